@@ -1,0 +1,61 @@
+//! Reading and replacing files so that a crash leaves the old contents or the new.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+
+use crate::error::{Context, Result};
+
+/// The start of the name of a file that `write_atomically` has not yet moved into place.
+pub const PARTIAL_PREFIX: &str = ".ralph-partial-";
+
+/// The file's bytes, or `None` if it does not exist.
+pub fn read_optional(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some).context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// Replaces a file whole, keeping its mode and writing through a link. Makes missing folders.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> std::io::Result<()> {
+        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let folder = target.parent().unwrap_or(Path::new("/"));
+        fs::create_dir_all(folder)?;
+        let mut partial = tempfile::Builder::new()
+            .prefix(PARTIAL_PREFIX)
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder)?;
+        if let Ok(existing) = fs::metadata(&target) {
+            partial.as_file().set_permissions(existing.permissions())?;
+        }
+        partial.write_all(bytes)?;
+        partial.persist(&target)?;
+        Ok(())
+    };
+    write().context(|| format!("cannot write {}", path.display()))
+}
+
+/// Removes a file or a folder with all it holds. One that is already gone is no error.
+pub fn remove(path: &Path) -> Result<()> {
+    let removed = match fs::symlink_metadata(path) {
+        Err(_) => return Ok(()),
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+    };
+    removed.context(|| format!("cannot remove {}", path.display()))
+}
+
+/// Makes a folder, and any missing parent, that only the user can enter.
+pub fn create_private_folder(path: &Path) -> Result<()> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    created.context(|| format!("cannot create {}", path.display()))
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}

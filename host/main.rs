@@ -1,0 +1,25 @@
+//! ralph: an autonomous coding loop. `docs/architecture.md` is the map of these modules.
+
+mod agent;
+mod cli;
+mod config;
+mod error;
+mod files;
+mod input;
+mod material;
+mod plan;
+mod plugin;
+mod process;
+mod text;
+mod ui;
+mod work;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let exit = cli::main().unwrap_or_else(|error| {
+        ui::say::error(&error);
+        error.exit
+    });
+    ExitCode::from(exit as u8)
+}

@@ -1,0 +1,3 @@
+//! plugin
+
+pub fn serve_if_helper() {}

@@ -1,0 +1,3 @@
+//! process
+
+pub fn serve_if_helper() {}

@@ -1,0 +1,93 @@
+//! Shaping text that came from an agent or a user.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use unicode_width::UnicodeWidthChar;
+
+/// Text that cannot steer a terminal: no escape sequence, control or direction override is left,
+/// except newlines and tabs.
+pub fn printable(text: &str) -> String {
+    static SEQUENCE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\x1b(\[[0-?]*[ -/]*[@-~]|[\]P^_][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])")
+            .expect("the pattern is valid")
+    });
+    let stripped = if text.contains('\x1b') { SEQUENCE.replace_all(text, "") } else { text.into() };
+    let steers = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    stripped.chars().filter(|&c| !steers(c)).collect()
+}
+
+/// Printable text on one line of at most `columns` columns.
+pub fn one_line(text: &str, columns: usize) -> String {
+    // No character is wider in bytes than this, so the rest could never be shown.
+    let enough = columns.saturating_mul(16).saturating_add(256);
+    let text = printable(&text[..text.floor_char_boundary(enough)]);
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let width = |c: char| c.width().unwrap_or(0);
+    if line.chars().map(width).sum::<usize>() <= columns {
+        return line;
+    }
+    let mut used = 0;
+    let fits = |&c: &char| {
+        used += width(c);
+        used < columns
+    };
+    line.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// The start and the end of `text`, about `bytes` in all, with a note of what was left out.
+pub fn without_middle(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let head = text.floor_char_boundary(bytes / 3);
+    let tail = text.ceil_char_boundary(text.len() - (bytes - bytes / 3));
+    format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
+}
+
+/// "1 story", "2 stories".
+pub fn count(number: usize, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
+}
+
+/// The first few names, and how many more there are.
+pub fn some_of<S: AsRef<str>>(names: &[S]) -> String {
+    const MOST: usize = 10;
+    let shown: Vec<&str> = names.iter().take(MOST).map(AsRef::as_ref).collect();
+    match names.len().saturating_sub(MOST) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// One word for a POSIX shell.
+pub fn shell_word(text: &str) -> String {
+    let text = text.replace('\0', "");
+    shlex::try_quote(&text).map(Into::into).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_and_controls_are_removed() {
+        let hostile =
+            "a\x1b[2J\x1b]0;title\x07b\x1b]52;c;eA==\x1b\\c\r\x08\u{9b}d\u{202e}\n\te\x1b";
+        assert_eq!(printable(hostile), "abcd\n\te");
+    }
+
+    #[test]
+    fn a_line_is_cut_by_columns() {
+        assert_eq!(one_line("日本語の\nテキスト", 8), "日本語…");
+        assert_eq!(one_line("a\n  b", 3), "a b");
+    }
+
+    #[test]
+    fn the_middle_is_cut_between_characters() {
+        assert_eq!(without_middle("あいうえおかきく", 10), "あ\n[15 bytes left out]\nきく");
+    }
+}

@@ -1,0 +1,3 @@
+//! Everything that a person or a script sees.
+
+pub mod say;

@@ -1,0 +1,4 @@
+//! The kinds of work that the engine runs.
+
+pub mod decomposition;
+pub mod planning;

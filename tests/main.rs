@@ -1,0 +1,14 @@
+//! Tests of the built program, with real git, real processes and real components.
+
+mod adapters;
+mod authoring;
+mod config;
+mod decompose;
+mod doctor;
+mod init;
+mod lint;
+mod planning;
+mod plugin_limits;
+mod plugin_store;
+mod plugins_native;
+mod support;

@@ -1,0 +1,30 @@
+//! Development tasks, run as `cargo xtask <task>`.
+
+mod agents;
+mod bench;
+mod examples;
+mod guard;
+mod plugins;
+mod workspace;
+
+use anyhow::{Result, bail};
+
+const USAGE: &str = "usage: cargo xtask <task>
+
+  plugins    rebuild the components in plugins/dist; --check compares them instead
+  agents     run the real agent CLIs through ralph against a scripted model
+  examples   build the SDK's examples and run each through a real loop
+  guard      measure the guard's wrong rejections on the history of git repositories
+  bench      measure speed and memory";
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
+        Some(("agents", rest)) => agents::run(rest),
+        Some(("bench", rest)) => bench::run(rest),
+        Some(("examples", rest)) => examples::run(rest),
+        Some(("guard", rest)) => guard::run(rest),
+        Some(("plugins", rest)) => plugins::run(rest),
+        _ => bail!(USAGE),
+    }
+}
