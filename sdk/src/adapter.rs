@@ -9,6 +9,59 @@ pub use crate::bindings::adapter::exports::ralph::plugin::adapter::{
 use crate::{Command, Manifest, Result};
 
 /// Says how to start an agent, and reads the output of one turn. It does no I/O of its own.
+///
+/// ```
+/// use ralph_plugin_sdk::adapter::{Channel, Conclusion, Event, Exit, Outcome, Request};
+/// use ralph_plugin_sdk::testing::{command, exit, replay, request};
+/// use ralph_plugin_sdk::{Adapter, Command, Manifest, NoSettings, Result};
+///
+/// struct Parrot {
+///     reply: String,
+/// }
+///
+/// impl Adapter for Parrot {
+///     type Settings = NoSettings;
+///
+///     fn manifest() -> Manifest {
+///         Manifest::new("parrot", "1.0.0", "Drives the parrot agent").command(["parrot"])
+///     }
+///
+///     fn command(request: &Request, _: NoSettings) -> Result<Command> {
+///         let command = Command::new("parrot").option("--model", request.model.as_deref());
+///         Ok(command.args(&request.args).stdin(&request.prompt))
+///     }
+///
+///     fn start(_: &Request) -> Self {
+///         Self { reply: String::new() }
+///     }
+///
+///     fn line(&mut self, _: Channel, line: &str, events: &mut Vec<Event>) {
+///         // Only the agent's own last words may hold a claim, never what its tools printed.
+///         match line.strip_prefix("reply: ") {
+///             Some(reply) => {
+///                 self.reply = reply.into();
+///                 events.push(Event::Text(format!("{reply}\n")));
+///             }
+///             None => events.push(Event::Notice(line.into())),
+///         }
+///     }
+///
+///     fn finish(self, exit: &Exit) -> Conclusion {
+///         match exit.status.success() {
+///             true => Conclusion::new(Outcome::Finished, self.reply),
+///             false => Conclusion::new(Outcome::Failed, format!("parrot {}", exit.status)),
+///         }
+///     }
+/// }
+///
+/// let request = request("Say hello.").with_model("grey");
+/// assert_eq!(command::<Parrot>(&request)?.args, ["--model", "grey"]);
+///
+/// let turn = replay::<Parrot>(&request, "tool: ls\nreply: Hello.\n", "", &exit(0));
+/// assert_eq!(turn.conclusion.outcome, Outcome::Finished);
+/// assert_eq!(turn.conclusion.message, "Hello.");
+/// # Ok::<(), ralph_plugin_sdk::Error>(())
+/// ```
 pub trait Adapter: Sized + 'static {
     /// The keys that the user sets in `ralph.toml`, as the manifest declares them.
     type Settings: DeserializeOwned;

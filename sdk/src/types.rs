@@ -43,9 +43,16 @@ impl fmt::Display for Error {
     }
 }
 
-impl<E: std::error::Error> From<E> for Error {
+impl<E: std::error::Error + 'static> From<E> for Error {
     fn from(error: E) -> Self {
-        Self(error.to_string())
+        // The generated `Display` of a `HostError` is its `Debug`, which is not for users.
+        Self(match (&error as &dyn std::error::Error).downcast_ref() {
+            Some(HostError::Denied(text)) => format!("denied: {text}"),
+            Some(HostError::NotFound(text)) => format!("not found: {text}"),
+            Some(HostError::TooLarge(text)) => format!("too large: {text}"),
+            Some(HostError::Failed(text)) => text.clone(),
+            None => error.to_string(),
+        })
     }
 }
 

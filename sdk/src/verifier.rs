@@ -8,9 +8,40 @@ pub use crate::bindings::verifier::exports::ralph::plugin::verifier::{
 pub use crate::bindings::verifier::ralph::plugin::oracle::{Answer, Question};
 pub use crate::bindings::verifier::ralph::plugin::process::Output;
 pub use crate::bindings::verifier::ralph::plugin::workspace::{Change, ChangeKind, Revision};
+pub use crate::diff::Line;
 use crate::{Command, HostError, Manifest, Result};
 
 /// Judges a claim. Each check runs in a new instance.
+///
+/// ```
+/// use ralph_plugin_sdk::testing::{FakeHost, claim, output};
+/// use ralph_plugin_sdk::verifier::{Claim, Finding, Host, Report};
+/// use ralph_plugin_sdk::{Command, Manifest, NoSettings, Result, Verifier};
+///
+/// struct Formatted;
+///
+/// impl Verifier for Formatted {
+///     type Settings = NoSettings;
+///
+///     fn manifest() -> Manifest {
+///         Manifest::new("gofmt", "1.0.0", "Rejects unformatted Go").command(["gofmt", "-l"])
+///     }
+///
+///     fn check(host: &mut dyn Host, _: &Claim, _: NoSettings) -> Result<Report> {
+///         let output = host.run(&Command::new("gofmt").args(["-l", "."]), Some(60))?;
+///         if output.status.success() && output.stdout.is_empty() {
+///             return Ok(Report::pass("gofmt would change nothing"));
+///         }
+///         let files = output.stdout.lines().map(|path| Finding::new("unformatted").path(path));
+///         Ok(Report::fail(format!("Run `gofmt -w .`. {}", output.stderr)).findings(files))
+///     }
+/// }
+///
+/// let mut host = FakeHost::new().on_command(["gofmt"], output(0, "main.go\n", ""));
+/// let report = host.check::<Formatted>(&claim("Add a flag"))?;
+/// assert_eq!(report.findings, [Finding::new("unformatted").path("main.go")]);
+/// # Ok::<(), ralph_plugin_sdk::Error>(())
+/// ```
 pub trait Verifier {
     /// The keys that the user sets in `ralph.toml`, as the manifest declares them.
     type Settings: DeserializeOwned;
@@ -48,6 +79,25 @@ pub trait Host {
     /// A file as text, with invalid UTF-8 replaced.
     fn read_text(&mut self, path: &str, revision: Revision) -> Result<String, HostError> {
         Ok(String::from_utf8_lossy(&self.read(path, revision)?).into_owned())
+    }
+
+    /// The lines that the change added to one file, numbered as they are now. A binary, deleted or
+    /// unchanged file has none.
+    fn added_lines(&mut self, path: &str) -> Result<Vec<Line>, HostError> {
+        Ok(crate::diff::added_lines(&self.diff(&[path.to_owned()])?))
+    }
+}
+
+impl Question {
+    /// A question in a conversation of its own. `briefing` opens each new conversation.
+    pub fn new(briefing: impl Into<String>, prompt: impl Into<String>) -> Self {
+        Self { thread: None, briefing: briefing.into(), prompt: prompt.into(), extras: Vec::new() }
+    }
+
+    /// Shares one conversation with this verifier's other questions on the same thread.
+    pub fn thread(mut self, name: impl Into<String>) -> Self {
+        self.thread = Some(name.into());
+        self
     }
 }
 

@@ -1,0 +1,24 @@
+//! Tests a plugin with plain `cargo test`: no WASM target, no ralph and no agent.
+//!
+//! Give a verifier a [`FakeHost`] and a [`claim`]. Give an adapter a [`request`], then look at its
+//! [`command`] and [`replay`] what the agent printed. Each of these holds the plugin to its
+//! manifest, so a setting, a command or a variable that it forgot to declare fails the test.
+//!
+//! The inputs are plain records, so any field can be set with Rust's update syntax:
+//!
+//! ```
+//! use ralph_plugin_sdk::adapter::{Access, Request};
+//! use ralph_plugin_sdk::testing::request;
+//!
+//! let review = Request { access: Access::ReadOnly, ..request("Review this.") };
+//! assert_eq!(review.prompt, "Review this.");
+//! ```
+
+mod declared;
+mod host;
+mod inputs;
+mod turn;
+
+pub use host::FakeHost;
+pub use inputs::{claim, exit, output, request};
+pub use turn::{Replay, command, replay};
