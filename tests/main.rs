@@ -8,6 +8,7 @@ mod doctor;
 mod init;
 mod lint;
 mod planning;
+mod plugin_dist;
 mod plugin_limits;
 mod plugin_store;
 mod plugins_native;
