@@ -1,0 +1,25 @@
+//! What a component and a native library have in common.
+//!
+//! An error from here is a fault of the plugin, worded to follow its name: "ran out of time".
+//! The inner `Result<_, String>` of a call is the plugin's own answer.
+
+use super::contract::{
+    Channel, Claim, Command, Conclusion, Event, Exit, Manifest, Report, Request,
+};
+use super::log::Log;
+use super::services::Granted;
+use crate::error::Result;
+
+pub trait Code: Send + Sync {
+    fn instantiate(&self, log: Log) -> Result<Box<dyn Instance>>;
+}
+
+/// Never called again after a fault.
+pub trait Instance: Send {
+    fn describe(&mut self) -> Result<Manifest>;
+    fn build_command(&mut self, request: &Request) -> Result<Result<Command, String>>;
+    fn start_parser(&mut self, request: &Request) -> Result<()>;
+    fn feed(&mut self, channel: Channel, lines: &[&str]) -> Result<Vec<Event>>;
+    fn finish(&mut self, exit: &Exit) -> Result<Conclusion>;
+    fn check(&mut self, claim: &Claim, services: &mut Granted) -> Result<Result<Report, String>>;
+}

@@ -1,0 +1,123 @@
+//! A plugin that is ready to be called. Each call, and each parser, gets a new instance.
+
+use serde_json::{Map, Value};
+
+use super::contract::{
+    Channel, Claim, Command, Conclusion, Event, Exit, Kind, Level, Manifest, Report, Request,
+};
+use super::instance::{Code, Instance};
+use super::log::Log;
+use super::services::{Granted, Services};
+use super::{manifest, wasm};
+use crate::error::{Error, Result};
+use crate::text::without_middle;
+
+pub struct Plugin {
+    kind: Kind,
+    manifest: Manifest,
+    code: Box<dyn Code>,
+}
+
+impl Plugin {
+    /// `label` names it in an error until it has named itself. `sha256` is the digest of `bytes`.
+    pub(super) fn component(label: &str, sha256: &str, bytes: &[u8]) -> Result<Self> {
+        let component =
+            wasm::Component::load(sha256, bytes).map_err(|fault| blame(label, fault))?;
+        Self::new(label, component.kind, Box::new(component))
+    }
+
+    fn new(label: &str, kind: Kind, code: Box<dyn Code>) -> Result<Self> {
+        let manifest = code
+            .instantiate(Log::default())
+            .and_then(|mut instance| instance.describe())
+            .and_then(|manifest| manifest::validate(&manifest).map(|()| manifest))
+            .map_err(|fault| blame(label, fault))?;
+        Ok(Self { kind, manifest, code })
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    pub fn has(&self, feature: &str) -> bool {
+        self.manifest.features.iter().any(|listed| listed == feature)
+    }
+
+    /// The error comes with the key that it is about.
+    pub fn check_settings(&self, settings: &Map<String, Value>) -> Result<(), (String, Error)> {
+        manifest::check_settings(&self.manifest, settings)
+    }
+
+    /// Refuses a command that goes beyond what the manifest declares.
+    pub fn permit(&self, command: &Command, settings: &Map<String, Value>) -> Result<()> {
+        manifest::permit(&self.manifest, self.kind, command, settings)
+            .map_err(|fault| blame(&self.manifest.name, fault))
+    }
+
+    pub fn build_command(&self, request: &Request) -> Result<Command> {
+        let built =
+            self.code.instantiate(Log::default()).and_then(|mut it| it.build_command(request));
+        self.answer(built, "cannot start its agent")
+    }
+
+    pub fn parser(&self, request: &Request) -> Result<Parser> {
+        let (name, log) = (self.manifest.name.clone(), Log::default());
+        let instance = self.code.instantiate(log.clone()).map_err(|fault| blame(&name, fault))?;
+        let mut parser = Parser { name, log, instance: Ok(instance) };
+        parser.call(|instance| instance.start_parser(request))?;
+        Ok(parser)
+    }
+
+    pub fn check(&self, claim: &Claim, services: &mut dyn Services) -> Result<Report> {
+        let log = Log::default();
+        let mut granted = Granted::new(self, &claim.settings, services, log.clone());
+        let report = self.code.instantiate(log).and_then(|mut it| it.check(claim, &mut granted));
+        granted.pass_on_log();
+        self.answer(report, "reached no verdict")
+    }
+
+    fn answer<T>(&self, result: Result<Result<T, String>>, failed: &str) -> Result<T> {
+        let refusal = |why: String| Error::new(format!("{failed}: {}", without_middle(&why, 4000)));
+        result
+            .and_then(|answer| answer.map_err(refusal))
+            .map_err(|fault| blame(&self.manifest.name, fault))
+    }
+}
+
+/// Reads the output of one turn.
+pub struct Parser {
+    name: String,
+    log: Log,
+    /// A fault takes the instance's place, and answers every later call.
+    instance: Result<Box<dyn Instance>>,
+}
+
+impl Parser {
+    pub fn feed(&mut self, channel: Channel, lines: &[&str]) -> Result<Vec<Event>> {
+        self.call(|instance| instance.feed(channel, lines))
+    }
+
+    pub fn finish(mut self, exit: &Exit) -> Result<Conclusion> {
+        self.call(|instance| instance.finish(exit))
+    }
+
+    /// What the adapter has logged since this was last called.
+    pub fn take_log(&mut self) -> Vec<(Level, String)> {
+        self.log.take()
+    }
+
+    fn call<T>(&mut self, call: impl FnOnce(&mut dyn Instance) -> Result<T>) -> Result<T> {
+        let instance = self.instance.as_mut().map_err(|fault| fault.clone())?;
+        call(instance.as_mut())
+            .map_err(|fault| blame(&self.name, fault))
+            .inspect_err(|fault| self.instance = Err(fault.clone()))
+    }
+}
+
+fn blame(name: &str, fault: Error) -> Error {
+    Error { message: format!("plugin `{name}` {}", fault.message), ..fault }
+}

@@ -1,0 +1,189 @@
+//! Plugins that are WebAssembly components.
+
+mod compile;
+mod imports;
+mod inspect;
+mod sandbox;
+
+use std::sync::LazyLock;
+
+use wasmtime::component::{self, InstancePre, Linker, ResourceAny};
+use wasmtime::{Config, Engine};
+
+use self::sandbox::{Sandbox, State};
+use super::budget::{Budget, MEBIBYTE, TICK};
+use super::contract::{
+    Channel, Claim, Command, Conclusion, Event, Exit, Kind, Manifest, Report, Request,
+};
+use super::instance::{Code, Instance};
+use super::log::Log;
+use super::services::Granted;
+use crate::error::{Error, Result};
+use crate::text::one_line;
+
+static LINKER: LazyLock<Result<Linker<State>>> = LazyLock::new(|| {
+    linker().map_err(|error| Error::new(format!("cannot be run on this machine: {error:#}")))
+});
+
+fn linker() -> wasmtime::Result<Linker<State>> {
+    let mut config = Config::new();
+    config.epoch_interruption(true).max_wasm_stack(MEBIBYTE).async_stack_size(2 * MEBIBYTE);
+    config.wasm_backtrace_max_frames(None).generate_address_map(false).native_unwind_info(false);
+    // By default each memory reserves 4 GiB of addresses, which `ulimit -v` may not allow.
+    let reservation = 32 * MEBIBYTE as u64;
+    config.memory_reservation(reservation).memory_reservation_for_growth(reservation);
+    config.memory_guard_size(64 * 1024);
+    let engine = Engine::new(&config)?;
+
+    let mut linker = Linker::new(&engine);
+    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    imports::add_to(&mut linker)?;
+    let ticker = std::thread::Builder::new().name("plugin-clock".into()).stack_size(64 * 1024);
+    ticker.spawn(move || {
+        loop {
+            std::thread::sleep(TICK);
+            engine.increment_epoch();
+        }
+    })?;
+    Ok(linker)
+}
+
+pub struct Component {
+    pub kind: Kind,
+    /// The name under which it exports its interface.
+    interface: String,
+    linked: InstancePre<State>,
+}
+
+impl Component {
+    pub fn load(sha256: &str, bytes: &[u8]) -> Result<Self> {
+        inspect::header(bytes)?;
+        let linker = LINKER.as_ref().map_err(Error::clone)?;
+        let component = compile::cached(linker.engine(), sha256, bytes)?;
+        let (kind, interface) = inspect::world(&component)?;
+        let linked = linker.instantiate_pre(&component).map_err(|error| {
+            Error::new(format!("needs what ralph does not offer: {}", explain(&error)))
+                .hint("a plugin may import only its world and WASI 0.2, without wasi:http")
+        })?;
+        Ok(Self { kind, interface, linked })
+    }
+}
+
+impl Code for Component {
+    fn instantiate(&self, log: Log) -> Result<Box<dyn Instance>> {
+        let mut sandbox = Sandbox::new(self.linked.engine(), log)?;
+        let instance =
+            sandbox.run(Budget::DESCRIBE, None, |store| self.linked.instantiate_async(store))?;
+        let mut running = Running {
+            sandbox,
+            instance,
+            interface: self.interface.clone(),
+            kind: self.kind,
+            parser: None,
+        };
+        running.check_types()?;
+        Ok(Box::new(running))
+    }
+}
+
+struct Running {
+    sandbox: Sandbox,
+    instance: component::Instance,
+    interface: String,
+    kind: Kind,
+    parser: Option<ResourceAny>,
+}
+
+/// Gives `Running` a method for each export of the contract, which looks it up with its type.
+macro_rules! exports {
+    ($($kind:pat => $method:ident = $name:literal: $params:ty => $result:ty;)*) => {
+        impl Running {
+            $(fn $method<'a>(&mut self) -> Result<component::TypedFunc<$params, ($result,)>> {
+                self.export($name)
+            })*
+
+            /// Finds a wrong export now, and not in the middle of a run.
+            fn check_types(&mut self) -> Result<()> {
+                $(if matches!(self.kind, $kind) {
+                    self.$method()?;
+                })*
+                Ok(())
+            }
+        }
+    };
+}
+
+exports! {
+    Kind::Adapter | Kind::Verifier => describe_export = "describe": () => Manifest;
+    Kind::Adapter => command_export = "build-command": (&'a Request,) => Result<Command, String>;
+    Kind::Adapter => parser_export = "[constructor]parser": (&'a Request,) => ResourceAny;
+    Kind::Adapter => feed_export = "[method]parser.feed": (ResourceAny, Channel, &'a [&'a str]) => Vec<Event>;
+    Kind::Adapter => finish_export = "[method]parser.finish": (ResourceAny, &'a Exit) => Conclusion;
+    Kind::Verifier => check_export = "check": (&'a Claim,) => Result<Report, String>;
+}
+
+impl Running {
+    fn export<P, R>(&mut self, name: &str) -> Result<component::TypedFunc<P, R>>
+    where
+        P: component::ComponentNamedList + component::Lower,
+        R: component::ComponentNamedList + component::Lift,
+    {
+        let misfit = |why: String| {
+            Error::new(format!("does not fit the contract: its `{name}` {why}"))
+                .hint("build it again, against an unchanged copy of ralph's plugin.wit")
+        };
+        let store = &mut self.sandbox.store;
+        let interface = self.instance.get_export_index(&mut *store, None, self.interface.as_str());
+        let index = self.instance.get_export_index(&mut *store, interface.as_ref(), name);
+        let index = index.ok_or_else(|| misfit("is missing".into()))?;
+        let function = self.instance.get_typed_func(store, index);
+        function.map_err(|error| misfit(format!("has another type ({})", explain(&error))))
+    }
+
+    fn parser(&self) -> Result<ResourceAny> {
+        self.parser.ok_or_else(|| Error::new("has no parser"))
+    }
+}
+
+impl Instance for Running {
+    fn describe(&mut self) -> Result<Manifest> {
+        let export = self.describe_export()?;
+        Ok(self.sandbox.run(Budget::DESCRIBE, None, |store| export.call_async(store, ()))?.0)
+    }
+
+    fn build_command(&mut self, request: &Request) -> Result<Result<Command, String>> {
+        let export = self.command_export()?;
+        Ok(self.sandbox.run(Budget::ADAPTER, None, |store| export.call_async(store, (request,)))?.0)
+    }
+
+    fn start_parser(&mut self, request: &Request) -> Result<()> {
+        let export = self.parser_export()?;
+        let (parser,) = self
+            .sandbox
+            .run(Budget::ADAPTER, None, |store| export.call_async(store, (request,)))?;
+        self.parser = Some(parser);
+        Ok(())
+    }
+
+    fn feed(&mut self, channel: Channel, lines: &[&str]) -> Result<Vec<Event>> {
+        let (export, arguments) = (self.feed_export()?, (self.parser()?, channel, lines));
+        Ok(self.sandbox.run(Budget::ADAPTER, None, |store| export.call_async(store, arguments))?.0)
+    }
+
+    fn finish(&mut self, exit: &Exit) -> Result<Conclusion> {
+        let (export, arguments) = (self.finish_export()?, (self.parser()?, exit));
+        Ok(self.sandbox.run(Budget::ADAPTER, None, |store| export.call_async(store, arguments))?.0)
+    }
+
+    fn check(&mut self, claim: &Claim, services: &mut Granted) -> Result<Result<Report, String>> {
+        let export = self.check_export()?;
+        Ok(self
+            .sandbox
+            .run(Budget::CHECK, Some(services), |store| export.call_async(store, (claim,)))?
+            .0)
+    }
+}
+
+fn explain(error: &wasmtime::Error) -> String {
+    one_line(&format!("{error:#}"), 400)
+}
