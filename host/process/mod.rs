@@ -1,3 +1,28 @@
-//! process
+//! The only place that starts, watches and stops processes.
+//!
+//! Agents and checks run under a supervisor, a second copy of this program that owns their whole
+//! tree of descendants and ends it even when ralph is killed. Trusted plumbing runs directly.
+//! Either way a child gets a session of its own, so it has no terminal to take or to wait for.
 
-pub fn serve_if_helper() {}
+mod direct;
+mod excerpt;
+mod launch;
+mod pipes;
+mod protocol;
+mod signals;
+mod spec;
+mod stop;
+mod supervised;
+mod supervisor;
+mod table;
+mod tree;
+
+pub use direct::{Coprocess, output};
+pub use excerpt::Excerpt;
+pub use pipes::Source;
+pub use signals::on_signal;
+pub use spec::{Captured, Ending, Spec, find_program, own_executable};
+pub use stop::Stop;
+pub use supervised::{Flow, capture, share_with_supervisors, stream};
+pub use supervisor::serve_if_helper;
+pub use tree::is_ancestor;

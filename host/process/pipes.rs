@@ -1,0 +1,149 @@
+//! Feeding a child and reading it on one thread, so that neither side can block the other.
+
+use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
+
+/// The most that one read delivers. A child that fills the usual pipe gets one this large.
+const LARGEST_READ: usize = 256 << 10;
+const USUAL_PIPE: usize = 64 << 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Stdout,
+    Stderr,
+}
+
+pub type Sink<'a> = dyn FnMut(Source, &[u8]) + 'a;
+
+/// Held from making a child's descriptors until it has started. Only Linux can make a pipe that
+/// is close-on-exec from its first instant; elsewhere another thread's child could inherit it.
+pub fn exclude_other_launches() -> Option<MutexGuard<'static, ()>> {
+    static LAUNCHING: Mutex<()> = Mutex::new(());
+    let needed = cfg!(not(target_os = "linux"));
+    needed.then(|| LAUNCHING.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Waits until a descriptor is ready, a signal comes or the deadline passes.
+pub fn wait_for(descriptors: &mut [PollFd], deadline: Option<Instant>) -> io::Result<()> {
+    // Some systems refuse a wait of more than a few weeks.
+    const LONGEST: Duration = Duration::from_secs(3600);
+    let left = deadline.map(|at| at.saturating_duration_since(Instant::now()).min(LONGEST));
+    let left = left.and_then(|left| Timespec::try_from(left).ok());
+    match poll(descriptors, left.as_ref()) {
+        Ok(_) | Err(Errno::INTR) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// The instant that comes `limit` after `start`. One too far off to count is none.
+pub fn deadline(start: Instant, limit: Option<Duration>) -> Option<Instant> {
+    start.checked_add(limit?)
+}
+
+/// Our ends of a child's three standard streams.
+pub struct Pipes<'a> {
+    input: Option<PipeWriter>,
+    unwritten: &'a [u8],
+    outputs: Vec<(Source, PipeReader)>,
+    buffer: Vec<u8>,
+}
+
+impl<'a> Pipes<'a> {
+    /// Also returns the child's ends.
+    pub fn open(input: Option<&'a [u8]>) -> io::Result<(Self, [OwnedFd; 3])> {
+        let (stdin, writer) = match input {
+            // Some programs wait for a prompt whenever their input is a pipe.
+            None => (std::fs::File::open("/dev/null")?.into(), None),
+            Some(_) => {
+                let (reader, writer) = io::pipe()?;
+                ioctl_fionbio(&writer, true)?;
+                (reader.into(), Some(writer))
+            }
+        };
+        let ((from_stdout, stdout), (from_stderr, stderr)) = (io::pipe()?, io::pipe()?);
+        let pipes = Self {
+            input: writer,
+            unwritten: input.unwrap_or_default(),
+            outputs: vec![(Source::Stdout, from_stdout), (Source::Stderr, from_stderr)],
+            buffer: Vec::new(),
+        };
+        Ok((pipes, [stdin, stdout.into(), stderr.into()]))
+    }
+
+    pub fn are_closed(&self) -> bool {
+        self.outputs.is_empty() && self.input.is_none()
+    }
+
+    /// Waits for anything to happen and moves the bytes that can be moved. Says which of `others`
+    /// can be read.
+    pub fn turn<const N: usize>(
+        &mut self,
+        others: [BorrowedFd; N],
+        deadline: Option<Instant>,
+        sink: &mut Sink,
+    ) -> io::Result<[bool; N]> {
+        self.feed();
+        let readers = others.into_iter().chain(self.outputs.iter().map(|(_, pipe)| pipe.as_fd()));
+        let mut watched: Vec<_> = readers
+            .map(|reader| PollFd::from_borrowed_fd(reader, PollFlags::IN))
+            .chain(self.input.iter().map(|input| PollFd::new(input, PollFlags::OUT)))
+            .collect();
+        if !watched.is_empty() {
+            wait_for(&mut watched, deadline)?;
+        }
+        let ready: Vec<bool> = watched.iter().map(|it| !it.revents().is_empty()).collect();
+        for index in (0..self.outputs.len()).rev() {
+            if ready[N + index] && self.read(index, sink)? == 0 {
+                self.outputs.remove(index);
+            }
+        }
+        Ok(std::array::from_fn(|index| ready[index]))
+    }
+
+    /// Delivers what the pipes hold now, without waiting for whoever may still have them open.
+    pub fn drain(mut self, sink: &mut Sink) -> io::Result<()> {
+        for index in 0..self.outputs.len() {
+            let mut left = ioctl_fionread(&self.outputs[index].1)?;
+            while left > 0 {
+                left = left.saturating_sub(self.read(index, sink)?.max(1) as u64);
+            }
+        }
+        Ok(())
+    }
+
+    fn feed(&mut self) {
+        let Some(input) = &mut self.input else { return };
+        match input.write(self.unwritten) {
+            Ok(written) => self.unwritten = &self.unwritten[written..],
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            // The child need not read its input.
+            Err(_) => self.unwritten = &[],
+        }
+        if self.unwritten.is_empty() {
+            self.input = None;
+        }
+    }
+
+    /// Only for a pipe that is known to be ready. Zero means that it is closed.
+    fn read(&mut self, index: usize, sink: &mut Sink) -> io::Result<usize> {
+        let (source, pipe) = &mut self.outputs[index];
+        let waiting = (ioctl_fionread(&*pipe)? as usize).clamp(1, LARGEST_READ);
+        if self.buffer.len() < waiting {
+            self.buffer = vec![0; waiting.next_power_of_two()];
+        }
+        if waiting == USUAL_PIPE {
+            #[cfg(target_os = "linux")]
+            let _ = rustix::pipe::fcntl_setpipe_size(&*pipe, LARGEST_READ);
+        }
+        let length = pipe.read(&mut self.buffer)?;
+        if length > 0 {
+            sink(*source, &self.buffer[..length]);
+        }
+        Ok(length)
+    }
+}

@@ -1,0 +1,135 @@
+//! Asking work on other threads to end.
+
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+const GENTLY: u8 = 1;
+const AT_ONCE: u8 = 2;
+
+/// A switch that ends commands and cuts sleeps short. Clones are the same switch.
+#[derive(Clone, Default)]
+pub struct Stop {
+    urgency: Arc<AtomicU8>,
+    parent: Option<Arc<Stop>>,
+    waiters: Arc<Waiters>,
+}
+
+/// Shared by a whole family of switches: all are woken, and each looks at its own switch.
+#[derive(Default)]
+struct Waiters {
+    alarms: Mutex<Vec<Weak<UnixStream>>>,
+    sleepers: Condvar,
+}
+
+impl Stop {
+    /// Lets commands clean up before they are killed.
+    pub fn request(&self) {
+        self.raise(GENTLY);
+    }
+
+    /// Kills commands at once.
+    pub fn kill(&self) {
+        self.raise(AT_ONCE);
+    }
+
+    pub fn is_requested(&self) -> bool {
+        self.urgency() >= GENTLY
+    }
+
+    /// A switch that stops when this one does, and can also be stopped alone.
+    pub fn child(&self) -> Self {
+        let parent = Some(Arc::new(self.clone()));
+        Self { urgency: Arc::default(), parent, waiters: Arc::clone(&self.waiters) }
+    }
+
+    /// False if the sleep was cut short.
+    pub fn sleep(&self, duration: Duration) -> bool {
+        let sleepers = &self.waiters.sleepers;
+        drop(sleepers.wait_timeout_while(self.alarms(), duration, |_| !self.is_requested()));
+        !self.is_requested()
+    }
+
+    pub(super) fn is_killed(&self) -> bool {
+        self.urgency() == AT_ONCE
+    }
+
+    pub(super) fn alarm(&self) -> io::Result<Alarm> {
+        let (ear, bell) = UnixStream::pair()?;
+        ear.set_nonblocking(true)?;
+        bell.set_nonblocking(true)?;
+        let bell = Arc::new(bell);
+        let mut alarms = self.alarms();
+        alarms.retain(|bell| bell.strong_count() > 0);
+        alarms.push(Arc::downgrade(&bell));
+        Ok(Alarm { ear, _bell: bell })
+    }
+
+    fn urgency(&self) -> u8 {
+        let inherited = self.parent.as_ref().map_or(0, |parent| parent.urgency());
+        self.urgency.load(Ordering::SeqCst).max(inherited)
+    }
+
+    fn raise(&self, urgency: u8) {
+        self.urgency.fetch_max(urgency, Ordering::SeqCst);
+        for bell in self.alarms().iter().filter_map(Weak::upgrade) {
+            // A full socket is ringing already.
+            let _ = (&*bell).write(&[0]);
+        }
+        self.waiters.sleepers.notify_all();
+    }
+
+    fn alarms(&self) -> MutexGuard<'_, Vec<Weak<UnixStream>>> {
+        self.waiters.alarms.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A descriptor that becomes readable when its switch may have changed.
+pub(super) struct Alarm {
+    ear: UnixStream,
+    _bell: Arc<UnixStream>,
+}
+
+impl Alarm {
+    pub fn silence(&self) {
+        let _ = (&self.ear).read(&mut [0; 64]);
+    }
+}
+
+impl AsFd for Alarm {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.ear.as_fd()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_child_stops_with_its_parent_or_alone() {
+        let parent = Stop::default();
+        let (first, second) = (parent.child(), parent.child());
+        first.request();
+        assert!(first.is_requested() && !first.is_killed());
+        assert!(!parent.is_requested() && !second.is_requested());
+        parent.kill();
+        parent.request();
+        assert!(first.is_killed() && second.child().is_killed());
+    }
+
+    #[test]
+    fn a_request_wakes_sleepers_and_rings_alarms() {
+        let parent = Stop::default();
+        let child = parent.child();
+        assert!(child.sleep(Duration::from_millis(1)));
+        let alarm = child.alarm().unwrap();
+        let sleeper = std::thread::spawn(move || child.sleep(Duration::MAX));
+        parent.request();
+        assert!(!sleeper.join().unwrap());
+        assert_eq!((&alarm.ear).read(&mut [0; 2]).unwrap(), 1);
+    }
+}
