@@ -17,6 +17,7 @@ mod work;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    process::serve_if_helper();
     let exit = cli::main().unwrap_or_else(|error| {
         ui::say::error(&error);
         error.exit

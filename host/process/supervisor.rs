@@ -17,7 +17,9 @@ use rustix::process::{Pid, Signal, WaitOptions, getpid, wait};
 
 use super::launch::{Launch, Leads};
 use super::pipes::wait_for;
-use super::protocol::{self, COMMAND_LINE, GRACE, HELD_FILE, Job, Order, Report, SOCKET};
+use super::protocol::{
+    self, COMMAND_LINE, GRACE, HELD_FILE, Job, Order, PERSISTENCE, Report, SOCKET,
+};
 use super::signals::Blocked;
 use super::spec::Ending;
 use super::tree::{LABEL_VARIABLE, Tree};
@@ -101,7 +103,8 @@ impl<'a> Supervision<'a> {
             let _ = options.create(true).write(true).truncate(true).mode(0o600).open(marker);
         }
         self.terminate(if by_itself.is_some() { LEFTOVER_GRACE } else { GRACE });
-        if self.anything_remains() {
+        let killing = Instant::now();
+        while self.anything_remains() && killing.elapsed() < PERSISTENCE {
             self.tree.kill();
             self.reap();
         }
