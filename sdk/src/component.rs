@@ -12,6 +12,9 @@ use crate::verifier::{Answer, Change, Claim, Host, Output, Question, Report, Rev
 use crate::{Adapter, Command, HostError, Manifest, Verifier};
 
 /// Makes the crate a ralph plugin whose [`Adapter`] is the given type.
+///
+/// Built for `wasm32-wasip2` the crate is a component. Built as a `cdylib` for this machine it is a
+/// native plugin, which has no sandbox and is installed with `ralph plugin add --native`.
 #[macro_export]
 macro_rules! export_adapter {
     ($adapter:ty) => {
@@ -20,10 +23,15 @@ macro_rules! export_adapter {
             type Exported = $crate::component::AdapterExport<$adapter>;
             $crate::bindings::adapter::export_adapter_world!(Exported with_types_in $crate::bindings::adapter);
         };
+        #[cfg(not(target_family = "wasm"))]
+        $crate::export_native!($crate::native::adapter::<$adapter>);
     };
 }
 
 /// Makes the crate a ralph plugin whose [`Verifier`] is the given type.
+///
+/// Built for `wasm32-wasip2` the crate is a component. Built as a `cdylib` for this machine it is a
+/// native plugin, which has no sandbox and is installed with `ralph plugin add --native`.
 #[macro_export]
 macro_rules! export_verifier {
     ($verifier:ty) => {
@@ -32,6 +40,8 @@ macro_rules! export_verifier {
             type Exported = $crate::component::VerifierExport<$verifier>;
             $crate::bindings::verifier::export_verifier_world!(Exported with_types_in $crate::bindings::verifier);
         };
+        #[cfg(not(target_family = "wasm"))]
+        $crate::export_native!($crate::native::verifier::<$verifier>);
     };
 }
 
@@ -84,10 +94,14 @@ impl<V: Verifier> verifier::Guest for VerifierExport<V> {
     }
 
     fn check(claim: Claim) -> Result<Report, String> {
-        parse_settings(&claim.settings)
-            .and_then(|settings| V::check(&mut Imports, &claim, settings))
-            .map_err(|error| error.to_string())
+        check::<V>(&mut Imports, &claim)
     }
+}
+
+pub(crate) fn check<V: Verifier>(host: &mut dyn Host, claim: &Claim) -> Result<Report, String> {
+    parse_settings(&claim.settings)
+        .and_then(|settings| V::check(host, claim, settings))
+        .map_err(|error| error.to_string())
 }
 
 struct Imports;

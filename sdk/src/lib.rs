@@ -89,6 +89,9 @@ pub mod bindings;
 pub mod component;
 mod diff;
 #[cfg(not(target_family = "wasm"))]
+#[doc(hidden)]
+pub mod native;
+#[cfg(not(target_family = "wasm"))]
 pub mod testing;
 mod types;
 pub mod verifier;

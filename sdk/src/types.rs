@@ -64,11 +64,12 @@ pub(crate) fn parse_settings<T: DeserializeOwned>(json: &str) -> Result<T> {
     serde_json::from_str(json).map_err(|error| Error::new(format!("invalid settings: {error}")))
 }
 
-/// Writes to the run's log. Outside a component it writes to standard error.
+/// Writes to the run's log. In a test it writes to standard error.
 pub fn log(level: Level, message: &str) {
-    if cfg!(target_family = "wasm") {
-        crate::bindings::adapter::ralph::plugin::log::write(level, message);
-    } else {
+    #[cfg(target_family = "wasm")]
+    crate::bindings::adapter::ralph::plugin::log::write(level, message);
+    #[cfg(not(target_family = "wasm"))]
+    if !crate::native::log(level, message) {
         eprintln!("{level:?}: {message}");
     }
 }
