@@ -1,1 +1,174 @@
-//! config
+//! `ralph.toml`, the user's own `config.toml` and the flags, resolved once into plain types.
+
+mod agents;
+mod conform;
+mod detect;
+mod document;
+mod format;
+mod project;
+mod values;
+mod verifiers;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use etcetera::BaseStrategy;
+use serde::{Deserialize, Serialize};
+
+pub use self::agents::chosen_model;
+pub use self::detect::detect_checks;
+pub use self::document::without_fence;
+use self::document::{Document, Places};
+pub use self::format::{OnStuck, schema};
+pub use self::project::{base_branch, project_root};
+pub use self::values::{parse_cost, parse_duration, slug};
+pub use self::verifiers::Verifier;
+use crate::error::{Context, Error, Result};
+use crate::plugin::Pin;
+
+/// The name of the project's configuration, in the project root.
+pub const FILE_NAME: &str = "ralph.toml";
+
+/// The flags that win over both files. The journal keeps them for `resume`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Overrides {
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub name: Option<String>,
+    pub checks: Vec<String>,
+    pub oracle: bool,
+    pub max_iterations: Option<u32>,
+    pub max_cost: Option<f64>,
+    pub max_time: Option<Duration>,
+    pub max_tokens: Option<u64>,
+    pub on_stuck: Option<OnStuck>,
+    pub jobs: Option<usize>,
+    pub prd: Option<PathBuf>,
+    pub pull_request: Option<bool>,
+}
+
+#[derive(Clone)]
+pub struct Config {
+    pub root: PathBuf,
+    /// Already a slug, so it is safe in a file name.
+    pub name: Option<String>,
+    /// The flag as it was typed, or the setting below `root`.
+    pub prd: Option<PathBuf>,
+    pub on_stuck: Option<OnStuck>,
+    pub limits: Limits,
+    pub finish: Finish,
+    pub parallel: Parallel,
+    pub plugins: BTreeMap<String, Pin>,
+    file: format::File,
+    places: Places,
+    flags: Overrides,
+}
+
+/// `None` is no limit, or for iterations the command's own default.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Limits {
+    pub max_iterations: Option<u32>,
+    pub max_cost: Option<f64>,
+    pub max_time: Option<Duration>,
+    pub max_tokens: Option<u64>,
+    pub turn_timeout: Option<Duration>,
+    pub idle_timeout: Option<Duration>,
+    pub check_timeout: Option<Duration>,
+    pub pause: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finish {
+    pub pull_request: bool,
+    pub base: Option<String>,
+    pub notify: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parallel {
+    pub jobs: usize,
+    pub setup: Option<String>,
+}
+
+impl Config {
+    /// Flags win over `ralph.toml`, which wins over the user's file. Neither file has to exist.
+    pub fn load(root: &Path, flags: &Overrides) -> Result<Self> {
+        let documents = Self::files(root).into_iter().map(|path| Document::read(&path));
+        Self::resolve(root, documents.collect::<Result<_>>()?, flags)
+    }
+
+    /// What `load` would give if `ralph.toml` held `text`.
+    pub fn preview(root: &Path, text: &str) -> Result<Self> {
+        let user = user_file().into_iter().map(|path| Document::read(&path));
+        let documents = user.chain([Document::parse(text, FILE_NAME)]);
+        Self::resolve(root, documents.collect::<Result<_>>()?, &Overrides::default())
+    }
+
+    /// The files that exist, the weakest first.
+    pub fn files(root: &Path) -> Vec<PathBuf> {
+        let project = Some(root.join(FILE_NAME)).filter(|path| path.symlink_metadata().is_ok());
+        user_file().into_iter().chain(project).collect()
+    }
+
+    fn resolve(root: &Path, documents: Vec<Document>, flags: &Overrides) -> Result<Self> {
+        let Document { table, places } = Document::merge(documents);
+        let file: format::File =
+            serde_json::from_value(table.into()).context(|| "cannot read the configuration")?;
+        if flags.jobs == Some(0) {
+            return Err(Error::new("--jobs must be 1 or more").hint("leave it out for one job"));
+        }
+        let finish = Finish {
+            pull_request: flags.pull_request.unwrap_or(file.finish.pull_request),
+            base: filled(&file.finish.base),
+            notify: filled(&file.finish.notify),
+        };
+        let parallel = Parallel {
+            jobs: flags.jobs.or(file.parallel.jobs).unwrap_or(1),
+            setup: filled(&file.parallel.setup),
+        };
+        Ok(Self {
+            root: root.to_owned(),
+            name: filled(&flags.name).or(filled(&file.name)).map(|name| slug(&name)),
+            prd: flags.prd.clone().or(filled(&file.prd).map(|path| root.join(path))),
+            on_stuck: flags.on_stuck.or(file.on_stuck),
+            limits: Limits::resolve(&file.limits, flags),
+            finish,
+            parallel,
+            plugins: file.plugins.clone(),
+            file,
+            places,
+            flags: flags.clone(),
+        })
+    }
+}
+
+impl Limits {
+    fn resolve(file: &format::Limits, flags: &Overrides) -> Self {
+        let unless_off = |span: Duration| Some(span).filter(|span| !span.is_zero());
+        Self {
+            max_iterations: flags.max_iterations.or(file.max_iterations),
+            max_cost: flags.max_cost.or(file.max_cost),
+            max_time: unless_off(flags.max_time.unwrap_or(file.max_time.0)),
+            max_tokens: flags.max_tokens.or(file.max_tokens),
+            turn_timeout: unless_off(file.turn_timeout.0),
+            idle_timeout: unless_off(file.idle_timeout.0),
+            check_timeout: unless_off(file.check_timeout.0),
+            pause: file.pause.0,
+        }
+    }
+}
+
+fn user_file() -> Option<PathBuf> {
+    let folder = etcetera::choose_base_strategy().ok()?.config_dir();
+    Some(folder.join("ralph/config.toml")).filter(|path| path.exists())
+}
+
+/// A setting that is left blank is not set.
+fn filled(text: &Option<String>) -> Option<String> {
+    text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests;
