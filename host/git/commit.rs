@@ -1,0 +1,91 @@
+//! Committing what is staged, and moving HEAD.
+
+use std::time::Duration;
+
+use super::{Head, Oid, Worktree, attempt, cannot_start, failure};
+use crate::error::{Error, Result};
+use crate::process::{self, Ending, Stop};
+
+const HOOK_OUTPUT_BYTES: usize = 6 * 1024;
+
+pub enum Committed {
+    Made(Oid),
+    /// A hook refused, with this output.
+    Refused(String),
+    Stopped,
+}
+
+impl Worktree {
+    /// Commits ralph's index as the user would, with hooks and signing.
+    pub fn commit(&self, message: &str, timeout: Option<Duration>, stop: &Stop) -> Result<Committed> {
+        let options = "-c maintenance.auto=false -c gc.auto=0 commit --quiet --allow-empty \
+            --cleanup=whitespace --file=-";
+        let mut commit = self.indexed_command(options.split_whitespace());
+        commit.stdin = Some(message.replace('\0', "").into_bytes());
+        commit.timeout = timeout;
+        *self.indexed.lock().unwrap() = None;
+        let output = process::capture(&commit, stop, HOOK_OUTPUT_BYTES).map_err(cannot_start)?;
+        match (output.ending, self.resolve("HEAD")?) {
+            (Ending::Exited(0), Some(made)) => {
+                if !self.has_hooks() {
+                    *self.indexed.lock().unwrap() = Some(self.tree_of(Some(&made))?);
+                }
+                Ok(Committed::Made(made))
+            }
+            (Ending::Stopped, _) => Ok(Committed::Stopped),
+            (Ending::Exited(1) | Ending::TimedOut, _) if self.has_hooks() => {
+                let said = [output.stdout, output.stderr].concat();
+                let said = String::from_utf8_lossy(&said);
+                Ok(Committed::Refused(format!("git commit {}\n{}", output.ending, said.trim())))
+            }
+            _ => Err(failure(&commit, &output)),
+        }
+    }
+
+    pub fn has_hooks(&self) -> bool {
+        let mut entries = std::fs::read_dir(&self.hooks).into_iter().flatten().flatten();
+        entries.any(|entry| entry.path().extension().is_none())
+    }
+
+    pub fn ensure_identity(&self) -> Result<()> {
+        if attempt(&self.command(["var", "GIT_AUTHOR_IDENT"]))?.ending.success() {
+            return Ok(());
+        }
+        Err(Error::new("git does not know who you are, so ralph could not commit").hint(
+            "run `git config --global user.name NAME` and `git config --global user.email ADDRESS`",
+        ))
+    }
+
+    /// Points HEAD, and the branch it names, at `head`. The files and the index stay as they are.
+    pub fn move_head(&self, head: &Head) -> Result<()> {
+        let update = ["update-ref", "-m", "ralph"];
+        let Some(branch) = &head.branch else {
+            let commit = head.commit.as_deref().unwrap_or_default();
+            return self.run(update.into_iter().chain(["--no-deref", "HEAD", commit])).map(drop);
+        };
+        let name = format!("refs/heads/{branch}");
+        match &head.commit {
+            Some(commit) => self.run(update.into_iter().chain([name.as_str(), commit]))?,
+            None => self.run(["update-ref", "-d", &name])?,
+        };
+        self.run(["symbolic-ref", "HEAD", &name]).map(drop)
+    }
+
+    /// Makes git's index that of HEAD, so that all work shows as not yet staged.
+    pub fn unstage(&self) -> Result<()> {
+        let tree = self.tree_of(self.resolve("HEAD")?.as_deref())?;
+        self.run(["read-tree", "--reset", &tree]).map(drop)
+    }
+
+    /// The commits after `since` up to HEAD along first parents, oldest first, with their subjects.
+    pub fn commits_since(&self, since: Option<&str>) -> Result<Vec<(Oid, String)>> {
+        if self.resolve("HEAD")?.is_none() {
+            return Ok(Vec::new());
+        }
+        let range = since.map_or("HEAD".into(), |since| format!("{since}..HEAD"));
+        let options = ["log", "--no-show-signature", "--first-parent", "--reverse", "--format=%H %s"];
+        let listed = self.run(options.into_iter().chain([range.as_str(), "--"]))?;
+        let commits = listed.lines().filter_map(|line| line.split_once(' '));
+        Ok(commits.map(|(id, subject)| (id.into(), subject.into())).collect())
+    }
+}

@@ -1,0 +1,64 @@
+//! Reads refs and objects through one long-lived `git cat-file`, which spares a process each time.
+
+use std::io::{self, BufRead, Read, Write};
+
+use super::{Oid, Worktree, cannot_start};
+use crate::error::{Context, Result};
+use crate::process::Coprocess;
+
+pub struct Object {
+    pub id: Oid,
+    pub size: u64,
+    /// Empty if the object is larger than was asked for.
+    pub contents: Vec<u8>,
+}
+
+impl Worktree {
+    /// The id that a revision names, if it names one.
+    pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
+        Ok(self.object(revision, 0)?.map(|object| object.id))
+    }
+
+    /// The tree of a commit. No commit has the empty tree.
+    pub fn tree_of(&self, commit: Option<&str>) -> Result<Oid> {
+        let tree = match commit {
+            Some(commit) => self.resolve(&format!("{commit}^{{tree}}"))?,
+            None => None,
+        };
+        tree.map_or_else(|| self.run(["mktree"]), Ok)
+    }
+
+    /// The object that a revision names, with its contents if they are within `limit` bytes.
+    pub fn object(&self, revision: &str, limit: u64) -> Result<Option<Object>> {
+        if revision.contains(['\n', '\0']) {
+            return Ok(None);
+        }
+        let mut slot = self.reader.lock().unwrap();
+        let mut reader = match slot.take() {
+            Some(reader) => reader,
+            None => Coprocess::start(&self.command(["cat-file", "--batch"])).map_err(cannot_start)?,
+        };
+        let object = ask(&mut reader, revision, limit).context(|| "git cat-file failed")?;
+        *slot = Some(reader);
+        Ok(object)
+    }
+}
+
+fn ask(reader: &mut Coprocess, revision: &str, limit: u64) -> io::Result<Option<Object>> {
+    reader.input.write_all(format!("{revision}\n").as_bytes())?;
+    reader.input.flush()?;
+    let mut header = String::new();
+    if reader.output.read_line(&mut header)? == 0 {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    let mut words = header.split_whitespace();
+    let (Some(id), Some(Ok(size))) = (words.next(), words.next_back().map(str::parse::<u64>))
+    else {
+        return Ok(None);
+    };
+    let wanted = if size <= limit { size } else { 0 };
+    let mut contents = Vec::new();
+    reader.output.by_ref().take(wanted).read_to_end(&mut contents)?;
+    io::copy(&mut reader.output.by_ref().take(size - wanted + 1), &mut io::sink())?;
+    Ok(Some(Object { id: id.to_owned(), size, contents }))
+}

@@ -1,0 +1,134 @@
+//! Comparing, combining and saving trees. Nothing here touches the files of the checkout.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::{Oid, Worktree, attempt, bytes, failure, text};
+use crate::error::Result;
+use crate::files;
+use crate::process::Ending;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Entry {
+    pub mode: String,
+    pub id: Oid,
+}
+
+/// How one path differs between two trees.
+#[derive(Debug, Clone)]
+pub struct Difference {
+    pub path: PathBuf,
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+}
+
+impl Difference {
+    pub fn reversed(self) -> Self {
+        Self { old: self.new, new: self.old, ..self }
+    }
+
+    pub fn name(&self) -> String {
+        self.path.display().to_string()
+    }
+}
+
+pub struct Merged {
+    /// With conflict markers in the files that conflict.
+    pub tree: Oid,
+    pub conflicts: Vec<String>,
+}
+
+impl Worktree {
+    /// Sorted by path.
+    pub fn differences(&self, old: &str, new: &str) -> Result<Vec<Difference>> {
+        if old == new {
+            return Ok(Vec::new());
+        }
+        let raw = bytes(&self.command(["diff-tree", "-r", "-z", "--no-renames", old, new]))?;
+        let fields: Vec<&[u8]> = raw.split(|&byte| byte == 0).collect();
+        let difference = |pair: &[&[u8]]| {
+            let header = String::from_utf8_lossy(pair[0]);
+            let words: Vec<&str> = header.trim_start_matches(':').split(' ').collect();
+            let entry = |side: usize| {
+                let (mode, id) = (*words.get(side)?, *words.get(side + 2)?);
+                (mode != "000000").then(|| Entry { mode: mode.into(), id: id.into() })
+            };
+            Difference { path: OsStr::from_bytes(pair[1]).into(), old: entry(0), new: entry(1) }
+        };
+        Ok(fields.chunks_exact(2).map(difference).collect())
+    }
+
+    /// The paths of the files in `tree` below `folder`, which may be empty.
+    pub fn files(&self, tree: &str, folder: &Path) -> Result<Vec<PathBuf>> {
+        let list = self.command(["--literal-pathspecs", "ls-tree", "-r", "-z", "--name-only", tree]);
+        let raw = bytes(&list.args([Path::new(".").join(folder)]))?;
+        let names = raw.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+        Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
+    }
+
+    /// `tree` with the new side of each difference put in.
+    pub fn apply(&self, tree: &str, differences: &[Difference]) -> Result<Oid> {
+        let mut input = Vec::new();
+        for Difference { path, old, new } in differences {
+            let Some(entry) = new.as_ref().or(old.as_ref()) else { continue };
+            let mode = if new.is_some() { &entry.mode } else { "0" };
+            input.extend(format!("{mode} {}\t", entry.id).bytes());
+            input.extend(path.as_os_str().as_bytes());
+            input.push(0);
+        }
+        if input.is_empty() {
+            return Ok(tree.to_owned());
+        }
+        let index = self.index.with_extension("draft");
+        files::remove(&self.index.with_extension("draft.lock"))?;
+        let draft = |args: &[&str]| self.command(args).env("GIT_INDEX_FILE", &index);
+        text(&draft(&["read-tree", tree]))?;
+        text(&draft(&["update-index", "--add", "--replace", "-z", "--index-info"]).stdin(input))?;
+        let applied = text(&draft(&["write-tree"]));
+        files::remove(&index)?;
+        applied
+    }
+
+    /// Combines what two trees changed since `base`.
+    pub fn merge(&self, base: &str, ours: &str, theirs: &str) -> Result<Merged> {
+        let base = self.loose_commit(base, None, "base")?;
+        let ours = self.loose_commit(ours, Some(&base), "ours")?;
+        let theirs = self.loose_commit(theirs, Some(&base), "theirs")?;
+        let options = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"];
+        let merge = self.command(options).args([ours, theirs]);
+        let output = attempt(&merge)?;
+        let listed = String::from_utf8_lossy(&output.stdout);
+        let mut fields = listed.split('\0').filter(|field| !field.is_empty()).map(str::to_owned);
+        match (output.ending, fields.next()) {
+            (Ending::Exited(0 | 1), Some(tree)) => Ok(Merged { tree, conflicts: fields.collect() }),
+            _ => Err(failure(&merge, &output).hint("merging needs git 2.38 or later")),
+        }
+    }
+
+    /// Keeps `tree` for good as a commit on `parent`, under `refs/ralph/<name>`. Returns that ref.
+    pub fn save(&self, name: &str, tree: &str, parent: Option<&str>, why: &str) -> Result<String> {
+        let commit = self.loose_commit(tree, parent, why)?;
+        let reference = format!("refs/ralph/{name}-{}", &commit[..8]);
+        self.run(["update-ref", &reference, &commit])?;
+        Ok(reference)
+    }
+
+    /// `tree` with a file put in, even one that git ignores.
+    pub fn with_file(&self, tree: &str, path: &Path, contents: &[u8]) -> Result<Oid> {
+        let id = text(&self.command(["hash-object", "-w", "--stdin"]).stdin(contents.to_vec()))?;
+        let new = Some(Entry { mode: "100644".into(), id });
+        self.apply(tree, &[Difference { path: path.to_owned(), old: None, new }])
+    }
+
+    /// A commit on no branch, made without hooks, a signature or the user's name.
+    fn loose_commit(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<Oid> {
+        let mut commit = self.command(["commit-tree", "--no-gpg-sign", tree]);
+        for role in ["AUTHOR", "COMMITTER"] {
+            commit = commit.env(format!("GIT_{role}_NAME"), "ralph");
+            commit = commit.env(format!("GIT_{role}_EMAIL"), "ralph@localhost");
+        }
+        let commit = commit.args(parent.into_iter().flat_map(|parent| ["-p", parent]));
+        text(&commit.stdin(format!("{}\n", message.replace('\0', "")).into_bytes()))
+    }
+}

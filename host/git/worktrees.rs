@@ -1,0 +1,44 @@
+//! More checkouts of the same repository.
+
+use std::path::{Path, PathBuf};
+
+use super::Worktree;
+use crate::error::{Context, Result};
+use crate::files;
+
+impl Worktree {
+    /// The linked checkout at `top`, with the same project folder. If there is none, one is made,
+    /// detached at `commit`, and the flag is true.
+    pub fn linked(&self, top: &Path, commit: &str) -> Result<(Worktree, bool)> {
+        let open = || {
+            let root = top.join(&self.prefix);
+            std::fs::create_dir_all(&root).context(|| format!("cannot create {}", root.display()))?;
+            Worktree::open(&root)
+        };
+        // Git writes the index last, so a checkout without one was cut short.
+        let whole = |found: &Worktree| {
+            found.common_directory == self.common_directory && found.git_directory.join("index").exists()
+        };
+        if let Some(found) = top.join(".git").is_file().then(open).and_then(Result::ok).filter(whole) {
+            found.reuse_index()?;
+            return Ok((found, false));
+        }
+        files::remove(top)?;
+        let add = ["worktree", "add", "--quiet", "--force", "--force", "--detach"];
+        super::text(&self.command(add).args([top.as_os_str(), commit.as_ref()]))?;
+        let made = open()?;
+        made.adopt_index()?;
+        Ok((made, true))
+    }
+
+    /// The git directory of every checkout of this repository.
+    pub fn git_directories(&self) -> Vec<PathBuf> {
+        let linked = std::fs::read_dir(self.common_directory.join("worktrees"));
+        let linked = linked.into_iter().flatten().flatten().map(|entry| entry.path());
+        linked.chain([self.common_directory.clone()]).collect()
+    }
+
+    pub fn remove_linked(&self, linked: Worktree) -> Result<()> {
+        super::text(&self.command(["worktree", "remove", "--force"]).args([&linked.top])).map(drop)
+    }
+}
