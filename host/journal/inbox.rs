@@ -1,0 +1,45 @@
+//! What people ask of a checkout's runs, in order. A run reads it; it outlives every run.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Store;
+use super::event::{Decision, Request, VERSION};
+use super::lines::{Appender, Follower};
+use crate::error::Result;
+use crate::files;
+
+#[derive(Serialize, Deserialize)]
+pub struct Letter {
+    version: u32,
+    pub time: Timestamp,
+    #[serde(flatten)]
+    pub request: Request,
+}
+
+impl Store {
+    pub fn post(&self, request: Request) -> Result<()> {
+        files::create_private_folder(&self.folder)?;
+        let mut inbox = Appender::open(&self.folder.join("inbox.jsonl"))?;
+        inbox.append(&Letter { version: VERSION, time: Timestamp::now(), request })?;
+        inbox.sync()
+    }
+
+    pub fn inbox(&self, position: u64) -> Follower {
+        Follower::new(self.folder.join("inbox.jsonl"), position)
+    }
+
+    /// The ids and titles of the stories that a person skipped and has not reopened. With the
+    /// title, a skip does not pass to another plan's story of the same id.
+    pub fn skipped(&self) -> Result<HashSet<(String, String)>> {
+        let mut skipped = HashSet::new();
+        self.inbox(0).read(|letter: Letter, _| match letter.request {
+            Request::Decide { item, title, decision: Decision::Skip } => _ = skipped.insert((item, title)),
+            Request::Decide { item, title, .. } => _ = skipped.remove(&(item, title)),
+            _ => {}
+        })?;
+        Ok(skipped)
+    }
+}
