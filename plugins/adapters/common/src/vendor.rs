@@ -1,0 +1,27 @@
+//! The manifest and the settings that every vendor's adapter starts from.
+
+use ralph_plugin_sdk::{AgentInfo, Command, Manifest, Setting, SettingKind, feature};
+use serde::Deserialize;
+
+/// An adapter named after its agent's program, which can resume and review.
+pub fn manifest(description: &str, agent: AgentInfo) -> Manifest {
+    let help = format!("The program to start in place of `{}`", agent.program);
+    Manifest::new(&agent.program, env!("CARGO_PKG_VERSION"), description)
+        .feature(feature::RESUME)
+        .feature(feature::READ_ONLY)
+        .command([&agent.program])
+        .setting(Setting::optional("binary", SettingKind::Program, &help))
+        .agent(agent)
+}
+
+#[derive(Deserialize)]
+pub struct Settings {
+    binary: Option<String>,
+}
+
+impl Settings {
+    /// A command for the user's `binary`, or else for `program`.
+    pub fn command(self, program: &str) -> Command {
+        Command::new(self.binary.unwrap_or_else(|| program.into()))
+    }
+}
