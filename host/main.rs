@@ -12,6 +12,7 @@ mod material;
 mod plan;
 mod plugin;
 mod process;
+mod setup;
 mod text;
 mod ui;
 mod work;

@@ -1,5 +1,7 @@
 //! A project in a temporary folder, with its own HOME and PATH, for the built `ralph` to work in.
 
+pub mod terminal;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};

@@ -1,0 +1,50 @@
+//! What `ralph init` asks, and the files that it writes into a project.
+
+mod ignore;
+mod launcher;
+pub mod skills;
+
+use std::path::{Path, PathBuf};
+
+pub use self::ignore::{OWN_FOLDERS, ignore_own_folders};
+pub use self::launcher::write_launcher;
+
+/// The loop's standing instructions: plain text that replaces the built-in ones.
+pub fn prompt_path(root: &Path, name: &str) -> PathBuf {
+    root.join(format!(".ralph/{name}-prompt.md"))
+}
+
+/// Whether an uncommitted change to `path`, relative to the project, is only what `init` wrote.
+pub fn is_own_change(path: &Path, old: Option<&[u8]>, new: Option<&[u8]>) -> bool {
+    let Some(new) = new else { return false };
+    if path == Path::new(ignore::FILE_NAME) {
+        ignore::with_own_folders(old.unwrap_or_default()) == new
+    } else {
+        old.is_none() && skills::is_ours(path, new)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_init_wrote_is_its_own_change() {
+        let own = |path: &str, old: Option<&str>, new: Option<&str>| {
+            is_own_change(Path::new(path), old.map(str::as_bytes), new.map(str::as_bytes))
+        };
+        let lines = ".ralph/\n.ralph-archive/\n.ralph-last-branch\n";
+        assert!(own(".gitignore", None, Some(lines)));
+        assert!(own(".gitignore", Some("a"), Some(&format!("a\n{lines}"))));
+        assert!(!own(".gitignore", Some("a"), Some(lines)));
+        assert!(!own(".gitignore", None, Some(&format!("{lines}tests/\n"))));
+        assert!(!own(".gitignore", Some(lines), None));
+        assert!(!own("src/.gitignore", None, Some(lines)));
+
+        let skill = include_str!("skills/ralph.md");
+        assert!(own("any/ralph/SKILL.md", None, Some(skill)));
+        assert!(!own("any/ralph/SKILL.md", None, Some("mine")));
+        assert!(!own("any/ralph/SKILL.md", Some("mine"), Some(skill)));
+        assert!(!own("any/other/SKILL.md", None, Some(skill)));
+    }
+}
