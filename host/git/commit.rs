@@ -17,7 +17,12 @@ pub enum Committed {
 
 impl Worktree {
     /// Commits ralph's index as the user would, with hooks and signing.
-    pub fn commit(&self, message: &str, timeout: Option<Duration>, stop: &Stop) -> Result<Committed> {
+    pub fn commit(
+        &self,
+        message: &str,
+        timeout: Option<Duration>,
+        stop: &Stop,
+    ) -> Result<Committed> {
         let options = "-c maintenance.auto=false -c gc.auto=0 commit --quiet --allow-empty \
             --cleanup=whitespace --file=-";
         let mut commit = self.indexed_command(options.split_whitespace());
@@ -83,7 +88,8 @@ impl Worktree {
             return Ok(Vec::new());
         }
         let range = since.map_or("HEAD".into(), |since| format!("{since}..HEAD"));
-        let options = ["log", "--no-show-signature", "--first-parent", "--reverse", "--format=%H %s"];
+        let options =
+            ["log", "--no-show-signature", "--first-parent", "--reverse", "--format=%H %s"];
         let listed = self.run(options.into_iter().chain([range.as_str(), "--"]))?;
         let commits = listed.lines().filter_map(|line| line.split_once(' '));
         Ok(commits.map(|(id, subject)| (id.into(), subject.into())).collect())

@@ -59,8 +59,9 @@ impl Worktree {
         else {
             let reason = String::from_utf8_lossy(&found.stderr);
             let message = format!("cannot use {}: {}", root.display(), reason.trim());
-            return Err(Error::new(message.replace("fatal: ", ""))
-                .hint("ralph works in a git repository, with git 2.31 or later; `git init` makes one"));
+            return Err(Error::new(message.replace("fatal: ", "")).hint(
+                "ralph works in a git repository, with git 2.31 or later; `git init` makes one",
+            ));
         };
         let root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
         Ok(Self {

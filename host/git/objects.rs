@@ -36,7 +36,9 @@ impl Worktree {
         let mut slot = self.reader.lock().unwrap();
         let mut reader = match slot.take() {
             Some(reader) => reader,
-            None => Coprocess::start(&self.command(["cat-file", "--batch"])).map_err(cannot_start)?,
+            None => {
+                Coprocess::start(&self.command(["cat-file", "--batch"])).map_err(cannot_start)?
+            }
         };
         let object = ask(&mut reader, revision, limit).context(|| "git cat-file failed")?;
         *slot = Some(reader);

@@ -72,7 +72,8 @@ impl Worktree {
             return Err(failure(&add, &output));
         }
         let lines = output.stdout.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
-        let paths: Vec<PathBuf> = lines.map(|line| OsStr::from_bytes(quoted(line)).into()).collect();
+        let paths: Vec<PathBuf> =
+            lines.map(|line| OsStr::from_bytes(quoted(line)).into()).collect();
         *self.indexed.lock().unwrap() = before.filter(|_| paths.is_empty());
         Ok(paths)
     }

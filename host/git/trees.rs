@@ -61,7 +61,8 @@ impl Worktree {
 
     /// The paths of the files in `tree` below `folder`, which may be empty.
     pub fn files(&self, tree: &str, folder: &Path) -> Result<Vec<PathBuf>> {
-        let list = self.command(["--literal-pathspecs", "ls-tree", "-r", "-z", "--name-only", tree]);
+        let list =
+            self.command(["--literal-pathspecs", "ls-tree", "-r", "-z", "--name-only", tree]);
         let raw = bytes(&list.args([Path::new(".").join(folder)]))?;
         let names = raw.split(|&byte| byte == 0).filter(|name| !name.is_empty());
         Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())

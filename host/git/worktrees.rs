@@ -12,14 +12,18 @@ impl Worktree {
     pub fn linked(&self, top: &Path, commit: &str) -> Result<(Worktree, bool)> {
         let open = || {
             let root = top.join(&self.prefix);
-            std::fs::create_dir_all(&root).context(|| format!("cannot create {}", root.display()))?;
+            std::fs::create_dir_all(&root)
+                .context(|| format!("cannot create {}", root.display()))?;
             Worktree::open(&root)
         };
         // Git writes the index last, so a checkout without one was cut short.
         let whole = |found: &Worktree| {
-            found.common_directory == self.common_directory && found.git_directory.join("index").exists()
+            found.common_directory == self.common_directory
+                && found.git_directory.join("index").exists()
         };
-        if let Some(found) = top.join(".git").is_file().then(open).and_then(Result::ok).filter(whole) {
+        if let Some(found) =
+            top.join(".git").is_file().then(open).and_then(Result::ok).filter(whole)
+        {
             found.reuse_index()?;
             return Ok((found, false));
         }

@@ -31,50 +31,168 @@ impl Record {
 pub enum Event {
     RunStarted(Box<Setting>),
     RunResumed(Box<Setting>),
+    /// The run was found dead. What follows, up to `RunResumed`, mends what it left half done.
+    Recovering,
+    /// No check is configured, and the project has these. They hold for the rest of the run.
+    ChecksDetected {
+        commands: Vec<String>,
+    },
     /// The whole list of work, at the start and whenever it changes.
-    Items { items: Vec<Listed> },
-    Todos { todos: Vec<Todo> },
+    Items {
+        items: Vec<Listed>,
+    },
+    Todos {
+        todos: Vec<Todo>,
+    },
     /// The checks have run on the project as it was found.
-    Baseline { base: Base, verdicts: Vec<Verdict> },
+    Baseline {
+        base: Base,
+        verdicts: Vec<Verdict>,
+    },
     /// Work on an item begins from `base`, or was moved onto it.
-    ItemStarted { item: String, title: String, base: Base, tree: Oid, conflicts: Vec<String> },
+    ItemStarted {
+        item: String,
+        title: String,
+        base: Base,
+        tree: Oid,
+        conflicts: Vec<String>,
+    },
     /// The agent has moved on from a todo, and what it did stays in place.
-    ItemLeft { item: String },
+    ItemLeft {
+        item: String,
+    },
     /// An iteration begins, and its agent may change anything until `Reconciled`.
-    IterationStarted { item: String, title: String, iteration: u32, before: Before },
-    TurnStarted { turn: u32, item: String, role: Role, agent: String, model: Option<String> },
+    IterationStarted {
+        item: String,
+        title: String,
+        iteration: u32,
+        before: Before,
+    },
+    TurnStarted {
+        turn: u32,
+        item: String,
+        role: Role,
+        agent: String,
+        model: Option<String>,
+    },
     /// What an agent is doing. Shown live and kept apart from the journal.
-    Activity { turn: u32, item: String, kind: ActivityKind, text: String },
+    Activity {
+        turn: u32,
+        item: String,
+        kind: ActivityKind,
+        text: String,
+    },
     /// The usage of a turn so far. Each replaces the one before.
-    Usage { turn: u32, item: String, usage: Usage },
-    TurnEnded { turn: u32, item: String, role: Role, agent: String, outcome: TurnOutcome, message: String, seconds: f64, usage: Usage, run_usage: Usage },
+    Usage {
+        turn: u32,
+        item: String,
+        usage: Usage,
+    },
+    TurnEnded {
+        turn: u32,
+        item: String,
+        role: Role,
+        agent: String,
+        outcome: TurnOutcome,
+        message: String,
+        seconds: f64,
+        usage: Usage,
+        run_usage: Usage,
+    },
     /// The conversation that the next turn on `thread` goes on with, or none.
-    Conversation { thread: String, conversation: Option<Conversation> },
+    Conversation {
+        thread: String,
+        conversation: Option<Conversation>,
+    },
     /// The host has taken stock after a turn. An iteration that is not `counted` is given back.
-    Reconciled { item: String, tree: Oid, counted: bool, changed: bool, claim: Option<String>, agent_commits: Vec<String> },
-    Verifying { item: Option<String>, label: String },
-    Verdict { item: String, #[serde(flatten)] verdict: Verdict },
-    /// `verifier` is the label of the one that rejected a claim.
-    Failed { item: String, reason: String, fingerprint: String, verifier: Option<String> },
+    Reconciled {
+        item: String,
+        tree: Oid,
+        counted: bool,
+        changed: bool,
+        claim: Option<Claim>,
+        agent_commits: Vec<String>,
+    },
+    Verifying {
+        item: Option<String>,
+        label: String,
+    },
+    Verdict {
+        item: String,
+        #[serde(flatten)]
+        verdict: Verdict,
+    },
+    Failed {
+        item: String,
+        #[serde(flatten)]
+        failure: Failure,
+    },
     /// What was chosen after the same failure came three times.
-    Stuck { item: String, choice: Choice },
+    Stuck {
+        item: String,
+        choice: Choice,
+    },
     /// `tree` has passed, and is about to be committed on `head` with this progress entry.
-    Committing { item: String, head: Head, tree: Oid, subject: String, entry: String },
+    Committing {
+        item: String,
+        head: Head,
+        tree: Oid,
+        subject: String,
+        entry: String,
+    },
     /// The commit was not made, or was taken back. The claim still stands.
-    CommitAbandoned { item: String },
+    CommitAbandoned {
+        item: String,
+    },
     /// Not `verified` means that no check ran, or that a person said so.
-    Done { item: String, title: String, commit: Option<Oid>, verified: bool, by_person: bool },
-    Blocked { item: String, title: String, reason: String },
-    Skipped { item: String, title: String },
-    Reopened { item: String, title: String },
+    Done {
+        item: String,
+        title: String,
+        commit: Option<Oid>,
+        verified: bool,
+        by_person: bool,
+    },
+    Blocked {
+        item: String,
+        title: String,
+        reason: String,
+    },
+    Skipped {
+        item: String,
+        title: String,
+    },
+    Reopened {
+        item: String,
+        title: String,
+    },
     /// A request from `ralph hint`, `story`, `cancel` or `watch`, and where the inbox is read to.
-    Steered { #[serde(flatten)] request: Request, inbox_position: u64 },
-    Waiting { agent: String, until: Timestamp, reason: String },
+    Steered {
+        #[serde(flatten)]
+        request: Request,
+        inbox_position: u64,
+    },
+    Waiting {
+        agent: String,
+        until: Timestamp,
+        reason: String,
+    },
     /// Something was removed or replaced, and this ref keeps it.
-    Saved { item: Option<String>, reference: String, what: String },
-    Summary { iteration: u32, text: String },
-    Notice { message: String },
-    Warning { item: Option<String>, message: String },
+    Saved {
+        item: Option<String>,
+        reference: String,
+        what: String,
+    },
+    Summary {
+        iteration: u32,
+        text: String,
+    },
+    Notice {
+        message: String,
+    },
+    Warning {
+        item: Option<String>,
+        message: String,
+    },
     RunEnded(Box<Ending>),
     /// From a later release.
     #[serde(other)]
@@ -103,10 +221,21 @@ pub struct Setting {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Job {
     /// `plan` is relative to the project's folder.
-    Stories { plan: PathBuf, story: Option<String> },
-    Task { task: String, strategy: Strategy, commit: bool, capped: bool, allow_test_changes: bool },
+    Stories {
+        plan: PathBuf,
+        story: Option<String>,
+    },
+    Task {
+        task: String,
+        strategy: Strategy,
+        commit: bool,
+        capped: bool,
+        allow_test_changes: bool,
+    },
     Planning,
-    Decomposition { name: String },
+    Decomposition {
+        name: String,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
@@ -175,6 +304,24 @@ pub struct Before {
     pub head: Head,
     pub tree: Oid,
     pub reflog_position: u64,
+}
+
+/// An agent's word that `item` is done.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Claim {
+    pub item: String,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Failure {
+    pub reason: String,
+    /// Equal for two failures that are the same.
+    pub fingerprint: String,
+    /// The label of the verifier that rejected a claim.
+    pub verifier: Option<String>,
+    /// The agent said that it is blocked.
+    pub gave_up: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Store;
 use super::event::{Decision, Request, VERSION};
 use super::lines::{Appender, Follower};
+use super::{RunFolder, State, Store};
 use crate::error::Result;
 use crate::files;
 
@@ -31,12 +31,21 @@ impl Store {
         Follower::new(self.folder.join("inbox.jsonl"), position)
     }
 
+    /// The state of `run`, with the decisions and hints that it has not read yet.
+    pub fn standing(&self, run: &RunFolder) -> Result<State> {
+        let mut state = run.state()?;
+        self.inbox(state.inbox_position).read(|letter: Letter, _| state.steer(letter.request))?;
+        Ok(state)
+    }
+
     /// The ids and titles of the stories that a person skipped and has not reopened. With the
     /// title, a skip does not pass to another plan's story of the same id.
     pub fn skipped(&self) -> Result<HashSet<(String, String)>> {
         let mut skipped = HashSet::new();
         self.inbox(0).read(|letter: Letter, _| match letter.request {
-            Request::Decide { item, title, decision: Decision::Skip } => _ = skipped.insert((item, title)),
+            Request::Decide { item, title, decision: Decision::Skip } => {
+                _ = skipped.insert((item, title))
+            }
             Request::Decide { item, title, .. } => _ = skipped.remove(&(item, title)),
             _ => {}
         })?;

@@ -21,7 +21,8 @@ impl Appender {
     /// Waits for any other writer to finish, then drops a last line that was never completed.
     pub fn open(path: &Path) -> Result<Self> {
         let open = || -> std::io::Result<Self> {
-            let file = OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)?;
+            let file =
+                OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)?;
             file.lock()?;
             let found = file.metadata()?.len();
             let mut length = found;
@@ -108,8 +109,9 @@ fn decode<T: DeserializeOwned>(line: &[u8], path: &Path, position: u64) -> Resul
         ))
         .hint("upgrade ralph")),
         _ => serde_json::from_slice(line).map_err(|error| {
-            Error::new(format!("{} is damaged at byte {position}: {error}", path.display()))
-                .hint("move that file away to start afresh; commits and saved work are not affected")
+            Error::new(format!("{} is damaged at byte {position}: {error}", path.display())).hint(
+                "move that file away to start afresh; commits and saved work are not affected",
+            )
         }),
     }
 }

@@ -39,7 +39,7 @@ impl Store {
             return Err(Error::new(format!("a loop is already running in this checkout: {holder}"))
                 .hint("follow it with `ralph watch`, end it with `ralph cancel`, or use another `git worktree`"));
         }
-        let since = jiff::Zoned::now().strftime("%Y-%m-%d %H:%M:%S");
+        let since = jiff::ZonedDateTime::now().strftime("%Y-%m-%d %H:%M:%S");
         let noted = file.set_len(0).and_then(|()| write!(file, "ralph {command}, since {since}"));
         noted.context(|| format!("cannot write in {}", self.folder.display()))?;
         self.outwait_supervisors()?;
@@ -80,12 +80,15 @@ fn open(path: &Path) -> Result<File> {
 /// Refuses a call from an agent or a check of a run in this repository: only a person steers.
 pub fn refuse_worker(root: &Path) -> Result<()> {
     let Ok(worktree) = Worktree::open(root) else { return Ok(()) };
-    let mut holders = worktree.git_directories().into_iter().filter_map(|directory| {
-        Store { folder: directory.join("ralph") }.holder()
-    });
+    let mut holders = worktree
+        .git_directories()
+        .into_iter()
+        .filter_map(|directory| Store { folder: directory.join("ralph") }.holder());
     if holders.any(|holder| process::is_ancestor(holder.pid)) {
-        return Err(Error::new("refused: an agent that ralph started cannot steer or start a loop here")
-            .hint("do the work and end with your claim, or say that you are blocked and why"));
+        return Err(Error::new(
+            "refused: an agent that ralph started cannot steer or start a loop here",
+        )
+        .hint("do the work and end with your claim, or say that you are blocked and why"));
     }
     Ok(())
 }

@@ -10,8 +10,12 @@ use super::event::{Conversation, Finding, Grade, Usage, Verdict};
 impl Usage {
     /// Every token that went in or came out, cached ones too.
     pub fn tokens(&self) -> u64 {
-        let counts =
-            [self.input_tokens, self.cache_read_tokens, self.cache_write_tokens, self.output_tokens];
+        let counts = [
+            self.input_tokens,
+            self.cache_read_tokens,
+            self.cache_write_tokens,
+            self.output_tokens,
+        ];
         counts.into_iter().flatten().fold(0, u64::saturating_add)
     }
 
@@ -24,7 +28,8 @@ impl Add for Usage {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        let sum = |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
+        let sum =
+            |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
         Self {
             input_tokens: sum(self.input_tokens, other.input_tokens),
             cache_read_tokens: sum(self.cache_read_tokens, other.cache_read_tokens),

@@ -42,9 +42,11 @@ struct Inner {
 
 impl<'a> Recorder<'a> {
     pub fn open(folder: RunFolder, state: State, display: &'a dyn Display) -> Result<Self> {
-        let (journal, activity) = (Appender::open(&folder.journal())?, Appender::open(&folder.activity())?);
+        let (journal, activity) =
+            (Appender::open(&folder.journal())?, Appender::open(&folder.activity())?);
         let turns = state.turns;
-        let inner = Inner { journal, activity, state, turn_logs: VecDeque::new(), turn_log_bytes: 0 };
+        let inner =
+            Inner { journal, activity, state, turn_logs: VecDeque::new(), turn_log_bytes: 0 };
         let recorder = Self { folder, display, inner: Mutex::new(inner) };
         (1..=turns).try_for_each(|turn| recorder.bound_logs(turn))?;
         Ok(recorder)
@@ -71,7 +73,9 @@ impl<'a> Recorder<'a> {
         } else {
             inner.journal.append(&record)?;
             // These come before what cannot be taken back, and carry all earlier lines with them.
-            if let Event::TurnStarted { .. } | Event::Committing { .. } | Event::RunEnded(_) = record.event {
+            if let Event::TurnStarted { .. } | Event::Committing { .. } | Event::RunEnded(_) =
+                record.event
+            {
                 inner.journal.sync()?;
             }
             inner.state.apply(&record);

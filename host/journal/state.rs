@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 
 use super::event::{
-    Base, Before, Choice, Conversation, Decision, Ending, Event, Listed, Outcome, Record, Request,
-    Setting, Status, Todo, TurnOutcome, Usage, Verdict,
+    Base, Before, Choice, Conversation, Decision, Ending, Event, Failure, Listed, Outcome, Record,
+    Request, Role, Setting, Status, Todo, TurnOutcome, Usage, Verdict,
 };
 use crate::git::{Head, Oid};
 
@@ -21,6 +21,7 @@ pub struct State {
     pub origin: Option<Base>,
     /// The verdicts on the project before the work now under way.
     pub baseline: Vec<Verdict>,
+    pub detected_checks: Vec<String>,
     pub iterations: u32,
     pub turns: u32,
     /// Time spent running, up to `updated`.
@@ -59,6 +60,8 @@ pub struct Progress {
     pub choice: Option<Choice>,
     /// The hints that a turn which did not count had been given.
     pub hints: Vec<String>,
+    /// What the host has had to put right since the agent was last told.
+    pub repairs: Vec<String>,
     pub agent_commits: Vec<String>,
     /// Of the newest claim.
     pub verdicts: Vec<Verdict>,
@@ -91,13 +94,6 @@ pub struct Commit {
     claim: String,
 }
 
-#[derive(Debug, Clone)]
-pub struct Failure {
-    pub reason: String,
-    pub fingerprint: String,
-    pub verifier: Option<String>,
-}
-
 #[derive(Debug, Clone, Copy)]
 pub struct Wait {
     pub until: Timestamp,
@@ -124,18 +120,39 @@ impl State {
         self.items.get(item).cloned().unwrap_or_default()
     }
 
-    /// The list of work with what has been settled since it was last recorded.
+    /// The list of work as it stands, with what a person has decided even if the run has yet to
+    /// carry it out.
     pub fn listing(&self) -> Vec<Listed> {
         let current = |listed: &Listed| {
-            let settled = self.items.get(&listed.id).and_then(|progress| progress.settled);
-            Listed { state: settled.unwrap_or(listed.state), ..listed.clone() }
+            let state = self.status(listed);
+            let state = match self.items.get(&listed.id).and_then(|progress| progress.decision) {
+                Some(Decision::Done) => Status::Done,
+                Some(Decision::Skip) if state != Status::Done => Status::Skipped,
+                Some(Decision::Reopen) => Status::Open,
+                _ => state,
+            };
+            Listed { state, ..listed.clone() }
         };
         self.listed.iter().map(current).collect()
     }
 
+    /// Whether the journal already tells of this list.
+    pub fn lists(&self, items: &[Listed]) -> bool {
+        let same = |(ours, theirs): (&Listed, &Listed)| {
+            (&ours.id, &ours.title, self.status(ours)) == (&theirs.id, &theirs.title, theirs.state)
+        };
+        self.listed.len() == items.len() && self.listed.iter().zip(items).all(same)
+    }
+
+    fn status(&self, listed: &Listed) -> Status {
+        self.items.get(&listed.id).and_then(|progress| progress.settled).unwrap_or(listed.state)
+    }
+
     pub fn apply(&mut self, record: &Record) {
         // The time between a stop and a resume is not the run's.
-        if !matches!(record.event, Event::RunResumed(_)) && self.ending.is_none() {
+        if !matches!(record.event, Event::RunResumed(_) | Event::Recovering)
+            && self.ending.is_none()
+        {
             self.seconds = self.seconds_at(record.time);
         }
         self.updated = Some(record.time);
@@ -143,14 +160,17 @@ impl State {
             Event::RunStarted(setting) | Event::RunResumed(setting) => self.begin(*setting),
             Event::RunEnded(ending) => self.ending = Some(*ending),
             Event::Items { items } => self.list(items),
+            Event::ChecksDetected { commands } => self.detected_checks = commands,
             Event::Todos { todos } => self.todos = todos,
             Event::Baseline { base, verdicts } => {
                 (self.origin, self.baseline) = (Some(base), verdicts);
             }
             Event::Usage { turn, usage, .. } => _ = self.running_usage.insert(turn, usage),
-            Event::TurnStarted { turn, item, .. } => {
+            Event::TurnStarted { turn, item, role, .. } => {
                 self.turns = self.turns.max(turn);
-                self.item(item).turn = turn;
+                let progress = self.item(item);
+                progress.turn = turn;
+                progress.repairs.retain(|_| role == Role::Oracle);
             }
             Event::TurnEnded { turn, agent, outcome, usage, .. } => {
                 self.running_usage.remove(&turn);
@@ -180,7 +200,7 @@ impl State {
     fn begin(&mut self, setting: Setting) {
         match self.ending.take().map(|ending| ending.outcome) {
             Some(Outcome::Limit) => self.renewed_at = (self.iterations, self.seconds),
-            Some(Outcome::Stopped) => self.blocked_in_a_row = 0,
+            Some(Outcome::Stopped | Outcome::Blocked) => self.blocked_in_a_row = 0,
             _ => {}
         }
         self.paused = false;
@@ -200,7 +220,7 @@ impl State {
         self.listed = items;
     }
 
-    fn steer(&mut self, request: Request) {
+    pub(super) fn steer(&mut self, request: Request) {
         match request {
             Request::Hint { text } => self.hints.push(text),
             Request::Decide { item, decision, .. } => self.item(item).decision = Some(decision),
@@ -215,7 +235,12 @@ impl State {
             Event::ItemStarted { item, base, tree, conflicts, .. } => {
                 self.item(item).started = Some(Started { base, tree, conflicts });
             }
-            Event::ItemLeft { item } => self.item(item).started = None,
+            Event::ItemLeft { item } => {
+                let progress = self.item(item);
+                (progress.started, progress.phase) = (None, Phase::Idle);
+                self.blocked_in_a_row = 0;
+            }
+            Event::Warning { item: Some(item), message } => self.item(item).repairs.push(message),
             Event::IterationStarted { item, iteration, before, .. } => {
                 self.iterations = self.iterations.saturating_add(1);
                 let hints = std::mem::take(&mut self.hints);
@@ -231,16 +256,19 @@ impl State {
                 progress.agent_commits.extend(agent_commits);
                 progress.hints.retain(|_| !counted);
                 progress.verdicts.clear();
-                progress.phase = claim.map_or(Phase::Idle, Phase::Claimed);
+                progress.phase = Phase::Idle;
+                if let Some(claim) = claim {
+                    self.item(claim.item).phase = Phase::Claimed(claim.message);
+                }
             }
             Event::Verdict { item, verdict } => {
                 let verdicts = &mut self.item(item).verdicts;
                 verdicts.retain(|earlier| earlier.label != verdict.label);
                 verdicts.push(verdict);
             }
-            Event::Failed { item, reason, fingerprint, verifier } => {
+            Event::Failed { item, failure } => {
                 let progress = self.item(item);
-                progress.failures.push(Failure { reason, fingerprint, verifier });
+                progress.failures.push(failure);
                 progress.phase = Phase::Idle;
             }
             Event::Stuck { item, choice } => {
@@ -249,7 +277,8 @@ impl State {
             }
             Event::Committing { item, head, tree, subject, entry } => {
                 let phase = &mut self.item(item).phase;
-                let claim = if let Phase::Claimed(claim) = phase { claim.clone() } else { String::new() };
+                let claim =
+                    if let Phase::Claimed(claim) = phase { claim.clone() } else { String::new() };
                 *phase = Phase::Committing(Box::new(Commit { head, tree, subject, entry, claim }));
             }
             Event::CommitAbandoned { item } => {
@@ -272,7 +301,10 @@ impl State {
             }
             Event::Skipped { item, .. } => _ = self.settle(item, Status::Skipped),
             Event::Reopened { item, .. } => {
-                self.listed.iter_mut().filter(|listed| listed.id == item).for_each(|listed| listed.state = Status::Open);
+                self.listed
+                    .iter_mut()
+                    .filter(|listed| listed.id == item)
+                    .for_each(|listed| listed.state = Status::Open);
                 let progress = self.item(item);
                 match progress.settled {
                     Some(_) => *progress = Progress::default(),
@@ -291,8 +323,14 @@ impl State {
     fn settle(&mut self, id: String, status: Status) -> Progress {
         let progress = self.item(id);
         let decision = progress.decision.filter(|&decision| {
-            !matches!((decision, status), (Decision::Done, Status::Done) | (Decision::Skip, Status::Skipped))
+            !matches!(
+                (decision, status),
+                (Decision::Done, Status::Done) | (Decision::Skip, Status::Skipped)
+            )
         });
-        std::mem::replace(progress, Progress { settled: Some(status), decision, ..Progress::default() })
+        std::mem::replace(
+            progress,
+            Progress { settled: Some(status), decision, ..Progress::default() },
+        )
     }
 }

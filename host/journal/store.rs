@@ -39,7 +39,8 @@ impl Store {
         let has_a_record = |run: &RunFolder| {
             let journal = fs::File::open(run.journal()).map(std::io::BufReader::new);
             let mut line = Vec::new();
-            let read = journal.and_then(|mut file| std::io::BufRead::read_until(&mut file, b'\n', &mut line));
+            let read = journal
+                .and_then(|mut file| std::io::BufRead::read_until(&mut file, b'\n', &mut line));
             read.is_ok() && line.ends_with(b"\n")
         };
         numbers.into_iter().map(|number| self.run(number)).filter(has_a_record).collect()
@@ -56,7 +57,9 @@ impl Store {
             return Err(Error::new("nothing has run in this checkout yet")
                 .hint("start with `ralph run` or `ralph loop`"));
         };
-        let Some(number) = number.filter(|&number| number != newest.number) else { return Ok(newest) };
+        let Some(number) = number.filter(|&number| number != newest.number) else {
+            return Ok(newest);
+        };
         runs.into_iter().find(|run| run.number == number).ok_or_else(|| {
             Error::new(format!("there is no run {number}"))
                 .hint(format!("the newest is run {}", newest.number))
