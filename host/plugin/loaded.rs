@@ -101,7 +101,7 @@ impl Parser {
         self.call(|instance| instance.feed(channel, lines))
     }
 
-    pub fn finish(mut self, exit: &Exit) -> Result<Conclusion> {
+    pub fn finish(&mut self, exit: &Exit) -> Result<Conclusion> {
         self.call(|instance| instance.finish(exit))
     }
 

@@ -35,6 +35,11 @@ impl Excerpt {
         self.left_out > 0
     }
 
+    /// Like `into_bytes`, and starts afresh.
+    pub fn take(&mut self, separator: char) -> Vec<u8> {
+        std::mem::replace(self, Self::new(self.head_limit, self.tail_limit)).into_bytes(separator)
+    }
+
     /// All that was kept. A note between two `separator`s stands for what was not.
     pub fn into_bytes(self, separator: char) -> Vec<u8> {
         let Self { head: mut bytes, tail, left_out, .. } = self;

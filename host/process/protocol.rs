@@ -32,7 +32,7 @@ pub const PERSISTENCE: Duration = Duration::from_secs(2);
 pub struct Job {
     pub executable: OsString,
     pub argv: Vec<OsString>,
-    pub end_marker: Option<OsString>,
+    pub keep: Vec<(OsString, OsString)>,
     pub scratch: Option<OsString>,
 }
 

@@ -24,8 +24,9 @@ pub struct Spec {
     pub timeout: Option<Duration>,
     /// How long it may go without any output.
     pub idle_timeout: Option<Duration>,
-    /// The supervisor creates this file at the moment it begins to end the tree, for any reason.
-    pub end_marker: Option<PathBuf>,
+    /// If ralph has died, the supervisor copies each first path to the second once the tree is
+    /// gone, which tells the command's edits from later ones. A missing file is copied as empty.
+    pub keep: Vec<(PathBuf, PathBuf)>,
     /// A temporary folder that the supervisor removes if ralph has died and cannot.
     pub scratch: Option<PathBuf>,
 }
@@ -129,6 +130,9 @@ pub enum Ending {
     Idle,
     /// It had said all it had to say, and did not exit.
     Lingered,
+    /// Whoever read its output gave up on it, perhaps before it started.
+    Abandoned,
+    /// Its `Stop` ended it.
     Stopped,
 }
 
@@ -154,6 +158,7 @@ impl fmt::Display for Ending {
             Self::TimedOut => formatter.write_str("timed out"),
             Self::Idle => formatter.write_str("was silent for too long"),
             Self::Lingered => formatter.write_str("did not exit when it had finished"),
+            Self::Abandoned => formatter.write_str("was given up"),
             Self::Stopped => formatter.write_str("was stopped"),
         }
     }

@@ -1,9 +1,11 @@
 //! Running a command under a supervisor: ralph's side.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -127,7 +129,7 @@ impl Watch {
         let dismissal = match flow {
             Flow::Continue => None,
             Flow::Finished => Some((now + LINGER, Ending::Lingered)),
-            Flow::Abandon => Some((now, Ending::Stopped)),
+            Flow::Abandon => Some((now, Ending::Abandoned)),
         };
         self.dismissal = self.dismissal.into_iter().chain(dismissal).min_by_key(|&(at, _)| at);
     }
@@ -152,11 +154,14 @@ struct Supervisor {
 
 impl Supervisor {
     fn start<'a>(spec: &'a Spec, stop: &Stop) -> io::Result<(Self, Pipes<'a>, Alarm)> {
+        // The supervisor works in the command's directory, not in ours.
+        let absolute = |path: &PathBuf| std::path::absolute(path).map(OsString::from);
+        let keep = spec.keep.iter().map(|(from, to)| Ok((absolute(from)?, absolute(to)?)));
         let job = Job {
             executable: spec.locate()?.into(),
             argv: [&spec.program].into_iter().chain(&spec.args).cloned().collect(),
-            end_marker: spec.end_marker.clone().map(Into::into),
-            scratch: spec.scratch.clone().map(Into::into),
+            keep: keep.collect::<io::Result<_>>()?,
+            scratch: spec.scratch.as_ref().map(absolute).transpose()?,
         };
         let label = tree::new_label();
         let mut environment = spec.environment();

@@ -5,7 +5,6 @@
 
 use std::io::{self, Read};
 use std::os::fd::{BorrowedFd, FromRawFd};
-use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -23,6 +22,7 @@ use super::protocol::{
 use super::signals::Blocked;
 use super::spec::Ending;
 use super::tree::{LABEL_VARIABLE, Tree};
+use crate::files;
 
 /// The grace of what is left when the command has ended by itself.
 const LEFTOVER_GRACE: Duration = Duration::from_millis(200);
@@ -49,14 +49,23 @@ fn serve() -> io::Result<()> {
     let socket = unsafe { UnixStream::from_raw_fd(SOCKET) };
     let job: Job = protocol::receive(&socket)?;
     let report = match Supervision::start(&job, &socket) {
-        Ok(supervision) => Report::Ended(supervision.see_out(&job)),
+        Ok(supervision) => Report::Ended(supervision.see_out()),
         Err(error) => Report::NotStarted(error.raw_os_error().unwrap_or(libc::EINVAL)),
     };
-    let ralph_is_gone = protocol::send(&socket, &report).is_err();
-    match job.scratch {
-        Some(scratch) if ralph_is_gone => fs::remove_dir_all(scratch),
-        _ => Ok(()),
+    if protocol::send(&socket, &report).is_err() {
+        stand_in_for_ralph(&job);
     }
+    Ok(())
+}
+
+/// Nobody is left to hear of a failure here.
+fn stand_in_for_ralph(job: &Job) {
+    for (from, to) in &job.keep {
+        // Reading a named pipe would never end.
+        let contents = if Path::new(from).is_file() { fs::read(from).ok() } else { None };
+        let _ = files::write_atomically(Path::new(to), &contents.unwrap_or_default());
+    }
+    let _ = job.scratch.as_ref().map(fs::remove_dir_all);
 }
 
 struct Supervision<'a> {
@@ -93,15 +102,11 @@ impl<'a> Supervision<'a> {
         Ok(Self { socket, deaths, command, tree, has_children: true, ending: None, order: None })
     }
 
-    fn see_out(mut self, job: &Job) -> Ending {
+    fn see_out(mut self) -> Ending {
         while self.ending.is_none() && self.order.is_none() {
             self.wait(None);
         }
         let by_itself = self.ending;
-        if let Some(marker) = &job.end_marker {
-            let mut options = fs::File::options();
-            let _ = options.create(true).write(true).truncate(true).mode(0o600).open(marker);
-        }
         self.terminate(if by_itself.is_some() { LEFTOVER_GRACE } else { GRACE });
         let killing = Instant::now();
         while self.anything_remains() && killing.elapsed() < PERSISTENCE {

@@ -1,0 +1,92 @@
+//! Splitting a stream of bytes into lines of text, in bounded memory.
+
+use std::borrow::Cow;
+
+use memchr::{memchr, memrchr};
+
+use crate::process::Excerpt;
+
+/// A longer line loses its middle. Cut inside a string, a line of JSON is still JSON.
+const LONGEST_LINE: usize = 1 << 20;
+/// Each line may become an event, which is far larger than an empty line.
+const MOST_IN_BATCH: usize = 1024;
+
+pub struct Lines {
+    longest: usize,
+    /// The line whose ending has not come yet.
+    open: Excerpt,
+}
+
+impl Default for Lines {
+    fn default() -> Self {
+        Self::no_longer_than(LONGEST_LINE)
+    }
+}
+
+impl Lines {
+    fn no_longer_than(longest: usize) -> Self {
+        Self { longest, open: Excerpt::new(longest / 2, longest / 2) }
+    }
+
+    /// Hands `take` the lines that `bytes` complete, without their endings, in batches.
+    pub fn push(&mut self, bytes: &[u8], take: &mut dyn FnMut(&[&str])) {
+        // Only the first line of so small a piece can be too long.
+        for piece in bytes.chunks(self.longest) {
+            let (Some(first), Some(last)) = (memchr(b'\n', piece), memrchr(b'\n', piece)) else {
+                self.open.push(piece);
+                continue;
+            };
+            self.open.push(&piece[..first]);
+            let closed = self.open.take(' ');
+            let closed = decode(closed.strip_suffix(b"\r").unwrap_or(&closed));
+            let whole = decode(&piece[first + 1..=last]);
+            let mut lines = [&*closed].into_iter().chain(whole.lines()).peekable();
+            while lines.peek().is_some() {
+                take(&Vec::from_iter(lines.by_ref().take(MOST_IN_BATCH)));
+            }
+            self.open.push(&piece[last + 1..]);
+        }
+    }
+
+    /// Hands over a last line that has no ending.
+    pub fn close(&mut self, take: &mut dyn FnMut(&[&str])) {
+        let rest = self.open.take(' ');
+        if !rest.is_empty() {
+            take(&[&decode(&rest)]);
+        }
+    }
+}
+
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    // The strict check is several times quicker.
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn batches(mut lines: Lines, stream: &[u8], size: usize) -> Vec<Vec<String>> {
+        let mut batches = Vec::new();
+        let mut take = |batch: &[&str]| batches.push(batch.iter().map(|&it| it.into()).collect());
+        stream.chunks(size).for_each(|chunk| lines.push(chunk, &mut take));
+        lines.close(&mut take);
+        batches
+    }
+
+    #[test]
+    fn the_lines_are_the_same_however_the_stream_arrives() {
+        let stream = ["日本\r\n\n12345678\n1234--5678\na\rb\n".as_bytes(), b"a\xff\nlast"].concat();
+        let cut = "1234 [2 bytes left out] 5678";
+        for size in 1..=stream.len() {
+            let lines = batches(Lines::no_longer_than(8), &stream, size).concat();
+            assert_eq!(lines, ["日本", "", "12345678", cut, "a\rb", "a\u{fffd}", "last"]);
+        }
+    }
+
+    #[test]
+    fn many_lines_come_in_few_batches_of_bounded_size() {
+        let batches = batches(Lines::default(), &[b'\n'; MOST_IN_BATCH + 1], usize::MAX);
+        assert_eq!(batches.iter().map(Vec::len).collect::<Vec<_>>(), [MOST_IN_BATCH, 1]);
+    }
+}

@@ -1,0 +1,147 @@
+//! Running a turn, and saying how it ended.
+
+use std::io::{self, ErrorKind};
+
+use super::command::{Invocation, exit_status};
+use super::logs::Log;
+use super::reader::Reader;
+use super::relay::Tally;
+use super::scratch::Scratch;
+use super::secrets::Secrets;
+use super::{Agent, Ended, Turn};
+use crate::error::{Context, Error, Result};
+use crate::files;
+use crate::plugin::contract::{Conclusion, Event, Exit, Outcome};
+use crate::process::{self, Ending, Stop};
+use crate::text::without_middle;
+
+/// How much is kept of an adapter's account of a failure.
+const CAUSE_BYTES: usize = 4000;
+
+impl Agent {
+    /// An adapter's refusal or fault, a denied command and a program that cannot start are all
+    /// `Misconfigured`. An error is the host's own trouble, such as a full disk.
+    pub fn run(&self, turn: &Turn, stop: &Stop, on_event: &mut dyn FnMut(Event)) -> Result<Ended> {
+        let secrets = Secrets::with(&self.env);
+        let (conclusion, ending, tally) = self.attempt(turn, stop, &secrets, on_event)?;
+        let (outcome, message, memo) = match conclusion {
+            Ok(Conclusion { outcome, message, memo, .. }) => {
+                let (outcome, message) = judge(outcome, &secrets.mask(&message), ending, turn);
+                (outcome, message, memo)
+            }
+            Err(Error { message, hints, .. }) => {
+                let message = hints.iter().fold(message, |all, hint| all + "\nhint: " + hint);
+                (Outcome::Misconfigured, secrets.mask(&message).into(), None)
+            }
+        };
+        let Tally { session, usage, output_bytes, .. } = tally;
+        Ok(Ended { outcome, message, ending, session, memo, usage, output_bytes })
+    }
+
+    fn attempt(
+        &self,
+        turn: &Turn,
+        stop: &Stop,
+        secrets: &Secrets,
+        on_event: &mut dyn FnMut(Event),
+    ) -> Result<(Result<Conclusion>, Ending, Tally)> {
+        let not_started = |why| Ok((Err(why), Ending::Abandoned, Tally::default()));
+        let scratch = Scratch::new(turn.prompt)?;
+        let logs = turn.logs.as_deref();
+        if let Some(folder) = logs {
+            files::create_private_folder(folder)?;
+            Log::write_whole(folder, "prompt.md", &secrets.mask(turn.prompt))?;
+        }
+        let prepared = self.invocation(turn, &scratch.places).and_then(|invocation| {
+            self.plugin.parser(&invocation.request).map(|parser| (invocation, parser))
+        });
+        let (invocation, parser) = match prepared {
+            Ok(prepared) => prepared,
+            Err(refusal) => return not_started(refusal),
+        };
+        if let Some(folder) = logs {
+            Log::write_whole(folder, "command.txt", &(invocation.shell_line(secrets) + "\n"))?;
+        }
+        let Invocation { command, spec, .. } = invocation;
+        scratch.write(&command.files)?;
+
+        let mut reader = Reader::new(parser, secrets, logs, on_event)?;
+        let ending = match process::stream(&spec, stop, &mut |from, bytes| reader.read(from, bytes))
+        {
+            Err(cause) if lies_with_command(&cause) => {
+                return not_started(self.unusable(&spec, &cause));
+            }
+            other => other.context(|| format!("cannot run the agent `{}`", self.name))?,
+        };
+        let now = jiff::ZonedDateTime::now();
+        let (conclusion, tally) = reader.finish(&Exit {
+            status: exit_status(ending),
+            now: now.timestamp().as_second().unsigned_abs(),
+            utc_offset_seconds: now.offset().seconds(),
+            files: scratch.collect(&command.collect),
+        })?;
+        Ok((conclusion, ending, tally))
+    }
+}
+
+/// As against the machine, which may be out of memory, processes or descriptors.
+fn lies_with_command(cause: &io::Error) -> bool {
+    use ErrorKind::{ArgumentListTooLong, InvalidInput, NotFound, PermissionDenied};
+    matches!(cause.kind(), NotFound | PermissionDenied | ArgumentListTooLong | InvalidInput)
+        || cause.raw_os_error() == Some(libc::ENOEXEC)
+}
+
+/// An adapter is not told why the host ended its agent. A turn that was cut short has failed,
+/// unless the adapter knows what it was waiting for.
+fn judge(outcome: Outcome, message: &str, ending: Ending, turn: &Turn) -> (Outcome, String) {
+    let shown = |limit: Option<_>| humantime::format_duration(limit.unwrap_or_default());
+    let cut_short = match ending {
+        Ending::TimedOut => Some(format!("timed out after {} (turn_timeout)", shown(turn.timeout))),
+        Ending::Idle => {
+            Some(format!("timed out after {} of silence (idle_timeout)", shown(turn.idle_timeout)))
+        }
+        Ending::Stopped => Some(ending.to_string()),
+        _ => None,
+    };
+    let cause = || without_middle(message, CAUSE_BYTES);
+    match (outcome, cut_short) {
+        (Outcome::Finished | Outcome::Failed, Some(how)) => {
+            (Outcome::Failed, format!("the agent {how}"))
+        }
+        (Outcome::Transient, Some(how)) => {
+            (Outcome::Failed, format!("the agent {how}: {}", cause()))
+        }
+        (Outcome::Finished, None) => (outcome, message.into()),
+        _ => (outcome, cause()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+    use std::time::Duration;
+
+    use super::*;
+    use crate::plugin::contract::Access;
+
+    #[test]
+    fn a_turn_that_was_cut_short_has_failed_unless_the_adapter_knows_why() {
+        use Outcome::{Failed, Finished, RateLimited, Transient, Unauthorized};
+        let turn = Turn {
+            timeout: Some(Duration::from_secs(3600)),
+            idle_timeout: Some(Duration::from_secs(90)),
+            ..Turn::new("", Path::new("/"), Access::Full)
+        };
+        let silent = "the agent timed out after 1m 30s of silence (idle_timeout): said";
+        for (given, ending, outcome, message) in [
+            (Finished, Ending::TimedOut, Failed, "the agent timed out after 1h (turn_timeout)"),
+            (Transient, Ending::Idle, Failed, silent),
+            (Finished, Ending::Stopped, Failed, "the agent was stopped"),
+            (Finished, Ending::Lingered, Finished, "said"),
+            (RateLimited(Some(7)), Ending::Idle, RateLimited(Some(7)), "said"),
+            (Unauthorized, Ending::TimedOut, Unauthorized, "said"),
+        ] {
+            assert_eq!(judge(given, "said", ending, &turn), (outcome, message.into()));
+        }
+    }
+}
