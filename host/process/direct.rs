@@ -71,20 +71,36 @@ fn start(spec: &Spec, streams: [OwnedFd; 3], when_orphaned: Signal) -> io::Resul
     launch.start()
 }
 
-/// A child that answers requests for as long as this lives. Its standard error is discarded.
+/// A child that answers requests for as long as this lives.
 pub struct Coprocess {
     pub input: PipeWriter,
     pub output: BufReader<PipeReader>,
-    _keeper: Keeper,
+    keeper: Keeper,
 }
 
 impl Coprocess {
+    /// Its standard error is discarded.
     pub fn start(spec: &Spec) -> io::Result<Self> {
         let _alone = exclude_other_launches();
+        Self::launch(spec, File::options().write(true).open("/dev/null")?.into())
+    }
+
+    /// Also returns its standard error, which the caller must keep reading.
+    pub fn start_with_stderr(spec: &Spec) -> io::Result<(Self, PipeReader)> {
+        let _alone = exclude_other_launches();
+        let (errors, stderr) = io::pipe()?;
+        Ok((Self::launch(spec, stderr.into())?, errors))
+    }
+
+    fn launch(spec: &Spec, stderr: OwnedFd) -> io::Result<Self> {
         let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
-        let stderr = File::options().write(true).open("/dev/null")?;
-        let keeper = Keeper::start(spec.clone(), [stdin.into(), stdout.into(), stderr.into()])?;
-        Ok(Self { input, output: BufReader::new(output), _keeper: keeper })
+        let keeper = Keeper::start(spec.clone(), [stdin.into(), stdout.into(), stderr])?;
+        Ok(Self { input, output: BufReader::new(output), keeper })
+    }
+
+    /// Kills it unless it has already ended, and says how it ended.
+    pub fn end(&mut self) -> Option<Ending> {
+        self.keeper.end()
     }
 }
 
@@ -92,31 +108,35 @@ impl Coprocess {
 /// it ends, and the caller's may end long before the coprocess should.
 struct Keeper {
     release: mpsc::Sender<()>,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<JoinHandle<Option<Ending>>>,
 }
 
 impl Keeper {
     fn start(spec: Spec, streams: [OwnedFd; 3]) -> io::Result<Self> {
         let ((report, started), (release, released)) = (mpsc::channel(), mpsc::channel());
         let keep = move || match start(&spec, streams, Signal::KILL) {
-            Err(error) => _ = report.send(Err(error)),
+            Err(error) => report.send(Err(error)).ok().and(None),
             Ok(child) => {
                 let _ = report.send(Ok(()));
                 let _ = released.recv();
                 let _ = kill_process_group(child, Signal::KILL);
-                let _ = reap(child);
+                reap(child).ok()
             }
         };
         let thread = Some(thread::Builder::new().name("coprocess".into()).spawn(keep)?);
         let keeper = Self { release, thread };
         started.recv().map_err(io::Error::other)?.map(|()| keeper)
     }
+
+    fn end(&mut self) -> Option<Ending> {
+        let _ = self.release.send(());
+        self.thread.take()?.join().ok()?
+    }
 }
 
 impl Drop for Keeper {
     fn drop(&mut self) {
-        let _ = self.release.send(());
-        let _ = self.thread.take().map(JoinHandle::join);
+        self.end();
     }
 }
 
