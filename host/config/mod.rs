@@ -136,7 +136,11 @@ impl Config {
             limits: Limits::resolve(&file.limits, flags),
             finish,
             parallel,
-            plugins: file.plugins.clone(),
+            plugins: file
+                .plugins
+                .iter()
+                .map(|(name, pin)| (name.clone(), pin.below(root)))
+                .collect(),
             file,
             places,
             flags: flags.clone(),

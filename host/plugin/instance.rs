@@ -8,7 +8,7 @@ use super::contract::{
 };
 use super::log::Log;
 use super::services::Granted;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 pub trait Code: Send + Sync {
     fn instantiate(&self, log: Log) -> Result<Box<dyn Instance>>;
@@ -22,4 +22,9 @@ pub trait Instance: Send {
     fn feed(&mut self, channel: Channel, lines: &[&str]) -> Result<Vec<Event>>;
     fn finish(&mut self, exit: &Exit) -> Result<Conclusion>;
     fn check(&mut self, claim: &Claim, services: &mut Granted) -> Result<Result<Report, String>>;
+}
+
+pub fn crash(cause: &str, last_words: &str) -> Error {
+    Error::new(if last_words.is_empty() { cause.into() } else { format!("{cause}: {last_words}") })
+        .hint("this is a fault in the plugin: tell its author")
 }

@@ -7,7 +7,9 @@ use super::contract::{
 };
 use super::instance::{Code, Instance};
 use super::log::Log;
+use super::native::Library;
 use super::services::{Granted, Services};
+use super::store::Approved;
 use super::{manifest, wasm};
 use crate::error::{Error, Result};
 use crate::text::without_middle;
@@ -15,6 +17,7 @@ use crate::text::without_middle;
 pub struct Plugin {
     kind: Kind,
     manifest: Manifest,
+    native: bool,
     code: Box<dyn Code>,
 }
 
@@ -23,16 +26,44 @@ impl Plugin {
     pub(super) fn component(label: &str, sha256: &str, bytes: &[u8]) -> Result<Self> {
         let component =
             wasm::Component::load(sha256, bytes).map_err(|fault| blame(label, fault))?;
-        Self::new(label, component.kind, Box::new(component))
+        Self::describe(label, component.kind, false, Box::new(component))
     }
 
-    fn new(label: &str, kind: Kind, code: Box<dyn Code>) -> Result<Self> {
+    /// Runs the library's code, with no sandbox.
+    pub(super) fn library(label: &str, bytes: &[u8]) -> Result<Self> {
+        let library = Library(bytes.to_owned());
+        let kind = library.kind().map_err(|fault| blame(label, fault))?;
+        Self::describe(label, kind, true, Box::new(library))
+    }
+
+    /// Held to the manifest that the user saw, whatever it would say of itself today.
+    pub(super) fn approved(approved: &Approved, bytes: Vec<u8>) -> Result<Self> {
+        let Approved { kind, manifest, native, sha256, .. } = approved.clone();
+        let code: Box<dyn Code> = if native {
+            Box::new(Library(bytes))
+        } else {
+            let component = wasm::Component::load(&sha256, &bytes);
+            Box::new(component.map_err(|fault| blame(&manifest.name, fault))?)
+        };
+        Ok(Self { kind, manifest, native, code })
+    }
+
+    fn describe(label: &str, kind: Kind, native: bool, code: Box<dyn Code>) -> Result<Self> {
         let manifest = code
             .instantiate(Log::default())
             .and_then(|mut instance| instance.describe())
             .and_then(|manifest| manifest::validate(&manifest).map(|()| manifest))
             .map_err(|fault| blame(label, fault))?;
-        Ok(Self { kind, manifest, code })
+        Ok(Self { kind, manifest, native, code })
+    }
+
+    pub(super) fn instance(&self, log: Log) -> Result<Box<dyn Instance>> {
+        self.code.instantiate(log)
+    }
+
+    /// Whether its code runs with no sandbox.
+    pub fn is_native(&self) -> bool {
+        self.native
     }
 
     pub fn kind(&self) -> Kind {
@@ -59,14 +90,13 @@ impl Plugin {
     }
 
     pub fn build_command(&self, request: &Request) -> Result<Command> {
-        let built =
-            self.code.instantiate(Log::default()).and_then(|mut it| it.build_command(request));
+        let built = self.instance(Log::default()).and_then(|mut it| it.build_command(request));
         self.answer(built, "cannot start its agent")
     }
 
     pub fn parser(&self, request: &Request) -> Result<Parser> {
         let (name, log) = (self.manifest.name.clone(), Log::default());
-        let instance = self.code.instantiate(log.clone()).map_err(|fault| blame(&name, fault))?;
+        let instance = self.instance(log.clone()).map_err(|fault| blame(&name, fault))?;
         let mut parser = Parser { name, log, instance: Ok(instance) };
         parser.call(|instance| instance.start_parser(request))?;
         Ok(parser)
@@ -75,7 +105,7 @@ impl Plugin {
     pub fn check(&self, claim: &Claim, services: &mut dyn Services) -> Result<Report> {
         let log = Log::default();
         let mut granted = Granted::new(self, &claim.settings, services, log.clone());
-        let report = self.code.instantiate(log).and_then(|mut it| it.check(claim, &mut granted));
+        let report = self.instance(log).and_then(|mut it| it.check(claim, &mut granted));
         granted.pass_on_log();
         self.answer(report, "reached no verdict")
     }

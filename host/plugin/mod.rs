@@ -5,18 +5,26 @@
 
 mod budget;
 mod catalog;
+pub mod conformance;
 pub mod contract;
+pub mod install;
 mod instance;
 mod loaded;
 mod log;
 mod manifest;
+mod native;
+mod permission;
+mod pin;
 mod services;
-pub mod store;
+mod source;
+mod store;
 mod wasm;
 
-pub use catalog::{Pin, Plugins};
+pub use catalog::{Listed, Origin, Plugins};
 pub use contract::Kind;
 pub use loaded::{Parser, Plugin};
+pub use native::serve_if_helper;
+pub use permission::Permission;
+pub use pin::Pin;
 pub use services::Services;
-
-pub fn serve_if_helper() {}
+pub use source::{Source, parse_sha256};

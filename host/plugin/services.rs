@@ -36,6 +36,8 @@ pub struct Granted<'a> {
     commands: u32,
     questions: u32,
     reading: Duration,
+    /// Why the plugin was last refused something.
+    pub denied: Option<String>,
 }
 
 /// The outer error stops the plugin. The inner one is its answer.
@@ -49,7 +51,8 @@ impl<'a> Granted<'a> {
         log: Log,
     ) -> Self {
         let settings = serde_json::from_str(settings).unwrap_or_default();
-        Self { plugin, settings, services, log, commands: 0, questions: 0, reading: Duration::ZERO }
+        let (commands, questions, reading) = (0, 0, Duration::ZERO);
+        Self { plugin, settings, services, log, commands, questions, reading, denied: None }
     }
 
     pub fn workspace<T>(
@@ -90,12 +93,21 @@ impl<'a> Granted<'a> {
     /// The user hears of it even if the plugin keeps quiet.
     fn deny(&mut self, reason: String) -> HostError {
         self.pass_on_log();
-        self.services.log(Level::Warn, &reason);
+        if self.denied.as_ref() != Some(&reason) {
+            self.services.log(Level::Warn, &reason);
+        }
+        self.denied = Some(reason.clone());
         HostError::Denied(reason)
     }
 
     pub fn pass_on_log(&mut self) {
         self.log.take().iter().for_each(|(level, message)| self.services.log(*level, message));
+    }
+}
+
+impl HostError {
+    pub(super) fn outside_check() -> Self {
+        Self::Denied("only a verifier's check may ask this".into())
     }
 }
 

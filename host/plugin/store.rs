@@ -21,7 +21,7 @@ pub struct Approved {
     pub sha256: String,
     pub kind: Kind,
     pub native: bool,
-    /// The path or URL that it came from.
+    /// The path or URL that it came from, without any password.
     pub source: String,
     /// By `plugin add`: it answers to its name in every project that does not pin another.
     pub added: bool,
@@ -76,7 +76,8 @@ impl Store {
     /// Changes the store under a lock, then deletes every file that is not approved.
     pub fn update<T>(change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let folder = Self::read()?.folder()?;
-        files::create_private_folder(&folder)?;
+        files::create_private_folder(&folder)
+            .map_err(|error| error.hint("set XDG_DATA_HOME to a folder that you can write to"))?;
         let lock = File::open(&folder).and_then(|file| file.lock().map(|()| file));
         let _lock = lock.context(|| format!("cannot lock {}", folder.display()))?;
 
@@ -105,8 +106,37 @@ impl Store {
         })
     }
 
-    pub fn path(&self, plugin: &Approved) -> Result<PathBuf> {
+    fn path(&self, plugin: &Approved) -> Result<PathBuf> {
         Ok(self.folder()?.join(plugin.file_name()))
+    }
+
+    /// Approves `plugin`, whose file holds `bytes`. Only within `update`.
+    pub(super) fn insert(&mut self, mut plugin: Approved, bytes: &[u8]) -> Result<()> {
+        files::write_atomically(&self.path(&plugin)?, bytes)?;
+        if let Some(before) = self.by_digest(&plugin.sha256) {
+            plugin.added |= before.added;
+            plugin.synced |= before.synced;
+        }
+        self.plugins.retain(|other| other.sha256 != plugin.sha256);
+        for other in &mut self.plugins {
+            other.added &= !(plugin.added && other.manifest.name == plugin.manifest.name);
+        }
+        self.plugins.push(plugin);
+        Ok(())
+    }
+
+    /// The one that answers to `name` where no pin says otherwise.
+    pub fn added(&self, name: &str) -> Option<&Approved> {
+        self.builds(name).find(|plugin| plugin.added)
+    }
+
+    /// Newest first.
+    pub fn builds(&self, name: &str) -> impl Iterator<Item = &Approved> {
+        self.plugins.iter().rev().filter(move |plugin| plugin.manifest.name == name)
+    }
+
+    pub fn by_digest(&self, sha256: &str) -> Option<&Approved> {
+        self.plugins.iter().find(|plugin| plugin.sha256 == sha256)
     }
 
     /// The plugin's file, if it is still what was approved.

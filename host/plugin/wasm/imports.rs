@@ -53,10 +53,9 @@ where
     interface.func_wrap_async(name, move |store, arguments: P| {
         let (reply, replied) = oneshot::channel();
         let _ = store.data().errands.send(Box::new(move |host| {
-            let outside_check = || HostError::Denied("only a verifier's check may ask this".into());
             let _ = reply.send(match host {
                 Some(host) => serve(host, arguments)?,
-                None => Err(outside_check()),
+                None => Err(HostError::outside_check()),
             });
             Ok(())
         }));

@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 use wasmtime::component::{self, InstancePre, Linker, ResourceAny};
 use wasmtime::{Config, Engine};
 
+pub use self::inspect::is_library;
 use self::sandbox::{Sandbox, State};
 use super::budget::{Budget, MEBIBYTE, TICK};
 use super::contract::{
@@ -96,9 +97,9 @@ struct Running {
 
 /// Gives `Running` a method for each export of the contract, which looks it up with its type.
 macro_rules! exports {
-    ($($kind:pat => $method:ident = $name:literal: $params:ty => $result:ty;)*) => {
+    ($($kind:pat => $method:ident $(<$life:lifetime>)? = $name:literal: $params:ty => $result:ty;)*) => {
         impl Running {
-            $(fn $method<'a>(&mut self) -> Result<component::TypedFunc<$params, ($result,)>> {
+            $(fn $method$(<$life>)?(&mut self) -> Result<component::TypedFunc<$params, ($result,)>> {
                 self.export($name)
             })*
 
@@ -115,11 +116,11 @@ macro_rules! exports {
 
 exports! {
     Kind::Adapter | Kind::Verifier => describe_export = "describe": () => Manifest;
-    Kind::Adapter => command_export = "build-command": (&'a Request,) => Result<Command, String>;
-    Kind::Adapter => parser_export = "[constructor]parser": (&'a Request,) => ResourceAny;
-    Kind::Adapter => feed_export = "[method]parser.feed": (ResourceAny, Channel, &'a [&'a str]) => Vec<Event>;
-    Kind::Adapter => finish_export = "[method]parser.finish": (ResourceAny, &'a Exit) => Conclusion;
-    Kind::Verifier => check_export = "check": (&'a Claim,) => Result<Report, String>;
+    Kind::Adapter => command_export<'a> = "build-command": (&'a Request,) => Result<Command, String>;
+    Kind::Adapter => parser_export<'a> = "[constructor]parser": (&'a Request,) => ResourceAny;
+    Kind::Adapter => feed_export<'a> = "[method]parser.feed": (ResourceAny, Channel, &'a [&'a str]) => Vec<Event>;
+    Kind::Adapter => finish_export<'a> = "[method]parser.finish": (ResourceAny, &'a Exit) => Conclusion;
+    Kind::Verifier => check_export<'a> = "check": (&'a Claim,) => Result<Report, String>;
 }
 
 impl Running {

@@ -13,6 +13,7 @@ use super::explain;
 use super::imports::Printer;
 use crate::error::{Context, Error, Result};
 use crate::plugin::budget::{Budget, MEBIBYTE, MEMORY, TICK};
+use crate::plugin::instance::crash;
 use crate::plugin::log::Log;
 use crate::plugin::services::Granted;
 
@@ -115,8 +116,7 @@ fn fault(error: &wasmtime::Error, budget: Budget, log: &Log) -> Error {
         _ if last_words.contains("panicked at") => "panicked".into(),
         _ => format!("crashed ({explanation})"),
     };
-    Error::new(if last_words.is_empty() { cause } else { format!("{cause}: {last_words}") })
-        .hint("this is a fault in the plugin: tell its author")
+    crash(&cause, &last_words)
 }
 
 /// Carries the host's reason for stopping a component through wasmtime.

@@ -1,0 +1,48 @@
+//! `ralph plugin`.
+
+mod install;
+mod show;
+mod terminal;
+mod test;
+
+use crate::config::{Config, Overrides, project_root};
+use crate::error::{Exit, Result};
+use crate::plugin::Plugins;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Install a plugin for all your projects, and say what it may do
+    Add(install::AddArgs),
+    /// List the built-in, installed and pinned plugins
+    List(show::ListArgs),
+    /// Show a plugin's settings, what it may do and how to pin it
+    Info(show::InfoArgs),
+    /// Uninstall every build of a plugin
+    Remove(install::RemoveArgs),
+    /// Install and approve the plugins that this project pins under [plugins]
+    Sync(install::SyncArgs),
+    /// Check that a plugin keeps the contract, and replay recordings of its agent
+    Test(test::Args),
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    match args.command {
+        Command::Add(args) => install::add(args),
+        Command::List(args) => show::list(args),
+        Command::Info(args) => show::info(args),
+        Command::Remove(args) => install::remove(args),
+        Command::Sync(args) => install::sync(args),
+        Command::Test(args) => test::run(args),
+    }
+}
+
+/// The plugins as the project in this folder sees them.
+fn plugins_here() -> Result<Plugins> {
+    Plugins::open(&Config::load(&project_root()?, &Overrides::default())?.plugins)
+}

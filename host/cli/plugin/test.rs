@@ -1,0 +1,107 @@
+//! `ralph plugin test`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::plugins_here;
+use super::terminal::Consent;
+use crate::error::{Error, Exit, Result};
+use crate::plugin::conformance::{Recording, Remark, Subject};
+use crate::plugin::contract::SettingKind;
+use crate::plugin::install::Candidate;
+use crate::plugin::{Kind, Plugin, Source};
+use crate::ui::say;
+
+#[derive(clap::Args)]
+#[command(after_long_help = RECORDINGS)]
+pub struct Args {
+    /// The plugin's file, or the name of a built-in or installed plugin
+    #[arg(value_name = "FILE")]
+    plugin: PathBuf,
+    /// An adapter's recordings [default: recordings/ beside FILE]
+    #[arg(long, value_name = "DIR")]
+    recordings: Option<PathBuf>,
+    /// A setting to try it with. May be repeated
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    settings: Vec<String>,
+    /// Accept a shared library. It runs unsandboxed, with all your rights
+    #[arg(long)]
+    native: bool,
+}
+
+const RECORDINGS: &str = r#"A recording is CASE.stdout and CASE.stderr, as the agent wrote them, and CASE.json:
+  version   1
+  exit      a code, {"signal": 9} or "timed-out"
+  request   optional: prompt, model, resume {id, memo}, access, args, settings
+  files     optional: the contents of each collected file, by name
+  now       optional: the Unix time when the turn ended; likewise utc_offset_seconds
+  expect    outcome, such as "finished" or "rate-limited", and any of: message, message_contains,
+            session, memo, tool_calls (a count or the names), ended, reset, usage {input_tokens, ...}"#;
+
+pub fn run(args: Args) -> Result<Exit> {
+    let (plugin, beside) = load(&args.plugin, args.native)?;
+    let recordings = recordings(&plugin, args.recordings, beside)?;
+    let settings = args.settings.iter().map(|pair| setting(&plugin, pair));
+    let subject = Subject::new(&plugin, settings.collect::<Result<Map<_, _>>>()?, &recordings)?;
+
+    let (mut passed, mut skipped, mut failed) = (0, 0, 0);
+    subject.check(&recordings, |name, checked| {
+        let (counter, label, why) = match checked {
+            Ok(()) => (&mut passed, "ok", String::new()),
+            Err(Remark::Warning(why)) => (&mut passed, "warn", why),
+            Err(Remark::Skipped(why)) => (&mut skipped, "skip", why),
+            Err(Remark::Fault(why)) => (&mut failed, "FAIL", why),
+        };
+        *counter += 1;
+        let why: String = why.lines().flat_map(|line| ["\n        ", line]).collect();
+        say::data(&format!("{label:4}  {name}{why}"));
+    });
+    let (name, version) = (&plugin.manifest().name, &plugin.manifest().version);
+    say::data(&format!("{name} {version}: {passed} passed, {skipped} skipped, {failed} failed"));
+    Ok(if failed == 0 { Exit::Done } else { Exit::Incomplete })
+}
+
+/// The plugin, and for a file the place where its recordings would be.
+fn load(typed: &Path, native: bool) -> Result<(Arc<Plugin>, Option<PathBuf>)> {
+    if let Some(name) = typed.to_str().filter(|it| !it.contains(['/', '.']) && !typed.is_file()) {
+        return Ok((plugins_here()?.load_either(&name.to_lowercase())?, None));
+    }
+    let user = Consent { native, ..Consent::default() };
+    let candidate = Candidate::fetch(&Source::Path(typed.into()), &user, |_| Ok(()))?;
+    Ok((Arc::new(candidate.plugin), Some(typed.with_file_name("recordings"))))
+}
+
+fn recordings(
+    plugin: &Plugin,
+    named: Option<PathBuf>,
+    beside: Option<PathBuf>,
+) -> Result<Vec<Recording>> {
+    let is_adapter = plugin.kind() == Kind::Adapter;
+    let Some(folder) = named else {
+        let beside = beside.filter(|folder| is_adapter && folder.is_dir());
+        return beside.map_or(Ok(Vec::new()), |folder| Recording::read_all(&folder));
+    };
+    if !is_adapter {
+        return Err(Error::new("only an adapter has recordings").hint("leave out --recordings"));
+    }
+    let recordings = Recording::read_all(&folder)?;
+    if recordings.is_empty() {
+        return Err(Error::new(format!("{} holds no recordings", folder.display()))
+            .hint("`ralph plugin test --help` says what one is made of"));
+    }
+    Ok(recordings)
+}
+
+fn setting(plugin: &Plugin, pair: &str) -> Result<(String, Value)> {
+    let (key, text) = pair.split_once('=').ok_or_else(|| {
+        Error::new(format!("--set takes KEY=VALUE, not `{pair}`")).hint("as in --set limit=3")
+    })?;
+    let declared = plugin.manifest().settings.iter().find(|setting| setting.name == key);
+    let value = match declared.map(|setting| setting.kind) {
+        Some(SettingKind::Text | SettingKind::Program) => None,
+        _ => serde_json::from_str(text).ok(),
+    };
+    Ok((key.to_owned(), value.unwrap_or(text.into())))
+}

@@ -1,0 +1,61 @@
+//! What a plugin may do, in the words that its user approves.
+
+use std::fmt;
+
+use super::contract::{Kind, Manifest, SettingKind};
+use crate::text::{one_line, shell_word};
+
+#[derive(Clone, PartialEq)]
+pub enum Permission {
+    Unsandboxed,
+    DriveAgent,
+    ReadProject,
+    /// Any command that begins with these words.
+    Run(Vec<String>),
+    /// The program that the user names in this setting.
+    RunNamed(String),
+    Set(String),
+    AskOracle,
+}
+
+impl Permission {
+    pub fn of(kind: Kind, native: bool, manifest: &Manifest) -> Vec<Self> {
+        let mut all = Vec::from_iter(native.then_some(Self::Unsandboxed));
+        all.push(if kind == Kind::Adapter { Self::DriveAgent } else { Self::ReadProject });
+        all.extend(manifest.commands.iter().cloned().map(Self::Run));
+        let programs = manifest.settings.iter().filter(|it| it.kind == SettingKind::Program);
+        all.extend(programs.map(|setting| Self::RunNamed(setting.name.clone())));
+        all.extend(manifest.env.iter().cloned().map(Self::Set));
+        if kind == Kind::Verifier && manifest.features.iter().any(|it| it == "oracle") {
+            all.push(Self::AskOracle);
+        }
+        all
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Run(leading), Self::Run(words)) => words.starts_with(leading),
+            _ => self == other,
+        }
+    }
+}
+
+/// Completes "it may".
+impl fmt::Display for Permission {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&match self {
+            Self::Unsandboxed => "do anything that you can: it is native code, unsandboxed".into(),
+            Self::DriveAgent => {
+                "choose the command line of an agent that acts as you, with approvals off".into()
+            }
+            Self::ReadProject => "read the project, except ignored files and .git".into(),
+            Self::Run(words) => {
+                let words: Vec<String> = words.iter().map(|word| shell_word(word)).collect();
+                format!("run `{}`, with any further arguments", one_line(&words.join(" "), 2000))
+            }
+            Self::RunNamed(setting) => format!("run the program that you name in `{setting}`"),
+            Self::Set(variable) => format!("change {variable} for what it runs"),
+            Self::AskOracle => "ask the Oracle, which costs tokens".into(),
+        })
+    }
+}

@@ -1,0 +1,49 @@
+//! A verifier that misbehaves as its settings say, and then passes the claim if it still can.
+
+#[path = "../../mischief.rs"]
+mod mischief;
+
+use mischief::{Settings, perform};
+use ralph_plugin_sdk::verifier::{Claim, Host, Question, Report, Revision};
+use ralph_plugin_sdk::{Command, Manifest, Result, Verifier, export_verifier};
+
+struct Unruly;
+
+impl Verifier for Unruly {
+    type Settings = Settings;
+
+    fn manifest() -> Manifest {
+        mischief::manifest()
+    }
+
+    fn check(host: &mut dyn Host, _: &Claim, Settings { act, with }: Settings) -> Result<Report> {
+        Ok(Report::pass(match act.as_str() {
+            "run" => host.run(&Command::new(with).arg("check"), None)?.stdout,
+            "set" => host.run(&Command::new("scripted").arg("check").env(&with, "1"), None)?.stdout,
+            "pester" => loop {
+                let _ = host.run(&Command::new("undeclared"), None);
+            },
+            "ask" => {
+                let (thread, briefing, extras) = (None, String::new(), Vec::new());
+                host.ask(&Question { thread, briefing, prompt: with, extras })?.text
+            }
+            "read" => {
+                let mut found = String::new();
+                for path in with.split(',') {
+                    for revision in [Revision::Base, Revision::Current] {
+                        found +=
+                            &format!("{path} {revision:?} {:?}\n", host.read_text(path, revision));
+                    }
+                }
+                found
+            }
+            "survey" => {
+                let files = host.files(&with, Revision::Current)?;
+                format!("{files:?}\n{:?}\n{}", host.changes()?, host.diff(&[])?)
+            }
+            _ => format!("unharmed {}", perform(&act, &with)),
+        }))
+    }
+}
+
+export_verifier!(Unruly);
