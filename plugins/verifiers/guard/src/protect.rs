@@ -1,0 +1,36 @@
+//! Paths that the user put out of the agent's reach.
+
+use fast_glob::{glob_match, validate};
+use ralph_plugin_sdk::verifier::{Change, ChangeKind, Finding};
+use ralph_plugin_sdk::{Error, Result};
+
+/// A finding for each change to a protected path.
+pub fn touched(patterns: &[String], changes: &[Change]) -> Result<Vec<Finding>> {
+    for pattern in patterns {
+        validate(pattern).map_err(|fault| {
+            Error::new(format!("`protect` has an invalid glob {pattern:?}: {fault}"))
+        })?;
+    }
+    let finding = |Change { path, kind }: &Change| {
+        let last = patterns.iter().rfind(|pattern| covers(pattern.trim_start_matches('!'), path));
+        let pattern = last.filter(|pattern| !pattern.starts_with('!'))?;
+        let (done, mend) = match kind {
+            ChangeKind::Added => ("added", "remove it"),
+            ChangeKind::Modified => ("changed", "restore it"),
+            ChangeKind::Deleted => ("deleted", "restore it"),
+        };
+        Some(Finding::new(format!("{done}, but protected by `{pattern}`: {mend}")).path(path))
+    };
+    Ok(changes.iter().filter_map(finding).collect())
+}
+
+/// As in `.gitignore`: a folder covers what is in it, and a bare name matches at any depth.
+pub fn covers(pattern: &str, path: &str) -> bool {
+    let pattern = pattern.trim_end_matches('/');
+    let glob = match pattern.strip_prefix("./").or_else(|| pattern.strip_prefix('/')) {
+        Some(rooted) => rooted.to_owned(),
+        None if pattern.contains('/') => pattern.to_owned(),
+        None => format!("**/{pattern}"),
+    };
+    glob_match(&glob, path) || glob_match(format!("{glob}/**"), path)
+}
