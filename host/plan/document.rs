@@ -1,0 +1,159 @@
+//! A plan's text, with the place of everything that may be written into it.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::problem::Findings;
+use super::{Story, checklist, json, links, shown_path};
+use crate::error::{Error, Result};
+use crate::input::encoding::{Encoding, decode_exactly};
+
+const MOST_STORIES: usize = 50_000;
+
+pub struct Document {
+    pub path: PathBuf,
+    pub text: String,
+    pub format: Format,
+    pub head: Head,
+    pub entries: Vec<Entry>,
+    /// Where in `entries` each id is.
+    pub positions: HashMap<String, usize>,
+    /// Positions in `entries`, by priority.
+    pub order: Vec<usize>,
+    encoding: Encoding,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Json,
+    Checklist,
+}
+
+/// What a plan holds beside its stories.
+#[derive(Default, PartialEq)]
+pub struct Head {
+    pub project: Option<String>,
+    pub description: Option<String>,
+    pub branch: Option<String>,
+    pub extra: Vec<(String, String)>,
+}
+
+/// A story and its place in the text.
+#[derive(Default)]
+pub struct Entry {
+    pub story: Arc<Story>,
+    pub span: Range<usize>,
+    pub written_id: Option<String>,
+    pub needs: Vec<Need>,
+    /// Where each criterion begins.
+    pub criteria_at: Vec<usize>,
+    /// All of these are set together.
+    pub marker: Vec<Switch>,
+    /// Something other than the marker cancels the story, so the marker cannot reopen it.
+    pub cancelled_apart: bool,
+    pub notes: Option<Range<usize>>,
+    /// Where a JSON story takes a new field.
+    pub opening: json::Opening,
+}
+
+/// A dependency as it is written.
+pub struct Need {
+    pub name: String,
+    pub at: usize,
+    /// Its field is also used for packages and remarks.
+    pub may_be_prose: bool,
+}
+
+/// A stretch of text, and what it reads in each state.
+pub struct Switch {
+    pub span: Range<usize>,
+    pub open: String,
+    pub done: String,
+}
+
+pub struct Splice<'a> {
+    pub span: Range<usize>,
+    pub text: Cow<'a, str>,
+}
+
+impl Switch {
+    pub fn set(&self, done: bool) -> Splice<'_> {
+        Splice { span: self.span.clone(), text: if done { &self.done } else { &self.open }.into() }
+    }
+}
+
+impl Splice<'_> {
+    pub fn insert(at: usize, text: String) -> Self {
+        Self { span: at..at, text: text.into() }
+    }
+}
+
+impl Document {
+    /// Fails only if no stories can be made out. Their faults are among the findings.
+    pub fn read(bytes: Vec<u8>, path: &Path) -> Result<(Self, Findings)> {
+        let origin = shown_path(path);
+        let (text, encoding) = decode_exactly(bytes, &origin)?;
+        let mut findings = Findings::of(&text);
+        let (format, (head, mut entries)) = read_any_format(&text, path, &mut findings)?;
+        if entries.len() > MOST_STORIES {
+            let message = format!("{origin} has more than the limit of {MOST_STORIES} stories");
+            return Err(Error::new(message).hint("split it into several plans"));
+        }
+        let positions = links::name_stories(&mut entries, format, &mut findings);
+        links::resolve_dependencies(&mut entries, &positions, &mut findings);
+        let priority = |position: usize| entries[position].story.priority.unwrap_or(f64::INFINITY);
+        let mut order: Vec<usize> = (0..entries.len()).collect();
+        order.sort_by(|&a, &b| priority(a).total_cmp(&priority(b)));
+        let path = path.to_owned();
+        Ok((Self { path, text, format, head, entries, positions, order, encoding }, findings))
+    }
+
+    /// The file with `splices`, which do not overlap. Insertions at one place keep their order.
+    pub fn spliced(&self, mut splices: Vec<Splice>) -> Vec<u8> {
+        splices.sort_by_key(|splice| splice.span.start);
+        let added: usize = splices.iter().map(|splice| splice.text.len()).sum();
+        let (mut text, mut copied) = (String::with_capacity(self.text.len() + added), 0);
+        for splice in &splices {
+            text.extend([&self.text[copied..splice.span.start], &splice.text]);
+            copied = splice.span.end;
+        }
+        text.push_str(&self.text[copied..]);
+        self.encoding.encode(&text)
+    }
+}
+
+fn read_any_format(
+    text: &str,
+    path: &Path,
+    findings: &mut Findings,
+) -> Result<(Format, (Head, Vec<Entry>))> {
+    let origin = shown_path(path);
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    if !extension.starts_with("json") {
+        let checklist = checklist::read(text);
+        if !checklist.1.is_empty() {
+            return Ok((Format::Checklist, checklist));
+        }
+    }
+    match json::read(text, &origin, findings) {
+        Ok(plan) => Ok((Format::Json, plan)),
+        Err(_) if ["md", "markdown", "txt"].contains(&&*extension) && !text.contains("\":") => {
+            Err(Error::new(format!("{origin} is not a task list: it has no checkboxes"))
+                .hint("write each story on a line like `- [ ] Add the thing`")
+                .hint("or have `ralph plan` turn a description into stories"))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// The line end that `text` uses first.
+pub fn line_end(text: &[u8]) -> &'static str {
+    match memchr::memchr2(b'\r', b'\n', text).map(|at| &text[at..]) {
+        Some([b'\r', b'\n', ..]) => "\r\n",
+        Some([b'\r', ..]) => "\r",
+        _ => "\n",
+    }
+}

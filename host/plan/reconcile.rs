@@ -1,0 +1,251 @@
+//! What stands of an agent's edits to the plan. The agent's file is only ever read: what is kept
+//! of it is spliced into the file that it was shown.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::document::{Document, Entry, Format, Splice};
+use super::{Mark, Plan, Story, checklist, json, matching};
+use crate::input::parse_json;
+use crate::text::some_of;
+
+pub struct Reconciled {
+    pub plan: Plan,
+    /// The agent marked its own story done. In `plan` it is not.
+    pub claimed: bool,
+    /// The ids of the stories that it added, which are open.
+    pub added: Vec<String>,
+    /// What it did that does not stand, such as "deleted US-004".
+    pub undone: Vec<String>,
+}
+
+/// A story that the agent added, and the text that adds it.
+struct Addition<'a> {
+    story: &'a Story,
+    splice: Splice<'static>,
+}
+
+impl Plan {
+    /// What stands after an agent that was working on `own` left `edited`, or no file: its notes,
+    /// and the stories that it added if the plan stays valid.
+    pub fn reconcile(&self, edited: Option<&[u8]>, own: &str) -> Reconciled {
+        self.reconcile_from(self, edited, own)
+    }
+
+    /// The same, when the agent was shown `shown` and the plan has since become `self`.
+    pub fn reconcile_from(&self, shown: &Plan, edited: Option<&[u8]>, own: &str) -> Reconciled {
+        let unchanged = |claimed, undone: Option<&str>| Reconciled {
+            plan: self.clone(),
+            claimed,
+            added: Vec::new(),
+            undone: undone.map(str::to_owned).into_iter().collect(),
+        };
+        let Some(edited) = edited else { return unchanged(false, Some("deleted the plan")) };
+        if edited == shown.bytes() {
+            return unchanged(false, None);
+        }
+        let mut ticked = shown.clone();
+        if ticked.set_done(own, true).is_ok() && edited == ticked.bytes() {
+            return unchanged(true, None);
+        }
+        match Document::read(edited.to_vec(), &shown.document.path) {
+            Ok((edited, _)) if edited.format == self.document.format => {
+                self.merge(shown, &edited, own)
+            }
+            _ => unchanged(false, Some("left the plan unreadable or empty")),
+        }
+    }
+
+    fn merge(&self, shown: &Plan, edited: &Document, own: &str) -> Reconciled {
+        let origins = matching::origins(&shown.document.entries, &edited.entries);
+        let mut undone = forbidden_edits(shown, edited, &origins, own);
+        let (mut claimed, mut notes, mut additions, mut refused) = (false, vec![], vec![], vec![]);
+        let mut anchor = self.stories.len() - 1;
+        let titles: HashSet<&str> = self.stories.iter().map(|story| &*story.title).collect();
+        let mut new_ids = HashSet::new();
+        for (entry, origin) in edited.entries.iter().zip(&origins) {
+            let story = &*entry.story;
+            if let Some(before) = origin.map(|at| &shown.stories[at]) {
+                claimed |=
+                    before.id == own && before.mark != Mark::Done && story.mark == Mark::Done;
+                let Some(&position) = self.document.positions.get(&before.id) else { continue };
+                anchor = position;
+                notes.extend(self.new_notes(position, before, edited, entry));
+                continue;
+            }
+            let is_new = match &entry.written_id {
+                Some(id) => self.story(id).is_none() && new_ids.insert(id),
+                None => !titles.contains(&*story.title) && new_ids.insert(&story.title),
+            };
+            match self.addition(anchor, edited, entry).filter(|_| is_new) {
+                Some(splice) => additions.push(Addition { story, splice }),
+                None => refused.push(entry.written_id.as_ref().unwrap_or(&story.id)),
+            }
+        }
+        let (plan, kept) = self.with_most_of(&notes, &additions);
+        let lost = additions.iter().filter(|addition| !kept.contains(&&addition.story.id));
+        refused.extend(lost.map(|addition| &addition.story.id));
+        if !refused.is_empty() {
+            undone.push(format!("added {}, which would make the plan invalid", some_of(&refused)));
+        }
+        let overreaching = additions.iter().map(|addition| addition.story).filter(|story| {
+            story.mark != Mark::Open || story.check.is_some() || story.allow_test_changes
+        });
+        let overreaching: Vec<&str> = overreaching.map(|story| &*story.id).collect();
+        if !overreaching.is_empty() {
+            undone.push(format!(
+                "set the marker or the checks of the new {}",
+                some_of(&overreaching)
+            ));
+        }
+        if undone.is_empty() && !claimed && plan.bytes() == self.bytes() {
+            undone.push("changed the plan's layout or remarks".to_owned());
+        }
+        let added = plan.stories.iter().filter(|story| self.story(&story.id).is_none());
+        Reconciled { added: added.map(|story| story.id.clone()).collect(), plan, claimed, undone }
+    }
+
+    fn new_notes(
+        &self,
+        position: usize,
+        before: &Story,
+        edited: &Document,
+        entry: &Entry,
+    ) -> Option<Splice<'static>> {
+        let (now, written) = (&self.stories[position].notes, &entry.story.notes);
+        let span = entry.notes.clone().filter(|_| *written != before.notes && written != now)?;
+        let value = if *now == before.notes {
+            parse_json(&edited.text[span], "").ok()?
+        } else {
+            // Another agent has written there meanwhile.
+            let own_part = written.strip_prefix(&before.notes).unwrap_or(written).trim();
+            Value::from(format!("{now}\n{own_part}").trim())
+        };
+        Some(json::set_notes(&self.document.text, &self.document.entries[position], &value))
+    }
+
+    fn addition(&self, anchor: usize, edited: &Document, entry: &Entry) -> Option<Splice<'static>> {
+        let (text, anchor, span) =
+            (&self.document.text, &self.document.entries[anchor], entry.span.clone());
+        match edited.format {
+            Format::Json => json::add_story(text, anchor, &edited.text[span]),
+            Format::Checklist => Some(checklist::add_story(text, anchor, &edited.text, span)),
+        }
+    }
+
+    /// The plan with `notes` and as many of `additions` as leave it valid, and the ids of those.
+    fn with_most_of<'a>(
+        &self,
+        notes: &[Splice],
+        additions: &'a [Addition],
+    ) -> (Plan, Vec<&'a String>) {
+        // Each try parses the whole plan.
+        const MOST_TRIES: usize = 32;
+        let ids = |kept: Vec<&'a Addition>| kept.iter().map(|kept| &kept.story.id).collect();
+        let all: Vec<&Addition> = additions.iter().collect();
+        if let Some(plan) = self.with(notes, &all) {
+            return (plan, ids(all));
+        }
+        let (mut plan, mut kept) = (self.with(notes, &[]).unwrap_or_else(|| self.clone()), vec![]);
+        for addition in all.into_iter().take(MOST_TRIES) {
+            kept.push(addition);
+            match self.with(notes, &kept) {
+                Some(valid) => plan = valid,
+                None => _ = kept.pop(),
+            }
+        }
+        (plan, ids(kept))
+    }
+
+    /// Reads the result back, so that no text of an agent's can change what the rest means.
+    fn with(&self, notes: &[Splice], additions: &[&Addition]) -> Option<Plan> {
+        if notes.is_empty() && additions.is_empty() {
+            return Some(self.clone());
+        }
+        let new = notes.iter().chain(additions.iter().map(|addition| &addition.splice));
+        let new =
+            new.map(|splice| Splice { span: splice.span.clone(), text: (&*splice.text).into() });
+        let bytes = self.document.spliced(self.changed_marks().chain(new).collect());
+        let mut plan = Plan::parse(bytes, &self.document.path).ok()?;
+        let stands = |old: &Story| {
+            plan.story(&old.id).is_some_and(|new| new.mark == old.mark && asks_the_same(old, new))
+        };
+        let added = plan.stories.iter().filter(|story| self.story(&story.id).is_none());
+        let added: Vec<_> = added.cloned().collect();
+        let is_valid = plan.document.head == self.document.head
+            && self.stories.iter().all(|old| stands(old))
+            && added.len() == additions.len()
+            && added.iter().all(|story| story.check.is_none() && !story.allow_test_changes);
+        let mut closed = added.iter().filter(|story| story.mark != Mark::Open);
+        (is_valid && closed.all(|story| plan.set_done(&story.id, false).is_ok())).then_some(plan)
+    }
+}
+
+/// Whether two versions of a story differ in nothing but their marks and notes.
+fn asks_the_same(old: &Story, new: &Story) -> bool {
+    same_fields(&old.extra, &new.extra)
+        && *new
+            == Story {
+                mark: new.mark,
+                notes: new.notes.clone(),
+                extra: new.extra.clone(),
+                ..old.clone()
+            }
+}
+
+fn same_fields(old: &[(String, String)], new: &[(String, String)]) -> bool {
+    old == new || old.iter().collect::<HashSet<_>>() == new.iter().collect()
+}
+
+fn forbidden_edits(
+    shown: &Plan,
+    edited: &Document,
+    origins: &[Option<usize>],
+    own: &str,
+) -> Vec<String> {
+    let mut versions: Vec<Option<&Entry>> = vec![None; shown.stories.len()];
+    for (entry, at) in
+        edited.entries.iter().zip(origins).filter_map(|(entry, at)| Some((entry, (*at)?)))
+    {
+        versions[at] = Some(entry);
+    }
+    let [mut deleted, mut ticked, mut remarked, mut changed] = [const { Vec::new() }; 4];
+    for (old, version) in shown.stories.iter().zip(versions) {
+        let Some(Entry { story: new, notes, .. }) = version else {
+            deleted.push(&old.id);
+            continue;
+        };
+        match new.mark {
+            mark if mark == old.mark => {}
+            Mark::Done if old.id == own => {}
+            Mark::Done => ticked.push(&old.id),
+            _ => remarked.push(&old.id),
+        }
+        if !asks_the_same(old, new) || notes.is_none() && !old.notes.is_empty() {
+            changed.push(&old.id);
+        }
+    }
+    let lists = [
+        ("deleted", deleted),
+        ("ticked", ticked),
+        ("reopened or cancelled", remarked),
+        ("changed", changed),
+    ];
+    let lists = lists.iter().filter(|(_, ids)| !ids.is_empty());
+    let mut undone: Vec<String> =
+        lists.map(|(did, ids)| format!("{did} {}", some_of(ids))).collect();
+    if !origins.iter().flatten().is_sorted() {
+        undone.push("reordered the stories".to_owned());
+    }
+    let (old, new) = (&shown.document.head, &edited.head);
+    if old.branch != new.branch {
+        undone.push("changed the plan's branch".to_owned());
+    }
+    if (&old.project, &old.description) != (&new.project, &new.description)
+        || !same_fields(&old.extra, &new.extra)
+    {
+        undone.push("changed the plan's own fields".to_owned());
+    }
+    undone
+}
