@@ -5,7 +5,10 @@ pub fn fault(name: &str) -> Option<&'static str> {
     const LONGEST_FILE_NAME: usize = 255 - ".lock".len();
     let any_part = |is_bad: fn(&str) -> bool| name.split('/').any(is_bad);
     let faults = [
-        (name.contains(|c: char| c == ' ' || c.is_control()), "it holds a space or a control"),
+        (
+            name.contains(|c: char| c == ' ' || c.is_control()),
+            "it holds a space or a control character",
+        ),
         (name.contains(['~', '^', ':', '?', '*', '[', '\\']), "it holds one of ~ ^ : ? * [ \\"),
         (name.contains("..") || name.contains("@{"), "it holds .. or @{"),
         (name.starts_with('-') || name.ends_with('.'), "it begins with - or ends with a dot"),

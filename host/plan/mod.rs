@@ -131,3 +131,6 @@ impl Plan {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;
