@@ -55,13 +55,15 @@ impl Config {
         let (name, entry) = self.entry(name);
         let table = format!("agents.{name}");
         let beside = ["adapter", "model", "args", "env"];
-        let settings = conform::settings(&plugin, entry.settings, &table, &beside).map_err(|fault| {
-            if self.places.has(&table) {
-                return self.places.locate(fault);
-            }
-            let error = fault.error.hint(format!("its settings go under [{table}] in ralph.toml"));
-            self.places.blame(named_by, error)
-        })?;
+        let settings =
+            conform::settings(&plugin, entry.settings, &table, &beside).map_err(|fault| {
+                if self.places.has(&table) {
+                    return self.places.locate(fault);
+                }
+                let error =
+                    fault.error.hint(format!("its settings go under [{table}] in ralph.toml"));
+                self.places.blame(named_by, error)
+            })?;
         let model = entry.model.as_deref().and_then(chosen_model);
         let env = entry.env.into_iter().collect();
         Ok(Agent { name, plugin, model, args: entry.args, env, settings })
@@ -130,7 +132,8 @@ impl Config {
             [only] => Ok(only.to_owned()),
             [] => {
                 let error = Error::new("no agent is configured, and no supported one is on PATH");
-                let agents = adapters.iter().filter_map(|(plugin, _)| plugin.manifest().agent.as_ref());
+                let agents =
+                    adapters.iter().filter_map(|(plugin, _)| plugin.manifest().agent.as_ref());
                 let error = agents.fold(error, |error, agent| {
                     error.hint(format!("to install {}: {}", agent.program, agent.install_hint))
                 });

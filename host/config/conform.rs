@@ -24,7 +24,12 @@ pub fn below(table: &str, key: &str) -> String {
 }
 
 /// Holds settings to a plugin's manifest. `beside` are the keys that ralph reads in the same table.
-pub fn settings(plugin: &Plugin, typed: Table, path: &str, beside: &[&str]) -> Result<Table, Fault> {
+pub fn settings(
+    plugin: &Plugin,
+    typed: Table,
+    path: &str,
+    beside: &[&str],
+) -> Result<Table, Fault> {
     let mut properties: Table = beside.iter().map(|&key| (key.to_owned(), json!({}))).collect();
     for setting in &plugin.manifest().settings {
         let kind = match setting.kind {
@@ -94,7 +99,8 @@ fn value(typed: Value, schema: &Value, setting: &str) -> Result<Value, Fault> {
         (None, typed) => Ok(typed),
         (Some("object"), Value::Object(typed)) => table(typed, schema, setting).map(Value::from),
         (Some("array"), Value::Array(items)) => {
-            let conform = |(index, item)| value(item, &schema["items"], &format!("{setting}[{index}]"));
+            let conform =
+                |(index, item)| value(item, &schema["items"], &format!("{setting}[{index}]"));
             items.into_iter().enumerate().map(conform).collect()
         }
         (Some("array"), only) if is_one_item(&only) => {
@@ -123,7 +129,8 @@ fn scalar(typed: &Value, kind: &str, schema: &Value) -> Result<Value, Error> {
     let word = text.as_deref().unwrap_or_default().trim().to_lowercase();
     if let Some(choices) = schema["enum"].as_array() {
         let names: Vec<&str> = choices.iter().filter_map(Value::as_str).collect();
-        let refusal = || must_be(&format!("one of {}", names.join(", "))).suggest(&word, names.clone());
+        let refusal =
+            || must_be(&format!("one of {}", names.join(", "))).suggest(&word, names.clone());
         return names.contains(&word.as_str()).then(|| word.as_str().into()).ok_or_else(refusal);
     }
     match kind {
@@ -154,7 +161,9 @@ fn scalar(typed: &Value, kind: &str, schema: &Value) -> Result<Value, Error> {
             Err(must_be("a list of tables").hint("begin each with a header such as [[verify]]"))
         }
         "array" => Err(must_be("a list").hint("write it as [\"one\", \"two\"]")),
-        "object" => Err(must_be("a table").hint("write it as { key = \"value\" } or under a [header]")),
+        "object" => {
+            Err(must_be("a table").hint("write it as { key = \"value\" } or under a [header]"))
+        }
         _ => match text {
             Some(text) if !text.contains('\0') => Ok(text.into()),
             _ => Err(must_be("text").hint("write one \"quoted\" value, without a NUL character")),

@@ -122,7 +122,8 @@ pub fn without_fence(text: &str) -> String {
     let mut lines: Vec<&str> = text.split('\n').collect();
     let filled = |line: &&str| !line.trim().is_empty();
     let fence = |line: &str| ["```", "~~~"].iter().any(|mark| line.trim().starts_with(mark));
-    if let (Some(first), Some(last)) = (lines.iter().position(filled), lines.iter().rposition(filled))
+    if let (Some(first), Some(last)) =
+        (lines.iter().position(filled), lines.iter().rposition(filled))
         && fence(lines[first])
         && fence(lines[last])
     {

@@ -2,7 +2,8 @@ use super::*;
 
 /// Resolves the user's file and the project's.
 fn resolve(user: &str, project: &str, flags: &Overrides) -> Result<Config> {
-    let documents = vec![Document::parse(user, "config.toml")?, Document::parse(project, FILE_NAME)?];
+    let documents =
+        vec![Document::parse(user, "config.toml")?, Document::parse(project, FILE_NAME)?];
     Config::resolve(Path::new("/project"), documents, flags)
 }
 

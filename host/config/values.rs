@@ -64,7 +64,8 @@ mod tests {
 
     #[test]
     fn lengths_of_time() {
-        for (text, seconds) in [("90s", 90), ("1h 30m", 5400), ("60M", 3600), (" Off", 0), ("0", 0)] {
+        for (text, seconds) in [("90s", 90), ("1h 30m", 5400), ("60M", 3600), (" Off", 0), ("0", 0)]
+        {
             assert_eq!(parse_duration(text), Ok(Duration::from_secs(seconds)), "{text}");
         }
         assert!(parse_duration("60").unwrap_err().contains("\"60m\""));
@@ -86,7 +87,10 @@ mod tests {
     #[test]
     fn slugs() {
         assert_eq!(slug("Add the user's Task Priorities!"), "add-the-users-task-priorities");
-        assert_eq!(slug("タスクに優先度レベル(高/中/低)を追加"), "タスクに優先度レベル-高-中-低-を追加");
+        assert_eq!(
+            slug("タスクに優先度レベル(高/中/低)を追加"),
+            "タスクに優先度レベル-高-中-低-を追加"
+        );
         assert_eq!(slug("작업 우선순위 추가"), "작업-우선순위-추가");
         assert_eq!(slug("../$(rm -rf ~).lock"), "rm-rf-lock");
         assert_eq!(slug(&"word ".repeat(40)), ["word"; 9].join("-"));

@@ -33,7 +33,11 @@ impl Verifier {
         Self::new(plugins.load(COMMAND, Kind::Verifier)?, settings, None)
     }
 
-    fn new(plugin: Arc<Plugin>, settings: Map<String, Value>, oracle: Option<Agent>) -> Result<Self> {
+    fn new(
+        plugin: Arc<Plugin>,
+        settings: Map<String, Value>,
+        oracle: Option<Agent>,
+    ) -> Result<Self> {
         let run = settings.get("run").filter(|_| plugin.manifest().name == COMMAND);
         let command = run.and_then(Value::as_str).map(str::to_owned);
         if command.as_ref().is_some_and(|command| command.trim().is_empty()) {

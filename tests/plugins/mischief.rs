@@ -5,14 +5,17 @@ use std::time::Duration;
 
 use ralph_plugin_sdk::{Level, Manifest, Setting, SettingKind, log};
 
-/// Name, version, declared program and an act for `describe`. Tests overwrite these bytes in a copy
-/// of the built file to make another plugin of it.
+/// Name, version, declared program, an act for `describe` and any features. Tests overwrite these
+/// bytes in a copy of the built file to make another plugin of it.
 static IDENTITY: &str = "identity: unruly 1.0.0 scripted none                                    ";
 
 pub fn manifest() -> Manifest {
     let words: Vec<&str> = black_box(IDENTITY).split_whitespace().collect();
     let said = perform(words[4], "4");
-    Manifest::new(words[1], words[2], &format!("Misbehaves on request{said}"))
+    let manifest = Manifest::new(words[1], words[2], &format!("Misbehaves on request{said}"));
+    words[5..]
+        .iter()
+        .fold(manifest, |manifest, feature| manifest.feature(feature))
         .command([words[3]])
         .env("DECLARED")
         .setting(Setting::optional("act", SettingKind::Text, "What to do"))
@@ -33,6 +36,11 @@ pub fn perform(act: &str, with: &str) -> String {
         "spin" => loop {
             black_box(());
         },
+        "linger" => {
+            std::fs::write(with, format!("{}\n", std::process::id())).expect("it is native");
+            std::thread::sleep(Duration::from_secs(600));
+        }
+        "clock" => return format!("{:?}", std::time::SystemTime::now()),
         "sleep" => std::thread::sleep(Duration::from_millis(amount as u64)),
         "allocate" => drop(black_box(Vec::<u8>::with_capacity(amount << 20))),
         "recurse" => return recurse(amount).to_string(),

@@ -80,7 +80,8 @@ fn invocation(manager: &str, name: &str, script: &str) -> String {
 /// The script's own command less its watch flag, where it is plain enough to be sure of.
 fn without_watching(script: &str) -> Option<String> {
     let words: Vec<&str> = script.split_whitespace().collect();
-    let kept: Vec<&str> = words.iter().copied().filter(|word| !is_watch_flag(word, &words)).collect();
+    let kept: Vec<&str> =
+        words.iter().copied().filter(|word| !is_watch_flag(word, &words)).collect();
     let command = kept.join(" ");
     let plain = !script.contains(['&', '|', ';', '"', '\'', '\n']) && !kept.is_empty();
     (plain && !watches(&command))

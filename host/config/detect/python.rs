@@ -15,7 +15,8 @@ pub fn checks(root: &Path) -> Vec<String> {
         || ["[tool.pytest", "[tool:pytest]", "[pytest]"].iter().any(|name| settings.contains(name));
     let wants_pytest = configured || has("conftest.py") || settings.contains("pytest");
     let places = [(".", 0), ("tests", 2), ("test", 2), ("src", 2)];
-    let found = places.iter().find_map(|&(name, depth)| Some((name, a_test(&root.join(name), depth)?)));
+    let found =
+        places.iter().find_map(|&(name, depth)| Some((name, a_test(&root.join(name), depth)?)));
     let arguments = match found {
         _ if has("manage.py") && !wants_pytest => "manage.py test".into(),
         // A runner that finds no test fails, and would reject every story.
@@ -40,7 +41,8 @@ pub fn checks(root: &Path) -> Vec<String> {
 
 /// The first test file, by name, at most `depth` folders down.
 fn a_test(folder: &Path, depth: usize) -> Option<PathBuf> {
-    let mut paths: Vec<PathBuf> = fs::read_dir(folder).ok()?.flatten().map(|at| at.path()).collect();
+    let mut paths: Vec<PathBuf> =
+        fs::read_dir(folder).ok()?.flatten().map(|at| at.path()).collect();
     paths.sort();
     let is_test = |path: &&PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();

@@ -14,12 +14,13 @@ pub fn header(bytes: &[u8]) -> Result<()> {
     let refuse = |what: &str, hint| Err(Error::new(what).hint(hint));
     match bytes.strip_prefix(MAGIC) {
         Some([_, _, 1, 0, _, ..]) => Ok(()),
+        Some([_, _, 1, 0]) => refuse("is a component that holds and exports nothing", BUILD_HINT),
         Some([_, _, 0, 0, ..]) => refuse(
             "is a core WebAssembly module, not a component",
             "build it for wasm32-wasip2, as `ralph plugin build` does",
         ),
         _ if bytes.is_empty() => refuse("is an empty file", BUILD_HINT),
-        Some(_) => Err(damaged("nothing valid follows its first bytes")),
+        Some(_) => Err(damaged("its header is not valid")),
         None if MAGIC.starts_with(bytes) => Err(damaged("it ends within its header")),
         None if is_library(bytes) => refuse(
             "is native code, not a WebAssembly component",

@@ -20,12 +20,17 @@ impl Verifier for Unruly {
         Ok(Report::pass(match act.as_str() {
             "run" => host.run(&Command::new(with).arg("check"), None)?.stdout,
             "set" => host.run(&Command::new("scripted").arg("check").env(&with, "1"), None)?.stdout,
-            "pester" => loop {
-                let _ = host.run(&Command::new("undeclared"), None);
-            },
-            "ask" => {
-                let (thread, briefing, extras) = (None, String::new(), Vec::new());
-                host.ask(&Question { thread, briefing, prompt: with, extras })?.text
+            "commands" => {
+                for _ in 0..with.parse()? {
+                    host.run(&Command::new("scripted"), None)?;
+                }
+                "unharmed".into()
+            }
+            "questions" => {
+                for _ in 0..with.parse()? {
+                    host.ask(&Question::new("", "Is it done?"))?;
+                }
+                "unharmed".into()
             }
             "read" => {
                 let mut found = String::new();

@@ -1,0 +1,126 @@
+//! `ralph plugin test`.
+
+use serde_json::{Value, json};
+
+use crate::support::unruly::Unruly;
+use crate::support::{Project, Ran};
+
+fn test(plugin: &Unruly, settings: &[&str]) -> Ran {
+    let project = Project::new();
+    let mut command = project.ralph_command(&["plugin", "test", &project.plugin_file(plugin)]);
+    command.args(settings.iter().flat_map(|setting| ["--set", setting]));
+    command.output().unwrap().into()
+}
+
+/// The adapter in `plugin/`, with one recording beside it.
+fn recorded(stdout: impl AsRef<[u8]>, case: &Value) -> Project {
+    let project = Project::new();
+    project.write("plugin/unruly.wasm", Unruly::adapter().bytes);
+    project.write("plugin/recordings/v1.2.stdout", stdout);
+    project.write("plugin/recordings/v1.2.json", case.to_string());
+    project
+}
+
+fn replay(stdout: impl AsRef<[u8]>, case: &Value) -> Ran {
+    recorded(stdout, case).ralph(&["plugin", "test", "plugin/unruly.wasm"])
+}
+
+#[test]
+fn every_built_in_passes_with_no_warning() {
+    let project = Project::new();
+    let listed = project.ralph(&["plugin", "list", "--json"]).exits(0).json();
+    let names = listed.as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap());
+    assert!(names.clone().any(|name| name == "custom"));
+    for name in names {
+        let mut command = project.ralph_command(&["plugin", "test", name]);
+        if name == "custom" {
+            command.args(["--set", "command=agent $PROMPT_FILE \"$@\""]);
+        }
+        Ran::from(command.output().unwrap()).exits(0).never_says("warn  ").never_says("--set");
+    }
+}
+
+#[test]
+fn a_faulty_adapter_fails() {
+    test(&Unruly::adapter(), &[]).exits(0).says("`model` is neither used nor refused");
+    test(&Unruly::adapter(), &["act=run", "with=curl"]).exits(1).says("did not declare");
+    test(&Unruly::adapter().posing_as("unruly 1.0.0 scripted clock resume read-only resum"), &[])
+        .exits(1)
+        .says("a second instance gave another manifest")
+        .says("does not hold the session's id")
+        .says("the command is that for full access")
+        .says("`resum` is none of");
+}
+
+#[test]
+fn a_faulty_verifier_fails() {
+    test(&Unruly::verifier(), &["act=survey"]).exits(0).says("7 passed, 0 skipped, 0 failed");
+    for (settings, fault) in [
+        (["act=read", "with=README.md"], "all that it asked of ralph failed, and it passed"),
+        (["act=run", "with=curl"], "a command that it did not declare"),
+        (["act=commands", "with=many"], "it answered with an error: invalid digit"),
+        (["act=panic", "with="], "the plugin gave up"),
+    ] {
+        test(&Unruly::verifier(), &settings).exits(1).says("FAIL").says(fault);
+    }
+}
+
+#[test]
+fn a_setting_is_checked_and_a_missing_one_is_asked_for() {
+    test(&Unruly::verifier(), &["acts=spin"]).exits(2).says("did you mean `act`?");
+    test(&Unruly::verifier(), &["act"]).exits(2).says("KEY=VALUE");
+    Project::new().ralph(&["plugin", "test", "custom"]).exits(0).says("pass --set command=VALUE");
+}
+
+#[test]
+fn recordings_beside_the_file_are_replayed() {
+    let expect = json!({
+        "outcome": "finished", "message": "one\n\u{fffd}\ntwo\n", "message_contains": ["one", "two"],
+        "session": null, "memo": null, "tool_calls": 0, "ended": false, "reset": null, "usage": null,
+    });
+    let case = json!({"version": 1, "exit": 0, "expect": expect});
+    replay(b"one\r\n\xff\ntwo", &case).exits(0).says("ok    replays v1.2");
+    for exit in [json!(3), json!({"signal": 9}), json!("timed-out")] {
+        replay("", &json!({"version": 1, "exit": exit, "expect": {"outcome": "failed"}})).exits(0);
+    }
+}
+
+#[test]
+fn every_expectation_can_fail() {
+    let expect = json!({
+        "outcome": "transient", "message": "on", "message_contains": ["one", "two"], "session": "s",
+        "memo": "m", "tool_calls": 1, "ended": true, "reset": 5, "usage": {"input_tokens": 1},
+    });
+    let ran = replay("one\n", &json!({"version": 1, "exit": 0, "expect": expect})).exits(1);
+    let keys = expect.as_object().unwrap().keys();
+    let ran = keys.fold(ran, |ran, key| ran.says(&format!("`{key}` should be")));
+    ran.says(r#"`outcome` should be "transient", not "finished""#);
+}
+
+#[test]
+fn a_reading_that_differs_between_groupings_fails() {
+    let request = json!({"settings": {"act": "clock"}});
+    let case =
+        json!({"version": 1, "exit": 0, "request": request, "expect": {"outcome": "finished"}});
+    replay("now\n", &case).exits(1).says("lines in groups of 1 give");
+}
+
+#[test]
+fn a_recording_that_checks_nothing_is_refused() {
+    let finished = json!({"outcome": "finished"});
+    for (case, cause) in [
+        (json!({"version": 2}), "for a newer ralph"),
+        (json!({"version": 1, "exit": 0, "expect": {}}), "`expect.outcome`"),
+        (json!({"version": 1, "exit": 0, "expect": {"mesage": ""}}), "did you mean `message`?"),
+        (json!({"version": 1, "exit": "ok", "expect": finished}), "`exit` is 0"),
+        (json!({"version": 1, "exit": 0, "expected": finished}), "unknown field `expected`"),
+    ] {
+        replay("", &case).exits(2).says("v1.2.json").says(cause);
+    }
+    let project = recorded("", &json!({"version": 1, "exit": 0, "expect": finished}));
+    let from = |folder| project.ralph(&["plugin", "test", "custom", "--recordings", folder]);
+    from("plugin").exits(2).says("holds no recordings");
+    from("gone").exits(2).says("cannot read gone");
+    project.write("plugin/recordings/stray.stderr", "");
+    from("plugin/recordings").exits(2).says("stray.json: there is no such file");
+}
