@@ -37,8 +37,7 @@ impl Lines {
                 continue;
             };
             self.open.push(&piece[..first]);
-            let closed = self.open.take(' ');
-            let closed = decode(closed.strip_suffix(b"\r").unwrap_or(&closed));
+            let closed = self.take_open();
             let whole = decode(&piece[first + 1..=last]);
             let mut lines = [&*closed].into_iter().chain(whole.lines()).peekable();
             while lines.peek().is_some() {
@@ -50,9 +49,21 @@ impl Lines {
 
     /// Hands over a last line that has no ending.
     pub fn close(&mut self, take: &mut dyn FnMut(&[&str])) {
-        let rest = self.open.take(' ');
+        let rest = self.take_open();
         if !rest.is_empty() {
-            take(&[&decode(&rest)]);
+            take(&[&rest]);
+        }
+    }
+
+    fn take_open(&mut self) -> String {
+        let bytes = self.open.take(' ');
+        match decode(bytes.strip_suffix(b"\r").unwrap_or(&bytes)) {
+            // An invalid byte takes three when it is replaced, and the line is copied many times.
+            Cow::Owned(line) if line.len() > self.longest => {
+                self.open.push(line.as_bytes());
+                decode(&self.open.take(' ')).into()
+            }
+            line => line.into(),
         }
     }
 }
@@ -82,6 +93,12 @@ mod tests {
             let lines = batches(Lines::no_longer_than(8), &stream, size).concat();
             assert_eq!(lines, ["日本", "", "12345678", cut, "a\rb", "a\u{fffd}", "last"]);
         }
+    }
+
+    #[test]
+    fn a_line_that_grows_too_long_by_decoding_is_cut() {
+        let lines = batches(Lines::no_longer_than(6), &[0xff; 5], 1).concat();
+        assert_eq!(lines, ["\u{fffd} [9 bytes left out] \u{fffd}"]);
     }
 
     #[test]
