@@ -1,16 +1,13 @@
 //! What is known about a turn so far, in terms that all agents share.
 
 use std::collections::VecDeque;
-use std::ops::AddAssign;
 
 use ralph_plugin_sdk::ExitStatus;
 use ralph_plugin_sdk::adapter::{
-    Conclusion, Event, Exit, Outcome, Request, ToolCall, ToolResult, Usage,
+    Channel, Conclusion, Event, Exit, Outcome, Request, ToolCall, ToolResult, Usage,
 };
-use serde::{Deserialize, Serialize};
 
-use crate::Failure;
-use crate::json::{self, Field, Unread};
+use crate::{Failure, Field, Tokens};
 use crate::text::{self, SUMMARY_BYTES, Tail};
 
 /// A CLI that prints no end of warnings is heard this many times.
@@ -19,65 +16,13 @@ const MOST_NOTICES: u32 = 100;
 const DIAGNOSTIC_LINES: usize = 12;
 const DIAGNOSTIC_BYTES: usize = 400;
 
-/// Counts of tokens. No token is in two of them.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Tokens {
-    pub input: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
-    pub output: u64,
-}
-
-impl Tokens {
-    pub fn new(input: Field, cache_read: Field, cache_write: Field, output: Field) -> Self {
-        let [input, cache_read, cache_write, output] =
-            [input, cache_read, cache_write, output].map(|field| field.count().unwrap_or(0));
-        Self { input, cache_read, cache_write, output }
-    }
-
-    /// For a vendor whose count of input includes what was cached.
-    pub fn without_cached_input(self) -> Self {
-        let input = self.input.saturating_sub(self.cache_read).saturating_sub(self.cache_write);
-        Self { input, ..self }
-    }
-
-    pub fn total(self) -> u64 {
-        [self.cache_read, self.cache_write, self.output]
-            .into_iter()
-            .fold(self.input, u64::saturating_add)
-    }
-
-    fn since(self, earlier: Self) -> Option<Self> {
-        Some(Self {
-            input: self.input.checked_sub(earlier.input)?,
-            cache_read: self.cache_read.checked_sub(earlier.cache_read)?,
-            cache_write: self.cache_write.checked_sub(earlier.cache_write)?,
-            output: self.output.checked_sub(earlier.output)?,
-        })
-    }
-}
-
-impl AddAssign for Tokens {
-    fn add_assign(&mut self, more: Self) {
-        self.input = self.input.saturating_add(more.input);
-        self.cache_read = self.cache_read.saturating_add(more.cache_read);
-        self.cache_write = self.cache_write.saturating_add(more.cache_write);
-        self.output = self.output.saturating_add(more.output);
-    }
-}
-
-/// US dollars in millionths.
-pub fn micros(dollars: Field) -> Option<u64> {
-    dollars.parse::<f64>().map(|dollars| (dollars * 1e6).round() as u64)
-}
-
 /// A parser tells this what happens. It passes that on as events, and draws the conclusion.
 #[derive(Default)]
 pub struct Turn {
     /// Cost and context for the next [`Turn::report`].
     pub usage: Usage,
-    /// The memo of the conversation before this turn, until the parser replaces it.
-    pub memo: Option<String>,
+    /// The conversation's totals before this turn, until they are known after it.
+    memo: Option<String>,
     events: Vec<Event>,
     session: String,
     /// What the agent has said since it last called a tool.
@@ -85,6 +30,7 @@ pub struct Turn {
     mid_line: bool,
     used_tools: bool,
     completed: bool,
+    gave_up: bool,
     ended: bool,
     failure: Option<Failure>,
     retries: u32,
@@ -102,18 +48,17 @@ impl Turn {
         events.append(&mut self.events);
     }
 
-    /// The event on a line of standard output, if it holds one. See [`json::parse`] for `spare`.
-    pub fn parse<'a, T: Deserialize<'a>>(
-        &mut self,
-        line: &'a str,
-        spare: &'a mut String,
-    ) -> Option<T> {
-        let event = json::parse(line, spare);
-        if let Err(Unread::NotJson) = event {
-            self.diagnostic(line);
+    /// The event on a line, if it holds one. Any other line is kept as a diagnostic.
+    pub fn event<'a>(&mut self, channel: Channel, line: &'a str) -> Option<Field<'a>> {
+        let event = Field::new(line);
+        if channel == Channel::Stdout {
+            if event.is_object() {
+                return Some(event);
+            }
             self.notice(line);
         }
-        event.ok()
+        self.diagnostic(line);
+        None
     }
 
     /// Keeps a line that is no event, in case the CLI ends without a better explanation.
@@ -214,15 +159,16 @@ impl Turn {
 
     /// Reports this turn's share of the conversation's running totals.
     pub fn report_running(&mut self, totals: Tokens) {
-        let earlier = self.memo.as_deref().and_then(|memo| serde_json::from_str(memo).ok());
+        let earlier = self.memo.as_deref().map(Tokens::from_memo);
         // Totals that went down were started afresh.
         self.report(earlier.and_then(|earlier| totals.since(earlier)).unwrap_or(totals));
-        self.memo = serde_json::to_string(&totals).ok();
+        self.memo = Some(totals.to_memo());
     }
 
     /// The CLI met an error and will try again. Once that looks hopeless the turn is ended.
     pub fn retry(&mut self, failure: Failure) {
-        if self.ended {
+        // Retries are often told on the other stream, and so may be heard late.
+        if self.ended || self.gave_up || self.completed {
             return;
         }
         self.notice(&failure.message);
@@ -235,7 +181,7 @@ impl Turn {
 
     /// The CLI has given up. It may yet have a last word, or recover after all.
     pub fn fail(&mut self, failure: Failure) {
-        self.completed = false;
+        (self.completed, self.gave_up) = (false, true);
         // "Cancelled" and the like must not hide the cause.
         if failure.outcome != Outcome::Failed || self.failure.is_none() {
             self.failure = Some(failure);
@@ -256,8 +202,13 @@ impl Turn {
         }
     }
 
-    pub fn has_failed(&self) -> bool {
-        self.failure.is_some()
+    pub fn has_given_up(&self) -> bool {
+        self.gave_up
+    }
+
+    /// Whether the model has said or done anything.
+    pub fn has_begun(&self) -> bool {
+        self.used_tools || !self.message.as_str().is_empty()
     }
 
     /// Concludes the turn. `signs` are words in which this CLI refuses to start, and their meaning.
@@ -273,19 +224,19 @@ impl Turn {
 
     fn explain(&mut self, status: ExitStatus, signs: &[(&str, Outcome)]) -> Failure {
         let reported = self.failure.take();
-        let lines = self.diagnostics.make_contiguous();
-        let messages = reported.iter().map(|failure| &failure.message).chain(lines.iter());
+        // Once the agent is at work, what else is printed may come from its tools.
+        let has_begun = self.has_begun();
+        let lines = &*self.diagnostics.make_contiguous();
+        let own_lines = if has_begun { &[] } else { lines };
+        let messages = reported.iter().map(|failure| &failure.message).chain(own_lines);
         for message in messages {
             if let Some((_, outcome)) = signs.iter().find(|(sign, _)| message.contains(sign)) {
                 return Failure::new(*outcome, message);
             }
         }
-        // Once the agent is at work, what else is printed may come from its tools.
-        let refused = matches!(status, ExitStatus::Code(1..))
-            && !self.used_tools
-            && self.message.as_str().is_empty();
+        let refused = matches!(status, ExitStatus::Code(1..));
         let mut refusals =
-            lines.iter().filter(|_| refused).map(|line| Failure::classify(None, line));
+            own_lines.iter().filter(|_| refused).map(|line| Failure::classify(None, line));
         reported
             .or_else(|| refusals.find(|failure| failure.outcome != Outcome::Failed))
             .unwrap_or_else(|| {
@@ -302,9 +253,9 @@ impl Turn {
     }
 
     /// The model answered, so whatever went wrong before is over.
-    fn progress(&mut self) {
+    pub fn progress(&mut self) {
         if !self.ended {
-            (self.completed, self.failure, self.retries) = (false, None, 0);
+            (self.completed, self.gave_up, self.failure, self.retries) = (false, false, None, 0);
         }
     }
 

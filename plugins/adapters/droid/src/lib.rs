@@ -1,0 +1,105 @@
+//! Factory's Droid, by way of `droid exec --output-format stream-json`.
+
+use ralph_adapter_common::{Failure, Field, Settings, Tokens, Turn};
+use ralph_plugin_sdk::adapter::{Access, Channel, Conclusion, Event, Exit, Outcome, Request};
+use ralph_plugin_sdk::{Adapter, AgentInfo, Command, ExitStatus, Manifest, Result, export_adapter};
+
+/// Its own read-only mode runs any command that the model calls harmless.
+const READ_ONLY: [&str; 2] = ["--only-tools", "Read,Grep,Glob,LS"];
+
+const TOKENS: [&str; 4] =
+    ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
+
+pub struct Droid {
+    turn: Turn,
+    /// It was asked to resume a conversation, and has printed no event yet.
+    resuming: bool,
+}
+
+impl Adapter for Droid {
+    type Settings = Settings;
+
+    fn manifest() -> Manifest {
+        let login = "run `droid` and type /login, or set FACTORY_API_KEY";
+        let agent = AgentInfo::new("droid", "npm install -g droid", login)
+            .tested_version("0.225.2")
+            .skills_directory(".factory/skills");
+        ralph_adapter_common::manifest("Factory Droid", agent)
+    }
+
+    fn command(request: &Request, settings: Settings) -> Result<Command> {
+        let access: &[&str] = match request.access {
+            Access::Full => &["--skip-permissions-unsafe"],
+            Access::ReadOnly => &READ_ONLY,
+        };
+        Ok(settings
+            .command("droid")
+            .args(["exec", "--output-format", "stream-json"])
+            .args(access.iter().copied())
+            .option("--model", request.model.as_deref())
+            .option("--session-id", request.session_id())
+            .args(&request.args)
+            .stdin(&request.prompt))
+    }
+
+    fn start(request: &Request) -> Self {
+        Self { turn: Turn::new(request), resuming: request.resume.is_some() }
+    }
+
+    fn line(&mut self, channel: Channel, line: &str, events: &mut Vec<Event>) {
+        if let Some(event) = self.turn.event(channel, line) {
+            self.resuming = false;
+            self.event(event);
+        }
+        self.turn.flush(events);
+    }
+
+    fn finish(mut self, exit: &Exit) -> Conclusion {
+        // It gives no reason. Any other fault will show again in a new conversation.
+        if self.resuming && exit.status == ExitStatus::Code(1) {
+            let message = "droid could not load the conversation";
+            self.turn.fail(Failure::new(Outcome::SessionLost, message));
+        }
+        self.turn.conclude(exit, &[])
+    }
+}
+
+impl Droid {
+    fn event(&mut self, event: Field) {
+        match event.get("type").name() {
+            "system" => self.turn.session(event.get("session_id")),
+            "message" if event.get("role").name() == "assistant" => {
+                self.turn.say(&event.get("text").text());
+            }
+            "reasoning" => self.turn.reason(&event.get("text").text()),
+            "tool_call" => {
+                let [id, name, input] = event.pick(["id", "toolName", "parameters"]);
+                self.turn.tool_call(id, name.name(), input.summary());
+            }
+            "tool_result" => {
+                let [id, failed] = event.pick(["id", "isError"]);
+                let failed = failed.flag() == Some(true);
+                self.turn.tool_result(id, failed, event.get(if failed { "error" } else { "value" }));
+            }
+            "error" => {
+                self.turn.fail(Failure::classify(None, &event.get("message").text()));
+                if event.get("source").name() == "cli" {
+                    self.turn.end();
+                }
+            }
+            "completion" => {
+                let [words, usage] = event.pick(["finalText", "usage"]);
+                self.turn.report_running(Tokens::read(usage, TOKENS));
+                self.turn.restate(&words.text());
+                self.turn.complete();
+                self.turn.end();
+            }
+            _ => {}
+        }
+    }
+}
+
+export_adapter!(Droid);
+
+#[cfg(test)]
+ralph_adapter_common::property_tests!(Droid);
