@@ -1,6 +1,7 @@
 //! ralph: an autonomous coding loop. `docs/architecture.md` is the map of these modules.
 
 mod agent;
+mod authoring;
 mod cli;
 mod config;
 mod error;

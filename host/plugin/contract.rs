@@ -37,7 +37,9 @@ pub use generated::ralph::plugin::workspace::{Change, ChangeKind, Revision};
 /// The newest contract that this host implements.
 pub const VERSION: semver::Version = semver::Version::new(1, 0, 0);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Adapter,

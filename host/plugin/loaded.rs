@@ -23,14 +23,14 @@ pub struct Plugin {
 
 impl Plugin {
     /// `label` names it in an error until it has named itself. `sha256` is the digest of `bytes`.
-    pub(super) fn component(label: &str, sha256: &str, bytes: &[u8]) -> Result<Self> {
+    pub fn component(label: &str, sha256: &str, bytes: &[u8]) -> Result<Self> {
         let component =
             wasm::Component::load(sha256, bytes).map_err(|fault| blame(label, fault))?;
         Self::describe(label, component.kind, false, Box::new(component))
     }
 
     /// Runs the library's code, with no sandbox.
-    pub(super) fn library(label: &str, bytes: &[u8]) -> Result<Self> {
+    pub fn library(label: &str, bytes: &[u8]) -> Result<Self> {
         let library = Library(bytes.to_owned());
         let kind = library.kind().map_err(|fault| blame(label, fault))?;
         Self::describe(label, kind, true, Box::new(library))

@@ -6,7 +6,12 @@ use super::contract::{Command, Kind, Manifest, SettingKind};
 use crate::error::{Error, Result};
 use crate::text::{one_line, shell_word};
 
-const LONGEST_NAME: usize = 64;
+pub const NAME_RULE: &str = "1 to 64 lower-case letters, digits and inner hyphens";
+
+pub fn is_name(text: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    (1..=64).contains(&text.len()) && !text.starts_with('-') && text.chars().all(allowed)
+}
 
 pub fn validate(manifest: &Manifest) -> Result<()> {
     let invalid = |what: String| {
@@ -14,13 +19,8 @@ pub fn validate(manifest: &Manifest) -> Result<()> {
         Err(error.hint("its author must mend what `describe` returns"))
     };
     let Manifest { name, version, commands, env, settings, .. } = manifest;
-    let in_name = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    if !(1..=LONGEST_NAME).contains(&name.len())
-        || name.starts_with('-')
-        || !name.chars().all(in_name)
-    {
-        let rule = format!("1 to {LONGEST_NAME} lower-case letters, digits and inner hyphens");
-        return invalid(format!("a name is {rule}, not {name:?}"));
+    if !is_name(name) {
+        return invalid(format!("a name is {NAME_RULE}, not {name:?}"));
     }
     if semver::Version::parse(version).is_err() {
         return invalid(format!("a version is in SemVer, such as 1.0.0, not {version:?}"));

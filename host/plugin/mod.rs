@@ -23,6 +23,7 @@ mod wasm;
 pub use catalog::{Listed, Origin, Plugins};
 pub use contract::Kind;
 pub use loaded::{Parser, Plugin};
+pub use manifest::{NAME_RULE, is_name};
 pub use native::serve_if_helper;
 pub use permission::Permission;
 pub use pin::Pin;

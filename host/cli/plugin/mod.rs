@@ -1,5 +1,6 @@
 //! `ralph plugin`.
 
+mod author;
 mod install;
 mod show;
 mod terminal;
@@ -27,6 +28,10 @@ enum Command {
     Remove(install::RemoveArgs),
     /// Install and approve the plugins that this project pins under [plugins]
     Sync(install::SyncArgs),
+    /// Start a Rust crate for an adapter or a verifier
+    New(author::NewArgs),
+    /// Build a plugin's crate into NAME.wasm
+    Build(author::BuildArgs),
     /// Check that a plugin keeps the contract, and replay recordings of its agent
     Test(test::Args),
 }
@@ -38,6 +43,8 @@ pub fn run(args: Args) -> Result<Exit> {
         Command::Info(args) => show::info(args),
         Command::Remove(args) => install::remove(args),
         Command::Sync(args) => install::sync(args),
+        Command::New(args) => author::new(args),
+        Command::Build(args) => author::build(args),
         Command::Test(args) => test::run(args),
     }
 }

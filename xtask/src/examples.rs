@@ -1,5 +1,0 @@
-//! examples
-
-pub fn run(_: &[String]) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
-}
