@@ -5,6 +5,7 @@ mod authoring;
 mod config;
 mod decompose;
 mod doctor;
+mod generated;
 mod init;
 mod lint;
 mod planning;

@@ -1,10 +1,69 @@
-//! `ralph doctor`.
+//! `ralph doctor`: everything that would stop a run, found before one is started.
 
-use crate::error::{Error, Exit, Result};
+mod agents;
+mod finding;
+mod project;
+
+use serde_json::json;
+
+use self::finding::{Finding, Status};
+use crate::config::{self, Config, Overrides};
+use crate::error::{Exit, Result};
+use crate::git::Worktree;
+use crate::plugin::Plugins;
+use crate::text::count;
+use crate::ui::say;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Check this agent in place of the configured one
+    #[arg(long)]
+    agent: Option<String>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn run(_: Args) -> Result<Exit> {
-    Err(Error::new("not built yet"))
+pub fn run(args: Args) -> Result<Exit> {
+    let findings = examine(&Overrides { agent: args.agent, ..Overrides::default() })?;
+    let exit = findings.iter().find_map(|finding| finding.exit);
+    if args.json {
+        let version = env!("CARGO_PKG_VERSION");
+        say::json(&json!({ "version": version, "ready": exit.is_none(), "findings": findings }));
+    } else {
+        findings.iter().for_each(Finding::print);
+        say::data(&match findings.iter().filter(|it| it.status == Status::Error).count() {
+            0 => "\nReady.".into(),
+            errors => format!("\nNot ready: {} to mend.", count(errors, "error", "errors")),
+        });
+    }
+    Ok(exit.unwrap_or(Exit::Done))
+}
+
+fn examine(flags: &Overrides) -> Result<Vec<Finding>> {
+    let root = config::project_root()?;
+    let config = Config::load(&root, flags);
+    let jobs = config.as_ref().map_or(1, |config| config.parallel.jobs);
+
+    let git = project::git(&root, jobs);
+    // Without a usable git, a fault in the repository would only be the same one again.
+    let worktree = git.exit.is_none().then(|| Worktree::open(&root));
+    let mut findings = vec![git];
+    findings.extend(worktree.iter().flat_map(project::repository));
+
+    let loaded = config.and_then(|config| Ok((Plugins::open(&config.plugins)?, config)));
+    match loaded {
+        Err(error) => findings.push(Finding::error("config", error)),
+        Ok((plugins, config)) => {
+            findings.push(project::configuration(&config));
+            findings.extend(project::pinned_plugins(&config, &plugins));
+            findings.extend(project::verifiers(&config, &plugins));
+            findings.extend(project::plan(&config));
+            if let (true, Some(Ok(worktree))) = (config.finish.pull_request, &worktree) {
+                findings.push(project::pull_request(worktree));
+            }
+            findings.extend(agents::examine(&config, &plugins));
+        }
+    }
+    Ok(findings)
 }

@@ -1,10 +1,143 @@
 //! `ralph init`.
 
-use crate::error::{Error, Exit, Result};
+use std::path::Path;
+
+use crate::config::{self, Config, Overrides};
+use crate::error::{Exit, Result};
+use crate::git::Worktree;
+use crate::plugin::Plugins;
+use crate::plugin::contract::Access;
+use crate::setup::{self, Ask, Choices, Given};
+use crate::text::shell_word;
+use crate::ui::say;
+use crate::{files, input, plan, prompts};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The agent that does the work: an adapter's name, or a name under [agents]
+    #[arg(long)]
+    agent: Option<String>,
+    /// The agent's program, for an adapter that asks for one
+    #[arg(long, value_name = "PROGRAM")]
+    binary: Option<String>,
+    /// For the custom agent: a shell command that reads the prompt from $PROMPT_FILE
+    #[arg(long, value_name = "TEMPLATE")]
+    command: Option<String>,
+    /// Any other setting of the adapter. May be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_setting)]
+    set: Vec<(String, String)>,
+    /// The model. With "default" the agent chooses
+    #[arg(long)]
+    model: Option<String>,
+    /// The loop's name, which its launcher and its prompt are called after
+    #[arg(long)]
+    name: Option<String>,
+    /// Push and open a pull request when a run ends
+    #[arg(long, conflicts_with = "no_pr")]
+    pr: bool,
+    /// Keep all commits local
+    #[arg(long)]
+    no_pr: bool,
+    /// A shell command that must pass, in place of the present checks. May be repeated
+    #[arg(long = "check", value_name = "COMMAND")]
+    checks: Vec<String>,
+    /// Have a second, read-only agent review each claim
+    #[arg(long, conflicts_with = "no_oracle")]
+    oracle: bool,
+    /// Go by the checks alone
+    #[arg(long)]
+    no_oracle: bool,
+    /// Also install skills with which the agent can drive ralph
+    #[arg(long)]
+    skills: bool,
+    /// Ask nothing and take the suggested answers, as happens without a terminal
+    #[arg(long, short)]
+    yes: bool,
+}
 
-pub fn run(_: Args) -> Result<Exit> {
-    Err(Error::new("not built yet"))
+fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
+    Ok((key.trim().to_owned(), value.to_owned()))
+}
+
+impl Args {
+    fn given(self) -> Given {
+        let either = |yes: bool, no: bool| (yes || no).then_some(yes);
+        let named = [("binary", self.binary), ("command", self.command)];
+        let named = named.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+        Given {
+            agent: self.agent,
+            settings: named.chain(self.set).collect(),
+            model: self.model,
+            name: self.name,
+            pull_request: either(self.pr, self.no_pr),
+            checks: self.checks,
+            oracle: either(self.oracle, self.no_oracle),
+        }
+    }
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let root = config::project_root()?;
+    let standing = Config::load(&root, &Overrides::default())?;
+    let plugins = Plugins::open(&standing.plugins)?;
+    let ask = if args.yes || !say::interactive() { Ask::Nobody } else { Ask::Person };
+    let wants_skills = args.skills;
+    let choices = Choices::settle(&standing, &plugins, args.given(), ask)?;
+
+    // All that can be refused is, before the first file is written.
+    let file = setup::with_choices(&standing, &choices)?;
+    let config = Config::preview(&root, &input::decode(&file, config::FILE_NAME)?)?;
+    let worker = config.agents(&plugins)?.remove(0);
+    config.verifiers(&plugins)?;
+    let skills = if wants_skills { setup::skills::files(&worker.plugin)? } else { Vec::new() };
+
+    files::write_atomically(&root.join(config::FILE_NAME), &file)?;
+    say::note(&format!("Wrote {}", shown(&root.join(config::FILE_NAME))));
+    setup::ignore_own_folders(&root)?;
+    write_once(&setup::prompt_path(&root, &choices.name), prompts::STORY_INSTRUCTIONS)?;
+    let launcher = setup::write_launcher(&root, &choices.name, &choices.run_arguments())?;
+    say::note(&format!("Wrote {}", shown(&launcher)));
+    for (path, text) in skills {
+        write_once(&root.join(path), text)?;
+    }
+
+    let not_ready = [Worktree::open(&root).err(), worker.ensure_usable(&root, Access::Full).err()];
+    for error in not_ready.into_iter().flatten() {
+        say::warning(&error.message);
+        error.hints.iter().for_each(|hint| say::hint(hint));
+    }
+    say_what_comes_next(&config, &launcher);
+    Ok(Exit::Done)
+}
+
+/// Once it is there, the file is the user's to edit.
+fn write_once(path: &Path, text: &str) -> Result<()> {
+    if path.symlink_metadata().is_ok() {
+        say::note(&format!("Kept {}", shown(path)));
+    } else {
+        files::write_atomically(path, text.as_bytes())?;
+        say::note(&format!("Wrote {}", shown(path)));
+    }
+    Ok(())
+}
+
+fn say_what_comes_next(config: &Config, launcher: &Path) {
+    match config.configured_checks()[..] {
+        [] => {
+            say::warning("no check is set, so until ralph detects one no command verifies a claim");
+            say::hint("add one with `ralph init --check COMMAND`");
+        }
+        ref checks => say::note(&format!("Checks: {}", checks.join("; "))),
+    }
+    say::note("\nNext:");
+    if plan::find(&config.root, config.prd.as_deref()).is_err() {
+        say::note("  ralph plan \"what to build\"");
+    }
+    say::note(&format!("  {} [max_iterations]", shell_word(&shown(launcher))));
+}
+
+fn shown(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
 }

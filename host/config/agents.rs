@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::{Map, Value};
+
 use super::format::AgentEntry;
 use super::{Config, conform, filled};
 use crate::agent::Agent;
@@ -34,8 +36,12 @@ impl Config {
         filled(&self.flags.agent).or(filled(&self.file.agent))
     }
 
+    pub fn worker_name(&self, plugins: &Plugins) -> Result<String> {
+        self.chosen_agent().map_or_else(|| self.only_agent_on_path(plugins), Ok)
+    }
+
     pub(super) fn worker(&self, plugins: &Plugins) -> Result<Agent> {
-        let name = self.chosen_agent().map_or_else(|| self.only_agent_on_path(plugins), Ok)?;
+        let name = self.worker_name(plugins)?;
         let setting = if filled(&self.flags.agent).is_some() { "" } else { "agent" };
         let mut worker = self.agent(plugins, &name, setting)?;
         worker.model = self.worker_model(&name);
@@ -123,7 +129,7 @@ impl Config {
         loaded.map(|plugin| (plugin.clone(), on_path(&plugin))).collect()
     }
 
-    pub fn only_agent_on_path(&self, plugins: &Plugins) -> Result<String> {
+    fn only_agent_on_path(&self, plugins: &Plugins) -> Result<String> {
         let adapters = self.adapters(plugins);
         let found = adapters.iter().filter(|(_, on_path)| *on_path);
         let found: Vec<&str> = found.map(|(plugin, _)| plugin.manifest().name.as_str()).collect();
@@ -145,6 +151,11 @@ impl Config {
             }
         }
     }
+}
+
+/// Settings that come from no file, in the form that the plugin declares.
+pub fn plugin_settings(plugin: &Plugin, typed: Map<String, Value>) -> Result<Map<String, Value>> {
+    conform::settings(plugin, typed, "", &[]).map_err(|fault| fault.error)
 }
 
 /// `None` leaves the choice to the agent.

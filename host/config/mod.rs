@@ -16,7 +16,7 @@ use std::time::Duration;
 use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 
-pub use self::agents::chosen_model;
+pub use self::agents::{chosen_model, plugin_settings};
 pub use self::detect::detect_checks;
 pub use self::document::without_fence;
 use self::document::{Document, Places};

@@ -1,11 +1,17 @@
 //! What `ralph init` asks, and the files that it writes into a project.
 
+mod ask;
+mod choices;
+mod config_file;
 mod ignore;
 mod launcher;
 pub mod skills;
 
 use std::path::{Path, PathBuf};
 
+pub use self::ask::Ask;
+pub use self::choices::{Choices, Given};
+pub use self::config_file::with_choices;
 pub use self::ignore::{OWN_FOLDERS, ignore_own_folders};
 pub use self::launcher::write_launcher;
 
