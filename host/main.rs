@@ -6,6 +6,7 @@ mod cli;
 mod config;
 mod error;
 mod files;
+mod finish;
 mod git;
 mod input;
 mod journal;

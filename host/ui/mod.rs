@@ -1,3 +1,17 @@
-//! Everything that a person or a script sees.
+//! Everything that a person or a script sees. Every view of a run reads the journal's events.
 
+mod chatter;
+mod feed;
+mod line;
+mod live;
+mod narrator;
+mod pulse;
+pub mod replay;
+pub mod report;
 pub mod say;
+pub mod status;
+mod summary;
+pub mod watch;
+mod wording;
+
+pub use live::display;

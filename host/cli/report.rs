@@ -1,0 +1,34 @@
+//! `ralph report`.
+
+use std::path::PathBuf;
+
+use crate::error::{Exit, Result};
+use crate::files;
+use crate::git::Worktree;
+use crate::journal::Store;
+use crate::ui::report::Report;
+use crate::ui::say;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Write one self-contained page instead of printing Markdown; - is standard output
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// The run to report on [default: the newest]
+    #[arg(long, value_name = "N")]
+    run: Option<u32>,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let worktree = Worktree::open(&crate::config::project_root()?)?;
+    let report = Report::of(&worktree, &Store::of(&worktree).find_run(args.run)?)?;
+    match args.html {
+        None => say::data(report.markdown().trim_end()),
+        Some(path) if path.as_os_str() == "-" => say::data(&report.html()?),
+        Some(path) => {
+            files::write_atomically(&path, report.html()?.as_bytes())?;
+            say::note(&format!("wrote {}", path.display()));
+        }
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,64 @@
+//! What happens when a run has ended: the push, the pull request and the notification. None of it
+//! changes how the run ended, and what cannot be done is printed as commands.
+
+mod delivery;
+mod github;
+mod notification;
+
+use std::time::Duration;
+
+pub use self::notification::notify;
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::git::Worktree;
+use crate::journal::event::Status;
+use crate::journal::{RunFolder, word};
+use crate::process::{self, Spec, Stop};
+use crate::text::without_middle;
+use crate::ui::say;
+
+pub fn conclude(config: &Config, worktree: &Worktree, run: &RunFolder) {
+    if !config.finish.pull_request && config.finish.notify.is_none() {
+        return;
+    }
+    let state = run.state().inspect_err(warn).unwrap_or_default();
+    let (Some(setting), Some(ending)) = (&state.setting, &state.ending) else { return };
+    // The run's own switch may be thrown already. This one answers the next Ctrl-C.
+    let stop = Stop::default();
+    let switch = stop.clone();
+    let _ = process::on_signal(move |_| switch.kill());
+
+    let mut address = None;
+    if config.finish.pull_request {
+        let delivered = delivery::deliver(config, worktree, run, setting, ending, &stop);
+        address = delivered.inspect_err(warn).ok().flatten();
+    }
+    let done = ending.items.iter().filter(|item| item.state == Status::Done).count();
+    let more = [
+        ("RALPH_RUN", run.number.to_string()),
+        ("RALPH_EXIT_CODE", ending.exit_code.to_string()),
+        ("RALPH_DONE", done.to_string()),
+        ("RALPH_LEFT", (ending.items.len() - done).to_string()),
+        ("RALPH_PULL_REQUEST", address.unwrap_or_default()),
+    ];
+    if !stop.is_requested() {
+        notification::notify_with(config, &word(ending.outcome), &ending.reason, &more, &stop);
+    }
+}
+
+fn warn(error: &Error) {
+    say::warning(&error.message);
+    error.hints.iter().for_each(|hint| say::hint(hint));
+}
+
+/// Runs a command that may hang on a network, and returns what it printed.
+fn perform(name: &str, spec: Spec, timeout: Duration, stop: &Stop) -> Result<String> {
+    const OUTPUT_BYTES: usize = 8 << 20;
+    let ran = process::capture(&spec.timeout(timeout), stop, OUTPUT_BYTES)
+        .map_err(|error| Error::new(format!("cannot run {name}: {error}")))?;
+    if ran.ending.success() {
+        return Ok(String::from_utf8_lossy(&ran.stdout).trim().to_owned());
+    }
+    let said = without_middle(&crate::agent::mask(String::from_utf8_lossy(&ran.stderr).trim()), 2000);
+    Err(Error::new(format!("{name} {}\n{said}", ran.ending).trim_end()))
+}

@@ -1,0 +1,45 @@
+//! A recorded run, shown as it was shown live.
+
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::feed::{CUT_OFF, Feed, Life};
+use super::summary::RESUME;
+use super::{display, say};
+use crate::error::Result;
+use crate::journal::{RunFolder, Store};
+
+const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
+
+/// With `follow`, goes on until the run ends or nobody reads any longer.
+pub fn replay(store: &Store, run: RunFolder, follow: bool, json: bool) -> Result<()> {
+    let (mut feed, display) = (Feed::new(store, run), display(json));
+    loop {
+        feed.poll(|record, _| display.show(record))?;
+        if !follow || feed.standing.life != Life::Running {
+            break;
+        }
+        display.tick(&feed.standing.state);
+        if !wait_for_more() {
+            break;
+        }
+    }
+    drop(display);
+    if feed.standing.life == Life::CutOff {
+        say::warning(CUT_OFF);
+        if store.newest_run().is_some_and(|newest| newest.number == feed.run.number) {
+            say::hint(RESUME);
+        }
+    }
+    Ok(())
+}
+
+/// Sleeps a moment. False if the reader of standard output has gone, as `head` does.
+fn wait_for_more() -> bool {
+    std::thread::sleep(BETWEEN_LOOKS);
+    let stdout = rustix::stdio::stdout();
+    let mut watched = [PollFd::new(&stdout, PollFlags::OUT)];
+    let _ = poll(&mut watched, Some(&Timespec::default()));
+    !watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+}

@@ -1,0 +1,177 @@
+//! What happened to each item and in each iteration. `State` forgets this once an item is settled.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+
+use crate::error::Result;
+use crate::git::Oid;
+use crate::journal::event::{Event, Record, Role, TurnOutcome, Usage, Verdict};
+use crate::journal::{RunFolder, Store};
+use crate::ui::feed::{Feed, Standing};
+use crate::ui::narrator::item_of;
+
+#[derive(Default)]
+pub struct History {
+    pub standing: Standing,
+    pub began: Option<Timestamp>,
+    pub items: HashMap<String, Account>,
+    pub attempts: Vec<Attempt>,
+    pub warnings: Vec<String>,
+    pub saved: Vec<Saved>,
+}
+
+#[derive(Default)]
+pub struct Account {
+    pub title: String,
+    pub done: Option<Done>,
+    /// Why it is blocked, or else why its newest attempt failed.
+    pub trouble: Option<String>,
+    /// On its newest claim.
+    pub verdicts: Vec<Verdict>,
+    pub warnings: Vec<String>,
+    pub saved: Vec<Saved>,
+    pub usage: Usage,
+    /// Places in `attempts`.
+    pub attempts: Vec<usize>,
+}
+
+pub struct Done {
+    pub commit: Option<Oid>,
+    pub verified: bool,
+    pub by_person: bool,
+}
+
+pub struct Saved {
+    pub reference: String,
+    pub what: String,
+}
+
+/// One iteration, with the checks that followed it.
+pub struct Attempt {
+    pub item: String,
+    pub iteration: u32,
+    pub time: Timestamp,
+    /// In seconds of running time, which leaves out the gap before a resume.
+    pub start: f64,
+    pub end: f64,
+    pub usage: Usage,
+    pub result: Turnout,
+    pub reason: String,
+    pub last_words: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Turnout {
+    Unfinished,
+    Interrupted(TurnOutcome),
+    Worked,
+    Failed,
+    Rejected,
+    Blocked,
+    Done { verified: bool },
+}
+
+impl History {
+    pub fn of(store: &Store, run: &RunFolder) -> Result<Self> {
+        let mut history = Self::default();
+        let mut feed = Feed::new(store, run.clone()).without_activity();
+        feed.poll(|record, state| history.apply(record, state.seconds))?;
+        Ok(Self { standing: feed.standing, ..history })
+    }
+
+    fn apply(&mut self, record: &Record, seconds: f64) {
+        self.began.get_or_insert(record.time);
+        let Some(item) = item_of(&record.event) else {
+            return note(&record.event, &mut self.warnings, &mut self.saved);
+        };
+        let account = self.items.entry(item.to_owned()).or_default();
+        if let Event::IterationStarted { iteration, .. } = record.event {
+            account.attempts.push(self.attempts.len());
+            self.attempts.push(Attempt {
+                item: item.to_owned(),
+                iteration,
+                time: record.time,
+                start: seconds,
+                end: seconds,
+                usage: Usage::default(),
+                result: Turnout::Unfinished,
+                reason: String::new(),
+                last_words: String::new(),
+            });
+        }
+        account.apply(&record.event);
+        if let Some(&newest) = account.attempts.last() {
+            self.attempts[newest].apply(&record.event, seconds);
+        }
+    }
+}
+
+impl Account {
+    fn apply(&mut self, event: &Event) {
+        match event {
+            Event::IterationStarted { title, .. } | Event::Skipped { title, .. } => {
+                self.title.clone_from(title);
+            }
+            Event::TurnEnded { usage, .. } => self.usage = self.usage + *usage,
+            Event::Reconciled { claim: Some(_), .. } => self.verdicts.clear(),
+            Event::Verdict { verdict, .. } => {
+                self.verdicts.retain(|earlier| earlier.label != verdict.label);
+                self.verdicts.push(verdict.clone());
+            }
+            Event::Failed { reason, .. } => self.trouble = Some(reason.clone()),
+            Event::Blocked { title, reason, .. } => {
+                (self.title, self.trouble) = (title.clone(), Some(reason.clone()));
+            }
+            Event::Done { title, commit, verified, by_person, .. } => {
+                let (commit, verified, by_person) = (commit.clone(), *verified, *by_person);
+                (self.title, self.trouble) = (title.clone(), None);
+                self.done = Some(Done { commit, verified, by_person });
+            }
+            Event::Reopened { .. } => {
+                (self.done, self.trouble) = (None, None);
+                self.verdicts.clear();
+            }
+            event => note(event, &mut self.warnings, &mut self.saved),
+        }
+    }
+}
+
+impl Attempt {
+    fn apply(&mut self, event: &Event, seconds: f64) {
+        match event {
+            Event::TurnEnded { role, outcome, message, usage, .. } => {
+                self.usage = self.usage + *usage;
+                match (role, outcome) {
+                    (Role::Oracle, _) => {}
+                    (_, TurnOutcome::Finished) => {
+                        (self.result, self.last_words) = (Turnout::Worked, message.clone());
+                    }
+                    _ => (self.result, self.reason) = (Turnout::Interrupted(*outcome), message.clone()),
+                }
+            }
+            Event::Reconciled { claim: Some(_), .. } => self.result = Turnout::Unfinished,
+            Event::Verdict { .. } => {}
+            Event::Failed { reason, verifier, .. } => {
+                self.result = if verifier.is_some() { Turnout::Rejected } else { Turnout::Failed };
+                self.reason.clone_from(reason);
+            }
+            Event::Blocked { reason, .. } => (self.result, self.reason) = (Turnout::Blocked, reason.clone()),
+            Event::Done { verified, by_person: false, .. } => {
+                self.result = Turnout::Done { verified: *verified };
+            }
+            _ => return,
+        }
+        self.end = seconds;
+    }
+}
+
+fn note(event: &Event, warnings: &mut Vec<String>, saved: &mut Vec<Saved>) {
+    match event {
+        Event::Warning { message, .. } if !warnings.contains(message) => warnings.push(message.clone()),
+        Event::Saved { reference, what, .. } => {
+            saved.push(Saved { reference: reference.clone(), what: what.clone() });
+        }
+        _ => {}
+    }
+}

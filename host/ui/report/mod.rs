@@ -1,0 +1,276 @@
+//! A run for the morning after. One model, whose text is printable and bounded, feeds the
+//! Markdown, the page and the pull request; each of those escapes it for itself.
+
+mod entry;
+mod escape;
+mod history;
+mod markdown;
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::Timestamp;
+use minijinja::value::Serde;
+use serde::Serialize;
+
+use self::entry::{Entry, Kept, block};
+use self::history::{Attempt, History, Turnout};
+use super::feed::{CUT_OFF, Life, plan_path};
+use super::line::Tone;
+use super::summary::advice;
+use super::wording::{self, Tally, item_name};
+use crate::error::{Context, Error, Result};
+use crate::git::Worktree;
+use crate::journal::event::{Job, Listed, Setting, Status};
+use crate::journal::{RunFolder, Store, span};
+use crate::plan::Plan;
+use crate::text::one_line;
+
+#[derive(Serialize)]
+pub struct Report {
+    pub title: String,
+    run: u32,
+    description: String,
+    outcome: &'static str,
+    tone: Tone,
+    reason: String,
+    hints: Vec<String>,
+    tally: Tally,
+    progress: String,
+    began: String,
+    workplace: String,
+    iterations: u32,
+    time: String,
+    usage: String,
+    /// Blocked, skipped, or done with nothing to show for it.
+    troubled: Vec<Entry>,
+    done: Vec<Entry>,
+    left: Vec<Entry>,
+    costs: Vec<Cost>,
+    timeline: Vec<Step>,
+    warnings: Vec<String>,
+    saved: Vec<Kept>,
+}
+
+#[derive(Serialize)]
+struct Cost {
+    name: String,
+    title: String,
+    iterations: usize,
+    time: String,
+    tokens: String,
+    cost: String,
+    /// Against the dearest item: in money if that is known, else in time.
+    percent: f64,
+}
+
+#[derive(Serialize)]
+struct Step {
+    iteration: u32,
+    name: String,
+    began: String,
+    time: String,
+    usage: String,
+    result: &'static str,
+    tone: Tone,
+    reason: String,
+    last_words: String,
+    /// Its place and its length in the run.
+    start_percent: f64,
+    percent: f64,
+}
+
+impl Report {
+    pub fn of(worktree: &Worktree, run: &RunFolder) -> Result<Self> {
+        let store = Store::of(worktree);
+        let history = History::of(&store, run)?;
+        let (standing, state) = (&history.standing, &history.standing.state);
+        let setting = state.setting.as_ref().ok_or_else(|| {
+            Error::new(format!("{} does not say how the run began", run.journal().display()))
+        })?;
+        let items = items(&history);
+        let plan = plan_of(worktree, setting, &items);
+        let earlier = earlier_evidence(&store, setting, &history, &items);
+
+        let entry = |item: &Listed| {
+            let story = plan.as_ref().and_then(|plan| plan.story(&item.id));
+            let criteria = story.filter(|story| story.title == item.title).map(|story| &story.criteria[..]);
+            let (run, account) = match earlier.get(&item.id) {
+                Some((run, account)) => (Some(*run), Some(account)),
+                None => (None, history.items.get(&item.id)),
+            };
+            Entry::new(item, account, run, criteria.unwrap_or_default())
+        };
+        let (troubled, rest) = items.iter().map(entry).partition(|entry: &Entry| entry.needs_person);
+        let (done, left) = Vec::into_iter(rest).partition(|entry: &Entry| entry.state == Status::Done);
+
+        let (tone, outcome) = standing.headline();
+        let reason = match (&state.ending, standing.life) {
+            (Some(ending), _) => &ending.reason,
+            (None, Life::CutOff) => CUT_OFF,
+            (None, _) => "this is how it stands so far",
+        };
+        let (title, description) = subject(setting, plan.as_ref());
+        let seconds = standing.seconds(Timestamp::now());
+        let tally = Tally::listed(&items);
+        Ok(Self {
+            title: one_line(&title, 100),
+            run: setting.run,
+            description: one_line(&description, 1000),
+            outcome,
+            tone,
+            reason: one_line(reason, 1000),
+            hints: advice(state.ending.as_ref(), standing.life).iter().map(|hint| one_line(hint, 400)).collect(),
+            tally,
+            progress: tally.to_string(),
+            began: history.began.map(|time| wording::local(time, "%Y-%m-%d %H:%M %Z")).unwrap_or_default(),
+            workplace: one_line(&wording::workplace(setting), 300),
+            iterations: state.iterations,
+            time: span(seconds),
+            usage: state.usage().to_string(),
+            troubled,
+            done,
+            left,
+            costs: costs(&history, &items),
+            timeline: history.attempts.iter().map(|attempt| Step::new(attempt, seconds)).collect(),
+            warnings: history.warnings.iter().map(|warning| one_line(warning, 1000)).collect(),
+            saved: history.saved.iter().map(Kept::new).collect(),
+        })
+    }
+
+    /// One page, with no script and nothing to fetch.
+    pub fn html(&self) -> Result<String> {
+        let mut templates = minijinja::Environment::new();
+        templates.set_undefined_behavior(minijinja::UndefinedBehavior::Strict);
+        // The page's name turns on the escaping of every value.
+        let page = templates
+            .add_template("page.css", include_str!("page.css"))
+            .and_then(|()| templates.render_named_str("page.html", include_str!("page.html"), Serde(self)));
+        page.context(|| "cannot make the page")
+    }
+}
+
+/// The list of work, and then whatever was worked on without being in it.
+fn items(history: &History) -> Vec<Listed> {
+    let state = &history.standing.state;
+    let mut items = history.standing.listing();
+    let mut seen: HashSet<String> = items.iter().map(|item| item.id.clone()).collect();
+    for id in history.attempts.iter().map(|attempt| &attempt.item) {
+        if let Some(state) = state.items.get(id).and_then(|progress| progress.settled)
+            && seen.insert(id.clone())
+        {
+            items.push(Listed { id: id.clone(), title: history.items[id].title.clone(), state });
+        }
+    }
+    items
+}
+
+/// The run's plan, if the file is still that plan.
+fn plan_of(worktree: &Worktree, setting: &Setting, items: &[Listed]) -> Option<Plan> {
+    let plan = Plan::read(&plan_path(&worktree.top, setting)?).ok()?;
+    let is_in_it = |item: &Listed| plan.story(&item.id).is_some_and(|story| story.title == item.title);
+    items.iter().any(is_in_it).then_some(plan)
+}
+
+/// A title, and what the work is for.
+fn subject(setting: &Setting, plan: Option<&Plan>) -> (String, String) {
+    let job = wording::job(&setting.job);
+    match (&setting.job, plan) {
+        (Job::Task { task, .. }, _) if *task != job => (job, task.clone()),
+        (_, Some(plan)) => {
+            let description = plan.description.clone().filter(|text| !text.trim().is_empty());
+            match description {
+                Some(short) if one_line(&short, 100) == short => (short, String::new()),
+                long => (plan.project.clone().unwrap_or(job), long.unwrap_or_default()),
+            }
+        }
+        _ => (job, String::new()),
+    }
+}
+
+/// For the stories that were done before this run: the run of the same plan and branch that did
+/// each, and its account there.
+fn earlier_evidence(
+    store: &Store,
+    setting: &Setting,
+    history: &History,
+    items: &[Listed],
+) -> HashMap<String, (u32, history::Account)> {
+    let done_here = |id: &str| history.items.get(id).is_some_and(|account| account.done.is_some());
+    let mut wanted: Vec<&Listed> =
+        items.iter().filter(|item| item.state == Status::Done && !done_here(&item.id)).collect();
+    let place = |setting: &Setting| (plan_path("".as_ref(), setting), setting.head.branch.clone());
+    let mut found = HashMap::new();
+    for run in store.runs().iter().rev().filter(|run| run.number < setting.run) {
+        if wanted.is_empty() || place(setting).0.is_none() {
+            break;
+        }
+        let Ok(mut earlier) = History::of(store, run) else { continue };
+        if earlier.standing.state.setting.as_ref().map(place) != Some(place(setting)) {
+            continue;
+        }
+        // The newest run that touched a story has the last word, even if that is "not done".
+        wanted.retain(|item| {
+            let Some(account) = earlier.items.remove(&item.id) else { return true };
+            if account.done.is_some() && account.title == item.title {
+                found.insert(item.id.clone(), (run.number, account));
+            }
+            false
+        });
+    }
+    found
+}
+
+fn costs(history: &History, items: &[Listed]) -> Vec<Cost> {
+    let is_priced = history.standing.state.usage().cost_micros.is_some();
+    let cost = |item: &Listed| {
+        let account = history.items.get(&item.id).filter(|account| !account.attempts.is_empty())?;
+        let attempts = account.attempts.iter().map(|&place| &history.attempts[place]);
+        let seconds: f64 = attempts.map(|attempt| attempt.end - attempt.start).sum();
+        let (tokens, dollars) = (account.usage.tokens(), account.usage.cost_usd());
+        Some(Cost {
+            name: item_name(&item.id),
+            title: one_line(&item.title, 60),
+            iterations: account.attempts.len(),
+            time: span(seconds),
+            tokens: if tokens == 0 { "–".into() } else { wording::thousands(tokens) },
+            cost: dollars.map_or("–".into(), wording::dollars),
+            percent: if is_priced { dollars.unwrap_or(0.0) } else { seconds },
+        })
+    };
+    let mut costs: Vec<Cost> = items.iter().filter_map(cost).collect();
+    let dearest = costs.iter().map(|cost| cost.percent).fold(0.0, f64::max);
+    costs.iter_mut().for_each(|cost| cost.percent = percent(cost.percent, dearest));
+    costs
+}
+
+fn percent(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { (part / whole * 10_000.0).round().clamp(0.0, 10_000.0) / 100.0 } else { 0.0 }
+}
+
+impl Step {
+    fn new(attempt: &Attempt, run_seconds: f64) -> Self {
+        let (tone, result) = match attempt.result {
+            Turnout::Unfinished => (Tone::Faint, "unfinished"),
+            Turnout::Interrupted(outcome) => (Tone::Caution, wording::turn_outcome(outcome)),
+            Turnout::Worked => (Tone::Accent, "worked, no claim"),
+            Turnout::Failed => (Tone::Bad, "failed"),
+            Turnout::Rejected => (Tone::Bad, "claim rejected"),
+            Turnout::Blocked => (Tone::Bad, "blocked"),
+            Turnout::Done { verified: true } => (Tone::Good, "verified"),
+            Turnout::Done { verified: false } => (Tone::Caution, "done, unverified"),
+        };
+        Self {
+            iteration: attempt.iteration,
+            name: item_name(&attempt.item),
+            began: wording::local(attempt.time, "%H:%M:%S"),
+            time: span(attempt.end - attempt.start),
+            usage: wording::spent(attempt.usage),
+            result,
+            tone,
+            reason: block(&attempt.reason),
+            last_words: block(&attempt.last_words),
+            start_percent: percent(attempt.start, run_seconds),
+            percent: percent(attempt.end - attempt.start, run_seconds),
+        }
+    }
+}

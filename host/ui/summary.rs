@@ -1,0 +1,73 @@
+//! The last words of a run: what is done, what is left and how to go on.
+
+use std::collections::HashMap;
+
+use super::feed::Life;
+use super::line::{Line, Tone};
+use super::wording::{self, dotted, item_name};
+use crate::journal::event::{Ending, Status};
+use crate::journal::{span, word};
+use crate::text::{one_line, some_of};
+
+const MOST_EXPLAINED: usize = 10;
+pub const RESUME: &str = "`ralph resume` goes on from here";
+
+/// `blocked` holds the reasons that are known, by item.
+pub fn summary(ending: &Ending, blocked: &HashMap<String, String>) -> Vec<Line> {
+    let (tone, outcome) = wording::outcome(ending.outcome);
+    let mut reason = wording::gist(&ending.reason, 12).into_iter();
+    let headline = Line::of(tone, outcome);
+    let headline = match reason.next() {
+        Some(first) => headline.and(tone, ": ").and(Tone::Strong, &first),
+        None => headline,
+    };
+    let mut lines = vec![headline];
+    lines.extend(reason.map(|text| Line::after(Tone::Plain, "  ").and(Tone::Plain, &text)));
+
+    let row = |tone, label: &str, text: &str| {
+        Line::after(tone, &format!("  {label:<11}")).and(Tone::Plain, text).prose()
+    };
+    let having = |state| ending.items.iter().filter(move |item| item.state == state);
+    for state in [Status::Done, Status::Open, Status::Skipped] {
+        let names: Vec<String> = having(state).map(|item| item_name(&item.id)).collect();
+        let label = if state == Status::Open { "left".into() } else { word(state) };
+        if !names.is_empty() {
+            lines.push(row(wording::status_mark(state).0, &label, &some_of(&names)));
+        }
+    }
+    for item in having(Status::Blocked).take(MOST_EXPLAINED) {
+        let why = blocked.get(&item.id).unwrap_or(&item.title);
+        lines.push(row(
+            Tone::Bad,
+            "blocked",
+            &format!("{}: {}", item_name(&item.id), one_line(why, 300)),
+        ));
+    }
+    if let more @ 1.. = having(Status::Blocked).count().saturating_sub(MOST_EXPLAINED) {
+        lines.push(row(Tone::Bad, "blocked", &format!("and {more} more: see `ralph report`")));
+    }
+    if !ending.unverified.is_empty() {
+        let names: Vec<String> = ending.unverified.iter().map(|id| item_name(id)).collect();
+        let text = format!("{}: counted as done, but no check confirmed it", some_of(&names));
+        lines.push(row(Tone::Caution, "unverified", &text));
+    }
+    let used =
+        [wording::iterations(ending.iterations), span(ending.seconds), ending.usage.to_string()];
+    lines.push(row(Tone::Faint, "used", &dotted(used)));
+
+    lines.extend(advice(Some(ending), Life::Ended).iter().map(|hint| Line::hint(hint)));
+    lines
+}
+
+/// What a person can do next.
+pub fn advice(ending: Option<&Ending>, life: Life) -> Vec<String> {
+    if life == Life::Running {
+        return vec!["`ralph watch` or `ralph logs -f` follows it, and `ralph cancel` ends it".into()];
+    }
+    let mut hints = ending.map(|ending| ending.hints.clone()).unwrap_or_default();
+    let is_resumable = ending.is_none_or(|ending| ending.resumable);
+    if is_resumable && !hints.iter().any(|hint| hint.contains("ralph resume")) {
+        hints.push(RESUME.into());
+    }
+    hints
+}

@@ -1,0 +1,199 @@
+//! What the dashboard holds, and what each key does to it.
+
+use std::collections::VecDeque;
+
+use jiff::Timestamp;
+use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use crate::error::Result;
+use crate::journal::event::{Decision, Event, Job, Listed, Record, Request, Status};
+use crate::text::printable;
+use crate::ui::feed::{Life, Standing};
+use crate::ui::line::{Line, Tone};
+use crate::ui::narrator::Narrator;
+
+const MOST_LINES: usize = 5000;
+const PAGE: usize = 10;
+
+#[derive(Default)]
+pub struct Board {
+    pub items: Vec<Listed>,
+    pub selected: usize,
+    /// The first item in view.
+    pub top: usize,
+    /// Whether the log shows the selected item alone.
+    pub is_focused: bool,
+    /// How many of the log's newest lines are scrolled out of view.
+    pub scrolled: usize,
+    pub mode: Mode,
+    /// The answer to the last key.
+    pub notice: Option<(Tone, String)>,
+    log: VecDeque<Line>,
+    narrator: Narrator,
+    /// Until a person chooses, the selection follows the work.
+    has_chosen: bool,
+    is_listing_stale: bool,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub enum Mode {
+    #[default]
+    Watching,
+    Hinting(String),
+    Deciding(Listed, Decision),
+    Cancelling,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Action {
+    Quit,
+    Post(Request),
+}
+
+impl Board {
+    pub fn apply(&mut self, record: &Record) {
+        self.is_listing_stale |= !matches!(record.event, Event::Activity { .. });
+        if let Event::Steered { .. } | Event::RunEnded(_) = record.event {
+            self.notice = None;
+        }
+        let lines = self.narrator.tell(record);
+        self.append(lines);
+    }
+
+    pub fn refresh(&mut self, standing: &Standing, now: Timestamp) {
+        let lines = self.narrator.overdue(now);
+        self.append(lines);
+        if std::mem::take(&mut self.is_listing_stale) {
+            self.items = standing.listing();
+        }
+        if standing.life != Life::Running {
+            self.mode = Mode::Watching;
+        }
+        let busy = self.items.iter().position(|item| standing.pulse.is_busy_with(&item.id));
+        let selected = busy.filter(|_| !self.has_chosen).unwrap_or(self.selected);
+        self.selected = selected.min(self.items.len().saturating_sub(1));
+    }
+
+    /// The lines that the log shows, oldest first.
+    pub fn lines(&self) -> impl DoubleEndedIterator<Item = &Line> {
+        self.log.iter().filter(|line| self.shows(line))
+    }
+
+    pub fn focus(&self) -> Option<&Listed> {
+        self.items.get(self.selected).filter(|_| self.is_focused)
+    }
+
+    fn shows(&self, line: &Line) -> bool {
+        self.focus().is_none_or(|item| item.id == line.item)
+    }
+
+    fn append(&mut self, lines: Vec<Line>) {
+        if self.scrolled > 0 {
+            self.scrolled += lines.iter().filter(|line| self.shows(line)).count();
+        }
+        self.log.extend(lines);
+        self.log.drain(..self.log.len().saturating_sub(MOST_LINES));
+    }
+
+    pub fn press(&mut self, key: KeyEvent, standing: &Standing) -> Option<Action> {
+        self.notice = None;
+        if key.modifiers.contains(KeyModifiers::CONTROL) {
+            match (key.code, &mut self.mode) {
+                (KeyCode::Char('c'), Mode::Watching) => return Some(Action::Quit),
+                (KeyCode::Char('c'), mode) => *mode = Mode::Watching,
+                (KeyCode::Char('u'), Mode::Hinting(text)) => text.clear(),
+                _ => {}
+            }
+            return None;
+        }
+        let request = match (std::mem::take(&mut self.mode), key.code) {
+            (Mode::Watching, code) => return self.command(code, standing),
+            (Mode::Hinting(text), code) => self.edit(text, code),
+            (Mode::Deciding(Listed { id, title, .. }, decision), KeyCode::Char('y')) => {
+                Some(Request::Decide { item: id, title, decision })
+            }
+            (Mode::Cancelling, KeyCode::Char(choice @ ('y' | 'a'))) => {
+                Some(Request::Cancel { after_iteration: choice == 'a' })
+            }
+            _ => None,
+        };
+        request.map(Action::Post)
+    }
+
+    pub fn paste(&mut self, pasted: &str) {
+        if let Mode::Hinting(text) = &mut self.mode {
+            text.push_str(&printable(&pasted.replace(['\r', '\n', '\t'], " ")));
+        }
+    }
+
+    pub fn posted(&mut self, result: Result<()>) {
+        self.notice = Some(match result {
+            Ok(()) => (Tone::Good, "sent".into()),
+            Err(error) => (Tone::Bad, error.message),
+        });
+    }
+
+    fn command(&mut self, code: KeyCode, standing: &Standing) -> Option<Action> {
+        match code {
+            KeyCode::Char('q') => return Some(Action::Quit),
+            KeyCode::Up | KeyCode::Char('k') => self.select(self.selected.saturating_sub(1)),
+            KeyCode::Down | KeyCode::Char('j') => self.select(self.selected + 1),
+            KeyCode::Enter => (self.is_focused, self.scrolled) = (!self.is_focused, 0),
+            KeyCode::Esc => (self.is_focused, self.has_chosen, self.scrolled) = (false, false, 0),
+            KeyCode::PageUp => self.scrolled += PAGE,
+            KeyCode::PageDown => self.scrolled = self.scrolled.saturating_sub(PAGE),
+            KeyCode::End => self.scrolled = 0,
+            KeyCode::Char('h' | 's' | 'r' | 'p' | 'c') if standing.life != Life::Running => {
+                self.refuse("the run is not going");
+            }
+            KeyCode::Char('h') => self.mode = Mode::Hinting(String::new()),
+            KeyCode::Char('s') => self.propose(Decision::Skip, standing),
+            KeyCode::Char('r') => self.propose(Decision::Reopen, standing),
+            KeyCode::Char('c') => self.mode = Mode::Cancelling,
+            KeyCode::Char('p') if standing.state.paused => return Some(Action::Post(Request::Continue)),
+            KeyCode::Char('p') => return Some(Action::Post(Request::Pause)),
+            _ => {}
+        }
+        None
+    }
+
+    fn select(&mut self, place: usize) {
+        self.selected = place.min(self.items.len().saturating_sub(1));
+        self.has_chosen = true;
+        if self.is_focused {
+            self.scrolled = 0;
+        }
+    }
+
+    /// The item is fixed now, so that a selection that moves on cannot change what "yes" means.
+    fn propose(&mut self, decision: Decision, standing: &Standing) {
+        let job = standing.state.setting.as_ref().map(|setting| &setting.job);
+        let Some(item) = self.items.get(self.selected).filter(|_| matches!(job, Some(Job::Stories { .. }))) else {
+            return self.refuse("only a story can be skipped or reopened");
+        };
+        match (decision, item.state) {
+            (Decision::Skip, Status::Done | Status::Skipped) => self.refuse("nothing is left of it to skip"),
+            (Decision::Reopen, Status::Open) => self.refuse("it is open already"),
+            _ => self.mode = Mode::Deciding(item.clone(), decision),
+        }
+    }
+
+    fn refuse(&mut self, why: &str) {
+        self.notice = Some((Tone::Caution, why.into()));
+    }
+
+    fn edit(&mut self, mut text: String, code: KeyCode) -> Option<Request> {
+        match code {
+            KeyCode::Esc => return None,
+            KeyCode::Enter => {
+                let text = text.trim().to_owned();
+                return (!text.is_empty()).then_some(Request::Hint { text });
+            }
+            KeyCode::Backspace => _ = text.pop(),
+            KeyCode::Char(c) => text.push(c),
+            _ => {}
+        }
+        self.mode = Mode::Hinting(text);
+        None
+    }
+}

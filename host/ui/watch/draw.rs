@@ -1,0 +1,231 @@
+//! Lays the dashboard out for whatever size the terminal has.
+
+use jiff::Timestamp;
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text;
+use unicode_width::UnicodeWidthStr;
+
+use super::board::{Board, Mode};
+use crate::journal::event::{Job, Setting};
+use crate::journal::word;
+use crate::text::one_line;
+use crate::ui::feed::{CUT_OFF, Life, Standing};
+use crate::ui::line::{Line, Span, Tone, column_for, padded};
+use crate::ui::pulse::clock;
+use crate::ui::wording::{self, Tally, item_name};
+
+/// From this width on, the list stands beside the log rather than above it.
+const SIDE_BY_SIDE_COLUMNS: u16 = 110;
+
+pub fn draw(frame: &mut Frame, board: &mut Board, standing: &Standing, now: Timestamp) {
+    let Some(setting) = &standing.state.setting else { return };
+    let area = frame.area();
+    let present = present(standing, now, area.width.into());
+    // As many rows as there are jobs, so that the log does not jump as they come and go.
+    let present_rows = present.len().max(setting.jobs).min(usize::from(area.height / 4)) as u16;
+    let [head, gauges, body, foot, keys] =
+        Layout::vertical([Length(2), Length(2), Fill(1), Length(present_rows + 1), Length(1)]).areas(area);
+
+    draw_head(frame, head, standing, setting);
+    draw_gauges(frame, gauges, &measures(board, standing, setting, now));
+    let [list, log] = if board.items.is_empty() {
+        [Rect::ZERO, body]
+    } else if area.width >= SIDE_BY_SIDE_COLUMNS {
+        Layout::horizontal([Length((area.width / 3).min(60)), Fill(1)]).spacing(2).areas(body)
+    } else {
+        let rows = board.items.len().min(usize::from(body.height / 3)) as u16;
+        Layout::vertical([Length(rows + 1), Fill(1)]).areas(body)
+    };
+    draw_list(frame, list, board, standing, setting);
+    draw_log(frame, log, board);
+    let foot = titled(frame, foot, "Now");
+    put(frame, foot, &present);
+    draw_keys(frame, keys, board, standing);
+}
+
+fn draw_head(frame: &mut Frame, area: Rect, standing: &Standing, setting: &Setting) {
+    let (tone, headline) = standing.headline();
+    let room = usize::from(area.width).saturating_sub(headline.len() + 3);
+    let title = padded(&format!("Run {}: {}", setting.run, wording::job(&setting.job)), room);
+    let title = Line::of(Tone::Strong, &title).and(tone, &format!(" ● {headline}"));
+    let workplace = one_line(&wording::workplace(setting), area.width.into());
+    put(frame, area, &[title, Line::of(Tone::Faint, &workplace)]);
+}
+
+struct Measure {
+    name: &'static str,
+    text: String,
+    /// How full it is, where there is an end to it.
+    fill: Option<(Tone, f64)>,
+}
+
+fn measures(board: &Board, standing: &Standing, setting: &Setting, now: Timestamp) -> Vec<Measure> {
+    let measure = |name, used: Option<f64>, limit: Option<f64>, show: fn(f64) -> String| {
+        let shown = used.map_or("–".into(), show);
+        let fill = limit.map(|limit| used.unwrap_or(0.0) / limit);
+        Measure {
+            name,
+            text: limit.map_or(shown.clone(), |limit| format!("{shown}/{}", show(limit))),
+            fill: fill.map(|fill| (if fill >= 0.8 { Tone::Caution } else { Tone::Accent }, fill)),
+        }
+    };
+    let (state, limits, tally) = (&standing.state, setting.limits, Tally::listed(&board.items));
+    let (usage, whole) = (state.usage(), |number: f64| number.to_string());
+    // A resume after a limit allows as many iterations and as much time again.
+    let (iterations_before, seconds_before) = state.renewed_at;
+    let iterations = limits.iterations.map(|most| most.saturating_add(iterations_before).into());
+    let tokens = Some(usage.tokens() as f64).filter(|&tokens| tokens > 0.0);
+    let mut done = measure("done", Some(tally.done as f64), Some(tally.total() as f64), whole);
+    done.fill = done.fill.map(|(_, fill)| (Tone::Good, fill));
+    let done = (tally.total() > 0).then_some(done);
+    let used = [
+        measure("iterations", Some(state.iterations.into()), iterations, whole),
+        measure("time", Some(standing.seconds(now)), limits.seconds.map(|most| most + seconds_before), clock),
+        measure("tokens", tokens, limits.tokens.map(|most| most as f64), roughly),
+        measure("cost", usage.cost_usd(), limits.cost_usd, wording::dollars),
+    ];
+    done.into_iter().chain(used).collect()
+}
+
+fn roughly(number: f64) -> String {
+    match number {
+        ..1e3 => format!("{number}"),
+        ..1e6 => format!("{:.1}k", number / 1e3),
+        _ => format!("{:.2}M", number / 1e6),
+    }
+}
+
+fn draw_gauges(frame: &mut Frame, area: Rect, measures: &[Measure]) {
+    let cells = Layout::horizontal(measures.iter().map(|_| Fill(1))).spacing(1).split(area);
+    for (measure, &cell) in measures.iter().zip(cells.iter()) {
+        let mut name = Line::of(Tone::Faint, measure.name);
+        if let Some((tone, fill)) = measure.fill {
+            let length = usize::from(cell.width).saturating_sub(measure.name.len() + 2);
+            let full = ((fill * length as f64).round() as usize).min(length);
+            name = name.and(tone, &format!(" {}", "━".repeat(full))).and(Tone::Faint, &"─".repeat(length - full));
+        }
+        put(frame, cell, &[name, Line::of(Tone::Plain, &one_line(&measure.text, cell.width.into()))]);
+    }
+}
+
+fn draw_list(frame: &mut Frame, area: Rect, board: &mut Board, standing: &Standing, setting: &Setting) {
+    let name = if let Job::Stories { .. } = setting.job { "Stories" } else { "Work" };
+    let area = titled(frame, area, &format!("{name}: {}", Tally::listed(&board.items)));
+    let rows = usize::from(area.height);
+    let lowest = (board.selected + 1).saturating_sub(rows.max(1));
+    board.top = board.top.clamp(lowest, board.selected).min(board.items.len().saturating_sub(rows));
+
+    let shown = || board.items.iter().enumerate().skip(board.top).take(rows);
+    let names: Vec<String> = shown().map(|(_, item)| item_name(&item.id)).collect();
+    let columns = column_for(names.iter().map(String::as_str));
+    for (((place, item), name), row) in shown().zip(&names).zip(area.rows()) {
+        let is_busy = standing.life == Life::Running && standing.pulse.is_busy_with(&item.id);
+        let (tone, mark) = if is_busy { wording::WORKING_MARK } else { wording::status_mark(item.state) };
+        let title = one_line(&item.title, usize::from(area.width).saturating_sub(columns + 5));
+        let line = Line::of(tone, &format!(" {mark} ")).and(Tone::Strong, &padded(name, columns));
+        put(frame, row, &[line.and(Tone::Plain, &format!("  {title}"))]);
+        if place == board.selected {
+            frame.buffer_mut().set_style(row, Style::new().reversed());
+        }
+    }
+}
+
+fn draw_log(frame: &mut Frame, area: Rect, board: &mut Board) {
+    let height = usize::from(area.height.saturating_sub(1));
+    let columns = usize::from(area.width);
+    let mut filled = 0;
+    let fills_first_page = |line: &&Line| {
+        filled += line.wrapped(columns).len();
+        filled <= height
+    };
+    let first_page = board.lines().take_while(fills_first_page).count();
+    board.scrolled = board.scrolled.min(board.lines().count().saturating_sub(first_page.max(1)));
+
+    let of = board.focus().map(|item| format!(" of {}", item_name(&item.id))).unwrap_or_default();
+    let newer = match board.scrolled {
+        0 => String::new(),
+        lines => format!(" ({lines} newer lines: End)"),
+    };
+    let area = titled(frame, area, &format!("Log{of}{newer}"));
+    let lines = board.lines().rev().skip(board.scrolled);
+    let mut rows: Vec<Line> = lines.flat_map(|line| line.wrapped(columns).into_iter().rev()).take(height).collect();
+    rows.reverse();
+    put(frame, area, &rows);
+}
+
+/// What each agent is doing, or why none is.
+fn present(standing: &Standing, now: Timestamp, columns: usize) -> Vec<Line> {
+    let (tone, _) = standing.headline();
+    match (&standing.state.ending, standing.life) {
+        (Some(ending), _) => vec![Line::of(tone, &one_line(&ending.reason, columns))],
+        (None, Life::CutOff) => vec![Line::of(tone, CUT_OFF)],
+        (None, _) => {
+            let phrases = standing.pulse.phrases(&standing.state, now).into_iter();
+            phrases.map(|phrase| Line::of(Tone::Accent, &phrase.text).aside(&phrase.step)).collect()
+        }
+    }
+}
+
+fn draw_keys(frame: &mut Frame, area: Rect, board: &Board, standing: &Standing) {
+    let offer = |line: Line, keys: &[(&str, &str)]| {
+        let add = |line: Line, (key, does): &(&str, &str)| line.and(Tone::Strong, key).and(Tone::Faint, &format!(" {does}  "));
+        keys.iter().fold(line, add)
+    };
+    let looking = [("↑↓", "select"), ("Enter", "focus"), ("q", "quit")];
+    let line = match (&board.mode, &board.notice) {
+        (Mode::Hinting(text), _) => {
+            const LABEL: &str = "Hint (Enter sends, Esc drops): ";
+            let room = usize::from(area.width).saturating_sub(LABEL.len() + 1);
+            let starts = text.char_indices().rev().map(|(start, _)| &text[start..]);
+            let tail = starts.take_while(|tail| tail.width() <= room).last().unwrap_or_default();
+            frame.set_cursor_position((area.x + (LABEL.len() + tail.width()) as u16, area.y));
+            Line::of(Tone::Accent, LABEL).and(Tone::Plain, tail)
+        }
+        (Mode::Deciding(item, decision), _) => {
+            let question = format!("{} {}?  ", word(decision), item_name(&item.id));
+            offer(Line::of(Tone::Caution, &question), &[("y", "yes"), ("n", "no")])
+        }
+        (Mode::Cancelling, _) => {
+            let choices = [("y", "now"), ("a", "after this iteration"), ("n", "no")];
+            offer(Line::of(Tone::Caution, "cancel the run?  "), &choices)
+        }
+        (Mode::Watching, Some((tone, notice))) => Line::of(*tone, notice),
+        (Mode::Watching, None) if standing.life == Life::Running => {
+            let pause = if standing.state.paused { "go on" } else { "pause" };
+            let steering = [("h", "hint"), ("s", "skip"), ("r", "reopen"), ("p", pause), ("c", "cancel")];
+            offer(offer(Line::default(), &steering), &looking)
+        }
+        (Mode::Watching, None) => offer(offer(Line::default(), &[("PgUp/PgDn", "scroll")]), &looking),
+    };
+    put(frame, area, &[line]);
+}
+
+/// Draws a rule with a title, and returns the room below it.
+fn titled(frame: &mut Frame, area: Rect, title: &str) -> Rect {
+    let [rule, rest] = Layout::vertical([Length(1), Fill(1)]).areas(area);
+    let line = Line::of(Tone::Faint, "─ ").and(Tone::Strong, title);
+    put(frame, rule, &[line.and(Tone::Faint, &format!(" {}", "─".repeat(area.width.into())))]);
+    rest
+}
+
+fn put(frame: &mut Frame, area: Rect, lines: &[Line]) {
+    for (line, row) in lines.iter().zip(area.rows()) {
+        frame.render_widget(line.spans().map(styled).collect::<text::Line>(), row);
+    }
+}
+
+fn styled(span: &Span) -> text::Span<'_> {
+    let style = match span.tone {
+        Tone::Plain => Style::new(),
+        Tone::Strong => Style::new().bold(),
+        Tone::Faint => Style::new().dim(),
+        Tone::Accent => Style::new().cyan(),
+        Tone::Good => Style::new().green(),
+        Tone::Bad => Style::new().red(),
+        Tone::Caution => Style::new().yellow(),
+    };
+    text::Span::styled(&span.text, style)
+}

@@ -1,0 +1,82 @@
+//! The dashboard. It only reads a run's files and posts requests, so closing it changes nothing.
+
+mod board;
+mod draw;
+#[cfg(test)]
+mod tests;
+
+use std::io::stdout;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use ratatui::DefaultTerminal;
+use ratatui::crossterm::cursor::Show;
+use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
+use ratatui::crossterm::execute;
+
+use self::board::{Action, Board};
+use super::feed::{Feed, Life};
+use crate::error::{Context, Result};
+use crate::journal::{RunFolder, Store};
+use crate::process;
+
+const BETWEEN_FRAMES: Duration = Duration::from_millis(150);
+
+pub fn watch(store: &Store, run: RunFolder) -> Result<()> {
+    // The main thread cannot be asked to leave: once the terminal has hung up, reading never returns.
+    let leave_at_once = |signal| {
+        let _no_more_frames = stdout().lock();
+        give_terminal_back();
+        std::process::exit(128 + signal);
+    };
+    process::on_signal(leave_at_once).context(trouble)?;
+    let watched = ratatui::try_init().context(trouble).and_then(|mut terminal| {
+        // Without this, the second line of a pasted hint would be taken as commands.
+        execute!(stdout(), EnableBracketedPaste).context(trouble)?;
+        attend(&mut terminal, store, run)
+    });
+    give_terminal_back();
+    watched
+}
+
+fn attend(terminal: &mut DefaultTerminal, store: &Store, run: RunFolder) -> Result<()> {
+    let (mut feed, mut board) = (Feed::new(store, run), Board::default());
+    loop {
+        if feed.standing.life != Life::Running
+            && let Some(newer) = store.newest_run().filter(|run| run.number > feed.run.number)
+        {
+            (feed, board) = (Feed::new(store, newer), Board::default());
+        }
+        feed.poll(|record, _| board.apply(record))?;
+        let now = Timestamp::now();
+        board.refresh(&feed.standing, now);
+        terminal.draw(|frame| draw::draw(frame, &mut board, &feed.standing, now)).context(trouble)?;
+
+        let mut patience = BETWEEN_FRAMES;
+        while event::poll(patience).context(trouble)? {
+            patience = Duration::ZERO;
+            let action = match event::read().context(trouble)? {
+                Event::Key(key) if !key.is_release() => board.press(key, &feed.standing),
+                Event::Paste(text) => {
+ board.paste(&text);
+ None
+ }
+                _ => None,
+            };
+            match action {
+                Some(Action::Quit) => return Ok(()),
+                Some(Action::Post(request)) => board.posted(store.post(request)),
+                None => {}
+            }
+        }
+    }
+}
+
+fn give_terminal_back() {
+    let _ = execute!(stdout(), DisableBracketedPaste, Show);
+    let _ = ratatui::try_restore();
+}
+
+fn trouble() -> &'static str {
+    "cannot use the terminal"
+}
