@@ -4,6 +4,7 @@ mod agent;
 mod authoring;
 mod cli;
 mod config;
+mod engine;
 mod error;
 mod files;
 mod finish;
@@ -14,15 +15,18 @@ mod material;
 mod plan;
 mod plugin;
 mod process;
+mod prompts;
 mod setup;
 mod text;
 mod ui;
+mod verify;
 mod work;
 
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
     process::serve_if_helper();
+    plugin::serve_if_helper();
     let exit = cli::main().unwrap_or_else(|error| {
         ui::say::error(&error);
         error.exit

@@ -1,12 +1,23 @@
 //! The command line: a file for each subcommand, which parses, calls and prints.
 
 mod decompose;
+mod demo;
 mod doctor;
+mod flags;
 mod generate;
 mod init;
 mod lint;
+mod logs;
 mod plan;
 mod plugin;
+mod report;
+mod resume;
+mod run;
+mod status;
+mod steer;
+mod task;
+mod verify;
+mod watch;
 
 use clap::{Parser, Subcommand};
 
@@ -23,6 +34,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Watch the loop work through a sample project, with no agent or account
+    Demo(demo::Args),
     /// Set ralph up in this project
     Init(init::Args),
     /// Turn a description of a feature into prd.json
@@ -31,6 +44,30 @@ enum Command {
     Lint(lint::Args),
     /// Break an existing feature, from its documentation, into prd.json
     Decompose(decompose::Args),
+    /// Work through the stories of a plan, with one verified commit for each
+    Run(run::Args),
+    /// Work on one task, in place, until it is verified
+    Loop(task::Args),
+    /// The same as loop, with the Oracle and no cap on iterations
+    Ulw(task::Args),
+    /// Go on with the run that was stopped or cut off
+    Resume(resume::Args),
+    /// Stop the run in this checkout
+    Cancel(steer::Cancel),
+    /// Put advice into the next prompt
+    Hint(steer::Hint),
+    /// Mark a story as done, skip it or reopen it, also during a run
+    Story(steer::Story),
+    /// Show where the plan and the newest run stand
+    Status(status::Args),
+    /// Show what happened in a run
+    Logs(logs::Args),
+    /// Follow and steer a run on a dashboard
+    Watch(watch::Args),
+    /// Report what is done, on what evidence, and what needs a person
+    Report(report::Args),
+    /// Run the verifiers by hand
+    Verify(verify::Args),
     /// Check that git, the agents and the configuration are ready
     Doctor(doctor::Args),
     /// Install, inspect and write adapters and verifiers
@@ -40,13 +77,24 @@ enum Command {
 }
 
 pub fn main() -> Result<Exit> {
-    crate::process::serve_if_helper();
-    crate::plugin::serve_if_helper();
     match Cli::parse().command {
+        Command::Demo(args) => demo::run(args),
         Command::Init(args) => init::run(args),
         Command::Plan(args) => plan::run(args),
         Command::Lint(args) => lint::run(args),
         Command::Decompose(args) => decompose::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Loop(args) => task::run(args, false),
+        Command::Ulw(args) => task::run(args, true),
+        Command::Resume(args) => resume::run(args),
+        Command::Cancel(args) => steer::cancel(args),
+        Command::Hint(args) => steer::hint(args),
+        Command::Story(args) => steer::story(args),
+        Command::Status(args) => status::run(args),
+        Command::Logs(args) => logs::run(args),
+        Command::Watch(args) => watch::run(args),
+        Command::Report(args) => report::run(args),
+        Command::Verify(args) => verify::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Plugin(args) => plugin::run(args),
         Command::Generate(args) => generate::run(args),

@@ -23,7 +23,7 @@ use self::document::{Document, Places};
 pub use self::format::{OnStuck, schema};
 pub use self::project::{base_branch, project_root};
 pub use self::values::{parse_cost, parse_duration, slug};
-pub use self::verifiers::Verifier;
+pub use self::verifiers::{GUARD, Verifier};
 use crate::error::{Context, Error, Result};
 use crate::plugin::Pin;
 

@@ -13,7 +13,7 @@ use crate::input;
 use crate::plugin::{Kind, Plugin, Plugins};
 
 const COMMAND: &str = "command";
-const GUARD: &str = "guard";
+pub const GUARD: &str = "guard";
 /// The name of the built-in reviewer, and of the feature that any reviewer has.
 const ORACLE: &str = "oracle";
 
@@ -49,6 +49,10 @@ impl Verifier {
 
     pub fn name(&self) -> &str {
         &self.plugin.manifest().name
+    }
+
+    pub fn label(&self) -> &str {
+        self.command.as_deref().unwrap_or(self.name())
     }
 
     /// The cheap and certain come first, since the first rejection ends the round.

@@ -84,10 +84,14 @@ impl Worktree {
 
     /// The commits after `since` up to HEAD along first parents, oldest first, with their subjects.
     pub fn commits_since(&self, since: Option<&str>) -> Result<Vec<(Oid, String)>> {
-        if self.resolve("HEAD")?.is_none() {
+        self.commits_between(since, "HEAD")
+    }
+
+    pub fn commits_between(&self, since: Option<&str>, tip: &str) -> Result<Vec<(Oid, String)>> {
+        if self.resolve(tip)?.is_none() {
             return Ok(Vec::new());
         }
-        let range = since.map_or("HEAD".into(), |since| format!("{since}..HEAD"));
+        let range = since.map_or(tip.into(), |since| format!("{since}..{tip}"));
         let options =
             ["log", "--no-show-signature", "--first-parent", "--reverse", "--format=%H %s"];
         let listed = self.run(options.into_iter().chain([range.as_str(), "--"]))?;

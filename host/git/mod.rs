@@ -15,7 +15,8 @@ use std::sync::Mutex;
 use serde::{Deserialize, Serialize};
 
 pub use self::commit::Committed;
-pub use self::trees::{Difference, Entry, Merged};
+pub use self::objects::Node;
+pub use self::trees::{Difference, Merged};
 use crate::error::{Error, Result};
 use crate::process::{self, Captured, Spec};
 
@@ -27,6 +28,12 @@ pub type Oid = String;
 pub struct Head {
     pub branch: Option<String>,
     pub commit: Option<Oid>,
+}
+
+impl std::fmt::Display for Head {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(self.branch.as_deref().unwrap_or("a detached HEAD"))
+    }
 }
 
 /// One checkout of a repository.
@@ -41,6 +48,8 @@ pub struct Worktree {
     pub git_directory: PathBuf,
     common_directory: PathBuf,
     hooks: PathBuf,
+    /// Files that snapshots leave as their base has them, relative to `top`.
+    left_out: Vec<PathBuf>,
     /// An index of ralph's own, so that nothing done to git's can hide a change.
     index: PathBuf,
     /// The tree that `index` holds, while that is known.
@@ -72,9 +81,16 @@ impl Worktree {
             git_directory,
             common_directory,
             hooks,
+            left_out: Vec::new(),
             indexed: Mutex::new(None),
             reader: Mutex::new(None),
         })
+    }
+
+    /// Makes a new repository at `root`.
+    pub fn create(root: &Path) -> Result<Self> {
+        text(&command(root).args(["init", "--quiet", "--initial-branch=main"]))?;
+        Self::open(root)
     }
 
     /// A git command at the top of the checkout.
@@ -118,11 +134,11 @@ impl Worktree {
     }
 
     /// Keeps paths out of `git status` and of snapshots, without touching `.gitignore`.
-    pub fn exclude(&self, patterns: &[&str]) -> Result<()> {
+    pub fn exclude(&self, patterns: &[String]) -> Result<()> {
         let path = self.common_directory.join("info/exclude");
         let mut contents = crate::files::read_optional(&path)?.unwrap_or_default();
         let text = String::from_utf8_lossy(&contents).into_owned();
-        let missing = patterns.iter().filter(|&&pattern| !text.lines().any(|line| line == pattern));
+        let missing = patterns.iter().filter(|&pattern| !text.lines().any(|line| line == pattern));
         let added: String = missing.map(|pattern| format!("{pattern}\n")).collect();
         if added.is_empty() {
             return Ok(());
@@ -133,8 +149,9 @@ impl Worktree {
     }
 }
 
-/// Variables by which a git hook or alias that started ralph would send git to another place.
-const REDIRECTING_VARIABLES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
+/// Variables by which a git hook or alias that started ralph would send git to other files.
+const REDIRECTING_VARIABLES: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_LITERAL_PATHSPECS", "GIT_NOGLOB_PATHSPECS"];
 
 fn command(directory: &Path) -> Spec {
     let mut spec = Spec::new("git", directory).env("GIT_TERMINAL_PROMPT", "0");

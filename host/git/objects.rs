@@ -1,6 +1,7 @@
 //! Reads refs and objects through one long-lived `git cat-file`, which spares a process each time.
 
 use std::io::{self, BufRead, Read, Write};
+use std::path::Path;
 
 use super::{Oid, Worktree, cannot_start};
 use crate::error::{Context, Result};
@@ -13,7 +14,45 @@ pub struct Object {
     pub contents: Vec<u8>,
 }
 
+/// What a name in a tree stands for.
+pub enum Node {
+    Folder(Oid),
+    File(Oid),
+    Link(Oid),
+    Submodule,
+}
+
 impl Worktree {
+    /// The entry of `tree` that is called `name`.
+    pub fn node(&self, tree: &str, name: &[u8]) -> Result<Option<Node>> {
+        let Some(object) = self.object(tree, u64::MAX)? else { return Ok(None) };
+        // Each entry is a mode, a space, a name, a zero and the id's bytes.
+        let mut rest = &object.contents[..];
+        while let Some(zero) = memchr::memchr(0, rest)
+            && let Some((entry, later)) = rest.split_at_checked(zero + 1 + object.id.len() / 2)
+        {
+            if let Some(mode) = entry[..zero].strip_suffix(name).and_then(|it| it.strip_suffix(b" "))
+                && !mode.contains(&b' ')
+            {
+                let id = entry[zero + 1..].iter().map(|byte| format!("{byte:02x}")).collect();
+                return Ok(Some(match mode {
+                    b"40000" => Node::Folder(id),
+                    b"120000" => Node::Link(id),
+                    b"160000" => Node::Submodule,
+                    _ => Node::File(id),
+                }));
+            }
+            rest = later;
+        }
+        Ok(None)
+    }
+
+    /// The contents of the file at `path` in `revision`, if it is there and within `limit` bytes.
+    pub fn file(&self, revision: &str, path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
+        let object = self.object(&format!("{revision}:{}", path.display()), limit)?;
+        Ok(object.filter(|object| object.size <= limit).map(|object| object.contents))
+    }
+
     /// The id that a revision names, if it names one.
     pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
         Ok(self.object(revision, 0)?.map(|object| object.id))

@@ -73,9 +73,4 @@ impl Worktree {
         });
         read.is_ok() && memchr::memmem::find(&newer, b"\treset: ").is_some()
     }
-
-    /// When HEAD last moved.
-    pub fn head_moved_at(&self) -> Option<std::time::SystemTime> {
-        self.git_directory.join("logs/HEAD").metadata().ok()?.modified().ok()
-    }
 }

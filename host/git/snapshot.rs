@@ -1,9 +1,9 @@
 //! The files of a checkout as a tree, and back, by way of ralph's own index.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use super::{Oid, Worktree, attempt, failure, text};
@@ -15,6 +15,12 @@ impl Worktree {
     /// Keeps snapshots in another index, out of the way of a run in this checkout.
     pub fn with_index(self, index: PathBuf) -> Self {
         Self { index, ..self }
+    }
+
+    /// Makes snapshots blind to these paths, so that they never count as changed or conflict.
+    pub fn leaving_out(mut self, paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        self.left_out.extend(paths.into_iter().filter(|path| path.is_relative()));
+        self
     }
 
     pub(super) fn indexed_command<S: AsRef<OsStr>>(
@@ -62,23 +68,41 @@ impl Worktree {
         self.staged_tree()
     }
 
-    /// Brings the index up to date with the files, and returns the paths that had changed.
-    pub fn stage(&self) -> Result<Vec<PathBuf>> {
+    fn stage(&self) -> Result<()> {
         let add = self.indexed_command(["add", "--all", "--verbose", "--ignore-errors"]);
-        let add = add.env("LC_ALL", "C");
+        let add = add.args(self.left_out.iter().map(|path| exclusion(path))).env("LC_ALL", "C");
         let before = self.indexed.lock().unwrap().take();
         let output = attempt(&add)?;
         if !output.ending.success() && !only_empty_repositories(&output.stderr) {
             return Err(failure(&add, &output));
         }
-        let lines = output.stdout.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
-        let paths: Vec<PathBuf> =
-            lines.map(|line| OsStr::from_bytes(quoted(line)).into()).collect();
-        *self.indexed.lock().unwrap() = before.filter(|_| paths.is_empty());
+        // Git names each file that it adds or removes, so silence spares writing the tree.
+        *self.indexed.lock().unwrap() = before.filter(|_| output.stdout.is_empty());
+        Ok(())
+    }
+
+    /// Adds files that snapshots leave out to the last snapshot, for a commit.
+    pub fn stage_files(&self, paths: &[PathBuf]) -> Result<()> {
+        if !paths.is_empty() {
+            *self.indexed.lock().unwrap() = None;
+            text(&self.indexed_command(["update-index", "--add", "--remove", "--"]).args(paths))?;
+        }
+        Ok(())
+    }
+
+    /// Those of `paths` that belong in a commit: inside the checkout, and tracked or not ignored.
+    pub fn committable(&self, mut paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+        paths.retain(|path| path.is_relative());
+        let names = paths.iter().flat_map(|path| [b"./", path.as_os_str().as_bytes(), b"\0"]);
+        let ask = self.command(["check-ignore", "-z", "--stdin"]);
+        let ignored = attempt(&ask.stdin(names.collect::<Vec<_>>().concat()))?.stdout;
+        let ignored = ignored.split(|&byte| byte == 0).filter_map(|name| name.strip_prefix(b"./"));
+        let ignored: Vec<&Path> = ignored.map(|name| OsStr::from_bytes(name).as_ref()).collect();
+        paths.retain(|path| !ignored.contains(&path.as_path()));
         Ok(paths)
     }
 
-    pub fn staged_tree(&self) -> Result<Oid> {
+    fn staged_tree(&self) -> Result<Oid> {
         let mut indexed = self.indexed.lock().unwrap();
         match &*indexed {
             Some(tree) => Ok(tree.clone()),
@@ -86,20 +110,36 @@ impl Worktree {
         }
     }
 
-    /// Makes the files those of `tree`. What the last snapshot held and `tree` lacks is removed,
+    /// Takes the files from the last snapshot to `tree`, without touching those left out.
+    pub fn restore(&self, tree: &str) -> Result<()> {
+        let current = self.staged_tree()?;
+        let mut theirs = self.differences(tree, &current)?;
+        theirs.retain(|difference| self.left_out.contains(&difference.path));
+        self.read_tree(&["-m", &current], &self.apply(tree, &theirs)?)
+    }
+
+    /// Makes all files those of `tree`. What the last snapshot held and `tree` lacks is removed,
     /// so save that snapshot first.
     pub fn check_out(&self, tree: &str) -> Result<()> {
+        self.read_tree(&["--reset"], tree)
+    }
+
+    fn read_tree(&self, how: &[&str], tree: &str) -> Result<()> {
         *self.indexed.lock().unwrap() = None;
-        text(&self.indexed_command(["read-tree", "--reset", "-u", tree]))?;
+        text(&self.indexed_command(["read-tree", "-u"]).args(how).args([tree]))?;
         *self.indexed.lock().unwrap() = Some(tree.to_owned());
         Ok(())
     }
 }
 
-/// The path in a line such as `add 'src/a.rs'`.
-fn quoted(line: &[u8]) -> &[u8] {
-    let path = line.strip_prefix(b"add '").or(line.strip_prefix(b"remove '")).unwrap_or(line);
-    path.strip_suffix(b"'").unwrap_or(path)
+/// A pathspec that leaves out one path. It is escaped whole, because `git add` fails on a plain
+/// one that names an ignored file.
+fn exclusion(path: &Path) -> OsString {
+    let mut pattern = b":(exclude)".to_vec();
+    for &byte in path.as_os_str().as_bytes() {
+        pattern.extend([b'\\', byte]);
+    }
+    OsString::from_vec(pattern)
 }
 
 /// Git cannot record a nested repository that has no commit. That is no reason to stop.

@@ -3,11 +3,12 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use super::{Oid, Worktree, attempt, bytes, failure, text};
 use crate::error::Result;
 use crate::files;
-use crate::process::Ending;
+use crate::process::{self, Ending, Stop};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
@@ -40,8 +41,15 @@ pub struct Merged {
 }
 
 impl Worktree {
+    /// The differences between two trees, apart from the files that snapshots leave out.
+    pub fn changes(&self, old: &str, new: &str) -> Result<Vec<Difference>> {
+        let mut differences = self.differences(old, new)?;
+        differences.retain(|difference| !self.left_out.contains(&difference.path));
+        Ok(differences)
+    }
+
     /// Sorted by path.
-    pub fn differences(&self, old: &str, new: &str) -> Result<Vec<Difference>> {
+    pub(super) fn differences(&self, old: &str, new: &str) -> Result<Vec<Difference>> {
         if old == new {
             return Ok(Vec::new());
         }
@@ -57,6 +65,20 @@ impl Worktree {
             Difference { path: OsStr::from_bytes(pair[1]).into(), old: entry(0), new: entry(1) }
         };
         Ok(fields.chunks_exact(2).map(difference).collect())
+    }
+
+    /// The unified diff of `paths` below the project's folder, or of all, if it is within `limit`.
+    pub fn patch(&self, old: &str, new: &str, paths: &[PathBuf], limit: usize) -> Result<Option<String>> {
+        let options = "-c core.quotePath=false diff-tree -r -p --no-renames --no-ext-diff --relative";
+        let mut diff = super::command(&self.root).args(options.split(' ')).args([old, new, "--"]);
+        diff = diff.args(paths.iter().map(|path| format!(":(literal)./{}", path.display())));
+        let own = self.left_out.iter().map(|path| format!(":(top,literal,exclude){}", path.display()));
+        let output = process::capture(&diff.clone().args(own), &Stop::default(), limit);
+        let output = output.map_err(super::cannot_start)?;
+        if !output.ending.success() {
+            return Err(failure(&diff, &output));
+        }
+        Ok((!output.truncated).then(|| String::from_utf8_lossy(&output.stdout).into_owned()))
     }
 
     /// The paths of the files in `tree` below `folder`, which may be empty.
@@ -81,6 +103,9 @@ impl Worktree {
         if input.is_empty() {
             return Ok(tree.to_owned());
         }
+        // Lanes share the user's checkout.
+        static DRAFTING: Mutex<()> = Mutex::new(());
+        let _alone = DRAFTING.lock().unwrap();
         let index = self.index.with_extension("draft");
         files::remove(&self.index.with_extension("draft.lock"))?;
         let draft = |args: &[&str]| self.command(args).env("GIT_INDEX_FILE", &index);

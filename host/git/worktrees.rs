@@ -42,7 +42,8 @@ impl Worktree {
         linked.chain([self.common_directory.clone()]).collect()
     }
 
-    pub fn remove_linked(&self, linked: Worktree) -> Result<()> {
-        super::text(&self.command(["worktree", "remove", "--force"]).args([&linked.top])).map(drop)
+    /// Git forgets a checkout that it could not remove once its folder is gone.
+    pub fn remove_linked(&self, top: &Path) {
+        let _ = super::text(&self.command(["worktree", "remove", "--force"]).args([top]));
     }
 }

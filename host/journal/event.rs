@@ -57,6 +57,11 @@ pub enum Event {
         tree: Oid,
         conflicts: Vec<String>,
     },
+    /// A lane's work was put on top of the commits with these subjects.
+    Rebased {
+        item: String,
+        onto: String,
+    },
     /// The agent has moved on from a todo, and what it did stays in place.
     ItemLeft {
         item: String,

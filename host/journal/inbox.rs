@@ -20,11 +20,12 @@ pub struct Letter {
 }
 
 impl Store {
-    pub fn post(&self, request: Request) -> Result<()> {
+    /// Returns the position after the letter.
+    pub fn post(&self, request: Request) -> Result<u64> {
         files::create_private_folder(&self.folder)?;
         let mut inbox = Appender::open(&self.folder.join("inbox.jsonl"))?;
         inbox.append(&Letter { version: VERSION, time: Timestamp::now(), request })?;
-        inbox.sync()
+        inbox.sync().map(|()| inbox.length())
     }
 
     pub fn inbox(&self, position: u64) -> Follower {

@@ -68,7 +68,7 @@ pub struct Progress {
 }
 
 /// The work under way on an item.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Started {
     pub base: Base,
     pub tree: Oid,
@@ -102,6 +102,32 @@ pub struct Wait {
 }
 
 impl State {
+    /// The name of the worker's conversation. Every other is a verifier's.
+    pub const WORKER_THREAD: &str = "worker";
+
+    /// The run's usage, if `turn` has used `usage` by now.
+    pub fn usage_with(&self, turn: u32, usage: Usage) -> Usage {
+        let others = self.running_usage.iter().filter(|(other, _)| **other != turn);
+        others.fold(self.ended_usage + usage, |sum, (_, &usage)| sum + usage)
+    }
+
+    /// The items that have been begun, and neither settled nor left.
+    pub fn under_way(&self) -> Vec<(String, Started)> {
+        let started = |(id, progress): (&String, &Progress)| {
+            progress.started.clone().map(|started| (id.clone(), started))
+        };
+        self.items.iter().filter_map(started).collect()
+    }
+
+    /// The decisions that wait to be carried out, on the items that are or are not `under_way`.
+    pub fn decided(&self, under_way: bool) -> Vec<(Listed, Decision)> {
+        let decided = |(id, progress): (&String, &Progress)| {
+            let decision = progress.decision.filter(|_| progress.started.is_some() == under_way)?;
+            Some((self.listed.iter().find(|listed| listed.id == *id)?.clone(), decision))
+        };
+        self.items.iter().filter_map(decided).collect()
+    }
+
     pub fn usage(&self) -> Usage {
         self.running_usage.values().fold(self.ended_usage, |sum, &usage| sum + usage)
     }
@@ -240,6 +266,10 @@ impl State {
                 (progress.started, progress.phase) = (None, Phase::Idle);
                 self.blocked_in_a_row = 0;
             }
+            Event::Rebased { item, onto } => {
+                let told = format!("the work now stands on what reached the branch meanwhile: {onto}");
+                self.item(item).repairs.push(told);
+            }
             Event::Warning { item: Some(item), message } => self.item(item).repairs.push(message),
             Event::IterationStarted { item, iteration, before, .. } => {
                 self.iterations = self.iterations.saturating_add(1);
@@ -325,7 +355,7 @@ impl State {
         let decision = progress.decision.filter(|&decision| {
             !matches!(
                 (decision, status),
-                (Decision::Done, Status::Done) | (Decision::Skip, Status::Skipped)
+                (Decision::Done | Decision::Skip, Status::Done) | (Decision::Skip, Status::Skipped)
             )
         });
         std::mem::replace(

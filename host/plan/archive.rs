@@ -9,7 +9,7 @@ use crate::files::write_atomically;
 use crate::input;
 
 const FOLDER: &str = ".ralph-archive";
-const LAST_BRANCH: &str = ".ralph-last-branch";
+pub const LAST_BRANCH: &str = ".ralph-last-branch";
 
 pub fn last_branch(root: &Path) -> Option<String> {
     let text = input::read_text(&root.join(LAST_BRANCH)).ok()?;

@@ -94,6 +94,10 @@ impl Plan {
         &self.bytes
     }
 
+    pub fn shared_bytes(&self) -> Arc<Vec<u8>> {
+        self.bytes.clone()
+    }
+
     pub fn story(&self, id: &str) -> Option<&Story> {
         self.document.positions.get(id).map(|&position| &*self.stories[position])
     }

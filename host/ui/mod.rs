@@ -1,5 +1,6 @@
 //! Everything that a person or a script sees. Every view of a run reads the journal's events.
 
+pub mod ask;
 mod chatter;
 mod feed;
 mod line;
@@ -15,3 +16,7 @@ pub mod watch;
 mod wording;
 
 pub use live::display;
+
+pub fn print_summary(ending: &crate::journal::event::Ending) {
+    live::print(&summary::summary(ending, &Default::default()));
+}

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::chatter::Chatter;
 use super::line::{Line, Tone, column_for, padded};
 use super::summary::summary;
-use super::wording::{self, TASK, Tally, dotted, gist, item_name, seconds_between};
+use super::wording::{self, Tally, dotted, gist, item_name, seconds_between};
 use crate::journal::event::{
     ActivityKind, Choice, Event, Grade, Job, Listed, Record, Request, Role, Setting, Status, Todo,
     TurnOutcome, Usage, Verdict,
@@ -213,7 +213,7 @@ impl Narrator {
 
     fn heading(&self, item: &str, title: &str, iteration: u32) -> Line {
         let title = one_line(title, TITLE_COLUMNS);
-        let is_named = !self.is_parallel && item != TASK;
+        let is_named = !self.is_parallel && item != crate::work::TASK;
         let title = if is_named { format!("{}: {title}", item_name(item)) } else { title };
         let (tone, mark) = wording::WORKING_MARK;
         let line = Line::after(tone, &format!("{mark} ")).and(Tone::Strong, &title);

@@ -13,8 +13,6 @@ use crate::journal::event::{
 use crate::journal::{span, word};
 use crate::text::{count, one_line, printable, shell_word};
 
-/// The item that stands for a loop's whole task.
-pub const TASK: &str = "task";
 
 /// How many items are in each state.
 #[derive(Debug, Clone, Copy, Default, serde::Serialize)]
@@ -78,7 +76,7 @@ pub fn dotted<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
 
 /// An item's id as people say it.
 pub fn item_name(id: &str) -> String {
-    one_line(&id.strip_prefix("todo:").map_or(id.to_owned(), |id| format!("todo {id}")), 60)
+    one_line(&id.strip_prefix(crate::work::TODO_PREFIX).map_or(id.to_owned(), |id| format!("todo {id}")), 60)
 }
 
 pub fn job(job: &Job) -> String {

@@ -1,0 +1,94 @@
+//! The flags that the commands which start agents share.
+
+use std::time::Duration;
+
+use crate::config::{OnStuck, Overrides, parse_cost, parse_duration};
+
+#[derive(clap::Args, Default)]
+pub struct AgentFlags {
+    /// The agent that does the work: an adapter's name, or a name under [agents]
+    #[arg(long)]
+    agent: Option<String>,
+    /// Its model. With "default" the agent chooses
+    #[arg(long)]
+    model: Option<String>,
+    /// Stop after this many iterations
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_iterations: Option<u32>,
+    /// Stop when this many US dollars are spent
+    #[arg(long, value_name = "DOLLARS", value_parser = parse_cost)]
+    max_cost: Option<f64>,
+    /// Stop after this long, such as 90m or 8h
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    max_time: Option<Duration>,
+    /// Stop when this many tokens are used
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_tokens: Option<u64>,
+    /// Print each event as one line of JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl AgentFlags {
+    /// These flags, over those that a run had before.
+    pub fn over(&self, earlier: Overrides) -> Overrides {
+        Overrides {
+            // A model belongs to its agent.
+            model: self.model.clone().or(earlier.model.filter(|_| self.agent.is_none())),
+            agent: self.agent.clone().or(earlier.agent),
+            max_iterations: self.max_iterations.or(earlier.max_iterations),
+            max_cost: self.max_cost.or(earlier.max_cost),
+            max_time: self.max_time.or(earlier.max_time),
+            max_tokens: self.max_tokens.or(earlier.max_tokens),
+            ..earlier
+        }
+    }
+}
+
+#[derive(clap::Args, Default)]
+pub struct LoopFlags {
+    #[command(flatten)]
+    pub agent: AgentFlags,
+    /// The loop's name. Its .ralph/NAME-prompt.md replaces the built-in instructions
+    #[arg(long)]
+    name: Option<String>,
+    /// A shell command that must pass, in place of the configured ones. May be repeated
+    #[arg(long = "check", value_name = "COMMAND")]
+    checks: Vec<String>,
+    /// Have a second, read-only agent review each claim
+    #[arg(long)]
+    oracle: bool,
+    /// What to do when the same failure comes three times [default: ask at a terminal, else retry]
+    #[arg(long, value_name = "CHOICE")]
+    on_stuck: Option<OnStuck>,
+    /// Push and open a pull request at the end
+    #[arg(long, overrides_with = "no_pr")]
+    pr: bool,
+    /// Keep all commits local
+    #[arg(long, overrides_with = "pr")]
+    no_pr: bool,
+}
+
+impl LoopFlags {
+    pub fn over(&self, earlier: Overrides) -> Overrides {
+        let earlier = self.agent.over(earlier);
+        Overrides {
+            name: self.name.clone().or(earlier.name),
+            checks: if self.checks.is_empty() { earlier.checks } else { self.checks.clone() },
+            oracle: self.oracle || earlier.oracle,
+            on_stuck: self.on_stuck.or(earlier.on_stuck),
+            pull_request: (self.pr || self.no_pr).then_some(self.pr).or(earlier.pull_request),
+            ..earlier
+        }
+    }
+}
+
+#[derive(clap::Args, Default)]
+pub struct StartFlags {
+    /// Print the first turn's command and prompt, and start nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Begin a new run, though the last one of the same work could go on
+    #[arg(long)]
+    pub reset: bool,
+}

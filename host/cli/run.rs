@@ -1,0 +1,51 @@
+//! `ralph run`.
+
+use std::path::{Path, PathBuf};
+
+use super::flags::{LoopFlags, StartFlags};
+use crate::config::{Config, Overrides, project_root};
+use crate::engine::{self, Launch};
+use crate::error::{Exit, Result};
+use crate::journal::event::Job;
+use crate::plan;
+
+#[derive(clap::Args, Default)]
+pub struct Args {
+    /// The plan: a prd.json or a Markdown checklist [default: the project's]
+    #[arg(long, value_name = "PATH")]
+    prd: Option<PathBuf>,
+    /// Do only this story
+    #[arg(long, value_name = "ID")]
+    story: Option<String>,
+    /// Work on up to this many stories at once, each in a worktree of its own
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<usize>,
+    /// Start though there is uncommitted work, which is saved under a ref first
+    #[arg(long)]
+    allow_dirty: bool,
+    #[command(flatten)]
+    flags: LoopFlags,
+    #[command(flatten)]
+    start: StartFlags,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let (root, json) = (project_root()?, args.flags.agent.json);
+    let launch = || {
+        let flags = args.flags.over(Overrides { jobs: args.jobs, ..Overrides::default() });
+        let plan = find_plan(&root, args.prd.clone())?;
+        Ok(Launch {
+            allow_dirty: args.allow_dirty,
+            resume: args.start.reset.then_some(false),
+            ..Launch::new(&root, Job::Stories { plan, story: args.story.clone() }, flags, json)
+        })
+    };
+    if args.start.dry_run { engine::preview(launch()?) } else { engine::run(&root, json, launch) }
+}
+
+/// From the project's folder, if it is below that.
+pub fn find_plan(root: &Path, chosen: Option<PathBuf>) -> Result<PathBuf> {
+    let config = Config::load(root, &Overrides { prd: chosen, ..Overrides::default() })?;
+    let path = plan::find(root, config.prd.as_deref())?;
+    Ok(path.strip_prefix(root).unwrap_or(&path).to_owned())
+}

@@ -1,0 +1,234 @@
+//! Putting verified work on the branch: the merge queue, the commit and its hooks.
+
+use super::lane::Lane;
+use super::site::{self, Site};
+use super::{Engine, rules};
+use crate::error::Result;
+use crate::git::{Committed, Head, Oid};
+use crate::journal::event::{Base, Decision, Event, Failure, Grade, Status};
+use crate::journal::{Progress, Started};
+use crate::text::{one_line, some_of};
+use crate::verify;
+use crate::work::{Files, Item, bytes};
+
+pub enum Attempt {
+    Landed,
+    /// A hook changed the files to these, and nothing is committed.
+    Changed(Oid),
+    Refused(String),
+    Stopped,
+}
+
+/// A commit that a hook had changed, taken back until its tree is verified. It is then used as it
+/// is, since a hook that stamps each commit would never leave a second one alone.
+pub type Stamped = Option<Oid>;
+
+impl Engine<'_> {
+    /// In a lane, joins the queue and moves the work onto the branch's newest commit.
+    pub(super) fn put_on_tip<'e>(
+        &'e self,
+        lane: &mut Lane<'e>,
+        item: &Item,
+        started: &mut Started,
+    ) -> Result<Option<Failure>> {
+        if !lane.checkout.is_lane {
+            return Ok(None);
+        }
+        let git = lane.git();
+        let has_markers = |path: &&String| {
+            let contents = git.file(&started.tree, path.as_ref(), u64::MAX).ok().flatten();
+            let is_marker = |line: &[u8]| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ");
+            contents.is_some_and(|it| it.split(|&byte| byte == b'\n').any(is_marker))
+        };
+        let unresolved: Vec<&String> = started.conflicts.iter().filter(has_markers).collect();
+        if !unresolved.is_empty() {
+            lane.queue = None;
+            return Ok(Some(rules::failure(&format!("conflict markers are left in {}", some_of(&unresolved)))));
+        }
+        lane.queue.get_or_insert_with(|| self.queue.lock().unwrap());
+        let commit = self.tip()?.commit;
+        if commit == started.base.commit {
+            return Ok(None);
+        }
+        let landed = self.site.main.git.commits_since(started.base.commit.as_deref())?;
+        let landed = some_of(&landed.into_iter().map(|(_, subject)| subject).collect::<Vec<_>>());
+        let base = Base { tree: git.tree_of(commit.as_deref())?, commit };
+        let merged = git.merge(&started.base.tree, &base.tree, &started.tree)?;
+        let conflicts = some_of(&merged.conflicts);
+        *started = Started { base, tree: merged.tree, conflicts: merged.conflicts };
+        self.record_started(item, started)?;
+        self.load(lane, item, started)?;
+        self.recorder.record(Event::Rebased { item: item.id.clone(), onto: landed.clone() })?;
+        Ok((!conflicts.is_empty()).then(|| {
+            rules::failure(&format!(
+                "other work reached the branch first ({landed}), and conflicts with this in \
+                {conflicts}. Both are now in the files, with conflict markers: keep what each meant"
+            ))
+        }))
+    }
+
+    /// The last snapshot of the lane must be `tree`.
+    pub(super) fn commit(
+        &self,
+        lane: &mut Lane,
+        item: &Item,
+        tree: &str,
+        stamped: &mut Stamped,
+    ) -> Result<Attempt> {
+        let (git, head, progress) = (lane.git(), self.tip()?, self.progress(&item.id));
+        self.site.take_in(lane.checkout, None)?;
+        let nature = self.site.nature;
+        let is_empty = || Ok::<_, crate::error::Error>(git.tree_of(head.commit.as_deref())? == tree);
+        if !nature.commits || (!nature.separate_items && is_empty()?) {
+            self.site.finish(item, None, "")?;
+            return Ok(Attempt::Landed);
+        }
+        let (subject, entry) = (subject(item, nature.separate_items), entry(&progress));
+        let message = message(&subject, &entry, &progress);
+        self.recorder.record(Event::Committing {
+            item: item.id.clone(),
+            head: head.clone(),
+            tree: tree.to_owned(),
+            subject,
+            entry: entry.clone(),
+        })?;
+        let written = self.site.work().files_when_done(&item.id, &entry)?;
+        let own_head = git.head()?;
+        let committed = lane.checkout.show(written.clone()).and_then(|()| match stamped.take() {
+            Some(commit) if git.changes(tree, &commit)?.is_empty() => {
+                git.move_head(&Head { commit: Some(commit.clone()), ..own_head.clone() })?;
+                Ok(Committed::Made(commit))
+            }
+            _ => {
+                git.stage_files(&self.committed_files)?;
+                git.commit(&message, self.crew.config.limits.check_timeout, &lane.stop)
+            }
+        });
+
+        let has_hooks = git.has_hooks();
+        let restyled = has_hooks && self.adopt_style(lane, item, &written);
+        let mut left = tree.to_owned();
+        if let Ok(Committed::Made(commit)) = &committed {
+            let made = git.tree_of(Some(commit))?;
+            left = if has_hooks { git.snapshot(&made)? } else { made.clone() };
+            if !has_hooks || (left == made && git.changes(tree, &made)?.is_empty()) {
+                git.publish_index()?;
+                self.site.deliver(item, &head, commit, &entry, lane.checkout.is_lane)?;
+                lane.saw(&left);
+                return Ok(Attempt::Landed);
+            }
+            *stamped = Some(commit.clone());
+        }
+        if git.head()? != own_head {
+            git.clear_stale_locks(&own_head)?;
+            git.move_head(&own_head)?;
+        }
+        self.site.lay_out(lane.checkout)?;
+        self.recorder.record(Event::CommitAbandoned { item: item.id.clone() })?;
+        if has_hooks {
+            left = git.snapshot(tree)?;
+        }
+        Ok(match committed? {
+            Committed::Stopped => Attempt::Stopped,
+            Committed::Refused(said) if left == tree && !restyled => {
+                Attempt::Refused(format!("a hook refused the commit: {}", crate::agent::mask(&said)))
+            }
+            _ => Attempt::Changed(left),
+        })
+    }
+
+    /// Whether a hook reformatted the work's own files, which then keep that format.
+    fn adopt_style(&self, lane: &Lane, item: &Item, written: &Files) -> bool {
+        let mut restyled = false;
+        for (key, written) in written {
+            let found = site::read(&lane.git().top.join(key));
+            if let (Some(written), Some(found)) = (bytes(written), bytes(&found))
+                && written != found
+            {
+                restyled |= self.site.work().restyle(&item.id, key, written, found);
+                lane.checkout.forget_shown();
+            }
+        }
+        restyled
+    }
+}
+
+impl Site<'_> {
+    /// Finishes an item whose commit on top of `head` is made, in a lane if `from_lane`.
+    pub(super) fn deliver(
+        &self,
+        item: &Item,
+        head: &Head,
+        commit: &Oid,
+        entry: &str,
+        from_lane: bool,
+    ) -> Result<()> {
+        if from_lane {
+            self.advance(head, commit)?;
+            self.take_in(&self.main, None)?;
+        }
+        self.finish(item, Some(commit.clone()), entry)
+    }
+
+    /// Brings the user's checkout to a lane's commit, and keeps the user's own changes.
+    pub(super) fn advance(&self, head: &Head, commit: &Oid) -> Result<()> {
+        let git = &self.main.git;
+        let (old, mut new) = (git.tree_of(head.commit.as_deref())?, git.tree_of(Some(commit))?);
+        if git.resolve("HEAD")? == head.commit {
+            git.clear_stale_locks(head)?;
+            git.move_head(&Head { commit: Some(commit.clone()), ..head.clone() })?;
+        }
+        let found = git.snapshot(&old)?;
+        if found != old {
+            let merged = git.merge(&old, &new, &found)?;
+            if merged.conflicts.is_empty() {
+                new = merged.tree;
+            } else {
+                let what = "your uncommitted changes, which conflict with a story's commit";
+                self.save(git, None, &found, head.commit.as_deref(), what)?;
+            }
+        }
+        git.restore(&new)?;
+        git.clear_stale_locks(head)?;
+        git.unstage()
+    }
+
+    pub(super) fn finish(&self, item: &Item, commit: Option<Oid>, entry: &str) -> Result<()> {
+        self.settle(&item.id, Status::Done, entry, self.done(item, commit))
+    }
+
+    pub(super) fn done(&self, item: &Item, commit: Option<Oid>) -> Event {
+        let progress = self.recorder.state(|state| state.progress(&item.id));
+        let by_person = progress.decision == Some(Decision::Done);
+        let verified = !by_person && verify::confirms(&progress.verdicts);
+        Event::Done { item: item.id.clone(), title: item.title.clone(), commit, verified, by_person }
+    }
+}
+
+fn subject(item: &Item, is_story: bool) -> String {
+    match is_story {
+        true => format!("feat: {} - {}", one_line(&item.id, 100), one_line(&item.title, 200)),
+        false => format!("feat: {}", one_line(&item.title, 66)),
+    }
+}
+
+/// On what grounds the item is done.
+fn entry(progress: &Progress) -> String {
+    let passed = progress.verdicts.iter().filter(|verdict| verdict.verdict == Grade::Pass);
+    let passed: Vec<String> = passed.map(|verdict| one_line(&verdict.label, 100)).collect();
+    if progress.decision == Some(Decision::Done) {
+        "Unverified: a person said that it is done.".into()
+    } else if verify::confirms(&progress.verdicts) {
+        format!("Verified by: {}", passed.join("; "))
+    } else {
+        "Unverified: no check confirmed it.".into()
+    }
+}
+
+fn message(subject: &str, entry: &str, progress: &Progress) -> String {
+    let folded = progress.agent_commits.iter().map(|it| format!("- {}\n", one_line(it, 200)));
+    match folded.collect::<String>() {
+        folded if folded.is_empty() => format!("{subject}\n\n{entry}\n"),
+        folded => format!("{subject}\n\n{entry}\n\nThe agent's own commits:\n{folded}"),
+    }
+}

@@ -1,0 +1,76 @@
+//! How a run ends.
+
+use super::Engine;
+use super::brake::Halt;
+use crate::error::{Error, Exit, Result};
+use crate::journal::event::{Ending, Event, Job, Listed, Outcome, Status};
+use crate::text::count;
+
+impl Engine<'_> {
+    pub(super) fn end(&self) -> Result<Exit> {
+        // A decision that came too late for the lanes.
+        if !self.brake.stop.is_requested() {
+            self.obey_waiting(&|_| true)?;
+        }
+        let work = self.site.work();
+        let (items, can_go_on) = (work.items(), work.next(&|_| true).is_some());
+        let is_complete = work.is_complete();
+        drop(work);
+        let Halt { outcome, mut cause } = match self.brake.halt() {
+            _ if is_complete => Halt::new(Outcome::Complete, Error::new(self.completion(&items))),
+            Some(halt) if can_go_on || matches!(halt.outcome, Outcome::Blocked | Outcome::Error) => halt,
+            _ => Halt::new(Outcome::Blocked, Error::new(standstill(&items))),
+        };
+        if outcome == Outcome::Blocked && self.site.nature.separate_items {
+            cause = cause.hint("`ralph report` says why; `ralph story done|skip|reopen ID` decides");
+        }
+        if self.setting.isolated {
+            if can_go_on { self.save_lanes()? } else { self.remove_lanes()? }
+        }
+        let is_kept = self.recorder.folder.number > 0;
+        if !is_kept {
+            cause.hints.retain(|hint| !hint.contains("ralph resume"));
+        }
+        self.recorder.record_from(|state| {
+            let is_unverified = |id: &&String| {
+                state.items.get(*id).is_some_and(|it| it.settled == Some(Status::Done) && !it.verified)
+            };
+            let ending = Ending {
+                outcome,
+                exit_code: cause.exit as u8,
+                reason: cause.message,
+                hints: cause.hints,
+                resumable: can_go_on && is_kept,
+                unverified: items.iter().map(|item| &item.id).filter(is_unverified).cloned().collect(),
+                items,
+                iterations: state.iterations,
+                seconds: state.seconds_at(jiff::Timestamp::now()),
+                usage: state.usage(),
+            };
+            (Event::RunEnded(Box::new(ending)), cause.exit)
+        })
+    }
+
+    fn completion(&self, items: &[Listed]) -> String {
+        let done = items.iter().filter(|item| item.state == Status::Done).count();
+        match &self.setting.job {
+            Job::Stories { story: Some(story), .. } => format!("{story} is done"),
+            Job::Stories { .. } if done == items.len() => {
+                format!("{} done", count(done, "story is", "stories are"))
+            }
+            Job::Stories { .. } => format!("{done} done, and the rest are cancelled"),
+            Job::Task { .. } => "the task is done".into(),
+            Job::Planning => "the plan is ready".into(),
+            Job::Decomposition { .. } => "every leaf is atomic".into(),
+        }
+    }
+}
+
+fn standstill(items: &[Listed]) -> String {
+    let states = [(Status::Blocked, "blocked"), (Status::Skipped, "skipped"), (Status::Open, "waiting on those")];
+    let parts = states.iter().filter_map(|(state, words)| {
+        let number = items.iter().filter(|item| item.state == *state).count();
+        (number > 0).then(|| format!("{number} {words}"))
+    });
+    parts.collect::<Vec<_>>().join(", ")
+}

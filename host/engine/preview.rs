@@ -1,0 +1,66 @@
+//! `--dry-run`: the first turn as it would be. Nothing is started or changed.
+
+use serde_json::json;
+
+use super::caller::Call;
+use super::{Crew, Launch};
+use crate::agent::mask;
+use crate::error::{Exit, Result};
+use crate::git::Worktree;
+use crate::journal::event::{Job, Status};
+use crate::journal::{Progress, Store};
+use crate::process::Stop;
+use crate::ui::say;
+use crate::verify;
+use crate::work::{self, Place, Stories};
+
+pub fn preview(launch: Launch) -> Result<Exit> {
+    let git = Worktree::open(&launch.root)?;
+    let place = Place::of(&git);
+    if let Job::Stories { plan, story } = &launch.job {
+        Stories::open(&place, plan, story.clone(), &|key| place.read(key))?.ensure_ready()?;
+    }
+    let mut work = work::open(&launch.job, &place, &|key| place.read(key), false)?;
+    let skipped = Store::of(&git).skipped()?;
+    for item in work.items().into_iter().filter(|item| item.state == Status::Open) {
+        if work.nature().separate_items && skipped.contains(&(item.id.clone(), item.title)) {
+            work.mark(&item.id, Status::Skipped, "")?;
+        }
+    }
+    let role = work.nature().role;
+    let crew = Crew::assemble(&git.root, &launch.flags, role)?;
+    let Some(item) = work.next(&|_| true) else {
+        say::note("There is nothing to do.");
+        return Ok(Exit::Done);
+    };
+    let (progress, detected) =
+        (Progress { iteration: 1, ..Progress::default() }, verify::detect(&crew.verifiers, &git.root));
+    let prompt = work.prompt(&item.id, &crew.briefing(&*work, &item.id, progress, &detected))?;
+    let call = Call {
+        agent: &crew.agents[0],
+        item: &item.id,
+        role,
+        iteration: 1,
+        prompt: &prompt,
+        directory: &git.root,
+        thread: None,
+        resume: None,
+        env: work.environment(&item.id, &git.top),
+        keep: Vec::new(),
+        stop: &Stop::default(),
+    };
+    let command = call.agent.preview(&call.turn(&crew.config.limits))?;
+    let own = work.goal(&item.id).ok().and_then(|goal| goal.check);
+    let verifiers = verify::with_checks(&crew.plugins, &crew.verifiers, &detected, own.as_ref())?;
+    let labels: Vec<&str> = verifiers.iter().map(|verifier| verifier.label()).collect();
+    let (agent, prompt) = (&call.agent.name, mask(&prompt));
+    if launch.json {
+        say::json(&json!({
+            "type": "dry_run", "item": item.id, "agent": agent, "command": command,
+            "verifiers": labels, "prompt": prompt,
+        }));
+    } else {
+        say::data(&format!("Command:\n  {command}\n\nVerifiers:\n  {}\n\nPrompt:\n{prompt}", labels.join("\n  ")));
+    }
+    Ok(Exit::Done)
+}

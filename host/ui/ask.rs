@@ -1,0 +1,102 @@
+//! Questions during a run. Each has a recommended answer, which is taken if nobody gives one, so
+//! that a question never costs a night.
+
+use std::io::Write;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::stdio::stdin;
+use rustix::termios::{QueueSelector, tcflush};
+
+use super::narrator::todo_line;
+use super::wording::{self, Tally};
+use super::{live, say};
+use crate::journal::event::Choice;
+use crate::journal::{Display, State, span};
+use crate::process::Stop;
+use crate::text::printable;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn when_stuck(what: &str, display: &dyn Display, stop: &Stop) -> Choice {
+    let choices = [
+        "Retry another way",
+        "Give a new strategy",
+        "Skip it and go on with the rest",
+        "Stop, and keep what is done",
+    ];
+    held(display, || match choose(&format!("{what}. What now?"), &choices, stop) {
+        1 => line("The new strategy: ", Some(patience() * 10), stop)
+            .filter(|text| !text.is_empty())
+            .map_or(Choice::Retry, Choice::Strategy),
+        2 => Choice::Skip,
+        3 => Choice::Stop,
+        _ => Choice::Retry,
+    })
+}
+
+/// Shows where an unfinished run stood. Without a terminal, the answer is yes.
+pub fn whether_to_resume(state: &State, display: &dyn Display) -> bool {
+    let Some(setting) = state.setting.as_ref().filter(|_| say::interactive()) else { return true };
+    held(display, || {
+        let (job, tally) = (wording::job(&setting.job), Tally::listed(&state.listing()));
+        say::note(&format!("Run {} stopped after iteration {}: {job}", setting.run, state.iterations));
+        say::note(&format!("  {tally}"));
+        live::print(&state.todos.iter().take(20).map(todo_line).collect::<Vec<_>>());
+        choose("Go on with it?", &["Resume", "Reset: begin a new run"], &Stop::default()) == 0
+    })
+}
+
+/// Has the terminal to itself while `ask` runs.
+pub fn held<T>(display: &dyn Display, ask: impl FnOnce() -> T) -> T {
+    static TERMINAL: Mutex<()> = Mutex::new(());
+    let _alone = TERMINAL.lock();
+    display.hold(true);
+    // Keys that were pressed hours ago are no answer.
+    let _ = tcflush(stdin(), QueueSelector::IFlush);
+    let answer = ask();
+    display.hold(false);
+    answer
+}
+
+fn patience() -> Duration {
+    let chosen = std::env::var("RALPH_ANSWER_TIMEOUT").ok();
+    chosen.and_then(|text| crate::config::parse_duration(&text).ok()).unwrap_or(PATIENCE)
+}
+
+/// The index of a choice. The first is the recommended one.
+fn choose(question: &str, choices: &[&str], stop: &Stop) -> usize {
+    say::note(&format!("\n{question}"));
+    for (number, choice) in (1..).zip(choices) {
+        say::note(&format!("  {number}. {choice}{}", if number == 1 { " (recommended)" } else { "" }));
+    }
+    let prompt = format!("Choose 1 to {} [1, in {}]: ", choices.len(), span(patience().as_secs_f64()));
+    while let Some(answer) = line(&prompt, Some(patience()), stop).filter(|it| !it.is_empty()) {
+        let named = choices.iter().position(|it| it.to_lowercase().contains(&answer.to_lowercase()));
+        match answer.parse::<usize>() {
+            Ok(number) if (1..=choices.len()).contains(&number) => return number - 1,
+            _ if answer.len() > 3 && named.is_some() => return named.unwrap_or_default(),
+            _ => {}
+        }
+    }
+    0
+}
+
+/// One line from the terminal, unless time runs out, input ends or `stop` comes first.
+pub fn line(prompt: &str, patience: Option<Duration>, stop: &Stop) -> Option<String> {
+    let _ = write!(std::io::stderr(), "{}", printable(prompt));
+    let (began, input) = (Instant::now(), stdin());
+    let moment = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+    // A job in the background would be suspended if it read.
+    let is_in_front = || rustix::termios::tcgetpgrp(input).is_ok_and(|it| it == rustix::process::getpgrp());
+    while !stop.is_requested() && patience.is_none_or(|most| began.elapsed() < most) && is_in_front() {
+        if poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&moment)).is_ok_and(|ready| ready > 0) {
+            let mut typed = [0; 4096];
+            let length = rustix::io::read(input, &mut typed).ok().filter(|&length| length > 0)?;
+            return Some(String::from_utf8_lossy(&typed[..length]).trim().to_owned());
+        }
+    }
+    say::note("");
+    None
+}
