@@ -32,7 +32,11 @@ fn flags_win_over_the_project_which_wins_over_the_user() {
     project.write(USER_FILE, "agent = 'codex'\nmodel = 'of-user'\n[[verify]]\nrun = 'user-check'");
     dry_run(&project, &[]).exits(0).says("of-user").says("user-check");
     project.write("ralph.toml", "model = 'of-project'\n[[verify]]\nrun = 'project-check'");
-    dry_run(&project, &[]).exits(0).says("of-project").says("project-check").never_says("user-check");
+    dry_run(&project, &[])
+        .exits(0)
+        .says("of-project")
+        .says("project-check")
+        .never_says("user-check");
     let ran = dry_run(&project, &["--model=of-flag", "--check=flag-check"]).exits(0);
     ran.says("of-flag").says("flag-check").never_says("project-check");
     dry_run(&project, &["--model=default"]).exits(0).never_says("of-project");
@@ -42,7 +46,8 @@ fn flags_win_over_the_project_which_wins_over_the_user() {
 #[test]
 fn a_named_agent_has_its_own_program_model_and_arguments() {
     let project = project(&["zai"]);
-    let table = "adapter = 'cc-compatible'\nbinary = 'zai'\nmodel = 'glm'\nargs = ['--max-turns', '9']";
+    let table =
+        "adapter = 'cc-compatible'\nbinary = 'zai'\nmodel = 'glm'\nargs = ['--max-turns', '9']";
     project.write("ralph.toml", format!("agent = 'cheap'\n[agents.cheap]\n{table}"));
     dry_run(&project, &[]).exits(0).says("zai -p").says("--model glm").says("--max-turns 9");
 }
@@ -52,14 +57,17 @@ fn the_file_is_found_from_a_subfolder() {
     let project = project(&["codex"]);
     project.write("ralph.toml", "model = 'from-above'").write("src/a", "").commit("more");
     let mut command = project.ralph_command(&["run", "--dry-run"]);
-    Ran::from(command.current_dir(project.root.join("src")).output().unwrap()).exits(0).says("from-above");
+    Ran::from(command.current_dir(project.root.join("src")).output().unwrap())
+        .exits(0)
+        .says("from-above");
 }
 
 #[test]
 fn a_file_means_the_same_however_it_was_saved() {
     let project = project(&["codex", "gemini"]);
     let clean = "agent = \"gemini\"\nmodel = \"優先\"\n\n[[verify]]\nrun = \"make ci\"\n\n[guard]\nenabled = false\n";
-    let meaning = |bytes: &[u8]| project.write("ralph.toml", bytes).ralph(&["doctor"]).exits(0).stdout;
+    let meaning =
+        |bytes: &[u8]| project.write("ralph.toml", bytes).ralph(&["doctor"]).exits(0).stdout;
     let expected = meaning(clean.as_bytes());
     assert!(expected.contains("make ci") && !expected.contains("guard"), "{expected}");
     let marked = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
@@ -67,7 +75,11 @@ fn a_file_means_the_same_however_it_was_saved() {
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.into_bytes(),
         format!("```toml\n{clean}```\n").into_bytes(),
-        clean.replace("false", "\"False\"").replace("agent", "Agent").replace("run", "RUN").into_bytes(),
+        clean
+            .replace("false", "\"False\"")
+            .replace("agent", "Agent")
+            .replace("run", "RUN")
+            .into_bytes(),
         clean.replace("gemini", " Gemini ").replace("[[verify]]", "[verify]").into_bytes(),
     ] {
         assert_eq!(meaning(&bytes), expected);

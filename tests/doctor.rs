@@ -64,11 +64,17 @@ fn git_must_be_there_and_new_enough() {
     project.agent("true", "");
     let real = project.outside.join("bin/git").canonicalize().unwrap();
     let pose_as = |version: &str| {
-        let script = format!("[ $1 = --version ] && echo git version {version} || '{}' \"$@\"", real.display());
+        let script = format!(
+            "[ $1 = --version ] && echo git version {version} || '{}' \"$@\"",
+            real.display()
+        );
         project.program("git", &script)
     };
     assert_eq!(findings(pose_as("2.39.5 \\(Apple Git-154\\)"), 0, "git"), ["ok: 2.39.5"]);
-    assert_eq!(findings(pose_as("2.30.2"), 2, "git"), ["error: 2.30.2, and ralph needs 2.31.0 or later"]);
+    assert_eq!(
+        findings(pose_as("2.30.2"), 2, "git"),
+        ["error: 2.30.2, and ralph needs 2.31.0 or later"]
+    );
     assert!(findings(pose_as("2.34.1"), 0, "git")[0].starts_with("warning: 2.34.1, and --jobs"));
     project.agent("true", "[parallel]\njobs = 2");
     assert!(findings(&project, 2, "git")[0].starts_with("error: 2.34.1, and --jobs"));
@@ -97,7 +103,10 @@ fn checks_that_are_absent_or_cannot_start_are_warned_of() {
     let project = Project::new();
     assert!(findings(project.agent("true", ""), 0, "check")[0].starts_with("warning: none"));
     project.write("Cargo.toml", "[package]");
-    assert_eq!(findings(&project, 0, "check"), ["warning: cargo test (detected): `cargo` was not found"]);
+    assert_eq!(
+        findings(&project, 0, "check"),
+        ["warning: cargo test (detected): `cargo` was not found"]
+    );
     project.agent("true", "[[verify]]\nrun = 'cd . && true'\n[[verify]]\nrun = 'A=1 true'");
     assert_eq!(findings(&project, 0, "check"), ["ok: cd . && true", "ok: A=1 true"]);
 }

@@ -33,7 +33,8 @@ fn launch(project: &Project, name: &str, args: &[&str]) -> Ran {
 fn flags_answer_every_question() {
     let project = Project::new();
     let flags = ["--agent=claude", "--model=sonnet", "--name=Add Task Priorities", "--pr"];
-    let ran = init(&project, &[&flags[..], &["--check=make a", "--check=make b", "--oracle"]].concat());
+    let ran =
+        init(&project, &[&flags[..], &["--check=make a", "--check=make b", "--oracle"]].concat());
     ran.exits(0).says(".ralph/add-task-priorities.sh [max_iterations]").says("npm install");
     insta::assert_snapshot!(project.read("ralph.toml"), @r#""#);
     assert_eq!(project.read(".gitignore"), ".ralph/\n.ralph-archive/\n.ralph-last-branch\n");
@@ -75,7 +76,9 @@ fn a_refusal_writes_nothing() {
 
 #[test]
 fn the_base_is_origins_main_else_its_master_else_main() {
-    for (branches, base) in [(&[][..], "main"), (&["master"], "master"), (&["master", "main"], "main")] {
+    for (branches, base) in
+        [(&[][..], "main"), (&["master"], "master"), (&["master", "main"], "main")]
+    {
         let project = Project::new();
         for branch in branches {
             project.git(&["update-ref", &format!("refs/remotes/origin/{branch}"), "HEAD"]);
@@ -114,7 +117,10 @@ fn a_file_keeps_its_spelling_its_encoding_and_its_line_ends() {
     let text = "\u{feff}# 私の設定\r\nAgent = 'claude' # mine\r\nName = 'a'\r\n\r\n[Finish]\r\npull-request = 'yes'\r\n";
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>();
     init(project.write("ralph.toml", utf16(text)), &["--no-pr"]).exits(0);
-    assert_eq!(fs::read(project.root.join("ralph.toml")).unwrap(), utf16(&text.replace("'yes'", "false")));
+    assert_eq!(
+        fs::read(project.root.join("ralph.toml")).unwrap(),
+        utf16(&text.replace("'yes'", "false"))
+    );
 }
 
 #[test]
@@ -144,7 +150,8 @@ fn a_second_loop_does_not_change_the_first_ones_agent() {
     let project = Project::new();
     project.write("prd.json", PLAN).program("zai", "exit 1").program("kimi", "exit 1");
     init(&project, &["--agent=cc-compatible", "--binary=zai", "--name=one", "--model=m1"]).exits(0);
-    init(&project, &["--agent=cc-compatible", "--binary=kimi", "--name=two", "--model=m2"]).exits(0);
+    init(&project, &["--agent=cc-compatible", "--binary=kimi", "--name=two", "--model=m2"])
+        .exits(0);
     launch(&project, "one", &["--dry-run"]).exits(0).says("zai -p").says("--model m1");
     launch(&project, "two", &["--dry-run"]).exits(0).says("kimi -p").says("--model m2");
 }
@@ -154,7 +161,8 @@ fn the_launcher_runs_its_loop_and_hostile_text_stays_text() {
     let project = Project::new();
     let hostile = "-'\"; touch $OUTSIDE/ran `touch $OUTSIDE/ran` $(touch $OUTSIDE/ran) \\ *\n\
         # to here, and keeps your edits elsewhere.\ntouch $OUTSIDE/ran #";
-    let script = "cp \"$1\" $OUTSIDE/prompt; printf %s \"$2\" >$OUTSIDE/model; echo x >>$OUTSIDE/turns";
+    let script =
+        "cp \"$1\" $OUTSIDE/prompt; printf %s \"$2\" >$OUTSIDE/model; echo x >>$OUTSIDE/turns";
     project.program("scripted", script).write("prd.json", PLAN);
     project.write("ralph.toml", "limits.pause = 0\n");
     let (model, name) = (format!("--model={hostile}"), "--name=../$(touch ran) [x](y)");
@@ -175,14 +183,20 @@ fn another_tools_script_of_the_same_name_is_kept() {
     let project = Project::new();
     project.write(".ralph/one.sh", "theirs").write(".ralph/one.sh.old", "older");
     init(&project, &["--agent=claude", "--name=one"]).exits(0).says("one.sh.old.old");
-    assert_eq!([project.read(".ralph/one.sh.old"), project.read(".ralph/one.sh.old.old")], ["older", "theirs"]);
+    assert_eq!(
+        [project.read(".ralph/one.sh.old"), project.read(".ralph/one.sh.old.old")],
+        ["older", "theirs"]
+    );
 }
 
 #[test]
 fn japanese_and_korean_names_are_valid_in_files_and_branches() {
     let project = Project::new();
     project.program("codex", "exit 1").write("prd.json", PLAN);
-    for (typed, name) in [("タスク優先度 (高/低)", "タスク優先度-高-低"), ("작업 우선순위..lock", "작업-우선순위-lock")] {
+    for (typed, name) in [
+        ("タスク優先度 (高/低)", "タスク優先度-高-低"),
+        ("작업 우선순위..lock", "작업-우선순위-lock"),
+    ] {
         init(&project, &["--name", typed]).exits(0);
         assert_eq!(settings(&project)["name"].as_str(), Some(name));
         project.git(&["branch", &format!("ralph/{name}")]);
@@ -198,10 +212,16 @@ fn skills_go_where_the_agent_looks_and_edited_ones_stay() {
     for name in ["ralph", "ralph-loop", "ulw-loop", "cancel-ralph"] {
         let skill = project.read(&format!(".claude/skills/{name}/SKILL.md"));
         assert!(skill.starts_with(&format!("---\nname: {name}\ndescription: ")), "{skill}");
-        for command in skill.split('`').filter_map(|code| code.trim_start_matches("nohup ").strip_prefix("ralph ")) {
+        for command in skill
+            .split('`')
+            .filter_map(|code| code.trim_start_matches("nohup ").strip_prefix("ralph "))
+        {
             let mut words = command.split(' ');
             let help = project.ralph(&[words.next().unwrap(), "--help"]).exits(0).stdout;
-            assert!(words.filter(|word| word.starts_with("--")).all(|flag| help.contains(flag)), "{command}");
+            assert!(
+                words.filter(|word| word.starts_with("--")).all(|flag| help.contains(flag)),
+                "{command}"
+            );
         }
     }
     init(project.write(".claude/skills/ralph/SKILL.md", "Mine."), &["--skills"]).exits(0);
@@ -229,7 +249,15 @@ fn the_wizard_asks_the_questions_and_offers_what_is_installed_first() {
 #[test]
 fn the_wizard_asks_only_what_no_flag_answers_until_the_answer_will_do() {
     let project = Project::new();
-    let flags = ["init", "--agent=custom", "--model=", "--name=a", "--no-pr", "--check=true", "--no-oracle"];
+    let flags = [
+        "init",
+        "--agent=custom",
+        "--model=",
+        "--name=a",
+        "--no-pr",
+        "--check=true",
+        "--no-oracle",
+    ];
     let mut terminal = Terminal::start(project.ralph_command(&flags));
     terminal.expect("A shell command").press("my-agent\r").expect("must contain");
     terminal.expect("A shell command").press(&format!("{TEMPLATE}\r")).exits(0);

@@ -28,7 +28,9 @@ pub struct Args {
 
 pub fn run(Args { json }: Args) -> Result<Exit> {
     let folder = tempfile::Builder::new().prefix("ralph-demo-").tempdir();
-    let root = folder.and_then(|it| it.keep().canonicalize()).context(|| "cannot make a temporary folder")?;
+    let root = folder
+        .and_then(|it| it.keep().canonicalize())
+        .context(|| "cannot make a temporary folder")?;
     leave_out_the_users_settings(&root);
     for (name, contents) in PROJECT {
         files::write_atomically(&root.join(name), contents.as_bytes())?;
@@ -38,9 +40,12 @@ pub fn run(Args { json }: Args) -> Result<Exit> {
     git.run(["config", "user.email", "demo@localhost"])?;
     git.run(["add", "--all"])?;
     git.run(["commit", "--quiet", "--message", "Start the sample project"])?;
-    say::note("The agent here is a script, not a model. The loop, the plugins, git and the checks are real.\n");
+    say::note(
+        "The agent here is a script, not a model. The loop, the plugins, git and the checks are real.\n",
+    );
     let job = Job::Stories { plan: plan::FILE_NAME.into(), story: None };
-    let exit = engine::run(&root, json, || Ok(Launch::new(&root, job, Overrides::default(), json)))?;
+    let exit =
+        engine::run(&root, json, || Ok(Launch::new(&root, job, Overrides::default(), json)))?;
     let root = shell_word(&root.to_string_lossy());
     say::note(&format!("\nTo look around: cd {root}, then `git log` or `ralph report`."));
     Ok(exit)

@@ -28,7 +28,7 @@ pub fn run(args: Args) -> Result<Exit> {
         None => Config::load(&root, &Overrides::default())?.prd,
     };
     let path = plan::find(&root, chosen.as_deref())?;
-    let problems = plan::lint_readable(input::read_bytes(&path)?, &path)?;
+    let problems = plan::lint(input::read_bytes(&path)?, &path)?;
     let errors = problems.iter().filter(|problem| problem.is_error).count();
     let (file, warnings) = (plan::shown_path(&path), problems.len() - errors);
     if args.json {

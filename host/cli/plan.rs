@@ -1,10 +1,90 @@
 //! `ralph plan`.
 
-use crate::error::{Error, Exit, Result};
+use std::path::Path;
+use std::sync::mpsc;
+
+use super::flags::AgentFlags;
+use crate::config::{Config, Overrides, project_root};
+use crate::engine::{self, Launch};
+use crate::error::{Exit, Result};
+use crate::git::Worktree;
+use crate::journal::event::Job;
+use crate::plan::{self, Draft, Plan, Proposal, archive, progress};
+use crate::setup::Ask;
+use crate::text::{count, one_line};
+use crate::ui::say;
+use crate::work::planning::Planning;
+use crate::{files, input};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The feature: text, a file or @file. With - or nothing, standard input
+    spec: Vec<String>,
+    /// Ask nothing and write the plan, as happens without a terminal
+    #[arg(long, short)]
+    yes: bool,
+    #[command(flatten)]
+    flags: AgentFlags,
+}
 
-pub fn run(_: Args) -> Result<Exit> {
-    Err(Error::new("not built yet"))
+pub fn run(args: Args) -> Result<Exit> {
+    let (root, json) = (project_root()?, args.flags.json);
+    let spec = input::given_text(&args.spec, "description")?;
+    let flags = args.flags.over(Overrides::default());
+    let name = Config::load(&root, &flags)?.name.unwrap_or_else(|| one_line(&spec, 48));
+    let ask = if args.yes || json || !say::interactive() { Ask::Nobody } else { Ask::Person };
+    let (result, proposed) = mpsc::channel();
+    let work = Box::new(Planning::new(spec, name, ask == Ask::Person, result));
+    let launch = Launch { work: Some(work), ..Launch::new(&root, Job::Planning, flags, json) };
+    let exit = engine::run(&root, json, || Ok(launch))?;
+    let Ok(proposal) = proposed.try_recv() else { return Ok(exit) };
+    if !json {
+        show(&proposal.draft);
+    }
+    if !ask.yes_or_no("Write this plan?", true)? {
+        say::note("Nothing is written.");
+        return Ok(Exit::NeedsPerson);
+    }
+    adopt(&root, &proposal).map(|()| Exit::Done)
+}
+
+fn show(draft: &Draft) {
+    for story in &draft.user_stories {
+        let after = match story.depends_on.join(", ") {
+            none if none.is_empty() => none,
+            some => format!(" (after {some})"),
+        };
+        say::data(&format!("\n{}: {}{after}", story.id, one_line(&story.title, 200)));
+        story
+            .acceptance_criteria
+            .iter()
+            .for_each(|it| say::data(&format!("  - {}", one_line(it, 300))));
+    }
+    say::data("");
+}
+
+/// Makes the proposal the project's plan. The plan before it, and its log, go to the archive.
+pub fn adopt(root: &Path, Proposal { draft, doubts }: &Proposal) -> Result<()> {
+    let is_json = |path: &std::path::PathBuf| path.extension().is_some_and(|it| it == "json");
+    let chosen =
+        Config::load(root, &Overrides::default())?.prd.or_else(|| plan::find(root, None).ok());
+    let path = chosen.filter(is_json).unwrap_or_else(|| root.join(plan::FILE_NAME));
+    let log_path = path.with_file_name(progress::FILE_NAME);
+    let (former, log) = (files::read_optional(&path)?, files::read_optional(&log_path)?);
+    if let Some(former) = former {
+        let branch = Plan::parse(former.clone(), &path).ok().and_then(|plan| plan.branch);
+        let has_log = log.is_some();
+        let (former, log) = (Some(former.into()), log.map(Into::into));
+        engine::archive(&Worktree::open(root)?, &branch.unwrap_or_default(), &former, &log)?;
+        archive::note_branch(root, &draft.branch_name)?;
+        if has_log {
+            files::write_atomically(&log_path, &progress::header())?;
+        }
+    }
+    files::write_atomically(&path, &draft.to_bytes())?;
+    doubts.iter().take(20).for_each(|doubt| say::warning(doubt));
+    let stories = count(draft.user_stories.len(), "story", "stories");
+    say::note(&format!("Wrote {}: {stories} for {}", plan::shown_path(&path), draft.branch_name));
+    say::note("Next: ralph run");
+    Ok(())
 }

@@ -22,17 +22,23 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let (root, json) = (project_root()?, args.flags.agent.json);
-    engine::run(&root, json, || {
+    let mut decomposition = None;
+    let exit = engine::run(&root, json, || {
         let git = Worktree::open(&root)?;
         let state = Store::of(&git).newest_run().map(|run| run.state()).transpose()?;
         let Some(setting) = state.filter(|state| state.resumable()).and_then(|state| state.setting)
         else {
-            return Err(Error::new("there is nothing to resume")
-                .hint("`ralph status` shows the last run; `ralph run` or `ralph loop` begins one"));
+            return Err(Error::new("there is nothing to resume").hint(
+                "`ralph status` shows the last run; `ralph run` or `ralph loop` begins one",
+            ));
         };
-        if !matches!(setting.job, Job::Stories { .. }) && git.head()?.branch != setting.head.branch {
+        if !matches!(setting.job, Job::Stories { .. }) && git.head()?.branch != setting.head.branch
+        {
             return Err(Error::new(format!("run {} was on {}", setting.run, setting.head))
                 .hint("switch back to it first"));
+        }
+        if let Job::Decomposition { name } = &setting.job {
+            decomposition = Some((git.top.join(&setting.folder), name.clone()));
         }
         let jobs = args.jobs.or(setting.flags.jobs);
         let flags = args.flags.over(Overrides { jobs, ..setting.flags });
@@ -41,5 +47,9 @@ pub fn run(args: Args) -> Result<Exit> {
             resume: Some(true),
             ..Launch::new(&git.top.join(setting.folder), setting.job, flags, json)
         })
-    })
+    })?;
+    match decomposition {
+        Some((root, name)) if exit == Exit::Done => super::decompose::emit(&root, &name, json),
+        _ => Ok(exit),
+    }
 }

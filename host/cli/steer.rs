@@ -93,7 +93,9 @@ pub fn story(args: Story) -> Result<Exit> {
     let is_live = store.holder().is_some();
     let plan = match job {
         Some((Job::Task { .. }, _)) if args.prd.is_none() && (is_live || state.resumable()) => None,
-        Some((Job::Stories { plan, .. }, root)) if args.prd.is_none() && root.join(plan).exists() => {
+        Some((Job::Stories { plan, .. }, root))
+            if args.prd.is_none() && root.join(plan).exists() =>
+        {
             Some(root.join(plan))
         }
         _ => Some(super::run::find_plan(&git.root, args.prd.clone())?),
@@ -112,11 +114,14 @@ pub fn story(args: Story) -> Result<Exit> {
         }
         match stories.plan.bytes() == *before {
             true => Ok(()),
-            false => files::write_atomically(&git.top.join(&stories.plan_key), stories.plan.bytes()),
+            false => {
+                files::write_atomically(&git.top.join(&stories.plan_key), stories.plan.bytes())
+            }
         }
     };
     offline.map_or(Ok(()), edit)?;
-    let position = store.post(Request::Decide { item: id.clone(), title, decision: args.decision })?;
+    let position =
+        store.post(Request::Decide { item: id.clone(), title, decision: args.decision })?;
     if is_live && !is_read(&store, position)? {
         plan.as_deref().map_or(Ok(()), |plan| edit(stories(plan)?))?;
     }
@@ -131,7 +136,8 @@ pub fn story(args: Story) -> Result<Exit> {
 fn find<'a>(listing: &'a [Listed], args: &Story) -> Result<&'a Listed> {
     let id = &args.id;
     let named = |listed: &&Listed| listed.id.strip_prefix(TODO_PREFIX).unwrap_or(&listed.id) == id;
-    let found = listing.iter().find(|listed| listed.id == *id).or_else(|| listing.iter().find(named));
+    let found =
+        listing.iter().find(|listed| listed.id == *id).or_else(|| listing.iter().find(named));
     match found {
         Some(listed) if listed.state == Status::Done && args.decision == Decision::Skip => {
             Err(Error::new(format!("{id} is done already")).hint("reopen it first"))

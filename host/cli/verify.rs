@@ -43,7 +43,8 @@ pub fn run(args: Args) -> Result<Exit> {
     let root = project_root()?;
     let mut goal = Goal { task: args.task.unwrap_or_default(), ..Goal::default() };
     if let Some(id) = &args.story {
-        let (place, plan) = (Place::of(&Worktree::open(&root)?), super::run::find_plan(&root, args.prd)?);
+        let (place, plan) =
+            (Place::of(&Worktree::open(&root)?), super::run::find_plan(&root, args.prd)?);
         let stories = Stories::open(&place, &plan, None, &|key| place.read(key))?;
         goal = stories.story(id).and_then(|_| stories.goal(id).map_err(Error::new))?;
     }

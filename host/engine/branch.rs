@@ -41,7 +41,8 @@ pub fn enter(git: &Worktree, store: &Store, stories: &Stories) -> Result<()> {
     if let Some(last) = last.as_ref().filter(|last| *last != branch) {
         // A plan that is under way has its own log already.
         let is_new = stories.plan.stories.iter().all(|story| story.mark != Mark::Done);
-        let former_log = log.filter(|_| is_new).or_else(|| former(git, store, last, &stories.log_key));
+        let former_log =
+            log.filter(|_| is_new).or_else(|| former(git, store, last, &stories.log_key));
         let former_plan = former(git, store, last, &stories.plan_key);
         archive(git, last, &former_plan, &former_log)?;
         if is_new {

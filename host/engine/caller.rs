@@ -83,7 +83,11 @@ pub fn access(role: Role) -> Access {
 impl Caller<'_> {
     /// The first of `agents` that is not rate-limited, as soon as there is one and unless
     /// `gives_up` first.
-    pub fn free_agent<'x>(&self, agents: &'x [Agent], gives_up: &dyn Fn() -> bool) -> Option<&'x Agent> {
+    pub fn free_agent<'x>(
+        &self,
+        agents: &'x [Agent],
+        gives_up: &dyn Fn() -> bool,
+    ) -> Option<&'x Agent> {
         let names: Vec<&str> = agents.iter().map(|agent| agent.name.as_str()).collect();
         while !gives_up() {
             match self.recorder.state(|state| rules::free_agent(state, &names, Timestamp::now())) {
@@ -119,16 +123,32 @@ impl Caller<'_> {
             listener.hear(event).unwrap_or_else(|error| self.brake.fail(error));
         })?;
 
-        let (outcome, usage) = (outcome(&ended), ended.usage.as_ref().map(usage).unwrap_or_default());
+        let (outcome, usage) =
+            (outcome(&ended), ended.usage.as_ref().map(usage).unwrap_or_default());
         let (message, seconds) =
             (without_middle(&ended.message, MESSAGE_BYTES), began.elapsed().as_secs_f64());
         self.recorder.record_from(|state| {
             let run_usage = state.usage_with(turn, usage);
-            (Event::TurnEnded { turn, item, role, agent, outcome, message, seconds, usage, run_usage }, ())
+            (
+                Event::TurnEnded {
+                    turn,
+                    item,
+                    role,
+                    agent,
+                    outcome,
+                    message,
+                    seconds,
+                    usage,
+                    run_usage,
+                },
+                (),
+            )
         })?;
         self.recorder.bound_logs(turn)?;
         let conversation = next_conversation(call, &ended, outcome);
-        if let Some(thread) = call.thread.filter(|_| conversation.is_some() || call.resume.is_some()) {
+        if let Some(thread) =
+            call.thread.filter(|_| conversation.is_some() || call.resume.is_some())
+        {
             let (thread, conversation) = (thread.to_owned(), conversation.clone());
             self.recorder.record(Event::Conversation { thread, conversation })?;
         }
@@ -136,8 +156,15 @@ impl Caller<'_> {
         Ok(Reply { outcome, message: ended.message, waits, conversation })
     }
 
-    fn heed_provider(&self, agent: &Agent, ended: &Ended, outcome: TurnOutcome, waits: u32) -> Result<()> {
-        let stated = if let contract::Outcome::RateLimited(reset) = ended.outcome { reset } else { None };
+    fn heed_provider(
+        &self,
+        agent: &Agent,
+        ended: &Ended,
+        outcome: TurnOutcome,
+        waits: u32,
+    ) -> Result<()> {
+        let stated =
+            if let contract::Outcome::RateLimited(reset) = ended.outcome { reset } else { None };
         let (cause, hints) = ended.message.split_once("\nhint: ").unwrap_or((&ended.message, ""));
         let mend = match outcome {
             TurnOutcome::RateLimited | TurnOutcome::Transient => {
@@ -150,7 +177,10 @@ impl Caller<'_> {
                 None => "check the agent's login and the account's credit".into(),
             },
             TurnOutcome::Misconfigured if hints.is_empty() => {
-                format!("check the model and [agents.{}]; `--dry-run` shows the command", agent.name)
+                format!(
+                    "check the model and [agents.{}]; `--dry-run` shows the command",
+                    agent.name
+                )
             }
             TurnOutcome::Misconfigured => hints.to_owned(),
             _ => return Ok(()),
@@ -247,7 +277,12 @@ fn outcome(ended: &Ended) -> TurnOutcome {
 
 fn usage(reported: &contract::Usage) -> Usage {
     let contract::Usage {
-        input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost_micros, ..
+        input_tokens,
+        cache_read_tokens,
+        cache_write_tokens,
+        output_tokens,
+        cost_micros,
+        ..
     } = *reported;
     Usage { input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost_micros }
 }
@@ -258,7 +293,9 @@ fn next_conversation(call: &Call, ended: &Ended, outcome: TurnOutcome) -> Option
     let memo = ended.memo.clone().or_else(|| earlier?.memo.clone());
     match outcome {
         TurnOutcome::Finished if call.agent.plugin.has("resume") => {}
-        TurnOutcome::Failed | TurnOutcome::ContextOverflow | TurnOutcome::SessionLost => return None,
+        TurnOutcome::Failed | TurnOutcome::ContextOverflow | TurnOutcome::SessionLost => {
+            return None;
+        }
         _ => return earlier.map(|earlier| Conversation { memo, ..earlier.clone() }),
     }
     let reported = ended.usage.as_ref();

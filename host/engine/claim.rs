@@ -60,7 +60,8 @@ fn is_decoration(text: &str) -> bool {
 
 fn are_last_words(before: &str, after: &str) -> bool {
     let quoted = after.contains('`') || before.trim_end().ends_with(['"', '\'', '“', '「', '`']);
-    let sentence = before.rsplit(['.', '!', '?', ';', '。']).next().unwrap_or(before).to_lowercase();
+    let sentence =
+        before.rsplit(['.', '!', '?', ';', '。']).next().unwrap_or(before).to_lowercase();
     let mut words = sentence.split(|c: char| !c.is_alphabetic() && !"'’".contains(c));
     let hedges = |word: &str| {
         ["n't", "n’t", "'ll", "’ll"].iter().any(|ending| word.ends_with(ending))

@@ -37,13 +37,17 @@ impl Engine<'_> {
         let git = lane.git();
         let has_markers = |path: &&String| {
             let contents = git.file(&started.tree, path.as_ref(), u64::MAX).ok().flatten();
-            let is_marker = |line: &[u8]| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ");
+            let is_marker =
+                |line: &[u8]| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ");
             contents.is_some_and(|it| it.split(|&byte| byte == b'\n').any(is_marker))
         };
         let unresolved: Vec<&String> = started.conflicts.iter().filter(has_markers).collect();
         if !unresolved.is_empty() {
             lane.queue = None;
-            return Ok(Some(rules::failure(&format!("conflict markers are left in {}", some_of(&unresolved)))));
+            return Ok(Some(rules::failure(&format!(
+                "conflict markers are left in {}",
+                some_of(&unresolved)
+            ))));
         }
         lane.queue.get_or_insert_with(|| self.queue.lock().unwrap());
         let commit = self.tip()?.commit;
@@ -78,7 +82,8 @@ impl Engine<'_> {
         let (git, head, progress) = (lane.git(), self.tip()?, self.progress(&item.id));
         self.site.take_in(lane.checkout, None)?;
         let nature = self.site.nature;
-        let is_empty = || Ok::<_, crate::error::Error>(git.tree_of(head.commit.as_deref())? == tree);
+        let is_empty =
+            || Ok::<_, crate::error::Error>(git.tree_of(head.commit.as_deref())? == tree);
         if !nature.commits || (!nature.separate_items && is_empty()?) {
             self.site.finish(item, None, "")?;
             return Ok(Attempt::Landed);
@@ -130,9 +135,10 @@ impl Engine<'_> {
         }
         Ok(match committed? {
             Committed::Stopped => Attempt::Stopped,
-            Committed::Refused(said) if left == tree && !restyled => {
-                Attempt::Refused(format!("a hook refused the commit: {}", crate::agent::mask(&said)))
-            }
+            Committed::Refused(said) if left == tree && !restyled => Attempt::Refused(format!(
+                "a hook refused the commit: {}",
+                crate::agent::mask(&said)
+            )),
             _ => Attempt::Changed(left),
         })
     }
@@ -201,7 +207,13 @@ impl Site<'_> {
         let progress = self.recorder.state(|state| state.progress(&item.id));
         let by_person = progress.decision == Some(Decision::Done);
         let verified = !by_person && verify::confirms(&progress.verdicts);
-        Event::Done { item: item.id.clone(), title: item.title.clone(), commit, verified, by_person }
+        Event::Done {
+            item: item.id.clone(),
+            title: item.title.clone(),
+            commit,
+            verified,
+            by_person,
+        }
     }
 }
 

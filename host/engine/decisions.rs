@@ -29,7 +29,8 @@ impl Engine<'_> {
         }
         if choice == Choice::Stop {
             let reason = one_line(reason, 300);
-            let cause = Error::new(format!("{} failed the same way three times: {reason}", item.id));
+            let cause =
+                Error::new(format!("{} failed the same way three times: {reason}", item.id));
             let cause = cause.hint("`ralph hint \"...\"` gives the agent advice for its next try");
             self.brake.slow(Halt::new(Outcome::Stopped, cause));
         }
@@ -40,7 +41,12 @@ impl Engine<'_> {
         self.set_aside(lane, item)?;
         let entry = format!("Blocked, and its work is set aside: {}", one_line(&reason, 500));
         let Item { id, title } = item.clone();
-        self.site.settle(&item.id, Status::Blocked, &entry, Event::Blocked { item: id, title, reason })?;
+        self.site.settle(
+            &item.id,
+            Status::Blocked,
+            &entry,
+            Event::Blocked { item: id, title, reason },
+        )?;
         if let Some(why) = self.recorder.state(|state| rules::reason_to_stop(state, &item.id)) {
             self.brake.slow(Halt::new(Outcome::Blocked, Error::new(why)));
         }
@@ -53,7 +59,12 @@ impl Engine<'_> {
     }
 
     /// For the item that `lane` has.
-    pub(super) fn obey<'e>(&'e self, lane: &mut Lane<'e>, item: &Item, decision: Decision) -> Result<()> {
+    pub(super) fn obey<'e>(
+        &'e self,
+        lane: &mut Lane<'e>,
+        item: &Item,
+        decision: Decision,
+    ) -> Result<()> {
         let has_work = self.progress(&item.id).started.is_some() && self.site.nature.separate_items;
         match decision {
             Decision::Skip => self.skip(lane, item),
@@ -93,7 +104,9 @@ impl Engine<'_> {
         let mut started = self.prepare(lane, item)?;
         if self.put_on_tip(lane, item, &mut started)?.is_none() {
             let tree = lane.git().snapshot(&started.base.tree)?;
-            if let Attempt::Landed | Attempt::Stopped = self.commit(lane, item, &tree, &mut Stamped::default())? {
+            if let Attempt::Landed | Attempt::Stopped =
+                self.commit(lane, item, &tree, &mut Stamped::default())?
+            {
                 return Ok(());
             }
         }

@@ -18,11 +18,16 @@ impl Engine<'_> {
         drop(work);
         let Halt { outcome, mut cause } = match self.brake.halt() {
             _ if is_complete => Halt::new(Outcome::Complete, Error::new(self.completion(&items))),
-            Some(halt) if can_go_on || matches!(halt.outcome, Outcome::Blocked | Outcome::Error) => halt,
+            Some(halt)
+                if can_go_on || matches!(halt.outcome, Outcome::Blocked | Outcome::Error) =>
+            {
+                halt
+            }
             _ => Halt::new(Outcome::Blocked, Error::new(standstill(&items))),
         };
         if outcome == Outcome::Blocked && self.site.nature.separate_items {
-            cause = cause.hint("`ralph report` says why; `ralph story done|skip|reopen ID` decides");
+            cause =
+                cause.hint("`ralph report` says why; `ralph story done|skip|reopen ID` decides");
         }
         if self.setting.isolated {
             if can_go_on { self.save_lanes()? } else { self.remove_lanes()? }
@@ -33,7 +38,10 @@ impl Engine<'_> {
         }
         self.recorder.record_from(|state| {
             let is_unverified = |id: &&String| {
-                state.items.get(*id).is_some_and(|it| it.settled == Some(Status::Done) && !it.verified)
+                state
+                    .items
+                    .get(*id)
+                    .is_some_and(|it| it.settled == Some(Status::Done) && !it.verified)
             };
             let ending = Ending {
                 outcome,
@@ -41,7 +49,12 @@ impl Engine<'_> {
                 reason: cause.message,
                 hints: cause.hints,
                 resumable: can_go_on && is_kept,
-                unverified: items.iter().map(|item| &item.id).filter(is_unverified).cloned().collect(),
+                unverified: items
+                    .iter()
+                    .map(|item| &item.id)
+                    .filter(is_unverified)
+                    .cloned()
+                    .collect(),
                 items,
                 iterations: state.iterations,
                 seconds: state.seconds_at(jiff::Timestamp::now()),
@@ -67,7 +80,11 @@ impl Engine<'_> {
 }
 
 fn standstill(items: &[Listed]) -> String {
-    let states = [(Status::Blocked, "blocked"), (Status::Skipped, "skipped"), (Status::Open, "waiting on those")];
+    let states = [
+        (Status::Blocked, "blocked"),
+        (Status::Skipped, "skipped"),
+        (Status::Open, "waiting on those"),
+    ];
     let parts = states.iter().filter_map(|(state, words)| {
         let number = items.iter().filter(|item| item.state == *state).count();
         (number > 0).then(|| format!("{number} {words}"))

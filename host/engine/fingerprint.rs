@@ -27,7 +27,8 @@ pub fn of(reason: &str) -> String {
     let reason = reason.replace(temporary.to_string_lossy().trim_end_matches('/'), "/tmp");
     let steady = PATTERN.replace_all(&reason, "");
     // Tests that run in parallel report in any order.
-    let mut lines: Vec<String> = steady.lines().map(|line| line.split_whitespace().collect()).collect();
+    let mut lines: Vec<String> =
+        steady.lines().map(|line| line.split_whitespace().collect()).collect();
     lines.sort_unstable();
     sha256(lines.concat().as_bytes())[..16].to_owned()
 }

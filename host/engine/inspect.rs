@@ -31,7 +31,8 @@ pub fn inspect(root: &Path, flags: &Overrides, scope: &Scope, json: bool) -> Res
     let head = main.resolve("HEAD")?;
     let base = match &scope.base {
         Some(name) => Some(main.resolve(&format!("{name}^{{commit}}"))?.ok_or_else(|| {
-            Error::new(format!("`{name}` names no commit")).hint("give --base a branch, a tag or an id")
+            Error::new(format!("`{name}` names no commit"))
+                .hint("give --base a branch, a tag or an id")
         })?),
         None if scope.clean => main.resolve("HEAD^")?,
         None => head.clone(),
@@ -42,7 +43,9 @@ pub fn inspect(root: &Path, flags: &Overrides, scope: &Scope, json: bool) -> Res
         return inspection.run(&main);
     }
     let Some(head) = head else {
-        return Err(Error::new("there is no commit to check out").hint("commit, or leave out --clean"));
+        return Err(
+            Error::new("there is no commit to check out").hint("commit, or leave out --clean")
+        );
     };
     let top = scratch.path().join("checkout");
     let exit = main.linked(&top, &head).and_then(|(clean, _)| inspection.run(&clean));
@@ -64,7 +67,8 @@ impl Inspection<'_> {
         let plugins = Plugins::open(&config.plugins)?;
         let configured = config.verifiers(&plugins)?;
         let detected = verify::detect(&configured, &git.root);
-        let mut verifiers = verify::with_checks(&plugins, &configured, &detected, goal.check.as_ref())?;
+        let mut verifiers =
+            verify::with_checks(&plugins, &configured, &detected, goal.check.as_ref())?;
         if goal.task.is_empty() && verifiers.iter().any(|verifier| verifier.oracle.is_some()) {
             say::note("The Oracle is left out: give it something to judge with --story or --task.");
             verifiers.retain(|verifier| verifier.oracle.is_none());
@@ -74,8 +78,10 @@ impl Inspection<'_> {
         if let Some(command) = config.parallel.setup.as_ref().filter(|_| self.scope.clean) {
             super::lane::run_setup(command, config, git, &brake.stop)?;
         }
-        let recorder = &Recorder::open(RunFolder::temporary(self.scratch), State::default(), &*display)?;
-        let caller = Caller { recorder, brake: &brake, limits: &config.limits, budget: Budget::default() };
+        let recorder =
+            &Recorder::open(RunFolder::temporary(self.scratch), State::default(), &*display)?;
+        let caller =
+            Caller { recorder, brake: &brake, limits: &config.limits, budget: Budget::default() };
         let tree = git.snapshot(&git.tree_of(git.resolve("HEAD")?.as_deref())?)?;
         let item = goal.story.as_deref().unwrap_or(TASK);
         let mut verdicts: Vec<Verdict> = Vec::new();

@@ -103,7 +103,14 @@ impl Engine<'_> {
         }
         lane.saw(&stock.tree);
         let (item, tree, agent_commits) = (item.id.clone(), stock.tree, stock.agent_commits);
-        self.recorder.record(Event::Reconciled { item, tree, counted, changed, claim, agent_commits })?;
+        self.recorder.record(Event::Reconciled {
+            item,
+            tree,
+            counted,
+            changed,
+            claim,
+            agent_commits,
+        })?;
         if let Meaning::Failure(failure) = meaning {
             self.recorder.record(Event::Failed { item: focus, failure })?;
         }
@@ -177,7 +184,8 @@ impl Engine<'_> {
             None if briefing.resumed || iteration == 1 => None,
             None => self.recorder.state(|state| work.summary(state, iteration - 1))?,
         };
-        let (prompt, env) = (work.prompt(&item.id, &briefing)?, work.environment(&item.id, &git.top));
+        let (prompt, env) =
+            (work.prompt(&item.id, &briefing)?, work.environment(&item.id, &git.top));
         drop(work);
         self.caller.call(&Call {
             agent,

@@ -9,7 +9,7 @@ use crate::config::Verifier;
 use crate::error::Result;
 use crate::git::{Difference, Oid};
 use crate::journal::Started;
-use crate::journal::event::{Base, Event, Failure, Grade, Role, Verdict};
+use crate::journal::event::{Base, Event, Failure, Grade, Role, Status, Verdict};
 use crate::text::some_of;
 use crate::verify::{self, Hearing, Workspace};
 use crate::work::{Goal, Item, TASK};
@@ -36,7 +36,12 @@ struct Case<'a> {
 }
 
 impl Engine<'_> {
-    pub(super) fn land<'e>(&'e self, lane: &mut Lane<'e>, item: &Item, message: &str) -> Result<()> {
+    pub(super) fn land<'e>(
+        &'e self,
+        lane: &mut Lane<'e>,
+        item: &Item,
+        message: &str,
+    ) -> Result<()> {
         if self.site.nature.role != Role::Worker {
             return self.take_answer(item, message);
         }
@@ -67,11 +72,15 @@ impl Engine<'_> {
         message: &str,
         mut started: Started,
     ) -> Result<Judgement> {
-        let (origin, pinned) = self.recorder.state(|it| (it.origin.clone(), it.detected_checks.clone()));
-        let base = origin.filter(|_| !self.site.nature.separate_items).unwrap_or(started.base.clone());
+        let (origin, pinned) =
+            self.recorder.state(|it| (it.origin.clone(), it.detected_checks.clone()));
+        let base =
+            origin.filter(|_| !self.site.nature.separate_items).unwrap_or(started.base.clone());
         let (crew, root) = (self.crew, &lane.git().root);
-        let detected = if pinned.is_empty() { verify::detect(&crew.verifiers, root) } else { pinned };
-        let verifiers = verify::with_checks(&crew.plugins, &crew.verifiers, &detected, goal.check.as_ref())?;
+        let detected =
+            if pinned.is_empty() { verify::detect(&crew.verifiers, root) } else { pinned };
+        let verifiers =
+            verify::with_checks(&crew.plugins, &crew.verifiers, &detected, goal.check.as_ref())?;
         let case = Case { item: Some(&item.id), goal, message, base: &base.tree, verifiers };
         let mut stamped = Stamped::default();
         for _ in 0..MOST_ROUNDS {
@@ -93,7 +102,9 @@ impl Engine<'_> {
             self.record_started(item, &started)?;
             self.recorder.notice("a commit hook changed files, so they are verified again")?;
         }
-        Ok(Judgement::Rejected(rules::failure("a commit hook changes files each time that it runs")))
+        Ok(Judgement::Rejected(rules::failure(
+            "a commit hook changes files each time that it runs",
+        )))
     }
 
     /// `tree` becomes the files as the verifiers left them.
@@ -124,7 +135,9 @@ impl Engine<'_> {
             }
             match judgement? {
                 Judgement::Passed if is_settled => break,
-                Judgement::Passed => self.recorder.notice("the checks changed files, so they run again")?,
+                Judgement::Passed => {
+                    self.recorder.notice("the checks changed files, so they run again")?
+                }
                 other => return Ok(other),
             }
         }
@@ -133,7 +146,8 @@ impl Engine<'_> {
         if !reviewers.is_empty() {
             self.take_back_leavings(lane, tree, &git.snapshot(tree)?)?;
         }
-        let is_confirmed = has_own_check || verdicts[checked..].iter().any(|it| it.verdict == Grade::Pass);
+        let is_confirmed =
+            has_own_check || verdicts[checked..].iter().any(|it| it.verdict == Grade::Pass);
         match judgement {
             Judgement::Passed if is_unchanged && !is_confirmed => unchanged(),
             judgement => Ok(judgement),
@@ -142,13 +156,21 @@ impl Engine<'_> {
 
     fn take_back_leavings(&self, lane: &Lane, verified: &str, after: &str) -> Result<()> {
         let git = lane.git();
-        let names: Vec<String> = git.changes(verified, after)?.iter().map(Difference::name).collect();
+        let names: Vec<String> =
+            git.changes(verified, after)?.iter().map(Difference::name).collect();
         if names.is_empty() {
             return Ok(());
         }
         let names = some_of(&names);
-        self.recorder.warn(None, format!("the checks rewrite {names} each time; git should ignore that"))?;
-        self.site.save(git, None, after, git.resolve("HEAD")?.as_deref(), "what the checks wrote last")?;
+        self.recorder
+            .warn(None, format!("the checks rewrite {names} each time; git should ignore that"))?;
+        self.site.save(
+            git,
+            None,
+            after,
+            git.resolve("HEAD")?.as_deref(),
+            "what the checks wrote last",
+        )?;
         git.restore(verified)
     }
 
@@ -211,14 +233,17 @@ impl Engine<'_> {
     /// Runs the checks on the project as it was found. Returns the files as they left them.
     pub(super) fn take_baseline(&self, tree: Oid) -> Result<Oid> {
         self.detect_checks()?;
-        let (crew, detected) = (self.crew, self.recorder.state(|state| state.detected_checks.clone()));
+        let (crew, detected) =
+            (self.crew, self.recorder.state(|state| state.detected_checks.clone()));
         let verifiers = verify::with_checks(&crew.plugins, &crew.verifiers, &detected, None)?;
         let case = Case { item: None, goal: &Goal::default(), message: "", base: &tree, verifiers };
         let wanted: Vec<_> = case.verifiers.iter().filter(|it| it.plugin.has("baseline")).collect();
         let mut lane = Lane::new(1, &self.site.main);
         lane.stop = self.brake.stop.clone();
         let mut verdicts = Vec::new();
-        if let Judgement::Interrupted = self.run_verifiers(&lane, &case, &tree, &wanted, &mut verdicts)? {
+        if let Judgement::Interrupted =
+            self.run_verifiers(&lane, &case, &tree, &wanted, &mut verdicts)?
+        {
             return Ok(tree);
         }
         let after = if wanted.is_empty() { tree.clone() } else { lane.git().snapshot(&tree)? };
@@ -228,7 +253,10 @@ impl Engine<'_> {
         self.recorder.record(Event::Baseline { base, verdicts })?;
         if !failing.is_empty() && self.site.nature.separate_items {
             let failing = some_of(&failing);
-            self.recorder.warn(None, format!("{failing} already fails, and no story is done until it passes"))?;
+            self.recorder.warn(
+                None,
+                format!("{failing} already fails, and no story is done until it passes"),
+            )?;
         }
         if case.verifiers.iter().all(|verifier| verifier.name() == crate::config::GUARD) {
             let message = "no check is configured or detected, so work is unverified until there is \
@@ -244,18 +272,23 @@ impl Engine<'_> {
             return Ok(());
         }
         let commands = verify::detect(&self.crew.verifiers, &self.site.main.git.root);
-        if commands.is_empty() { Ok(()) } else { self.recorder.record(Event::ChecksDetected { commands }) }
+        if commands.is_empty() {
+            Ok(())
+        } else {
+            self.recorder.record(Event::ChecksDetected { commands })
+        }
     }
 
     fn take_answer(&self, item: &Item, message: &str) -> Result<()> {
-        let answered = self.site.work().answer(&item.id, message, self.recorder.display)?;
-        if let Err(faults) = answered {
-            return self.fail(item, rules::failure(&faults));
+        let answered =
+            self.site.work().answer(&item.id, message, self.recorder.display, &self.brake.stop);
+        match answered {
+            Ok(told) => self.recorder.notice(told)?,
+            Err(faults) => return self.fail(item, rules::failure(&faults)),
         }
-        self.site.lay_out(&self.site.main)?;
         let Item { id, title } = item.clone();
-        self.recorder.record(Event::Done { item: id, title, commit: None, verified: true, by_person: false })?;
-        self.site.announce()
+        let done = Event::Done { item: id, title, commit: None, verified: true, by_person: false };
+        self.site.settle(&item.id, Status::Done, "", done)
     }
 
     fn fail(&self, item: &Item, failure: Failure) -> Result<()> {

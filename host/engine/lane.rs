@@ -75,7 +75,11 @@ impl Engine<'_> {
     /// The commit that the run's branch is at.
     pub(super) fn tip(&self) -> Result<Head> {
         let head = self.site.main.git.head()?;
-        if head.branch == self.setting.head.branch { Ok(head) } else { Err(self.branch_moved(&head)) }
+        if head.branch == self.setting.head.branch {
+            Ok(head)
+        } else {
+            Err(self.branch_moved(&head))
+        }
     }
 
     /// Makes the lane hold the work on `item`, and the journal know what it holds.
@@ -86,7 +90,8 @@ impl Engine<'_> {
             Some(started) if lane.checkout.is_lane => started,
             Some(started) => self.with_outside_edits(lane, started, on_tip)?,
             None => {
-                let tree = if lane.checkout.is_lane { on_tip.tree } else { lane.current(&on_tip.tree)? };
+                let tree =
+                    if lane.checkout.is_lane { on_tip.tree } else { lane.current(&on_tip.tree)? };
                 let base = Base { commit: on_tip.commit, tree: tree.clone() };
                 Started { base, tree, conflicts: Vec::new() }
             }
@@ -124,7 +129,8 @@ impl Engine<'_> {
     }
 
     pub(super) fn record_started(&self, item: &Item, started: &Started) -> Result<()> {
-        let (Item { id, title }, Started { base, tree, conflicts }) = (item.clone(), started.clone());
+        let (Item { id, title }, Started { base, tree, conflicts }) =
+            (item.clone(), started.clone());
         self.recorder.record(Event::ItemStarted { item: id, title, base, tree, conflicts })
     }
 
@@ -170,7 +176,8 @@ impl Engine<'_> {
         let added: Vec<_> = changes.into_iter().filter(|it| it.old.is_none()).collect();
         if added.len() > MOST_SETUP_FILES {
             let names = some_of(&added.iter().map(|it| it.name()).collect::<Vec<_>>());
-            return Err(Error::new(format!("the setup command made {names}")).hint("add what it makes to .gitignore"));
+            return Err(Error::new(format!("the setup command made {names}"))
+                .hint("add what it makes to .gitignore"));
         }
         git.adopt_index()?;
         let added = added.into_iter().map(|it| it.path).collect();
@@ -183,7 +190,13 @@ impl Engine<'_> {
         for (item, Started { base, tree, .. }) in self.recorder.state(|state| state.under_way()) {
             if tree != base.tree {
                 let what = format!("the unfinished work on {item}");
-                self.site.save(&self.site.main.git, Some(&item), &tree, base.commit.as_deref(), &what)?;
+                self.site.save(
+                    &self.site.main.git,
+                    Some(&item),
+                    &tree,
+                    base.commit.as_deref(),
+                    &what,
+                )?;
             }
         }
         Ok(())
@@ -211,7 +224,8 @@ pub fn run_setup(command: &str, config: &Config, git: &Worktree, stop: &Stop) ->
         }
         Err(error) => format!("cannot start: {error}"),
     };
-    Err(Error::new(format!("the setup command `{command}` {how}")).hint("mend `setup` under [parallel]"))
+    Err(Error::new(format!("the setup command `{command}` {how}"))
+        .hint("mend `setup` under [parallel]"))
 }
 
 /// What a lane's setup command left. Those files are no story's work.
@@ -242,6 +256,7 @@ pub fn lanes_folder(main: &Worktree) -> PathBuf {
     let digest = files::sha256(main.git_directory.as_os_str().as_encoded_bytes());
     let cache = etcetera::choose_base_strategy().ok().map(|base| base.cache_dir());
     let folder = cache.map(|cache| cache.join("ralph/worktrees").join(&digest[..16]));
-    let is_usable = |folder: &Path| folder.is_absolute() && files::create_private_folder(folder).is_ok();
+    let is_usable =
+        |folder: &Path| folder.is_absolute() && files::create_private_folder(folder).is_ok();
     folder.filter(|it| is_usable(it)).unwrap_or_else(|| Store::of(main).folder.join("worktrees"))
 }

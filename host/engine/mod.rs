@@ -32,8 +32,8 @@ use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
 use self::brake::Brake;
-use self::caller::Caller;
 pub use self::branch::archive;
+use self::caller::Caller;
 pub use self::inspect::{Scope, inspect};
 pub use self::preview::preview;
 use self::site::Site;

@@ -3,8 +3,8 @@
 use super::{Engine, recovery};
 use crate::error::{Exit, Result};
 use crate::git::Oid;
-use crate::journal::event::{Decision, Event, Request, Role};
 use crate::journal;
+use crate::journal::event::{Decision, Event, Request, Role};
 use crate::process::Stop;
 use crate::work::{self, Stories};
 
@@ -19,7 +19,8 @@ pub struct Opening {
 
 impl Engine<'_> {
     pub(super) fn run(&self, opening: Opening, inbox: journal::Follower) -> Result<Exit> {
-        let was_isolated = self.recorder.state(|it| it.setting.as_ref().is_some_and(|it| it.isolated));
+        let was_isolated =
+            self.recorder.state(|it| it.setting.as_ref().is_some_and(|it| it.isolated));
         self.site.keep()?;
         recovery::beat(&self.recorder.folder)?;
         let setting = Box::new(self.setting.clone());
@@ -63,7 +64,10 @@ impl Engine<'_> {
                 self.recorder.record(Event::ItemLeft { item })?;
             } else if self.setting.isolated && !was_isolated {
                 // The work moves from the user's checkout to a lane.
-                let (tree, item) = (git.snapshot(&started.base.tree)?, work::Item { id: item, title: String::new() });
+                let (tree, item) = (
+                    git.snapshot(&started.base.tree)?,
+                    work::Item { id: item, title: String::new() },
+                );
                 self.record_started(&item, &journal::Started { tree, ..started.clone() })?;
                 git.restore(&started.base.tree)?;
             }
@@ -84,18 +88,34 @@ impl Engine<'_> {
         silent.dedup();
         for agent in silent {
             let mend = "limit it with --max-tokens, --max-time or --max-iterations";
-            self.recorder.warn(None, format!("{agent} reports no cost, so the cost limit cannot stop it; {mend}"))?;
+            self.recorder.warn(
+                None,
+                format!("{agent} reports no cost, so the cost limit cannot stop it; {mend}"),
+            )?;
         }
-        let plan = opening.stories.map(|stories| stories.plan).filter(|_| self.crew.config.parallel.jobs > 1);
+        let plan = opening
+            .stories
+            .map(|stories| stories.plan)
+            .filter(|_| self.crew.config.parallel.jobs > 1);
         if plan.as_ref().is_some() && self.setting.head.commit.is_none() {
-            self.recorder.warn(None, "there is no commit to make worktrees from, so stories run one at a time")?;
-        } else if plan.is_some_and(|plan| plan.stories.iter().all(|story| story.depends_on.is_empty())) {
+            self.recorder.warn(
+                None,
+                "there is no commit to make worktrees from, so stories run one at a time",
+            )?;
+        } else if plan
+            .is_some_and(|plan| plan.stories.iter().all(|story| story.depends_on.is_empty()))
+        {
             let message = "the plan declares no dependency, so it is ordered only by priority and any \
                 stories may run at once; add `dependsOn` where order matters";
             self.recorder.warn(None, message)?;
         }
-        let (has_origin, is_idle) = self.recorder.state(|it| (it.origin.is_some(), it.under_way().is_empty()));
+        let (has_origin, is_idle) =
+            self.recorder.state(|it| (it.origin.is_some(), it.under_way().is_empty()));
         let is_due = !has_origin || (nature.separate_items && is_idle);
-        if is_due && nature.role == Role::Worker { self.take_baseline(opening.tree) } else { Ok(opening.tree) }
+        if is_due && nature.role == Role::Worker {
+            self.take_baseline(opening.tree)
+        } else {
+            Ok(opening.tree)
+        }
     }
 }

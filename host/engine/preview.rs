@@ -33,8 +33,10 @@ pub fn preview(launch: Launch) -> Result<Exit> {
         say::note("There is nothing to do.");
         return Ok(Exit::Done);
     };
-    let (progress, detected) =
-        (Progress { iteration: 1, ..Progress::default() }, verify::detect(&crew.verifiers, &git.root));
+    let (progress, detected) = (
+        Progress { iteration: 1, ..Progress::default() },
+        verify::detect(&crew.verifiers, &git.root),
+    );
     let prompt = work.prompt(&item.id, &crew.briefing(&*work, &item.id, progress, &detected))?;
     let call = Call {
         agent: &crew.agents[0],
@@ -60,7 +62,10 @@ pub fn preview(launch: Launch) -> Result<Exit> {
             "verifiers": labels, "prompt": prompt,
         }));
     } else {
-        say::data(&format!("Command:\n  {command}\n\nVerifiers:\n  {}\n\nPrompt:\n{prompt}", labels.join("\n  ")));
+        say::data(&format!(
+            "Command:\n  {command}\n\nVerifiers:\n  {}\n\nPrompt:\n{prompt}",
+            labels.join("\n  ")
+        ));
     }
     Ok(Exit::Done)
 }

@@ -58,7 +58,9 @@ pub fn recover(top: &Path, run: RunFolder, state: State, display: &dyn Display) 
     git.reuse_index()?;
     let main = Checkout::new(git, site::own_paths(&place, &*work), false);
     let phases: Vec<(Item, Phase)> = (state.listed.iter())
-        .map(|it| (Item { id: it.id.clone(), title: it.title.clone() }, state.progress(&it.id).phase))
+        .map(|it| {
+            (Item { id: it.id.clone(), title: it.title.clone() }, state.progress(&it.id).phase)
+        })
         .filter(|(_, phase)| matches!(phase, Phase::Turn(_) | Phase::Committing(_)))
         .collect();
     let site = Site::new(Recorder::open(run, state, display)?, main, work, config);
@@ -132,7 +134,9 @@ impl Wreck<'_> {
                 written.get(key).unwrap_or(kept).clone()
             }
             // The run's copy is always written first, so an older file is only behind.
-            _ => found_unless(modified(&path) >= modified(&kept_path(&self.site.recorder.folder, key))),
+            _ => found_unless(
+                modified(&path) >= modified(&kept_path(&self.site.recorder.folder, key)),
+            ),
         })
     }
 
@@ -146,13 +150,23 @@ impl Wreck<'_> {
     }
 
     /// The turn's work is kept, and its iteration is given back.
-    fn close_turn(&self, item: &Item, before: &Before, kept: &Files, left: &Files) -> Result<Event> {
+    fn close_turn(
+        &self,
+        item: &Item,
+        before: &Before,
+        kept: &Files,
+        left: &Files,
+    ) -> Result<Event> {
         let site = self.site;
         let started = site.recorder.state(|state| state.progress(&item.id).started);
         let base = started.map_or(before.tree.clone(), |started| started.base.tree);
         let inspect = |git| Inspection { site, git, item: &item.id, before }.take_stock(&base);
         let untouched = || Stock { tree: before.tree.clone(), ..Stock::default() };
-        let lane = before.lane.as_deref().map(Worktree::open).map(|it| it.map(|git| lane_checkout(site, git)));
+        let lane = before
+            .lane
+            .as_deref()
+            .map(Worktree::open)
+            .map(|it| it.map(|git| lane_checkout(site, git)));
         let stock = match &lane {
             Some(Ok(lane)) => {
                 lane.git.reuse_index()?;
@@ -177,9 +191,17 @@ impl Wreck<'_> {
 
     /// A lane was shown the files as they were when its turn began, which is not known any more.
     /// Only what it added counts, and nothing is reported as undone.
-    fn absorb_from_lane(&self, lane: &Checkout, item: &Item, kept: &Files, found: Files) -> Result<()> {
+    fn absorb_from_lane(
+        &self,
+        lane: &Checkout,
+        item: &Item,
+        kept: &Files,
+        found: Files,
+    ) -> Result<()> {
         let own = self.site.work().files();
-        for (key, found) in found.iter().filter(|(key, it)| own.contains_key(*key) && kept[*key] != **it) {
+        for (key, found) in
+            found.iter().filter(|(key, it)| own.contains_key(*key) && kept[*key] != **it)
+        {
             let committed = lane.git.file("HEAD", key, u64::MAX)?.map(Into::into);
             if committed != *found {
                 self.site.work().absorb(&item.id, key, &kept[key], found);
@@ -204,9 +226,11 @@ impl Wreck<'_> {
         if is_here {
             git.clear_stale_locks(&commit.head)?;
         }
-        let tip = commit.head.branch.as_ref().map_or("HEAD".into(), |name| format!("refs/heads/{name}"));
+        let tip =
+            commit.head.branch.as_ref().map_or("HEAD".into(), |name| format!("refs/heads/{name}"));
         let made = git.commits_between(commit.head.commit.as_deref(), &tip)?.into_iter().next();
-        let made = made.filter(|(_, subject)| *subject == commit.subject.trim_end()).map(|(id, _)| id);
+        let made =
+            made.filter(|(_, subject)| *subject == commit.subject.trim_end()).map(|(id, _)| id);
         let is_newest = is_here && git.resolve("HEAD")? == made;
         match made {
             Some(made) if git.changes(&commit.tree, &made)?.is_empty() => {

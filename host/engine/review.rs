@@ -25,13 +25,23 @@ pub struct Review<'a> {
 }
 
 impl Review<'_> {
-    pub fn ask(&self, agent: &Agent, verifier: &str, question: &Question) -> Result<Answer, HostError> {
-        let thread = question.thread.as_ref().map(|name| format!("{verifier}/{name}/{}", self.lane));
+    pub fn ask(
+        &self,
+        agent: &Agent,
+        verifier: &str,
+        question: &Question,
+    ) -> Result<Answer, HostError> {
+        let thread =
+            question.thread.as_ref().map(|name| format!("{verifier}/{name}/{}", self.lane));
         loop {
             if let Some(limit) = self.caller.overspent() {
                 self.caller.brake.abort(limit);
             }
-            if self.caller.free_agent(std::slice::from_ref(agent), &|| self.stop.is_requested()).is_none() {
+            if self
+                .caller
+                .free_agent(std::slice::from_ref(agent), &|| self.stop.is_requested())
+                .is_none()
+            {
                 return Err(HostError::Denied("the run is stopping".into()));
             }
             match self.attempt(agent, thread.as_deref(), question) {

@@ -57,7 +57,8 @@ impl Engine<'_> {
             let begun = begun.into_iter().find(|(listed, _)| is_free(&listed.id));
             let next = begun.map(|(it, _)| Item { id: it.id, title: it.title }).or_else(|| {
                 let work = self.site.work();
-                work.next(&|id| is_free(id) && under_way.contains(id)).or_else(|| work.next(&is_free))
+                work.next(&|id| is_free(id) && under_way.contains(id))
+                    .or_else(|| work.next(&is_free))
             });
             if let Some(item) = next {
                 taken.insert(item.id.clone(), Stop::default());

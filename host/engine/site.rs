@@ -39,7 +39,9 @@ impl Checkout {
 
     fn write(&self, shown: &mut Files, files: Files) -> Result<()> {
         // A lane has no copy of its own of a file outside the repository.
-        for (key, contents) in files.into_iter().filter(|(key, _)| !self.is_lane || key.is_relative()) {
+        for (key, contents) in
+            files.into_iter().filter(|(key, _)| !self.is_lane || key.is_relative())
+        {
             let path = self.git.top.join(&key);
             if shown.get(&key).cloned().unwrap_or_else(|| read(&path)) != contents {
                 replace(&path, &contents)?;
@@ -83,7 +85,12 @@ pub struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    pub fn new(recorder: Recorder<'a>, main: Checkout, work: Box<dyn Work>, config: Contents) -> Self {
+    pub fn new(
+        recorder: Recorder<'a>,
+        main: Checkout,
+        work: Box<dyn Work>,
+        config: Contents,
+    ) -> Self {
         let root = &main.git.root;
         let own: Vec<PathBuf> = work.files().keys().map(|key| main.git.top.join(key)).collect();
         let entries = fs::read_dir(root.join(".ralph")).into_iter().flatten().flatten();
@@ -178,7 +185,8 @@ impl<'a> Site<'a> {
         let who = if item.is_some() { "the agent" } else { "someone, during the run," };
         self.recorder.warn(item, format!("{name} is put back: {who} {what}"))?;
         let Some(found) = bytes(found).filter(|found| !found.is_empty()) else { return Ok(()) };
-        let path = if key.is_relative() { key } else { key.file_name().unwrap_or_default().as_ref() };
+        let path =
+            if key.is_relative() { key } else { key.file_name().unwrap_or_default().as_ref() };
         let head = git.resolve("HEAD")?;
         let tree = git.with_file(&git.tree_of(head.as_deref())?, path, found)?;
         self.save(git, item, &tree, head.as_deref(), &format!("the edited {name}"))
@@ -202,7 +210,8 @@ impl<'a> Site<'a> {
         parent: Option<&str>,
         what: &str,
     ) -> Result<()> {
-        let name = format!("{}/{}", self.recorder.folder.number, config::slug(item.unwrap_or("run")));
+        let name =
+            format!("{}/{}", self.recorder.folder.number, config::slug(item.unwrap_or("run")));
         let reference = git.save(&name, tree, parent, what)?;
         let (item, what) = (item.map(str::to_owned), what.to_owned());
         self.recorder.record(Event::Saved { item, reference, what })

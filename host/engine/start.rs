@@ -32,7 +32,15 @@ pub struct Launch {
 
 impl Launch {
     pub fn new(root: &Path, job: Job, flags: Overrides, json: bool) -> Self {
-        Self { root: root.to_owned(), job, flags, allow_dirty: false, resume: None, json, work: None }
+        Self {
+            root: root.to_owned(),
+            job,
+            flags,
+            allow_dirty: false,
+            resume: None,
+            json,
+            work: None,
+        }
     }
 }
 
@@ -47,7 +55,8 @@ pub fn run(root: &Path, json: bool, settle: impl FnOnce() -> Result<Launch>) -> 
     let command = std::env::args_os().nth(1).unwrap_or_default();
     let _lock = store.lock(&format!("ralph {}", command.display()))?;
     let display = ui::display(json);
-    let mut newest = store.newest_run().map(|run| run.state().map(|state| (run, state))).transpose()?;
+    let mut newest =
+        store.newest_run().map(|run| run.state().map(|state| (run, state))).transpose()?;
     if let Some((run, state)) = newest.take_if(|(_, state)| recovery::is_needed(state)) {
         recovery::recover(&git.top, run.clone(), state, &*display)?;
         newest = Some((run.clone(), run.state()?));
@@ -88,7 +97,11 @@ impl Start<'_> {
         let git = git.leaving_out(site::own_paths(&place, &*work));
         let own: Vec<String> = setup::OWN_FOLDERS.map(String::from).into();
         git.exclude(&[own, vec![format!("{PARTIAL_PREFIX}*")]].concat())?;
-        if unfinished.is_some() { git.reuse_index()? } else { git.adopt_index()? }
+        if unfinished.is_some() {
+            git.reuse_index()?
+        } else {
+            git.adopt_index()?
+        }
         let look = || git.snapshot(&git.tree_of(git.resolve("HEAD")?.as_deref())?);
         let mut tree = look()?;
         let stray = self.stray(&git, &tree, &*work, &unfinished)?;
@@ -98,7 +111,8 @@ impl Start<'_> {
             if git.head()?.commit != head.commit {
                 (crew, tree) = (self.crew(&git, &*work)?, look()?);
             }
-            if stories.files().iter().any(|(key, was)| place.read(key).is_ok_and(|now| now != *was)) {
+            if stories.files().iter().any(|(key, was)| place.read(key).is_ok_and(|now| now != *was))
+            {
                 work = open()?;
             }
             stories.plan.warnings.iter().for_each(|warning| say::warning(warning));
@@ -107,7 +121,8 @@ impl Start<'_> {
 
         // With nothing to do, the last run stays the newest, for `ralph report`.
         let is_kept = is_kept && (unfinished.is_some() || !work.is_complete());
-        let scratch = (!is_kept).then(tempfile::tempdir).transpose().context(|| "cannot make a folder")?;
+        let scratch =
+            (!is_kept).then(tempfile::tempdir).transpose().context(|| "cannot make a folder")?;
         let is_resumed = unfinished.is_some();
         let (folder, state) = match (unfinished, &scratch) {
             (Some(unfinished), _) => unfinished,
@@ -187,7 +202,13 @@ impl Start<'_> {
     }
 
     /// Uncommitted work that is not this run's own. A plan refuses it, unless told otherwise.
-    fn stray(&self, git: &Worktree, tree: &str, work: &dyn Work, unfinished: &Unfinished) -> Result<bool> {
+    fn stray(
+        &self,
+        git: &Worktree,
+        tree: &str,
+        work: &dyn Work,
+        unfinished: &Unfinished,
+    ) -> Result<bool> {
         let nature = work.nature();
         let is_ours = unfinished.as_ref().is_some_and(|(run, _)| {
             let state = self.store.standing(run).unwrap_or_default();
@@ -221,7 +242,10 @@ impl Start<'_> {
                 Some(status @ (Status::Blocked | Status::Skipped)) if separate => {
                     work.mark(&item.id, status, "")?;
                 }
-                _ if separate && !is_under_way && skipped.contains(&(item.id.clone(), item.title)) => {
+                _ if separate
+                    && !is_under_way
+                    && skipped.contains(&(item.id.clone(), item.title)) =>
+                {
                     work.mark(&item.id, Status::Skipped, "")?;
                 }
                 _ => {}

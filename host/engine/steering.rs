@@ -21,7 +21,9 @@ impl Engine<'_> {
             }
             let mut requests = Vec::new();
             inbox.read(|letter: Letter, position| requests.push((letter.request, position)))?;
-            requests.into_iter().try_for_each(|(request, position)| self.heed(request, position))?;
+            requests
+                .into_iter()
+                .try_for_each(|(request, position)| self.heed(request, position))?;
             let overtime = self.recorder.state(|state| {
                 self.recorder.display.tick(state);
                 rules::overtime(state, &self.setting.limits, Timestamp::now())

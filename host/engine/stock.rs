@@ -47,13 +47,16 @@ impl Inspection<'_> {
             return self.undo(&head, &tree, format!("the turn left a {operation} half done"));
         }
         let holds_history = match (&self.before.head.commit, &head.commit) {
-            (Some(old), Some(new)) => old == new || self.git.merge_base(old, new).as_ref() == Some(old),
+            (Some(old), Some(new)) => {
+                old == new || self.git.merge_base(old, new).as_ref() == Some(old)
+            }
             (old, _) => old.is_none(),
         };
         if !holds_history {
             return self.bring_back(&head, tree);
         }
-        let agent_commits = if head == self.before.head { Vec::new() } else { self.return_from(&head)? };
+        let agent_commits =
+            if head == self.before.head { Vec::new() } else { self.return_from(&head)? };
         Ok(Stock { tree: self.restore_wiped(tree, was_cleaned)?, agent_commits, undone: None })
     }
 
@@ -87,7 +90,12 @@ impl Inspection<'_> {
         if self.site.nature.separate_items && !commits.is_empty() {
             let kept = self.git.tree_of(head.commit.as_deref())?;
             let what = "the agent's own commits, which become part of the story's";
-            self.git.save(&format!("{}/commits", self.site.recorder.folder.number), &kept, head.commit.as_deref(), what)?;
+            self.git.save(
+                &format!("{}/commits", self.site.recorder.folder.number),
+                &kept,
+                head.commit.as_deref(),
+                what,
+            )?;
             target.commit.clone_from(&self.before.head.commit);
         }
         if target != *head {
@@ -117,7 +125,10 @@ impl Inspection<'_> {
             true => "dropped or rewrote earlier commits".into(),
             false => format!("went to {head}"),
         };
-        self.warn(format!("the agent {did}; {} is restored, with the new work on top", before.head))?;
+        self.warn(format!(
+            "the agent {did}; {} is restored, with the new work on top",
+            before.head
+        ))?;
         self.save(&tree, head, "what the turn left")?;
         git.restore(&wanted)?;
         self.move_head(&before.head)?;

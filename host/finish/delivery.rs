@@ -27,7 +27,8 @@ pub fn deliver(
     stop: &Stop,
 ) -> Result<Option<String>> {
     let commits = matches!(setting.job, Job::Stories { .. } | Job::Task { commit: true, .. });
-    if !commits || !matches!(ending.outcome, Outcome::Complete | Outcome::Blocked | Outcome::Limit) {
+    if !commits || !matches!(ending.outcome, Outcome::Complete | Outcome::Blocked | Outcome::Limit)
+    {
         return Ok(None);
     }
     let Some(commit) = newest_trusted_commit(run)? else {
@@ -37,7 +38,8 @@ pub fn deliver(
     let base = config.finish.base.clone().unwrap_or_else(|| config::base_branch(&config.root));
     let own_branch = setting.head.branch.clone().filter(|branch| *branch != base);
     let report = Report::of(worktree, run)?;
-    let is_partial = ending.outcome != Outcome::Complete || ending.items.iter().any(|item| item.state == Status::Open);
+    let is_partial = ending.outcome != Outcome::Complete
+        || ending.items.iter().any(|item| item.state == Status::Open);
     let request = PullRequest {
         directory: &worktree.root,
         branch: own_branch.clone().unwrap_or_else(|| format!("ralph/run-{}", run.number)),
@@ -48,19 +50,29 @@ pub fn deliver(
         stop,
     };
     // By id, since the branch may have the agent's own unverified commits on top.
-    let push = ["push", REMOTE, &format!("{commit}:refs/heads/{}", request.branch)].map(str::to_owned);
+    let push =
+        ["push", REMOTE, &format!("{commit}:refs/heads/{}", request.branch)].map(str::to_owned);
     let by_hand = |error: Error| {
         let commands = [shell_line("git", &push), shell_line("gh", &request.creation())];
-        error.hint(format!("then push and open the pull request with:\n  {}", commands.join("\n  ")))
+        error
+            .hint(format!("then push and open the pull request with:\n  {}", commands.join("\n  ")))
     };
 
     let Some(branch) = own_branch else {
-        let place = setting.head.branch.as_ref().map_or("a detached HEAD".into(), |base| format!("{base}, the base branch"));
+        let place = setting
+            .head
+            .branch
+            .as_ref()
+            .map_or("a detached HEAD".into(), |base| format!("{base}, the base branch"));
         let error = Error::new(format!("nothing is pushed: the work is on {place}"));
-        return Err(by_hand(error.hint("choose a branch for it; the commands below make one on the remote")));
+        return Err(by_hand(
+            error.hint("choose a branch for it; the commands below make one on the remote"),
+        ));
     };
     if worktree.merge_base(&commit, &format!("refs/heads/{branch}")).as_ref() != Some(&commit) {
-        return Err(Error::new(format!("nothing is pushed: {branch} no longer holds the verified commit {commit}")));
+        return Err(Error::new(format!(
+            "nothing is pushed: {branch} no longer holds the verified commit {commit}"
+        )));
     }
     if worktree.run(["remote", "get-url", REMOTE]).is_err() {
         let error = Error::new(format!("nothing is pushed: there is no remote named {REMOTE}"));

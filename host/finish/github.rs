@@ -52,11 +52,15 @@ impl PullRequest<'_> {
     pub fn publish(&self) -> Result<String> {
         let by_hand = |error: Error| {
             let command = shell_line("gh", &self.creation());
-            error.hint(format!("the branch is pushed; unless it has a pull request, open one with:\n  {command}"))
+            error.hint(format!(
+                "the branch is pushed; unless it has a pull request, open one with:\n  {command}"
+            ))
         };
         if find_program("gh", self.directory).is_none() {
             let error = Error::new("no pull request was opened: `gh` is not on PATH");
-            return Err(by_hand(error.hint("install the GitHub CLI, and log in with `gh auth login`")));
+            return Err(by_hand(
+                error.hint("install the GitHub CLI, and log in with `gh auth login`"),
+            ));
         }
         if let Some(existing) = self.existing().map_err(by_hand)? {
             self.update(&existing)?;
@@ -73,7 +77,18 @@ impl PullRequest<'_> {
     /// The arguments of `gh` that open it.
     pub fn creation(&self) -> Vec<String> {
         let (title, body_file) = (&self.report.title, &*self.body_file.to_string_lossy());
-        let args = ["pr", "create", "--head", &self.branch, "--base", &self.base, "--title", title, "--body-file", body_file];
+        let args = [
+            "pr",
+            "create",
+            "--head",
+            &self.branch,
+            "--base",
+            &self.base,
+            "--title",
+            title,
+            "--body-file",
+            body_file,
+        ];
         args.into_iter().chain(self.is_draft.then_some("--draft")).map(str::to_owned).collect()
     }
 
@@ -81,7 +96,8 @@ impl PullRequest<'_> {
         let fields = "url,body,isDraft,isCrossRepository";
         let args = ["pr", "list", "--head", &self.branch, "--state", "open", "--json", fields];
         let listed = self.gh(&args.map(str::to_owned))?;
-        let listed: Vec<Existing> = serde_json::from_str(&listed).context(|| "cannot read what `gh pr list` printed")?;
+        let listed: Vec<Existing> =
+            serde_json::from_str(&listed).context(|| "cannot read what `gh pr list` printed")?;
         // A fork may have a branch of the same name.
         Ok(listed.into_iter().find(|existing| !existing.is_cross_repository))
     }
@@ -99,7 +115,8 @@ impl PullRequest<'_> {
             // Older releases of gh ask for fields that GitHub has withdrawn. Its REST API needs none.
             let Some((host, path)) = api_address(&existing.url) else { return Err(error) };
             let field = format!("body=@{body_file}");
-            attempt(&["api", "--hostname", host, "--method", "PATCH", &path, "--field", &field]).map_err(|_| error)
+            attempt(&["api", "--hostname", host, "--method", "PATCH", &path, "--field", &field])
+                .map_err(|_| error)
         })?;
         let readied = match (existing.is_draft, self.is_draft) {
             (true, false) => attempt(&["pr", "ready", &existing.url]),
@@ -135,7 +152,8 @@ fn body(report: &Report, existing: &str) -> String {
 
 /// The outermost pair of markers counts, so that one quoted within the report does no harm.
 fn around_own_part(body: &str) -> (&str, &str) {
-    let around = body.split_once(BEGIN).and_then(|(before, rest)| Some((before, rest.rsplit_once(END)?.1)));
+    let around =
+        body.split_once(BEGIN).and_then(|(before, rest)| Some((before, rest.rsplit_once(END)?.1)));
     let (before, after) = around.unwrap_or((body, ""));
     (before.trim(), after.trim())
 }

@@ -59,6 +59,7 @@ fn perform(name: &str, spec: Spec, timeout: Duration, stop: &Stop) -> Result<Str
     if ran.ending.success() {
         return Ok(String::from_utf8_lossy(&ran.stdout).trim().to_owned());
     }
-    let said = without_middle(&crate::agent::mask(String::from_utf8_lossy(&ran.stderr).trim()), 2000);
+    let said =
+        without_middle(&crate::agent::mask(String::from_utf8_lossy(&ran.stderr).trim()), 2000);
     Err(Error::new(format!("{name} {}\n{said}", ran.ending).trim_end()))
 }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::commit::Committed;
 pub use self::objects::Node;
-pub use self::trees::{Difference, Merged};
+pub use self::trees::Difference;
 use crate::error::{Error, Result};
 use crate::process::{self, Captured, Spec};
 

@@ -31,7 +31,8 @@ impl Worktree {
         while let Some(zero) = memchr::memchr(0, rest)
             && let Some((entry, later)) = rest.split_at_checked(zero + 1 + object.id.len() / 2)
         {
-            if let Some(mode) = entry[..zero].strip_suffix(name).and_then(|it| it.strip_suffix(b" "))
+            if let Some(mode) =
+                entry[..zero].strip_suffix(name).and_then(|it| it.strip_suffix(b" "))
                 && !mode.contains(&b' ')
             {
                 let id = entry[zero + 1..].iter().map(|byte| format!("{byte:02x}")).collect();

@@ -25,10 +25,6 @@ pub struct Difference {
 }
 
 impl Difference {
-    pub fn reversed(self) -> Self {
-        Self { old: self.new, new: self.old, ..self }
-    }
-
     pub fn name(&self) -> String {
         self.path.display().to_string()
     }
@@ -68,11 +64,19 @@ impl Worktree {
     }
 
     /// The unified diff of `paths` below the project's folder, or of all, if it is within `limit`.
-    pub fn patch(&self, old: &str, new: &str, paths: &[PathBuf], limit: usize) -> Result<Option<String>> {
-        let options = "-c core.quotePath=false diff-tree -r -p --no-renames --no-ext-diff --relative";
+    pub fn patch(
+        &self,
+        old: &str,
+        new: &str,
+        paths: &[PathBuf],
+        limit: usize,
+    ) -> Result<Option<String>> {
+        let options =
+            "-c core.quotePath=false diff-tree -r -p --no-renames --no-ext-diff --relative";
         let mut diff = super::command(&self.root).args(options.split(' ')).args([old, new, "--"]);
         diff = diff.args(paths.iter().map(|path| format!(":(literal)./{}", path.display())));
-        let own = self.left_out.iter().map(|path| format!(":(top,literal,exclude){}", path.display()));
+        let own =
+            self.left_out.iter().map(|path| format!(":(top,literal,exclude){}", path.display()));
         let output = process::capture(&diff.clone().args(own), &Stop::default(), limit);
         let output = output.map_err(super::cannot_start)?;
         if !output.ending.success() {

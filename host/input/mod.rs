@@ -2,6 +2,7 @@
 
 mod answer;
 pub mod encoding;
+mod given;
 pub mod json;
 
 use std::fs::File;
@@ -11,6 +12,7 @@ use std::path::Path;
 use serde_json::{Map, Value};
 
 pub use self::answer::last_json;
+pub use self::given::{given_text, named_file};
 pub use self::json::parse_json;
 use crate::error::{Context, Error, Result};
 
@@ -19,12 +21,16 @@ pub const MOST_BYTES: usize = 16 << 20;
 
 /// A file's bytes. Stops reading at the size limit, so an endless file is refused too.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    read_all(File::open(path), &path.display().to_string())
+}
+
+fn read_all(source: std::io::Result<impl Read>, origin: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)
+    source
         .and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .context(|| format!("cannot read {}", path.display()))
+        .context(|| format!("cannot read {origin}"))
         .map_err(|error| error.hint("check that the path names a file that you may read"))?;
-    check_size(bytes.len(), &path.display().to_string())?;
+    check_size(bytes.len(), origin)?;
     Ok(bytes)
 }
 

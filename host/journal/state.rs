@@ -267,7 +267,8 @@ impl State {
                 self.blocked_in_a_row = 0;
             }
             Event::Rebased { item, onto } => {
-                let told = format!("the work now stands on what reached the branch meanwhile: {onto}");
+                let told =
+                    format!("the work now stands on what reached the branch meanwhile: {onto}");
                 self.item(item).repairs.push(told);
             }
             Event::Warning { item: Some(item), message } => self.item(item).repairs.push(message),

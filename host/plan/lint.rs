@@ -64,23 +64,8 @@ phrases!(
 );
 phrases!(SENTENCE_END, r"[\w)`]{2}[.!?](\s+[^a-z\s]|\s*$)|[。！？]");
 
-/// As `lint_readable`, but a file that is no plan is one more problem.
-pub fn lint(bytes: Vec<u8>, path: &Path) -> Vec<Problem> {
-    lint_readable(bytes, path).unwrap_or_else(|error| {
-        let (message, hint) = (error.message, error.hints.join("; "));
-        vec![Problem {
-            is_error: true,
-            rule: Rule::Unreadable,
-            line: 1,
-            story: None,
-            message,
-            hint,
-        }]
-    })
-}
-
 /// Every problem, by line. Stories that are done or cancelled are held only to structure.
-pub fn lint_readable(bytes: Vec<u8>, path: &Path) -> Result<Vec<Problem>> {
+pub fn lint(bytes: Vec<u8>, path: &Path) -> Result<Vec<Problem>> {
     let (document, mut findings) = Document::read(bytes, path)?;
     let mut turns = vec![0; document.entries.len()];
     document.order.iter().enumerate().for_each(|(turn, &position)| turns[position] = turn);

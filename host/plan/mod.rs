@@ -13,6 +13,7 @@ mod locate;
 mod matching;
 mod problem;
 pub mod progress;
+mod proposal;
 mod reconcile;
 
 use std::path::Path;
@@ -20,10 +21,10 @@ use std::sync::Arc;
 
 use self::document::{Document, Splice};
 pub use self::draft::{Draft, DraftStory, schema};
-pub use self::lint::{lint, lint_readable};
+pub use self::lint::lint;
 pub use self::locate::{FILE_NAME, find, shown_path};
 pub use self::problem::Problem;
-pub use self::reconcile::Reconciled;
+pub use self::proposal::Proposal;
 use crate::error::{Error, Result};
 use crate::input;
 

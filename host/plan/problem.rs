@@ -19,7 +19,6 @@ pub struct Problem {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Rule {
-    Unreadable,
     BadBranch,
     Cycle,
     UnknownDependency,

@@ -29,12 +29,8 @@ struct Addition<'a> {
 impl Plan {
     /// What stands after an agent that was working on `own` left `edited`, or no file: its notes,
     /// and the stories that it added if the plan stays valid.
-    pub fn reconcile(&self, edited: Option<&[u8]>, own: &str) -> Reconciled {
-        self.reconcile_from(self, edited, own)
-    }
-
-    /// The same, when the agent was shown `shown` and the plan has since become `self`.
-    pub fn reconcile_from(&self, shown: &Plan, edited: Option<&[u8]>, own: &str) -> Reconciled {
+    /// It was `shown` a plan that has since become `self`.
+    pub fn reconcile(&self, shown: &Plan, edited: Option<&[u8]>, own: &str) -> Reconciled {
         let unchanged = |claimed, undone: Option<&str>| Reconciled {
             plan: self.clone(),
             claimed,

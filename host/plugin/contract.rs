@@ -20,11 +20,10 @@ mod generated {
 }
 
 pub use generated::exports::ralph::plugin::adapter::{
-    Access, Channel, Conclusion, Event, Exit, Outcome, Request, Session, ToolCall, ToolResult,
-    Usage,
+    Access, Channel, Conclusion, Event, Exit, Outcome, Request, Session, Usage,
 };
 pub use generated::exports::ralph::plugin::verifier::{
-    Assessment, CheckResult, Claim, Finding, Report, Verdict,
+    CheckResult, Claim, Finding, Report, Verdict,
 };
 pub use generated::ralph::plugin::log::Level;
 pub use generated::ralph::plugin::oracle::{Answer, Question};

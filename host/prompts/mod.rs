@@ -1,5 +1,7 @@
 //! What agents are told. The templates are files beside this one, and text put into them stays text.
 
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
@@ -9,17 +11,25 @@ use crate::error::{Context, Result};
 pub const STORY_INSTRUCTIONS: &str = include_str!("instructions.md");
 pub const STORY: &str = include_str!("story.md");
 pub const TASK: &str = include_str!("task.md");
+pub const PLAN: &str = include_str!("plan.md");
+/// How to take a feature apart. `.ralph/decompose-<name>-prompt.md` takes its place.
+pub const SPLITTING_INSTRUCTIONS: &str = include_str!("splitting.md");
+pub const SURFACE: &str = include_str!("surface.md");
+pub const NODE: &str = include_str!("node.md");
 pub const SUMMARY: &str = include_str!("summary.md");
 
-/// Any template may include `feedback`: what happened to the last attempt, and what people said.
+/// A template may include the shared parts that are added here.
 pub fn render(template: &str, context: impl Serialize) -> Result<String> {
     let render = || {
         let mut environment = Environment::new();
-        environment.set_trim_blocks(true);
+        environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.add_template("feedback", include_str!("feedback.md"))?;
         environment.add_template("checks", include_str!("checks.md"))?;
-        environment.render_str(template, minijinja::Value::from_serialize(&context))
+        environment.add_template("material", include_str!("material.md"))?;
+        environment.add_template("retry", include_str!("retry.md"))?;
+        environment.add_template("rules", include_str!("rules.md"))?;
+        environment.render_str(template, Serde(&context))
     };
     render().map(|text| format!("{}\n", text.trim_end())).context(|| "cannot write the prompt")
 }

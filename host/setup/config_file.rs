@@ -62,7 +62,9 @@ impl Editor {
             if !table.contains_key(&name) {
                 table.insert(&name, Item::Table(missing));
             }
-            let Some(inner) = table.get_mut(&name).and_then(Item::as_table_like_mut) else { return };
+            let Some(inner) = table.get_mut(&name).and_then(Item::as_table_like_mut) else {
+                return;
+            };
             table = inner;
         }
         let key = spelling(table, key);
@@ -77,7 +79,8 @@ impl Editor {
 
     /// Leaves every other plugin, and each check that is still wanted, as it is.
     fn set_verifiers(&mut self, choices: &Choices) {
-        let mut missing: Vec<(&str, &str)> = choices.checks.iter().map(|run| ("run", &**run)).collect();
+        let mut missing: Vec<(&str, &str)> =
+            choices.checks.iter().map(|run| ("run", &**run)).collect();
         missing.extend(choices.oracle.then_some(("plugin", "oracle")));
         let mut comments = String::new();
         let mut stays = |entry: &dyn TableLike, written: String| {
@@ -117,7 +120,8 @@ impl Editor {
                 tables.push(table);
             }
         } else if let Some(values) = list.as_array_mut() {
-            values.retain(|it| it.as_inline_table().is_none_or(|table| stays(table, it.to_string())));
+            values
+                .retain(|it| it.as_inline_table().is_none_or(|table| stays(table, it.to_string())));
             values.extend(missing.into_iter().map(entry));
         }
         let trailing = self.0.trailing().as_str().unwrap_or_default().to_owned();
@@ -159,7 +163,8 @@ fn into_list(item: &mut Item) {
 /// What a person remarked on is commented out, not deleted.
 fn as_comment(written: &str) -> String {
     let lines = written.lines().map(str::trim).filter(|line| !line.is_empty());
-    let commented = |line: &str| format!("{}{line}\n", if line.starts_with('#') { "" } else { "# " });
+    let commented =
+        |line: &str| format!("{}{line}\n", if line.starts_with('#') { "" } else { "# " });
     format!("\n{}", lines.map(commented).collect::<String>())
 }
 

@@ -41,7 +41,10 @@ pub fn whether_to_resume(state: &State, display: &dyn Display) -> bool {
     let Some(setting) = state.setting.as_ref().filter(|_| say::interactive()) else { return true };
     held(display, || {
         let (job, tally) = (wording::job(&setting.job), Tally::listed(&state.listing()));
-        say::note(&format!("Run {} stopped after iteration {}: {job}", setting.run, state.iterations));
+        say::note(&format!(
+            "Run {} stopped after iteration {}: {job}",
+            setting.run, state.iterations
+        ));
         say::note(&format!("  {tally}"));
         live::print(&state.todos.iter().take(20).map(todo_line).collect::<Vec<_>>());
         choose("Go on with it?", &["Resume", "Reset: begin a new run"], &Stop::default()) == 0
@@ -69,11 +72,16 @@ fn patience() -> Duration {
 fn choose(question: &str, choices: &[&str], stop: &Stop) -> usize {
     say::note(&format!("\n{question}"));
     for (number, choice) in (1..).zip(choices) {
-        say::note(&format!("  {number}. {choice}{}", if number == 1 { " (recommended)" } else { "" }));
+        say::note(&format!(
+            "  {number}. {choice}{}",
+            if number == 1 { " (recommended)" } else { "" }
+        ));
     }
-    let prompt = format!("Choose 1 to {} [1, in {}]: ", choices.len(), span(patience().as_secs_f64()));
+    let prompt =
+        format!("Choose 1 to {} [1, in {}]: ", choices.len(), span(patience().as_secs_f64()));
     while let Some(answer) = line(&prompt, Some(patience()), stop).filter(|it| !it.is_empty()) {
-        let named = choices.iter().position(|it| it.to_lowercase().contains(&answer.to_lowercase()));
+        let named =
+            choices.iter().position(|it| it.to_lowercase().contains(&answer.to_lowercase()));
         match answer.parse::<usize>() {
             Ok(number) if (1..=choices.len()).contains(&number) => return number - 1,
             _ if answer.len() > 3 && named.is_some() => return named.unwrap_or_default(),
@@ -89,9 +97,15 @@ pub fn line(prompt: &str, patience: Option<Duration>, stop: &Stop) -> Option<Str
     let (began, input) = (Instant::now(), stdin());
     let moment = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
     // A job in the background would be suspended if it read.
-    let is_in_front = || rustix::termios::tcgetpgrp(input).is_ok_and(|it| it == rustix::process::getpgrp());
-    while !stop.is_requested() && patience.is_none_or(|most| began.elapsed() < most) && is_in_front() {
-        if poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&moment)).is_ok_and(|ready| ready > 0) {
+    let is_in_front =
+        || rustix::termios::tcgetpgrp(input).is_ok_and(|it| it == rustix::process::getpgrp());
+    while !stop.is_requested()
+        && patience.is_none_or(|most| began.elapsed() < most)
+        && is_in_front()
+    {
+        if poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&moment))
+            .is_ok_and(|ready| ready > 0)
+        {
             let mut typed = [0; 4096];
             let length = rustix::io::read(input, &mut typed).ok().filter(|&length| length > 0)?;
             return Some(String::from_utf8_lossy(&typed[..length]).trim().to_owned());

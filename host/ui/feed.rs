@@ -39,7 +39,10 @@ impl Standing {
     }
 
     pub fn listing(&self) -> Vec<Listed> {
-        self.state.ending.as_ref().map_or_else(|| self.state.listing(), |ending| ending.items.clone())
+        self.state
+            .ending
+            .as_ref()
+            .map_or_else(|| self.state.listing(), |ending| ending.items.clone())
     }
 
     pub fn seconds(&self, now: jiff::Timestamp) -> f64 {

@@ -118,7 +118,12 @@ impl Line {
                 text: run.iter().map(|cell| cell.1).collect(),
             };
             let margin = if rows.is_empty() { self.margin.clone() } else { self.later_margin() };
-            rows.push(Self { margin, body: runs.map(span).collect(), item: self.item.clone(), ..*self });
+            rows.push(Self {
+                margin,
+                body: runs.map(span).collect(),
+                item: self.item.clone(),
+                ..*self
+            });
             rest = &after[after.iter().take_while(|cell| cell.1 == ' ').count()..];
             if rest.is_empty() {
                 return rows;

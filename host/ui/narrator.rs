@@ -134,7 +134,12 @@ impl Narrator {
                 }
                 judged(verdict)
             }
-            Event::Failed { reason, verifier, .. } => self.failed(item, reason, verifier.is_some()),
+            Event::Failed { failure, .. } => {
+                self.failed(item, &failure.reason, failure.verifier.is_some())
+            }
+            Event::Rebased { onto, .. } => {
+                vec![remark(&format!("put on top of {}", one_line(onto, 200)))]
+            }
             Event::Stuck { choice, .. } => vec![step((Tone::Caution, "!"), &stuck(choice)).prose()],
             Event::Done { commit, verified, by_person, .. } => {
                 self.settle(item, Status::Done);
@@ -277,6 +282,7 @@ impl Narrator {
 pub fn item_of(event: &Event) -> Option<&str> {
     match event {
         Event::ItemStarted { item, .. }
+        | Event::Rebased { item, .. }
         | Event::IterationStarted { item, .. }
         | Event::TurnStarted { item, .. }
         | Event::Activity { item, .. }

@@ -30,7 +30,8 @@ pub struct Phrase {
 impl Pulse {
     pub fn apply(&mut self, record: &Record) {
         let mut begin = |item: &str, what: String| {
-            self.doing.insert(item.to_owned(), Doing { what, since: record.time, step: String::new() });
+            self.doing
+                .insert(item.to_owned(), Doing { what, since: record.time, step: String::new() });
         };
         match &record.event {
             Event::TurnStarted { item, role, agent, .. } => {

@@ -63,11 +63,12 @@ impl Overview {
             (overview.plan, overview.stories) = (newest_plan, run.state.listing());
         } else {
             let is_chosen = chosen.is_some();
-            let configured = match Config::load(root, &Overrides { prd: chosen, ..Default::default() }) {
-                Ok(config) => config.prd,
-                Err(_) if overview.pid.is_some() && !is_chosen => None,
-                Err(error) => return Err(error),
-            };
+            let configured =
+                match Config::load(root, &Overrides { prd: chosen, ..Default::default() }) {
+                    Ok(config) => config.prd,
+                    Err(_) if overview.pid.is_some() && !is_chosen => None,
+                    Err(error) => return Err(error),
+                };
             let named = configured.or(newest_plan.filter(|path| path.exists()));
             match plan::find(root, named.as_deref()) {
                 Ok(path) => overview.read_plan(resolved(&path), runs.as_ref())?,
@@ -89,7 +90,7 @@ impl Overview {
     fn read_plan(&mut self, path: PathBuf, runs: Option<&Runs>) -> Result<()> {
         let plan = Plan::read(&path)?;
         let blocked = runs.map(|runs| runs.blocked_in(&path)).transpose()?.unwrap_or_default();
-        let listed = |story: &Story| {
+        let listed = |story: &std::sync::Arc<Story>| {
             let (id, title) = (story.id.clone(), story.title.clone());
             let state = match story.mark {
                 Mark::Done => Status::Done,
@@ -132,7 +133,9 @@ impl Overview {
         // Of a long plan, those that matter most now, still in the plan's order.
         let mut shown: Vec<(usize, &Listed)> = self.stories.iter().enumerate().collect();
         let order = [Status::Blocked, Status::Skipped, Status::Open, Status::Done];
-        shown.sort_by_key(|(_, story)| (!is_busy(story), order.iter().position(|&state| state == story.state)));
+        shown.sort_by_key(|(_, story)| {
+            (!is_busy(story), order.iter().position(|&state| state == story.state))
+        });
         shown.truncate(MOST_LISTED);
         shown.sort_by_key(|&(place, _)| place);
 
@@ -172,10 +175,12 @@ impl Runs {
             if self.plan_of(&state).as_deref() != Some(plan) {
                 continue;
             }
-            let blocked = state.listing().into_iter().filter(|story| story.state == Status::Blocked);
+            let blocked =
+                state.listing().into_iter().filter(|story| story.state == Status::Blocked);
             let mut blocked: HashSet<_> = blocked.map(|story| (story.id, story.title)).collect();
             self.store.inbox(state.inbox_position).read(|letter: Letter, _| {
-                if let Request::Decide { item, title, decision: Decision::Reopen } = letter.request {
+                if let Request::Decide { item, title, decision: Decision::Reopen } = letter.request
+                {
                     blocked.remove(&(item, title));
                 }
             })?;
@@ -235,11 +240,18 @@ fn run_lines(run: &Standing, setting: &Setting, pid: Option<u32>) -> Vec<Line> {
         (None, Some(pid)) => format!(" as process {pid}"),
         (None, None) => format!(": {CUT_OFF}"),
     };
-    let used = [format!("iteration {}", state.iterations), span(run.seconds(now)), state.usage().to_string()];
+    let used = [
+        format!("iteration {}", state.iterations),
+        span(run.seconds(now)),
+        state.usage().to_string(),
+    ];
     let mut lines = vec![
         Line::of(Tone::Strong, &format!("Run {}: {}", setting.run, wording::job(&setting.job))),
         detail(tone, headline).and(Tone::Plain, &why),
-        detail(Tone::Faint, &dotted([wording::workplace(setting), wording::limits(&setting.limits)])),
+        detail(
+            Tone::Faint,
+            &dotted([wording::workplace(setting), wording::limits(&setting.limits)]),
+        ),
         detail(Tone::Plain, &dotted(used)),
     ];
     if run.life == Life::Running {

@@ -62,7 +62,9 @@ pub fn summary(ending: &Ending, blocked: &HashMap<String, String>) -> Vec<Line> 
 /// What a person can do next.
 pub fn advice(ending: Option<&Ending>, life: Life) -> Vec<String> {
     if life == Life::Running {
-        return vec!["`ralph watch` or `ralph logs -f` follows it, and `ralph cancel` ends it".into()];
+        return vec![
+            "`ralph watch` or `ralph logs -f` follows it, and `ralph cancel` ends it".into(),
+        ];
     }
     let mut hints = ending.map(|ending| ending.hints.clone()).unwrap_or_default();
     let is_resumable = ending.is_none_or(|ending| ending.resumable);

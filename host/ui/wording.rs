@@ -13,7 +13,6 @@ use crate::journal::event::{
 use crate::journal::{span, word};
 use crate::text::{count, one_line, printable, shell_word};
 
-
 /// How many items are in each state.
 #[derive(Debug, Clone, Copy, Default, serde::Serialize)]
 pub struct Tally {
@@ -76,7 +75,10 @@ pub fn dotted<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
 
 /// An item's id as people say it.
 pub fn item_name(id: &str) -> String {
-    one_line(&id.strip_prefix(crate::work::TODO_PREFIX).map_or(id.to_owned(), |id| format!("todo {id}")), 60)
+    one_line(
+        &id.strip_prefix(crate::work::TODO_PREFIX).map_or(id.to_owned(), |id| format!("todo {id}")),
+        60,
+    )
 }
 
 pub fn job(job: &Job) -> String {
@@ -139,7 +141,7 @@ pub fn spent(usage: Usage) -> String {
 }
 
 pub fn local(time: Timestamp, format: &str) -> String {
-    time.to_zoned(TimeZone::system()).strftime(format).to_string()
+    time.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
 }
 
 pub fn seconds_between(earlier: Timestamp, later: Timestamp) -> f64 {

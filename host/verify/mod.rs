@@ -12,7 +12,8 @@ use crate::error::{Exit, Result};
 use crate::journal::Recorder;
 use crate::journal::event::{Assessment, Event, Finding, Grade, Verdict};
 use crate::plugin::contract::{
-    self, Answer, Change, CheckResult, Command, HostError, Level, Output, Question, Report, Revision,
+    self, Answer, Change, CheckResult, Command, HostError, Level, Output, Question, Report,
+    Revision,
 };
 use crate::plugin::{Plugins, Services};
 use crate::process::{self, Stop};
@@ -44,7 +45,11 @@ pub struct Hearing<'a> {
 
 impl Hearing<'_> {
     /// The verdict, and the verifier's own fingerprint of it. `earlier` are this claim's so far.
-    pub fn judge(&self, verifier: &Verifier, earlier: &[Verdict]) -> Result<(Verdict, Option<String>)> {
+    pub fn judge(
+        &self,
+        verifier: &Verifier,
+        earlier: &[Verdict],
+    ) -> Result<(Verdict, Option<String>)> {
         let label = verifier.label().to_owned();
         let item = self.item.map(str::to_owned);
         self.recorder.record(Event::Verifying { item, label: label.clone() })?;
@@ -125,7 +130,8 @@ impl Services for Served<'_> {
     fn run(&mut self, command: &Command, seconds: Option<u32>) -> Result<Output, HostError> {
         let Hearing { workspace, goal, timeout, stop, .. } = self.hearing;
         let mut spec = agent::spec_for(command, &workspace.git.root);
-        spec.timeout = seconds.map(|it| Duration::from_secs(it.into())).into_iter().chain(*timeout).min();
+        spec.timeout =
+            seconds.map(|it| Duration::from_secs(it.into())).into_iter().chain(*timeout).min();
         spec.env.push(("RALPH_STORY".into(), goal.story.as_ref().map(Into::into)));
         let captured = process::capture(&spec, stop, OUTPUT_BYTES).map_err(|error| {
             let message = format!("cannot run `{}`: {error}", command.program);

@@ -83,7 +83,9 @@ impl<'a> Workspace<'a> {
         });
         let paths = paths.collect::<Result<Vec<PathBuf>, _>>()?;
         let patch = self.git.patch(self.base, self.current, &paths, DIFF_BYTES).map_err(failed)?;
-        patch.ok_or_else(|| HostError::TooLarge(format!("the diff is over {} MiB", DIFF_BYTES >> 20)))
+        patch.ok_or_else(|| {
+            HostError::TooLarge(format!("the diff is over {} MiB", DIFF_BYTES >> 20))
+        })
     }
 
     fn tree(&self, revision: Revision) -> &str {

@@ -22,6 +22,7 @@ use crate::git::Worktree;
 use crate::input;
 use crate::journal::event::{Job, Listed, Role, Status, Todo};
 use crate::journal::{Display, State};
+use crate::process::Stop;
 
 /// A file's bytes, or no file.
 pub type Contents = Option<Arc<Vec<u8>>>;
@@ -91,6 +92,9 @@ pub struct Absorbed {
     pub undone: Vec<String>,
 }
 
+/// What there is to tell of an answer, or else its faults.
+pub type Answered = Result<String, String>;
+
 pub trait Work: Send {
     fn nature(&self) -> Nature;
 
@@ -117,7 +121,13 @@ pub trait Work: Send {
     }
 
     /// Takes what stands of `found`, in a file that was `shown` to an agent working on `item`.
-    fn absorb(&mut self, _item: &str, _path: &Path, _shown: &Contents, _found: &Contents) -> Absorbed {
+    fn absorb(
+        &mut self,
+        _item: &str,
+        _path: &Path,
+        _shown: &Contents,
+        _found: &Contents,
+    ) -> Absorbed {
         Absorbed { undone: vec!["edited it".into()], ..Absorbed::default() }
     }
 
@@ -161,9 +171,9 @@ pub trait Work: Send {
         Ok(None)
     }
 
-    /// Takes the answer of an agent that only reads. The inner error names its faults.
-    fn answer(&mut self, item: &str, _message: &str, _: &dyn Display) -> Result<Result<(), String>> {
-        Err(Error::new(format!("{item} takes no answer")))
+    /// Takes the answer of an agent that only reads. It may have questions for a person.
+    fn answer(&mut self, item: &str, _message: &str, _: &dyn Display, _: &Stop) -> Answered {
+        Err(format!("{item} takes no answer"))
     }
 }
 
@@ -194,7 +204,10 @@ impl Place {
     /// A key as an agent in the project's folder would write it.
     pub fn name(&self, key: &Path) -> String {
         let climb = || self.prefix.iter().map(|_| "..").collect::<PathBuf>().join(key);
-        key.strip_prefix(&self.prefix).map_or_else(|_| climb(), Path::to_owned).display().to_string()
+        key.strip_prefix(&self.prefix)
+            .map_or_else(|_| climb(), Path::to_owned)
+            .display()
+            .to_string()
     }
 
     /// A `Source` that reads the project.
@@ -207,7 +220,9 @@ impl Place {
 /// The work of `job`. A task has todos only if it is `resumed`.
 pub fn open(job: &Job, place: &Place, source: Source, resumed: bool) -> Result<Box<dyn Work>> {
     Ok(match job {
-        Job::Stories { plan, story } => Box::new(Stories::open(place, plan, story.clone(), source)?),
+        Job::Stories { plan, story } => {
+            Box::new(Stories::open(place, plan, story.clone(), source)?)
+        }
         Job::Task { task, strategy, commit, capped, allow_test_changes } => {
             let mut work = Task::new(place, task, *strategy, *commit, *capped, *allow_test_changes);
             if resumed {
@@ -215,7 +230,7 @@ pub fn open(job: &Job, place: &Place, source: Source, resumed: bool) -> Result<B
             }
             Box::new(work)
         }
-        Job::Decomposition { name } => return Err(Error::new(name)),
+        Job::Decomposition { name } => Box::new(decomposition::open(place, name, source)?),
         Job::Planning => return Err(Error::new("planning cannot be resumed")),
     })
 }

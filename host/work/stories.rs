@@ -89,7 +89,7 @@ impl Stories {
         let earlier = bytes(shown).filter(|&shown| shown != self.plan.bytes());
         let earlier = earlier.and_then(|shown| self.parse(shown));
         let shown = earlier.as_ref().unwrap_or(&self.plan);
-        let reconciled = self.plan.reconcile_from(shown, bytes(found), item);
+        let reconciled = self.plan.reconcile(shown, bytes(found), item);
         self.plan = reconciled.plan;
         let added = !reconciled.added.is_empty();
         Absorbed {

@@ -60,7 +60,9 @@ fn todo(index: usize, entry: &Value) -> Result<Todo, String> {
         "failed" => TodoStatus::Failed,
         "skipped" | "cancelled" | "canceled" => TodoStatus::Skipped,
         "blocked" => TodoStatus::Blocked,
-        _ => return Err(format!("has the unknown status `{}`", crate::text::one_line(&status, 40))),
+        _ => {
+            return Err(format!("has the unknown status `{}`", crate::text::one_line(&status, 40)));
+        }
     };
     let content = crate::text::without_middle(&content.ok_or("has no content")?, CONTENT_BYTES);
     Ok(Todo { id: crate::text::one_line(&id, 80), content, status })
@@ -84,7 +86,13 @@ mod tests {
     #[test]
     fn an_ambiguous_list_is_refused_with_its_cause() {
         let cause = |text: &str| parse(text.as_bytes(), "t").unwrap_err().message;
-        assert_eq!(cause(r#"[{"content":"a","status":"ok"}]"#), "t: todo 1 has the unknown status `ok`");
-        assert_eq!(cause(r#"[{"content":"a"},{"id":1,"content":"b"}]"#), "t: two todos have the id `1`");
+        assert_eq!(
+            cause(r#"[{"content":"a","status":"ok"}]"#),
+            "t: todo 1 has the unknown status `ok`"
+        );
+        assert_eq!(
+            cause(r#"[{"content":"a"},{"id":1,"content":"b"}]"#),
+            "t: two todos have the id `1`"
+        );
     }
 }

@@ -33,7 +33,8 @@ pub fn examine(config: &Config, plugins: &Plugins) -> Vec<Finding> {
 
     let mut others = config.adapters(plugins);
     others.retain(|(plugin, on_path)| {
-        *on_path && agents.iter().all(|agent| agent.plugin.manifest().name != plugin.manifest().name)
+        *on_path
+            && agents.iter().all(|agent| agent.plugin.manifest().name != plugin.manifest().name)
     });
     findings.par_extend(others.par_iter().filter_map(|(plugin, _)| {
         let (name, info) = (&plugin.manifest().name, plugin.manifest().agent.as_ref()?);
@@ -66,14 +67,19 @@ fn version(name: &str, info: &AgentInfo, program: Spec) -> Finding {
     let printed = match process::capture(&spec, &Stop::default(), VERSION_BYTES) {
         Ok(printed) if printed.ending.success() => printed,
         Ok(printed) => {
-            return broken(format!("{} {}", printed.ending, String::from_utf8_lossy(&printed.stderr)));
+            return broken(format!(
+                "{} {}",
+                printed.ending,
+                String::from_utf8_lossy(&printed.stderr)
+            ));
         }
         Err(error) => return broken(format!("could not start: {error}")),
     };
     let Some(found) = version_in(&printed.stdout).or_else(|| version_in(&printed.stderr)) else {
         return broken("printed no version".into());
     };
-    let fine = |remark: String| Finding::new("agent", Status::Ok, format!("{name} {found}{remark}"));
+    let fine =
+        |remark: String| Finding::new("agent", Status::Ok, format!("{name} {found}{remark}"));
     match info.tested_version.as_ref().and_then(|tested| version_in(tested.as_bytes())) {
         None => fine(String::new()),
         Some(tested) if found == tested => fine(", the tested version".into()),

@@ -41,7 +41,8 @@ pub fn repository(worktree: &Result<Worktree>) -> Vec<Finding> {
         Ok(worktree) => worktree,
         Err(error) => return vec![Finding::error("repository", error.clone())],
     };
-    let identity = worktree.ensure_identity().and_then(|()| worktree.run(["var", "GIT_AUTHOR_IDENT"]));
+    let identity =
+        worktree.ensure_identity().and_then(|()| worktree.run(["var", "GIT_AUTHOR_IDENT"]));
     let identity = match identity {
         // The time follows the address.
         Ok(line) => Finding::new("identity", Status::Ok, line.trim_end_matches(|c| c != '>')),

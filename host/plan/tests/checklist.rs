@@ -65,7 +65,7 @@ fn markdown_without_boxes_is_a_plan_only_if_it_holds_one() {
 fn an_added_item_stays_and_is_open() {
     let plan = parse_as("PLAN.md", "- [ ] T001 One  \r\n- [ ] Two\r\n");
     let edited = "- [x] T001 One\n- [x] New\n  - [x] Tested\n- [x] Two, reworded\n";
-    let after = plan.reconcile(Some(edited.as_bytes()), "T001");
+    let after = plan.reconcile(&plan, Some(edited.as_bytes()), "T001");
     assert_eq!(
         text(&after.plan),
         "- [ ] T001 One  \r\n- [ ] New\r\n  - [ ] Tested\r\n- [ ] Two\r\n"

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::sample::{Layout, Sample, SampleStory, awkward_text};
 use super::*;
-use crate::plan::Reconciled;
+use crate::plan::reconcile::Reconciled;
 
 const PLAN: &str = r#"{
 	"branchName": "ralph/a", // ours
@@ -33,7 +33,7 @@ fn rewritten(edit: impl FnOnce(&mut Vec<Value>)) -> Vec<u8> {
 }
 
 fn after(edit: impl FnOnce(&mut Vec<Value>)) -> Reconciled {
-    parse(PLAN).reconcile(Some(&rewritten(edit)), "A")
+    parse(PLAN).reconcile(&parse(PLAN), Some(&rewritten(edit)), "A")
 }
 
 #[track_caller]
@@ -48,9 +48,9 @@ fn assert_undone(after: Reconciled, claimed: bool, undone: &[&str]) {
 #[test]
 fn its_own_marker_is_a_claim_and_nothing_more() {
     let plan = parse(PLAN);
-    assert_undone(plan.reconcile(Some(PLAN.as_bytes()), "A"), false, &[]);
+    assert_undone(plan.reconcile(&plan, Some(PLAN.as_bytes()), "A"), false, &[]);
     assert_undone(
-        plan.reconcile(Some(PLAN.replacen("false", "true", 1).as_bytes()), "A"),
+        plan.reconcile(&plan, Some(PLAN.replacen("false", "true", 1).as_bytes()), "A"),
         true,
         &[],
     );
@@ -86,7 +86,7 @@ fn other_edits_are_undone_and_named() {
     }
     let moved = PLAN.replace("ralph/a", "not valid");
     assert_undone(
-        parse(PLAN).reconcile(Some(moved.as_bytes()), "A"),
+        parse(PLAN).reconcile(&parse(PLAN), Some(moved.as_bytes()), "A"),
         false,
         &["changed the plan's branch"],
     );
@@ -95,12 +95,12 @@ fn other_edits_are_undone_and_named() {
 #[test]
 fn a_ruined_file_is_put_back() {
     let plan = parse(PLAN);
-    assert_undone(plan.reconcile(None, "A"), false, &["deleted the plan"]);
+    assert_undone(plan.reconcile(&plan, None, "A"), false, &["deleted the plan"]);
     for ruin in
         (0..PLAN.len()).map(|end| &PLAN.as_bytes()[..end]).chain([&b"[]"[..], b"\xff\0\xfe"])
     {
         assert_undone(
-            plan.reconcile(Some(ruin), "A"),
+            plan.reconcile(&plan, Some(ruin), "A"),
             false,
             &["left the plan unreadable or empty"],
         );
@@ -140,7 +140,7 @@ fn a_story_without_an_id_is_not_added_again_when_it_is_reworded() {
     let plan = parse(r#"[{"title": "a"}, {"title": "b"}, {"title": "c"}]"#);
     let edited =
         r#"[{"title": "a"}, {"title": "easier", "passes": true}, {"title": "c"}, {"title": "d"}]"#;
-    let after = plan.reconcile(Some(edited.as_bytes()), &plan.stories[1].id);
+    let after = plan.reconcile(&plan, Some(edited.as_bytes()), &plan.stories[1].id);
     assert_eq!(
         text(&after.plan),
         r#"[{"title": "a"}, {"title": "b"}, {"title": "c"}, {"title": "d"}]"#
@@ -154,7 +154,7 @@ fn what_happened_meanwhile_stands_beside_the_agents_edits() {
     let mut now = after(|stories| stories[0]["notes"] = json!("From B")).plan;
     now.set_done("B", true).unwrap();
     let edited = rewritten(|stories| stories[0]["notes"] = json!("From A"));
-    let after = now.reconcile_from(&shown, Some(&edited), "A");
+    let after = now.reconcile(&shown, Some(&edited), "A");
     assert_eq!(
         text(&after.plan),
         PLAN.replace("\"\"", r#""From B\nFrom A""#).replace("false\n", "true\n")
@@ -186,7 +186,7 @@ proptest! {
         }
         edited.stories.iter().for_each(|story| expected.stories[story.number].notes.clone_from(&story.notes));
         let plan = sample.plan();
-        let after = plan.reconcile(Some(&edited.bytes()), &plan.stories[0].id);
+        let after = plan.reconcile(&plan, Some(&edited.bytes()), &plan.stories[0].id);
         prop_assert_eq!(after.plan.bytes(), expected.bytes());
         let ticked_its_own = edited.stories.iter().any(|story| story.number == 0 && story.done);
         prop_assert_eq!(after.claimed, ticked_its_own && !sample.stories[0].done);
@@ -200,7 +200,7 @@ proptest! {
         let at = at.index(sample.stories.len()) + 1;
         let (criterion, check) = ("new".to_owned(), Some("true".to_owned()));
         edited.stories.insert(at, SampleStory { number: 9, words, criterion, check, done, notes: "n".into() });
-        let mut after = plan.reconcile(Some(&edited.bytes()), &plan.stories[0].id);
+        let mut after = plan.reconcile(&plan, Some(&edited.bytes()), &plan.stories[0].id);
         let added = after.plan.stories.remove(at);
         prop_assert_eq!(after.plan.stories, plan.stories);
         prop_assert_eq!(after.added, [&*added.id]);
@@ -216,7 +216,7 @@ proptest! {
             let length = bytes.len();
             bytes[to.index(length)] = bytes[from.index(length)];
         }
-        let after = plan.reconcile(Some(&bytes), &plan.stories[0].id).plan;
+        let after = plan.reconcile(&plan, Some(&bytes), &plan.stories[0].id).plan;
         for old in &plan.stories {
             let new = after.story(&old.id).unwrap();
             prop_assert_eq!(&crate::plan::Story { notes: old.notes.clone(), ..new.clone() }, &**old);

@@ -31,9 +31,9 @@ pub struct Sample {
     pub stories: Vec<SampleStory>,
     pub layout: Layout,
     pub is_checklist: bool,
-    has_ids: bool,
-    marker: [&'static str; 4],
-    wrapper: [&'static str; 2],
+    pub has_ids: bool,
+    pub marker: [&'static str; 4],
+    pub wrapper: [&'static str; 2],
 }
 
 #[derive(Debug, Clone)]

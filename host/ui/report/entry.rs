@@ -54,7 +54,12 @@ pub struct Kept {
 
 impl Entry {
     /// `earlier_run` is the run that `account` comes from, if that is not the one reported on.
-    pub fn new(item: &Listed, account: Option<&Account>, earlier_run: Option<u32>, criteria: &[String]) -> Self {
+    pub fn new(
+        item: &Listed,
+        account: Option<&Account>,
+        earlier_run: Option<u32>,
+        criteria: &[String],
+    ) -> Self {
         let nothing = Account::default();
         let account = account.unwrap_or(&nothing);
         let done = account.done.as_ref().filter(|_| item.state == Status::Done);
@@ -65,7 +70,9 @@ impl Entry {
                 (tone, earlier_run.map_or(grounds.into(), |run| format!("{grounds} (run {run})")))
             }
             (None, Status::Done) => (Tone::Faint, "marked done before this run".into()),
-            (None, Status::Open) if account.attempts.is_empty() => (state_tone, "not started".into()),
+            (None, Status::Open) if account.attempts.is_empty() => {
+                (state_tone, "not started".into())
+            }
             (None, state) => (state_tone, word(state)),
         };
         let is_unconfirmed = done.is_some_and(|done| !done.verified && !done.by_person);
@@ -85,7 +92,9 @@ impl Entry {
             tone,
             mark,
             standing,
-            commit: done.and_then(|done| done.commit.as_deref()).map(|id| one_line(wording::short_commit(id), 7)),
+            commit: done
+                .and_then(|done| done.commit.as_deref())
+                .map(|id| one_line(wording::short_commit(id), 7)),
             trouble: trouble.map(block).unwrap_or_default(),
             criteria: assessed(criteria, verdicts),
             checks: verdicts.iter().map(Check::new).collect(),
@@ -97,15 +106,19 @@ impl Entry {
 
 /// The plan's criteria with what a reviewer found for each, and then any that only it named.
 fn assessed(criteria: &[String], verdicts: &[Verdict]) -> Vec<Criterion> {
-    let mut assessments: Vec<&Assessment> = verdicts.iter().flat_map(|verdict| &verdict.assessments).collect();
+    let mut assessments: Vec<&Assessment> =
+        verdicts.iter().flat_map(|verdict| &verdict.assessments).collect();
     let criterion = |text: &str, assessment: Option<&Assessment>| Criterion {
         text: one_line(text, 500),
         met: assessment.map(|assessment| assessment.met),
-        evidence: assessment.map(|assessment| one_line(&assessment.evidence, 600)).unwrap_or_default(),
+        evidence: assessment
+            .map(|assessment| one_line(&assessment.evidence, 600))
+            .unwrap_or_default(),
     };
     let mut all = Vec::new();
     for text in criteria {
-        let place = assessments.iter().position(|assessment| assessment.criterion.trim() == text.trim());
+        let place =
+            assessments.iter().position(|assessment| assessment.criterion.trim() == text.trim());
         all.push(criterion(text, place.map(|place| assessments.remove(place))));
     }
     all.extend(assessments.into_iter().map(|found| criterion(&found.criterion, Some(found))));

@@ -69,8 +69,14 @@ mod tests {
     #[test]
     fn markup_is_escaped_and_plain_words_are_not() {
         let cases = [
-            ("Add max_cost to v1.2 (fast), re-run: ok!", "Add max_cost to v1.2 (fast), re-run: ok!"),
-            ("![x](http://a) <b> *c* _d_ `e` a|b", r"!\[x\](http\://a) \<b\> \*c\* \_d\_ \`e\` a\|b"),
+            (
+                "Add max_cost to v1.2 (fast), re-run: ok!",
+                "Add max_cost to v1.2 (fast), re-run: ok!",
+            ),
+            (
+                "![x](http://a) <b> *c* _d_ `e` a|b",
+                r"!\[x\](http\://a) \<b\> \*c\* \_d\_ \`e\` a\|b",
+            ),
             ("- item", r"\- item"),
             ("12. item", r"12\. item"),
             ("www.example.com &lt; $x$", r"www\.example.com \&lt; \$x\$"),

@@ -119,7 +119,7 @@ impl Account {
                 self.verdicts.retain(|earlier| earlier.label != verdict.label);
                 self.verdicts.push(verdict.clone());
             }
-            Event::Failed { reason, .. } => self.trouble = Some(reason.clone()),
+            Event::Failed { failure, .. } => self.trouble = Some(failure.reason.clone()),
             Event::Blocked { title, reason, .. } => {
                 (self.title, self.trouble) = (title.clone(), Some(reason.clone()));
             }
@@ -147,16 +147,24 @@ impl Attempt {
                     (_, TurnOutcome::Finished) => {
                         (self.result, self.last_words) = (Turnout::Worked, message.clone());
                     }
-                    _ => (self.result, self.reason) = (Turnout::Interrupted(*outcome), message.clone()),
+                    _ => {
+                        (self.result, self.reason) =
+                            (Turnout::Interrupted(*outcome), message.clone())
+                    }
                 }
             }
             Event::Reconciled { claim: Some(_), .. } => self.result = Turnout::Unfinished,
             Event::Verdict { .. } => {}
-            Event::Failed { reason, verifier, .. } => {
+            Event::Failed {
+                failure: crate::journal::event::Failure { reason, verifier, .. },
+                ..
+            } => {
                 self.result = if verifier.is_some() { Turnout::Rejected } else { Turnout::Failed };
                 self.reason.clone_from(reason);
             }
-            Event::Blocked { reason, .. } => (self.result, self.reason) = (Turnout::Blocked, reason.clone()),
+            Event::Blocked { reason, .. } => {
+                (self.result, self.reason) = (Turnout::Blocked, reason.clone())
+            }
             Event::Done { verified, by_person: false, .. } => {
                 self.result = Turnout::Done { verified: *verified };
             }
@@ -168,7 +176,9 @@ impl Attempt {
 
 fn note(event: &Event, warnings: &mut Vec<String>, saved: &mut Vec<Saved>) {
     match event {
-        Event::Warning { message, .. } if !warnings.contains(message) => warnings.push(message.clone()),
+        Event::Warning { message, .. } if !warnings.contains(message) => {
+            warnings.push(message.clone())
+        }
         Event::Saved { reference, what, .. } => {
             saved.push(Saved { reference: reference.clone(), what: what.clone() });
         }

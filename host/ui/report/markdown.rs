@@ -31,15 +31,19 @@ impl Report {
         let opening = self.opening();
         let mut room = limit.saturating_sub(opening.len() + RESERVE_BYTES);
         let warnings = self.warnings.iter().take(MOST_IN_A_LIST).map(|warning| advice(warning));
-        let closing = [section("Warnings", list(warnings)), section("Cost", self.cost_table(MOST_IN_A_LIST))];
-        let closing = closing.map(|block| if block.len() <= room / 4 { block } else { String::new() });
+        let closing =
+            [section("Warnings", list(warnings)), section("Cost", self.cost_table(MOST_IN_A_LIST))];
+        let closing =
+            closing.map(|block| if block.len() <= room / 4 { block } else { String::new() });
         room -= closing.iter().map(String::len).sum::<usize>();
 
         let mut blocks = vec![opening];
         let sections = self.sections();
         for (place, (heading, entries)) in sections.iter().enumerate() {
             // Later sections keep room to name their stories.
-            let later = sections[place + 1..].iter().flat_map(|(_, entries)| entries.iter().take(MOST_IN_A_LIST));
+            let later = sections[place + 1..]
+                .iter()
+                .flat_map(|(_, entries)| entries.iter().take(MOST_IN_A_LIST));
             let promised = later.map(|entry| brief(entry).len() + 1).sum::<usize>().min(room / 2);
             let told = within(entries, room - promised);
             room = room.saturating_sub(told.len());
@@ -60,7 +64,11 @@ impl Report {
             dotted([format!("ralph run {}", self.run), self.began.clone(), text(&self.workplace)]),
         ];
         let verdict = format!("**{}**: {}", self.outcome, advice(&self.reason));
-        joined([text(&self.description), verdict, list(facts.into_iter().filter(|fact| !fact.is_empty()))])
+        joined([
+            text(&self.description),
+            verdict,
+            list(facts.into_iter().filter(|fact| !fact.is_empty())),
+        ])
     }
 
     fn cost_table(&self, most: usize) -> String {
@@ -69,7 +77,13 @@ impl Report {
         }
         let rows = self.costs.iter().map(|cost| {
             let work = text(&format!("{}: {}", cost.name, cost.title));
-            [work, cost.iterations.to_string(), cost.time.clone(), cost.tokens.clone(), cost.cost.clone()]
+            [
+                work,
+                cost.iterations.to_string(),
+                cost.time.clone(),
+                cost.tokens.clone(),
+                cost.cost.clone(),
+            ]
         });
         table("| Work | Iterations | Time | Tokens | Cost |\n|---|--:|--:|--:|--:|", rows)
     }
@@ -77,7 +91,13 @@ impl Report {
     fn timeline_table(&self) -> String {
         let rows = self.timeline.iter().map(|step| {
             let result = dotted([step.result.into(), text(&one_line(&step.reason, 80))]);
-            [step.iteration.to_string(), step.began.clone(), text(&step.name), step.time.clone(), result]
+            [
+                step.iteration.to_string(),
+                step.began.clone(),
+                text(&step.name),
+                step.time.clone(),
+                result,
+            ]
         });
         table("| Iteration | Began | Work | Time | Result |\n|--:|---|---|--:|---|", rows)
     }
@@ -97,7 +117,8 @@ fn within(entries: &[Entry], room: usize) -> String {
     };
     let told = entries.iter().map(|entry| full(entry, false));
     let told: Vec<String> = told.take_while(|block| fits(block, room / 4 * 3)).collect();
-    let named: Vec<String> = entries[told.len()..].iter().map(brief).take_while(|line| fits(line, room)).collect();
+    let named: Vec<String> =
+        entries[told.len()..].iter().map(brief).take_while(|line| fits(line, room)).collect();
     let rest = match entries.len() - told.len() - named.len() {
         0 => "`ralph report` has the details of these.".into(),
         more => format!("And {more} more, which `ralph report` lists."),
@@ -106,7 +127,13 @@ fn within(entries: &[Entry], room: usize) -> String {
 }
 
 fn brief(entry: &Entry) -> String {
-    format!("- {} {}: {} ({})", entry.mark, text(&entry.name), text(&one_line(&entry.title, 80)), entry.standing)
+    format!(
+        "- {} {}: {} ({})",
+        entry.mark,
+        text(&entry.name),
+        text(&one_line(&entry.title, 80)),
+        entry.standing
+    )
 }
 
 fn full(entry: &Entry, with_saved: bool) -> String {
@@ -114,7 +141,9 @@ fn full(entry: &Entry, with_saved: bool) -> String {
     let commit = entry.commit.as_ref().map(|commit| format!("commit {}", text(commit)));
     let standing = dotted([format!("**{}**", entry.standing), commit.unwrap_or_default()]);
     let trouble = if entry.trouble.is_empty() { String::new() } else { fenced(&entry.trouble) };
-    let labelled = |label: &str, list: String| if list.is_empty() { list } else { format!("{label}:\n\n{list}") };
+    let labelled = |label: &str, list: String| {
+        if list.is_empty() { list } else { format!("{label}:\n\n{list}") }
+    };
     joined([
         heading,
         standing,
@@ -132,7 +161,13 @@ fn criterion(criterion: &Criterion) -> String {
 }
 
 fn check(check: &Check) -> String {
-    format!("{} {} {}{}", check.mark, code(&check.label), text(&check.figures), beneath(&check.remark))
+    format!(
+        "{} {} {}{}",
+        check.mark,
+        code(&check.label),
+        text(&check.figures),
+        beneath(&check.remark)
+    )
 }
 
 fn beneath(remark: &str) -> String {

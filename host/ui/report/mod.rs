@@ -93,15 +93,18 @@ impl Report {
 
         let entry = |item: &Listed| {
             let story = plan.as_ref().and_then(|plan| plan.story(&item.id));
-            let criteria = story.filter(|story| story.title == item.title).map(|story| &story.criteria[..]);
+            let criteria =
+                story.filter(|story| story.title == item.title).map(|story| &story.criteria[..]);
             let (run, account) = match earlier.get(&item.id) {
                 Some((run, account)) => (Some(*run), Some(account)),
                 None => (None, history.items.get(&item.id)),
             };
             Entry::new(item, account, run, criteria.unwrap_or_default())
         };
-        let (troubled, rest) = items.iter().map(entry).partition(|entry: &Entry| entry.needs_person);
-        let (done, left) = Vec::into_iter(rest).partition(|entry: &Entry| entry.state == Status::Done);
+        let (troubled, rest) =
+            items.iter().map(entry).partition(|entry: &Entry| entry.needs_person);
+        let (done, left) =
+            Vec::into_iter(rest).partition(|entry: &Entry| entry.state == Status::Done);
 
         let (tone, outcome) = standing.headline();
         let reason = match (&state.ending, standing.life) {
@@ -119,10 +122,16 @@ impl Report {
             outcome,
             tone,
             reason: one_line(reason, 1000),
-            hints: advice(state.ending.as_ref(), standing.life).iter().map(|hint| one_line(hint, 400)).collect(),
+            hints: advice(state.ending.as_ref(), standing.life)
+                .iter()
+                .map(|hint| one_line(hint, 400))
+                .collect(),
             tally,
             progress: tally.to_string(),
-            began: history.began.map(|time| wording::local(time, "%Y-%m-%d %H:%M %Z")).unwrap_or_default(),
+            began: history
+                .began
+                .map(|time| wording::local(time, "%Y-%m-%d %H:%M %Z"))
+                .unwrap_or_default(),
             workplace: one_line(&wording::workplace(setting), 300),
             iterations: state.iterations,
             time: span(seconds),
@@ -142,9 +151,9 @@ impl Report {
         let mut templates = minijinja::Environment::new();
         templates.set_undefined_behavior(minijinja::UndefinedBehavior::Strict);
         // The page's name turns on the escaping of every value.
-        let page = templates
-            .add_template("page.css", include_str!("page.css"))
-            .and_then(|()| templates.render_named_str("page.html", include_str!("page.html"), Serde(self)));
+        let page = templates.add_template("page.css", include_str!("page.css")).and_then(|()| {
+            templates.render_named_str("page.html", include_str!("page.html"), Serde(self))
+        });
         page.context(|| "cannot make the page")
     }
 }
@@ -167,7 +176,8 @@ fn items(history: &History) -> Vec<Listed> {
 /// The run's plan, if the file is still that plan.
 fn plan_of(worktree: &Worktree, setting: &Setting, items: &[Listed]) -> Option<Plan> {
     let plan = Plan::read(&plan_path(&worktree.top, setting)?).ok()?;
-    let is_in_it = |item: &Listed| plan.story(&item.id).is_some_and(|story| story.title == item.title);
+    let is_in_it =
+        |item: &Listed| plan.story(&item.id).is_some_and(|story| story.title == item.title);
     items.iter().any(is_in_it).then_some(plan)
 }
 

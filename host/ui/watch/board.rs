@@ -150,7 +150,9 @@ impl Board {
             KeyCode::Char('s') => self.propose(Decision::Skip, standing),
             KeyCode::Char('r') => self.propose(Decision::Reopen, standing),
             KeyCode::Char('c') => self.mode = Mode::Cancelling,
-            KeyCode::Char('p') if standing.state.paused => return Some(Action::Post(Request::Continue)),
+            KeyCode::Char('p') if standing.state.paused => {
+                return Some(Action::Post(Request::Continue));
+            }
             KeyCode::Char('p') => return Some(Action::Post(Request::Pause)),
             _ => {}
         }
@@ -168,11 +170,15 @@ impl Board {
     /// The item is fixed now, so that a selection that moves on cannot change what "yes" means.
     fn propose(&mut self, decision: Decision, standing: &Standing) {
         let job = standing.state.setting.as_ref().map(|setting| &setting.job);
-        let Some(item) = self.items.get(self.selected).filter(|_| matches!(job, Some(Job::Stories { .. }))) else {
+        let Some(item) =
+            self.items.get(self.selected).filter(|_| matches!(job, Some(Job::Stories { .. })))
+        else {
             return self.refuse("only a story can be skipped or reopened");
         };
         match (decision, item.state) {
-            (Decision::Skip, Status::Done | Status::Skipped) => self.refuse("nothing is left of it to skip"),
+            (Decision::Skip, Status::Done | Status::Skipped) => {
+                self.refuse("nothing is left of it to skip")
+            }
             (Decision::Reopen, Status::Open) => self.refuse("it is open already"),
             _ => self.mode = Mode::Deciding(item.clone(), decision),
         }

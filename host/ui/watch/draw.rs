@@ -27,7 +27,8 @@ pub fn draw(frame: &mut Frame, board: &mut Board, standing: &Standing, now: Time
     // As many rows as there are jobs, so that the log does not jump as they come and go.
     let present_rows = present.len().max(setting.jobs).min(usize::from(area.height / 4)) as u16;
     let [head, gauges, body, foot, keys] =
-        Layout::vertical([Length(2), Length(2), Fill(1), Length(present_rows + 1), Length(1)]).areas(area);
+        Layout::vertical([Length(2), Length(2), Fill(1), Length(present_rows + 1), Length(1)])
+            .areas(area);
 
     draw_head(frame, head, standing, setting);
     draw_gauges(frame, gauges, &measures(board, standing, setting, now));
@@ -83,7 +84,12 @@ fn measures(board: &Board, standing: &Standing, setting: &Setting, now: Timestam
     let done = (tally.total() > 0).then_some(done);
     let used = [
         measure("iterations", Some(state.iterations.into()), iterations, whole),
-        measure("time", Some(standing.seconds(now)), limits.seconds.map(|most| most + seconds_before), clock),
+        measure(
+            "time",
+            Some(standing.seconds(now)),
+            limits.seconds.map(|most| most + seconds_before),
+            clock,
+        ),
         measure("tokens", tokens, limits.tokens.map(|most| most as f64), roughly),
         measure("cost", usage.cost_usd(), limits.cost_usd, wording::dollars),
     ];
@@ -105,13 +111,25 @@ fn draw_gauges(frame: &mut Frame, area: Rect, measures: &[Measure]) {
         if let Some((tone, fill)) = measure.fill {
             let length = usize::from(cell.width).saturating_sub(measure.name.len() + 2);
             let full = ((fill * length as f64).round() as usize).min(length);
-            name = name.and(tone, &format!(" {}", "━".repeat(full))).and(Tone::Faint, &"─".repeat(length - full));
+            name = name
+                .and(tone, &format!(" {}", "━".repeat(full)))
+                .and(Tone::Faint, &"─".repeat(length - full));
         }
-        put(frame, cell, &[name, Line::of(Tone::Plain, &one_line(&measure.text, cell.width.into()))]);
+        put(
+            frame,
+            cell,
+            &[name, Line::of(Tone::Plain, &one_line(&measure.text, cell.width.into()))],
+        );
     }
 }
 
-fn draw_list(frame: &mut Frame, area: Rect, board: &mut Board, standing: &Standing, setting: &Setting) {
+fn draw_list(
+    frame: &mut Frame,
+    area: Rect,
+    board: &mut Board,
+    standing: &Standing,
+    setting: &Setting,
+) {
     let name = if let Job::Stories { .. } = setting.job { "Stories" } else { "Work" };
     let area = titled(frame, area, &format!("{name}: {}", Tally::listed(&board.items)));
     let rows = usize::from(area.height);
@@ -123,7 +141,8 @@ fn draw_list(frame: &mut Frame, area: Rect, board: &mut Board, standing: &Standi
     let columns = column_for(names.iter().map(String::as_str));
     for (((place, item), name), row) in shown().zip(&names).zip(area.rows()) {
         let is_busy = standing.life == Life::Running && standing.pulse.is_busy_with(&item.id);
-        let (tone, mark) = if is_busy { wording::WORKING_MARK } else { wording::status_mark(item.state) };
+        let (tone, mark) =
+            if is_busy { wording::WORKING_MARK } else { wording::status_mark(item.state) };
         let title = one_line(&item.title, usize::from(area.width).saturating_sub(columns + 5));
         let line = Line::of(tone, &format!(" {mark} ")).and(Tone::Strong, &padded(name, columns));
         put(frame, row, &[line.and(Tone::Plain, &format!("  {title}"))]);
@@ -151,7 +170,8 @@ fn draw_log(frame: &mut Frame, area: Rect, board: &mut Board) {
     };
     let area = titled(frame, area, &format!("Log{of}{newer}"));
     let lines = board.lines().rev().skip(board.scrolled);
-    let mut rows: Vec<Line> = lines.flat_map(|line| line.wrapped(columns).into_iter().rev()).take(height).collect();
+    let mut rows: Vec<Line> =
+        lines.flat_map(|line| line.wrapped(columns).into_iter().rev()).take(height).collect();
     rows.reverse();
     put(frame, area, &rows);
 }
@@ -171,7 +191,9 @@ fn present(standing: &Standing, now: Timestamp, columns: usize) -> Vec<Line> {
 
 fn draw_keys(frame: &mut Frame, area: Rect, board: &Board, standing: &Standing) {
     let offer = |line: Line, keys: &[(&str, &str)]| {
-        let add = |line: Line, (key, does): &(&str, &str)| line.and(Tone::Strong, key).and(Tone::Faint, &format!(" {does}  "));
+        let add = |line: Line, (key, does): &(&str, &str)| {
+            line.and(Tone::Strong, key).and(Tone::Faint, &format!(" {does}  "))
+        };
         keys.iter().fold(line, add)
     };
     let looking = [("↑↓", "select"), ("Enter", "focus"), ("q", "quit")];
@@ -195,10 +217,13 @@ fn draw_keys(frame: &mut Frame, area: Rect, board: &Board, standing: &Standing) 
         (Mode::Watching, Some((tone, notice))) => Line::of(*tone, notice),
         (Mode::Watching, None) if standing.life == Life::Running => {
             let pause = if standing.state.paused { "go on" } else { "pause" };
-            let steering = [("h", "hint"), ("s", "skip"), ("r", "reopen"), ("p", pause), ("c", "cancel")];
+            let steering =
+                [("h", "hint"), ("s", "skip"), ("r", "reopen"), ("p", pause), ("c", "cancel")];
             offer(offer(Line::default(), &steering), &looking)
         }
-        (Mode::Watching, None) => offer(offer(Line::default(), &[("PgUp/PgDn", "scroll")]), &looking),
+        (Mode::Watching, None) => {
+            offer(offer(Line::default(), &[("PgUp/PgDn", "scroll")]), &looking)
+        }
     };
     put(frame, area, &[line]);
 }

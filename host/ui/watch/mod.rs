@@ -50,7 +50,9 @@ fn attend(terminal: &mut DefaultTerminal, store: &Store, run: RunFolder) -> Resu
         feed.poll(|record, _| board.apply(record))?;
         let now = Timestamp::now();
         board.refresh(&feed.standing, now);
-        terminal.draw(|frame| draw::draw(frame, &mut board, &feed.standing, now)).context(trouble)?;
+        terminal
+            .draw(|frame| draw::draw(frame, &mut board, &feed.standing, now))
+            .context(trouble)?;
 
         let mut patience = BETWEEN_FRAMES;
         while event::poll(patience).context(trouble)? {
@@ -58,14 +60,14 @@ fn attend(terminal: &mut DefaultTerminal, store: &Store, run: RunFolder) -> Resu
             let action = match event::read().context(trouble)? {
                 Event::Key(key) if !key.is_release() => board.press(key, &feed.standing),
                 Event::Paste(text) => {
- board.paste(&text);
- None
- }
+                    board.paste(&text);
+                    None
+                }
                 _ => None,
             };
             match action {
                 Some(Action::Quit) => return Ok(()),
-                Some(Action::Post(request)) => board.posted(store.post(request)),
+                Some(Action::Post(request)) => board.posted(store.post(request).map(drop)),
                 None => {}
             }
         }

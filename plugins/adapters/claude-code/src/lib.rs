@@ -89,8 +89,10 @@ impl Stream {
                 self.model = model.name().into();
             }
             "api_retry" => {
-                let [delay, status, error] = event.pick(["retry_delay_ms", "error_status", "error"]);
-                let cause = status.count().map_or("no answer".into(), |code| format!("HTTP {code}"));
+                let [delay, status, error] =
+                    event.pick(["retry_delay_ms", "error_status", "error"]);
+                let cause =
+                    status.count().map_or("no answer".into(), |code| format!("HTTP {code}"));
                 let message = format!("the request failed: {} ({cause})", error.name());
                 let failure = match status.count() {
                     Some(_) => Failure::classify(status.count(), &message),
@@ -160,12 +162,8 @@ impl Stream {
     }
 
     fn account(&mut self, result: Field) {
-        let [recent, models, usage, cost] = result.pick([
-            "model_usage_since_last_result",
-            "modelUsage",
-            "usage",
-            "total_cost_usd",
-        ]);
+        let [recent, models, usage, cost] =
+            result.pick(["model_usage_since_last_result", "modelUsage", "usage", "total_cost_usd"]);
         let known = &mut self.turn.usage;
         if recent.is_present() {
             // Unlike `usage` this counts sub-agents, and unlike the total cost no earlier turn.

@@ -7,10 +7,8 @@ use ralph_plugin_sdk::{Adapter, AgentInfo, Command, Manifest, Result, export_ada
 /// A command that the user's rules allow would run outside the sandbox.
 const READ_ONLY: [&str; 3] = ["--sandbox", "read-only", "--ignore-rules"];
 
-const SIGNS: &[(&str, Outcome)] = &[
-    ("no rollout found", Outcome::SessionLost),
-    ("Error loading config", Outcome::Misconfigured),
-];
+const SIGNS: &[(&str, Outcome)] =
+    &[("no rollout found", Outcome::SessionLost), ("Error loading config", Outcome::Misconfigured)];
 
 const TOKENS: [&str; 4] =
     ["input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"];
@@ -102,7 +100,9 @@ impl Codex {
             "command_execution" => ("shell", "command", "aggregated_output"),
             "file_change" => ("edit", "changes", "status"),
             "web_search" => ("search", "query", "status"),
-            "mcp_tool_call" | "collab_tool_call" => (item.get("tool").name(), "arguments", "result"),
+            "mcp_tool_call" | "collab_tool_call" => {
+                (item.get("tool").name(), "arguments", "result")
+            }
             _ => return,
         };
         let key = text::summary(id.name());

@@ -52,9 +52,9 @@ impl<'a> Field<'a> {
     /// Several values of an object, in one pass that ends at the last of them.
     pub fn pick<const N: usize>(self, keys: [&str; N]) -> [Self; N] {
         let mut values = [Self::default(); N];
-        let wanted = self.entries().filter_map(|(name, value)| {
-            Some((keys.iter().position(|key| *key == name)?, value))
-        });
+        let wanted = self
+            .entries()
+            .filter_map(|(name, value)| Some((keys.iter().position(|key| *key == name)?, value)));
         wanted.take(N).for_each(|(at, value)| values[at] = value);
         values
     }
@@ -220,7 +220,8 @@ mod tests {
 
     #[test]
     fn a_field_of_the_wrong_type_is_empty() {
-        let [number, text, null] = Field::new(r#"{"a":12,"b":"12","c":null}"#).pick(["a", "b", "c"]);
+        let [number, text, null] =
+            Field::new(r#"{"a":12,"b":"12","c":null}"#).pick(["a", "b", "c"]);
         assert_eq!(number.text(), "");
         assert_eq!(text.count(), None);
         assert!(!null.is_present() && !text.get("a").is_present());

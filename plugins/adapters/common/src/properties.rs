@@ -100,8 +100,8 @@ fn garbage() -> impl Strategy<Value = String> {
 }
 
 pub fn any_output_is_survived<A: Adapter>(folder: &Path) {
-    let splice = (select(recordings(folder).concat()), any::<[Index; 2]>(), garbage(), 0..4).prop_map(
-        |((channel, line), places, garbage, kind)| {
+    let splice = (select(recordings(folder).concat()), any::<[Index; 2]>(), garbage(), 0..4)
+        .prop_map(|((channel, line), places, garbage, kind)| {
             let [from, to] = places.map(|at| line.floor_char_boundary(at.index(line.len() + 1)));
             let line = match kind {
                 0 => line,
@@ -110,8 +110,7 @@ pub fn any_output_is_survived<A: Adapter>(folder: &Path) {
                 _ => [&line[..from], &garbage, &line[to..]].concat(),
             };
             (channel, line)
-        },
-    );
+        });
     let lines = vec(prop_oneof![4 => splice, 1 => (channels(), garbage())], 0..30);
     check((lines, 0..256, any::<u64>(), any::<i32>()), |(lines, code, now, utc_offset_seconds)| {
         let exit = Exit { now: now >> (now % 64), utc_offset_seconds, ..exit(code) };

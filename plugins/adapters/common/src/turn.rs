@@ -7,8 +7,8 @@ use ralph_plugin_sdk::adapter::{
     Channel, Conclusion, Event, Exit, Outcome, Request, ToolCall, ToolResult, Usage,
 };
 
-use crate::{Failure, Field, Tokens};
 use crate::text::{self, SUMMARY_BYTES, Tail};
+use crate::{Failure, Field, Tokens};
 
 /// A CLI that prints no end of warnings is heard this many times.
 const MOST_NOTICES: u32 = 100;

@@ -93,7 +93,8 @@ impl Copilot {
             }
             "tool.execution_complete" => self.tool_result(data()),
             "model.call_failure" => {
-                let [status, source, message] = data().pick(["statusCode", "source", "errorMessage"]);
+                let [status, source, message] =
+                    data().pick(["statusCode", "source", "errorMessage"]);
                 if !source.is_present() || source.name() == "top_level" {
                     self.turn.retry(Failure::classify(status.count(), &message.text()));
                 }

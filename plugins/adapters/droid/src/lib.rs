@@ -79,7 +79,11 @@ impl Droid {
             "tool_result" => {
                 let [id, failed] = event.pick(["id", "isError"]);
                 let failed = failed.flag() == Some(true);
-                self.turn.tool_result(id, failed, event.get(if failed { "error" } else { "value" }));
+                self.turn.tool_result(
+                    id,
+                    failed,
+                    event.get(if failed { "error" } else { "value" }),
+                );
             }
             "error" => {
                 self.turn.fail(Failure::classify(None, &event.get("message").text()));

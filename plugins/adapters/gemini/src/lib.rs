@@ -49,7 +49,12 @@ impl Adapter for Gemini {
         let command = match request.access {
             Access::Full => command.arg("--yolo"),
             Access::ReadOnly => command
-                .args(["--approval-mode", "default", "--policy", &request.scratch_path(POLICY_FILE)])
+                .args([
+                    "--approval-mode",
+                    "default",
+                    "--policy",
+                    &request.scratch_path(POLICY_FILE),
+                ])
                 .file(POLICY_FILE, POLICY),
         };
         Ok(command
@@ -106,11 +111,13 @@ impl Gemini {
 
     fn result(&mut self, result: Field) {
         let [status, error, stats] = result.pick(["status", "error", "stats"]);
-        let [total, input, cache_read] =
-            stats.pick(["total_tokens", "input_tokens", "cached"]).map(|it| it.count().unwrap_or(0));
+        let [total, input, cache_read] = stats
+            .pick(["total_tokens", "input_tokens", "cached"])
+            .map(|it| it.count().unwrap_or(0));
         // Thoughts are billed as output, but only the total counts them.
         let output = total.saturating_sub(input);
-        self.turn.report(Tokens { input, cache_read, cache_write: 0, output }.without_cached_input());
+        self.turn
+            .report(Tokens { input, cache_read, cache_write: 0, output }.without_cached_input());
         if status.name() != "success" {
             let cause = if error.is_present() { error.get("message") } else { status };
             self.turn.fail(Failure::classify(None, &cause.text()));

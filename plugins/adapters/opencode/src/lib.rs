@@ -29,7 +29,9 @@ impl Adapter for OpenCode {
         let agent = AgentInfo::new("opencode", install, "run `opencode auth login`")
             .tested_version("1.19.5")
             .skills_directory(".opencode/skills");
-        ralph_adapter_common::manifest("OpenCode", agent).feature(feature::COST).env(CONFIG_VARIABLE)
+        ralph_adapter_common::manifest("OpenCode", agent)
+            .feature(feature::COST)
+            .env(CONFIG_VARIABLE)
     }
 
     fn command(request: &Request, settings: Settings) -> Result<Command> {
