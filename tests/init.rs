@@ -36,7 +36,32 @@ fn flags_answer_every_question() {
     let ran =
         init(&project, &[&flags[..], &["--check=make a", "--check=make b", "--oracle"]].concat());
     ran.exits(0).says(".ralph/add-task-priorities.sh [max_iterations]").says("npm install");
-    insta::assert_snapshot!(project.read("ralph.toml"), @r#""#);
+    insta::assert_snapshot!(project.read("ralph.toml"), @r#"
+    # How ralph works in this project. Flags win over this file, and `ralph doctor` checks it.
+    # A claim that work is done counts only if every [[verify]] passes.
+    agent = "claude"
+    model = "sonnet" # with "default" the agent chooses
+    name = "add-task-priorities" # the loop's instructions are in .ralph/NAME-prompt.md
+
+    [limits]
+    # max_cost = 20.0 # US dollars for one run
+    # max_time = "8h"
+
+    [finish]
+    pull_request = true
+    base = "main"
+
+    [[verify]]
+    plugin = "command"
+    run = "make a"
+
+    [[verify]]
+    plugin = "command"
+    run = "make b"
+
+    [[verify]]
+    plugin = "oracle"
+    "#);
     assert_eq!(project.read(".gitignore"), ".ralph/\n.ralph-archive/\n.ralph-last-branch\n");
     assert!(project.read(".ralph/add-task-priorities-prompt.md").len() > 100);
     assert_eq!(project.git(&["status", "--porcelain"]), "?? .gitignore\n?? ralph.toml");

@@ -125,7 +125,7 @@ fn the_plan_is_found_where_people_keep_it() {
 #[test]
 fn nothing_is_started_or_changed_and_text_stays_text() {
     let project = Project::new();
-    let story = json!({"id": "\u{1b}[2JUS-1", "title": "t", "check": "touch ran", "steps": ["Good UX\u{1b}]0;x\u{7}"]});
+    let story = json!({"id": "\u{1b}[2JUS-1", "title": "t", "check": "touch ran", "steps": ["Good UX\u{1b}[H"]});
     project.agent("touch ran", "").write("prd.json", json!([story]).to_string()).commit("plan");
     project.ralph(&["lint"]).exits(0).says("US-1 has a vague criterion").never_says("\u{1b}");
     assert_eq!(project.git(&["status", "--porcelain", "--ignored"]), "");

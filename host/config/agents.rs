@@ -80,7 +80,10 @@ impl Config {
         let name = name.trim();
         let same = || self.file.agents.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
         match self.file.agents.get_key_value(name).or_else(same) {
-            Some((name, entry)) => (name.clone(), entry.clone()),
+            Some((name, entry)) if self.places.has(&format!("agents.{name}")) => {
+                (name.clone(), entry.clone())
+            }
+            Some((name, entry)) => (name.to_lowercase(), entry.clone()),
             None => (name.to_lowercase(), AgentEntry::default()),
         }
     }

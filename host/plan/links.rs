@@ -118,8 +118,10 @@ fn report_unknown(
     }
     let mut hints = vec!["name a story of this plan, or remove the dependency".to_owned()];
     if findings.problems.len() < MOST_SUGGESTIONS {
-        let others =
-            entries.iter().map(|entry| entry.story.id.as_str()).filter(|other| other != id);
+        let others = entries
+            .iter()
+            .filter_map(|entry| entry.written_id.as_deref())
+            .filter(|other| other != id);
         hints.extend(Error::new("").suggest(&name, others).hints);
     }
     let message = format!("{id} depends on `{name}`, an unknown story");

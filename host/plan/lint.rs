@@ -62,7 +62,7 @@ phrases!(
     r"^bump (the )?version\b|^replace \S+ with \S+ in (one file|\S+)$|^add (a|one) (missing )?comment\b",
     "(誤字|タイポ)を修正|오타 수정"
 );
-phrases!(SENTENCE_END, r"[\w)`]{2}[.!?](\s+[^a-z\s]|\s*$)|[。！？]");
+phrases!(SENTENCE_END, r"[\w)`]{2}[.!?](\s+(?-i:[^a-z\s])|\s*$)|[。！？]");
 
 /// Every problem, by line. Stories that are done or cancelled are held only to structure.
 pub fn lint(bytes: Vec<u8>, path: &Path) -> Result<Vec<Problem>> {

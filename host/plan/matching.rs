@@ -17,6 +17,7 @@ pub fn origins(old: &[Entry], new: &[Entry]) -> Vec<Option<usize>> {
     pairs.join(old, new, |entry| Some(words(entry)));
     pairs.join(old, new, |entry| entry.written_id.as_ref());
     pairs.join(old, new, |entry| Some(&entry.story.title));
+    pairs.join_lengthened(old, new);
     // With no id to go by, a story that stands where another has gone is that one, reworded.
     let mut next = 0;
     for origin in &mut pairs.origins {
@@ -36,6 +37,23 @@ struct Pairs {
 }
 
 impl Pairs {
+    /// Pairs a story that has no id with one whose title only goes on from its own.
+    fn join_lengthened(&mut self, old: &[Entry], new: &[Entry]) {
+        // Each is compared with every new story.
+        const MOST_TRIED: usize = 100;
+        let vacant =
+            (0..old.len()).filter(|&at| !self.is_paired[at] && old[at].written_id.is_none());
+        for at in vacant.take(MOST_TRIED).collect::<Vec<_>>() {
+            let mut unpaired =
+                self.origins.iter_mut().zip(new).filter(|(origin, _)| origin.is_none());
+            if let Some((origin, _)) =
+                unpaired.find(|(_, it)| it.story.title.starts_with(&old[at].story.title))
+            {
+                (*origin, self.is_paired[at]) = (Some(at), true);
+            }
+        }
+    }
+
     /// Pairs, in order, the unpaired stories that have the same key.
     fn join<'a, K: Hash + Eq>(
         &mut self,

@@ -112,7 +112,8 @@ impl Editor {
         if let Some(tables) = list.as_array_of_tables_mut() {
             tables.retain(|table| {
                 let above = table.decor().prefix().and_then(|text| text.as_str()).unwrap_or("");
-                stays(table, format!("{above}[[{key}]]\n{table}"))
+                let beside = table.decor().suffix().and_then(|text| text.as_str()).unwrap_or("");
+                stays(table, format!("{above}[[{key}]]{beside}\n{table}"))
             });
             for entry in missing.into_iter().map(entry) {
                 let mut table = last_table();

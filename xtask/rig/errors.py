@@ -33,7 +33,10 @@ def response(vendor: str, step: Json) -> tuple[int, Json, dict[str, str]]:
         if kind == "usage-limit":
             error |= {"plan_type": "plus", "resets_at": reset}
         return status, {"error": error}, headers
-    error, rpc = {"code": status, "message": message, "status": code}, "type.googleapis.com/google.rpc."
+    error, rpc = (
+        {"code": status, "message": message, "status": code},
+        "type.googleapis.com/google.rpc.",
+    )
     if kind == "rate-limit":
         error["details"] = [{"@type": rpc + "RetryInfo", "retryDelay": f"{wait}s"}]
     elif status == 429:

@@ -50,7 +50,12 @@ def anthropic(model: str, text: str, call: Call | None) -> tuple[Json, str]:
         blocks.append({**use, "input": call.arguments})
     stop = {"stop_reason": "tool_use" if call else "end_turn", "stop_sequence": None}
     head = {"id": f"msg_{n}", "type": "message", "role": "assistant", "model": model}
-    opening = {**head, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
+    opening: dict[str, object] = {
+        **head,
+        "content": [],
+        "stop_reason": None,
+        "usage": {**usage, "output_tokens": 1},
+    }
     events: list[Json] = [{"type": "message_start", "message": opening}]
     for index, block in enumerate(blocks):
         if block["type"] == "text":
@@ -77,7 +82,9 @@ def responses(model: str, text: str, call: Call | None) -> tuple[Json, str]:
         if isinstance(call.arguments, str):
             items.append({"type": "custom_tool_call", **named, "input": call.arguments})
         else:
-            items.append({"type": "function_call", **named, "arguments": json.dumps(call.arguments)})
+            items.append(
+                {"type": "function_call", **named, "arguments": json.dumps(call.arguments)}
+            )
     items = [{**item, "status": "completed"} for item in items]
     usage = {
         "input_tokens": INPUT,

@@ -90,7 +90,9 @@ class Handler(BaseHTTPRequestHandler):
         path = self.path.split("?")[0]
         route = next((route for end, route in ROUTES.items() if path.endswith(end)), None)
         if path.endswith(("/count_tokens", ":countTokens")):
-            self.send(200, json.dumps(dict.fromkeys(["input_tokens", "totalTokens"], formats.INPUT)))
+            self.send(
+                200, json.dumps(dict.fromkeys(["input_tokens", "totalTokens"], formats.INPUT))
+            )
         elif route is None:
             self.do_GET()
         else:

@@ -132,7 +132,7 @@ fn only_the_new_stories_that_would_break_the_plan_are_refused() {
         stories.push(json!({"id": "E", "title": "Lost", "dependsOn": ["Z"]}));
     });
     assert_eq!((ids(&after.plan), after.claimed), (vec!["A", "B", "D"], false));
-    assert_eq!(after.undone, ["added A, D, C, E, which would make the plan invalid"]);
+    assert_eq!(after.undone, ["changed A", "added A, D, C, E, which would make the plan invalid"]);
 }
 
 #[test]

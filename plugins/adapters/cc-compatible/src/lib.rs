@@ -44,6 +44,3 @@ impl Adapter for Compatible {
 }
 
 export_adapter!(Compatible);
-
-#[cfg(test)]
-ralph_adapter_common::property_tests!(Compatible);

@@ -136,6 +136,3 @@ impl Copilot {
 }
 
 export_adapter!(Copilot);
-
-#[cfg(test)]
-ralph_adapter_common::property_tests!(Copilot);

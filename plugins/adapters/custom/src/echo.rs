@@ -36,7 +36,11 @@ impl EchoFilter {
     pub fn filter(&mut self, line: &str) -> String {
         let words = line.trim();
         if let Some(at) = self.expected.take() {
-            if words.is_empty() {
+            // A blank line of the prompt may be echoed as its prefix alone.
+            let is_prefix = words.len() < 40 && words.ends_with(['>', '|', ']', ':']);
+            if words.is_empty()
+                || (is_prefix && self.held.is_empty() && !words.ends_with(&self.lines[at]))
+            {
                 self.expected = Some(at);
                 if !self.held.is_empty() && !self.held.ends_with("\n\n") {
                     self.held.push('\n');

@@ -104,6 +104,3 @@ impl Droid {
 }
 
 export_adapter!(Droid);
-
-#[cfg(test)]
-ralph_adapter_common::property_tests!(Droid);

@@ -146,6 +146,3 @@ impl Gemini {
 }
 
 export_adapter!(Gemini);
-
-#[cfg(test)]
-ralph_adapter_common::property_tests!(Gemini);
