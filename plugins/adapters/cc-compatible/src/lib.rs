@@ -44,3 +44,6 @@ impl Adapter for Compatible {
 }
 
 export_adapter!(Compatible);
+
+#[cfg(test)]
+ralph_adapter_common::property_tests!(Compatible);

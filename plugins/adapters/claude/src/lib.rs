@@ -36,3 +36,6 @@ impl Adapter for Claude {
 }
 
 export_adapter!(Claude);
+
+#[cfg(test)]
+ralph_adapter_common::property_tests!(Claude);

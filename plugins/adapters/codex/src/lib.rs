@@ -129,6 +129,9 @@ fn without_shell(summary: &str) -> &str {
 
 export_adapter!(Codex);
 
+#[cfg(test)]
+ralph_adapter_common::property_tests!(Codex);
+
 #[test]
 fn a_command_is_shown_without_its_shell() {
     assert_eq!(without_shell("/usr/bin/bash -lc 'ls -l'"), "ls -l");

@@ -169,6 +169,10 @@ impl Turn {
     pub fn retry(&mut self, failure: Failure) {
         // Retries are often told on the other stream, and so may be heard late.
         if self.ended || self.gave_up || self.completed {
+            // It still explains a turn that ended with nothing better than "cancelled".
+            if self.failure.as_ref().is_some_and(|known| known.outcome == Outcome::Failed) {
+                self.failure = Some(failure);
+            }
             return;
         }
         self.notice(&failure.message);

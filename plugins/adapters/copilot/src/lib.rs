@@ -136,3 +136,6 @@ impl Copilot {
 }
 
 export_adapter!(Copilot);
+
+#[cfg(test)]
+ralph_adapter_common::property_tests!(Copilot);

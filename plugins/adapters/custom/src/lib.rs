@@ -105,3 +105,9 @@ impl Adapter for Custom {
 }
 
 export_adapter!(Custom);
+
+#[cfg(test)]
+ralph_adapter_common::property_tests!(Custom:
+    any_output_is_survived,
+    the_order_of_the_two_streams_changes_nothing
+);

@@ -104,3 +104,6 @@ impl Droid {
 }
 
 export_adapter!(Droid);
+
+#[cfg(test)]
+ralph_adapter_common::property_tests!(Droid);

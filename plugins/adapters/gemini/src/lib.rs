@@ -146,3 +146,6 @@ impl Gemini {
 }
 
 export_adapter!(Gemini);
+
+#[cfg(test)]
+ralph_adapter_common::property_tests!(Gemini);

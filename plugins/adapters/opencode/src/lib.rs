@@ -155,3 +155,6 @@ fn failure(error: Field) -> Failure {
 }
 
 export_adapter!(OpenCode);
+
+#[cfg(test)]
+ralph_adapter_common::property_tests!(OpenCode);
