@@ -2,12 +2,15 @@
 
 mod adapters;
 mod authoring;
+mod claims;
 mod config;
 mod decompose;
 mod doctor;
 mod generated;
 mod init;
 mod lint;
+mod oracle;
+mod parallel;
 mod planning;
 mod plugin_conformance;
 mod plugin_dist;
@@ -15,4 +18,9 @@ mod plugin_limits;
 mod plugin_pins;
 mod plugin_store;
 mod plugins_native;
+mod recovery;
+mod run;
+mod steering;
 mod support;
+mod survival;
+mod task;

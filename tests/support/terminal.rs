@@ -87,6 +87,12 @@ impl Terminal {
         self
     }
 
+    /// Types a line for a program that reads whole lines.
+    pub fn enter(&mut self, line: &str) -> &mut Self {
+        self.keyboard.write_all(format!("{line}\n").as_bytes()).unwrap();
+        self
+    }
+
     /// Waits for the program's end, and for the last of its output.
     #[track_caller]
     pub fn exits(&mut self, code: i32) -> &mut Self {
