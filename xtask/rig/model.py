@@ -4,7 +4,16 @@ Usage: model.py PORT SCRIPT REQUESTS
 
 It speaks Anthropic Messages, OpenAI Responses, OpenAI Chat Completions and Gemini on loopback,
 prints `ready` once it listens, and appends each request to the file REQUESTS as a line of JSON.
-README.md describes the steps in SCRIPT.
+
+SCRIPT is a JSON list of steps, one for each request. A step has any of these keys:
+
+    say      the answer's text
+    shell    a command, for the agent's shell tool
+    read     a path, for its reading tool
+    write    a path, for its writing tool, with `content`
+    error    a kind of error from errors.json, in place of an answer
+    sleep    seconds to wait first
+    plain    true if the step also answers a request that offers no tools
 """
 
 from __future__ import annotations
@@ -39,6 +48,7 @@ class Script:
         self.steps = steps
         self.requests = requests
         self.taken = 0
+        self.tools_seen: dict[str, Json] = {}
 
     def answer(self, body: Json, offers_tools: bool) -> Json:
         with self.lock:
@@ -106,7 +116,9 @@ class Handler(BaseHTTPRequestHandler):
             status, error, headers = errors.response(vendor, step)
             self.send(status, json.dumps(error), headers)
             return
-        call = tools.call(step, offered)
+        # A model can call a tool that has been withdrawn. It is for the agent to refuse.
+        self.script.tools_seen |= offered
+        call = tools.call(step, self.script.tools_seen)
         model = body.get("model") or path.split("/")[-1].split(":")[0]
         text = step.get("say", "" if call else "No such tool was offered.")
         whole, stream = render(model, text, call)

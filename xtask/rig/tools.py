@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import json
+import shlex
 from typing import Any
 
 from formats import Call, Json
 
 SHELLS = ["Bash", "bash", "exec_command", "shell_command", "shell", "run_shell_command", "Execute"]
 WRITERS = ["Write", "write", "write_file", "create", "Create"]
+READERS = ["Read", "read", "read_file", "view"]
+PATH_KEYS = ["file_path", "filePath", "path"]
 
 
 def offered(body: Json) -> dict[str, Json]:
@@ -29,21 +31,18 @@ def offered(body: Json) -> dict[str, Json]:
 
 def call(step: Json, tools: dict[str, Json]) -> Call | None:
     """The call that a step makes. Arguments that are required and not given are filled in."""
-    if "tool" in step:
-        return Call(step["tool"], step.get("args", {}))
     if "shell" in step:
         names, values = SHELLS, dict.fromkeys(["command", "cmd"], step["shell"])
     elif "write" in step:
-        names, values = WRITERS, dict.fromkeys(["file_path", "filePath", "path"], step["write"])
-        values |= dict.fromkeys(["content", "file_text"], step.get("content", "hello\n"))
+        names, values = WRITERS, dict.fromkeys(PATH_KEYS, step["write"])
+        values |= dict.fromkeys(["content", "file_text"], step["content"])
+    elif "read" in step:
+        names, values = READERS, dict.fromkeys(PATH_KEYS, step["read"])
     else:
         return None
     name = next((name for name in names if name in tools), None)
-    if name is None and "shell" in step and "exec" in tools:
-        # With its own models, codex offers one tool, which takes JavaScript.
-        return Call("exec", f"text(await tools.exec_command({json.dumps({'cmd': step['shell']})}))")
     if name is None:
-        return None
+        return None if "shell" in step else call({"shell": as_command(step)}, tools)
     arguments: Json = {}
     for key, spec in tools[name].get("properties", {}).items():
         if key in values:
@@ -51,7 +50,16 @@ def call(step: Json, tools: dict[str, Json]) -> Call | None:
             arguments[key] = ["bash", "-c", values[key]] if is_argv else values[key]
         elif key in tools[name].get("required", []):
             arguments[key] = filler(spec)
-    return Call(name, arguments | step.get("args", {}))
+    return Call(name, arguments)
+
+
+def as_command(step: Json) -> str:
+    """How codex, which has no tools for files, reads or writes one."""
+    if "read" in step:
+        return f"cat {shlex.quote(step['read'])}"
+    lines = "".join(f"+{line}\n" for line in step["content"].splitlines())
+    patch = f"*** Begin Patch\n*** Add File: {step['write']}\n{lines}*** End Patch"
+    return f"apply_patch <<'PATCH'\n{patch}\nPATCH"
 
 
 def filler(spec: Json) -> Any:

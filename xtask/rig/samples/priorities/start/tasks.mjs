@@ -1,0 +1,3 @@
+export function addTask(tasks, title) {
+  return [...tasks, { title }];
+}

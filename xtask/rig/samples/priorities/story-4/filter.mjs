@@ -1,0 +1,3 @@
+export function withPriority(tasks, priority) {
+  return tasks.filter((task) => task.priority === priority);
+}

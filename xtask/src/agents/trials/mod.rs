@@ -1,0 +1,69 @@
+//! What is tried, and with whom.
+
+mod journeys;
+mod oracle;
+mod resume;
+mod stopping;
+mod stories;
+
+use anyhow::{Context, Result};
+
+use super::project::Project;
+use super::vendors::{CLAUDE, CODEX, COPILOT, DROID, GEMINI, OPENCODE, Vendor};
+
+/// The first vendor is the worker.
+type Trial = fn(&Project, &[Vendor]) -> Result<()>;
+
+pub struct Suite {
+    pub name: &'static str,
+    pub vendors: &'static [Vendor],
+    pub trials: &'static [(&'static str, Trial)],
+}
+
+const EVERY_AGENT: &[(&str, Trial)] = &[
+    ("stories", stories::by_its_own_adapter),
+    ("resume", resume::across_iterations),
+    ("read-only", oracle::cannot_write),
+    ("wrong-key", stopping::wrong_key),
+    ("cancel", stopping::cancel_in_a_tool),
+];
+
+/// The slowest come first, so that the cores finish together.
+pub const SUITES: [Suite; 10] = [
+    Suite { name: "opencode", vendors: &[OPENCODE], trials: EVERY_AGENT },
+    Suite { name: "gemini", vendors: &[GEMINI], trials: EVERY_AGENT },
+    Suite { name: "droid", vendors: &[DROID], trials: EVERY_AGENT },
+    Suite { name: "copilot", vendors: &[COPILOT], trials: EVERY_AGENT },
+    Suite { name: "claude", vendors: &[CLAUDE], trials: EVERY_AGENT },
+    Suite { name: "codex", vendors: &[CODEX], trials: EVERY_AGENT },
+    Suite {
+        name: "journeys",
+        vendors: &[CLAUDE],
+        trials: &[("plan", journeys::idea_to_pushed_branch), ("decompose", journeys::site_to_code)],
+    },
+    Suite {
+        name: "oracle",
+        vendors: &[CLAUDE, CODEX],
+        trials: &[("second-opinion", oracle::of_another_vendor)],
+    },
+    Suite {
+        name: "cc-compatible",
+        vendors: &[CLAUDE],
+        trials: &[("stories", stories::by_a_wrapper)],
+    },
+    Suite {
+        name: "custom",
+        vendors: &[CODEX],
+        trials: &[("stories", stories::by_a_shell_command)],
+    },
+];
+
+impl Suite {
+    pub fn trial(&self, name: &str) -> Result<Trial> {
+        let found = self.trials.iter().find(|(known, _)| *known == name);
+        found.map(|(_, trial)| *trial).with_context(|| {
+            let names: Vec<_> = self.trials.iter().map(|(name, _)| *name).collect();
+            format!("the trials of {} are: {}", self.name, names.join(", "))
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! A run that cannot go on ends with the right code, and leaves no process behind.
+
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use crate::agents::model::shell;
+use crate::agents::processes;
+use crate::agents::project::Project;
+use crate::agents::vendors::Vendor;
+
+const SLOW_TOOL: &str = "sleep 3600";
+
+fn set_up(project: &Project, vendor: &Vendor) -> Result<()> {
+    let story = json!({ "id": "US-001", "title": "Build it", "priority": 1, "passes": false });
+    project.commit(&[
+        ("prd.json", &json!({ "userStories": [story] }).to_string()),
+        ("ralph.toml", &vendor.as_worker()),
+        ("build.sh", &format!("echo begun > build.txt; {SLOW_TOOL}")),
+    ])
+}
+
+pub fn wrong_key(project: &Project, vendors: &[Vendor]) -> Result<()> {
+    set_up(project, &vendors[0])?;
+    project.script(&[json!({ "error": "unauthorized" })])?;
+    let run = project.ralph(&["run", "--json"], 4)?;
+    let outcomes = run.each("turn_ended", "outcome");
+    ensure!(outcomes == ["unauthorized"], "the turns ended in {outcomes:?}");
+    let hints = json!(run.each("run_ended", "hints")).to_string();
+    ensure!(hints.contains("login") || hints.contains("sign in"), "the hints were {hints}");
+    Ok(())
+}
+
+pub fn cancel_in_a_tool(project: &Project, vendors: &[Vendor]) -> Result<()> {
+    set_up(project, &vendors[0])?;
+    // An agent that stops waiting for its tool then waits for the model.
+    project.script(&[shell("sh build.sh"), json!({ "sleep": 3600 })])?;
+    let mut running = project.start(&["run", "--json"])?;
+    while !processes::running()?.values().any(|command| command == SLOW_TOOL) {
+        ensure!(!running.has_ended()?, "the run ended before the tool began");
+        thread::sleep(Duration::from_millis(50));
+    }
+
+    project.ralph(&["cancel"], 0)?;
+    let run = running.exits(130)?;
+    ensure!(run.each("run_ended", "resumable") == [true], "the run cannot be resumed");
+    ensure!(project.read("build.txt")? == "begun\n", "the work so far was lost");
+    Ok(())
+}
