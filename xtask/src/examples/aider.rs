@@ -26,7 +26,7 @@ pub fn run(trial: &Trial) -> Result<()> {
     lint_crate(trial, &example)?;
     trial.start_project(CONFIG, "Write hello in greeting.txt")?;
 
-    let (code, printed) = run_against(trial, &json!([{ "error": "401", "plain": true }]))?;
+    let (code, printed) = run_against(trial, &json!([{ "error": "unauthorized", "plain": true }]))?;
     let explained = printed.contains("Incorrect API key");
     ensure!(code == Some(4) && explained, "a wrong key should stop the run with 4:\n{printed}");
 
