@@ -12,7 +12,6 @@ SCRIPT is a JSON list of steps, one for each request. A step has any of these ke
     read     a path, for its reading tool
     write    a path, for its writing tool, with `content`
     error    a kind of error from errors.json, in place of an answer
-    sleep    seconds to wait first
     plain    true if the step also answers a request that offers no tools
 """
 
@@ -21,7 +20,6 @@ from __future__ import annotations
 import json
 import sys
 import threading
-import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -111,7 +109,6 @@ class Handler(BaseHTTPRequestHandler):
     def play(self, path: str, body: Json, vendor: str, render: formats.Format) -> None:
         offered = tools.offered(body)
         step = self.script.answer(body, bool(offered))
-        time.sleep(step.get("sleep", 0))
         if "error" in step:
             status, error, headers = errors.response(vendor, step)
             self.send(status, json.dumps(error), headers)

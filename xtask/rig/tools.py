@@ -50,6 +50,9 @@ def call(step: Json, tools: dict[str, Json]) -> Call | None:
             arguments[key] = ["bash", "-c", values[key]] if is_argv else values[key]
         elif key in tools[name].get("required", []):
             arguments[key] = filler(spec)
+    if name == "Execute":
+        # Once permissions are on, droid rejects a call without these before it judges the command.
+        arguments |= {"riskLevel": "low", "riskLevelReason": "It is harmless."}
     return Call(name, arguments)
 
 

@@ -16,11 +16,11 @@ use super::{CACHE, install, model};
 pub const INSIDE: &str = "--inside";
 
 /// Only keeps a fault from hanging the run. No trial waits for time to pass.
-const DEADLINE: Duration = Duration::from_secs(480);
+const DEADLINE: Duration = Duration::from_secs(300);
 
 /// PATH offers only these and the suite's own agents, so that no other agent can be found.
 const TOOLS: &str = "awk basename bash cat chmod cp cut date dirname env find git grep head id ls \
-    mkdir mktemp mv printf readlink rm sed sh sleep sort tail touch tr uname wc";
+    mkdir mktemp mv printf ps readlink rm sed sh sleep sort tail touch tr uname wc";
 
 const GIT_CONFIG: &str = "[user]\nname = Test\nemail = test@example.com\n";
 

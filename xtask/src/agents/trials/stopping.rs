@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use crate::agents::model::shell;
+use crate::agents::model::{claim, shell};
 use crate::agents::processes;
 use crate::agents::project::Project;
 use crate::agents::vendors::Vendor;
@@ -35,9 +35,9 @@ pub fn wrong_key(project: &Project, vendors: &[Vendor]) -> Result<()> {
 
 pub fn cancel_in_a_tool(project: &Project, vendors: &[Vendor]) -> Result<()> {
     set_up(project, &vendors[0])?;
-    // An agent that stops waiting for its tool then waits for the model.
-    project.script(&[shell("sh build.sh"), json!({ "sleep": 3600 })])?;
-    let mut running = project.start(&["run", "--json"])?;
+    // Told to stop, droid kills its tool and goes on with the turn, so it reaches the claim.
+    project.script(&[shell("sh build.sh"), claim()])?;
+    let mut running = project.start(&["run", "--json", "--max-iterations=1"])?;
     while !processes::running()?.values().any(|command| command == SLOW_TOOL) {
         ensure!(!running.has_ended()?, "the run ended before the tool began");
         thread::sleep(Duration::from_millis(50));
@@ -46,6 +46,7 @@ pub fn cancel_in_a_tool(project: &Project, vendors: &[Vendor]) -> Result<()> {
     project.ralph(&["cancel"], 0)?;
     let run = running.exits(130)?;
     ensure!(run.each("run_ended", "resumable") == [true], "the run cannot be resumed");
+    ensure!(run.events("done").is_empty(), "a cancelled turn's claim was believed");
     ensure!(project.read("build.txt")? == "begun\n", "the work so far was lost");
     Ok(())
 }

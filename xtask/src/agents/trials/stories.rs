@@ -47,8 +47,14 @@ fn own_agent(vendor: &Vendor, settings: &str) -> String {
     format!("agent = 'own'\n[agents.own]\nmodel = '{}'\n{settings}\n", vendor.model)
 }
 
+/// Over 300 KB, yet few enough tokens for the smallest context window.
+fn long_description() -> String {
+    let awkward = "別れの挨拶 \"goodbye\" it's $(not) `run` \\n ";
+    format!("--- {}end", (awkward.to_owned() + &"understanding ".repeat(70)).repeat(300))
+}
+
 fn two_stories(project: &Project, config: &str) -> Result<Run> {
-    let long = format!("--- {}end", "別れの挨拶 \"goodbye\" it's $(not) `run` \\n. ".repeat(6000));
+    let long = long_description();
     let story = |number: u32, word: &str, description: &str| {
         json!({
             "id": format!("US-00{number}"), "title": format!("Say {word}"), "priority": number,
