@@ -20,13 +20,14 @@ pub fn prompt_path(root: &Path, name: &str) -> PathBuf {
     root.join(format!(".ralph/{name}-prompt.md"))
 }
 
-/// Whether an uncommitted change to `path`, relative to the project, is only what `init` wrote.
+/// Whether an uncommitted change to `path`, relative to the project, is only what ralph wrote.
 pub fn is_own_change(path: &Path, old: Option<&[u8]>, new: Option<&[u8]>) -> bool {
     let Some(new) = new else { return false };
     if path == Path::new(ignore::FILE_NAME) {
         ignore::with_own_folders(old.unwrap_or_default()) == new
     } else {
-        old.is_none() && skills::is_ours(path, new)
+        path == Path::new(crate::work::decomposition::FILE_NAME)
+            || (old.is_none() && skills::is_ours(path, new))
     }
 }
 
