@@ -1,5 +1,6 @@
 //! A run that cannot go on ends with the right code, and leaves no process behind.
 
+use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use crate::agents::model::{claim, shell};
 use crate::agents::processes;
 use crate::agents::project::Project;
 use crate::agents::vendors::Vendor;
+use crate::workspace::output;
 
 const SLOW_TOOL: &str = "sleep 3600";
 
@@ -43,7 +45,8 @@ pub fn cancel_in_a_tool(project: &Project, vendors: &[Vendor]) -> Result<()> {
         thread::sleep(Duration::from_millis(50));
     }
 
-    project.ralph(&["cancel"], 0)?;
+    // What is left is counted once the run has ended, which may be later than this.
+    output(Command::new("ralph").arg("cancel").current_dir(&project.root))?;
     let run = running.exits(130)?;
     ensure!(run.each("run_ended", "resumable") == [true], "the run cannot be resumed");
     ensure!(run.events("done").is_empty(), "a cancelled turn's claim was believed");
