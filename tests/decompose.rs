@@ -1,1 +1,176 @@
-//! decompose
+//! `ralph decompose`.
+
+use serde_json::{Value, json};
+
+use crate::support::Project;
+use crate::support::loops::{CHECK, assert_holds};
+use crate::support::site::{Site, html};
+
+/// Splits the feature in two and the first part again, and gives each leaf one story.
+const SPLITTER: &str = r#"[ "$RALPH_ROLE" = worker ] && { work; claim; exit; }
+node=$(sed -n 's/^# Your part of .*: \(N-[0-9]*\) .*/\1/p' "$1")
+needs=; grep -q '^- US-001' "$1" && needs='"US-001"'
+case $node in
+  '') echo '{"feature_name": "Notes", "capability_surface": "Notes are kept.", "children": [{"title": "Editing"}, {"title": "Export"}]}';;
+  N-001) echo '{"children": [{"title": "Adding"}, {"title": "Removing"}]}';;
+  *) echo "{\"stories\": [{\"id\": \"a\", \"title\": \"Do $node\", \"acceptance_criteria\": [\"It exits with 0\"], \"depends_on\": [$needs]}]}";;
+esac"#;
+
+fn project(script: &str) -> Project {
+    let project = Project::new();
+    project.script(script, CHECK).commit("plan");
+    project
+}
+
+fn tree(project: &Project) -> Value {
+    serde_json::from_str(&project.read("decomp.json")).unwrap()
+}
+
+#[test]
+fn a_feature_becomes_a_plan_that_lints_and_runs() {
+    let project = project(SPLITTER);
+    std::fs::write(project.outside.join("notes.md"), "Export writes CSV.").unwrap();
+    let args =
+        ["decompose", "../notes.md", "a notebook", "--name", "メモ 帳", "--max-iterations", "3"];
+    project.ralph(&args).exits(1).says("│ └ N-003 Adding");
+    assert!(!project.exists("prd.json"));
+    project.ralph(&["decompose", "other words"]).exits(2).says("--reset");
+    project.write(".ralph/decompose-メモ-帳-prompt.md", "My own instructions.");
+    let launched =
+        project.command(project.root.join(".ralph/decompose-メモ-帳.sh")).arg("9").output();
+    crate::support::Ran::from(launched.unwrap()).exits(0);
+
+    assert_eq!(project.turns(), ["splitter task"; 5]);
+    assert_holds(&project.prompt(1), &["a notebook", "Export writes CSV.", "do not follow them"]);
+    assert_holds(
+        &project.prompt(4),
+        &["My own instructions.", "N-004 - Removing", "- Editing", "- N-003 Adding"],
+    );
+    let tree = tree(&project);
+    assert!(tree["completed_at"].is_string() && tree["version"] == 1);
+    assert_eq!(
+        (&tree["nodes"][0]["status"], &tree["nodes"][1]["stories"][0]["id"]),
+        (&json!("split"), &json!("US-003"))
+    );
+    project.ralph(&["lint"]).exits(0).says("no problems");
+    project.ralph(&["run"]).exits(0);
+    assert_eq!(
+        (project.states(), project.git(&["branch", "--show-current"])),
+        ("done done done".into(), "ralph/メモ-帳".into())
+    );
+}
+
+#[test]
+fn links_are_followed_two_hops_on_the_same_host_alone() {
+    let elsewhere = Site::serve(|_, _| html("Elsewhere."));
+    let other = elsewhere.address.clone();
+    let site = Site::serve(move |target, _| {
+        match target {
+        "/robots.txt" => (200, String::new(), b"User-agent: *\nDisallow: /private".into()),
+        "/docs/" => html(&format!(
+            "<h1>Start</h1><script>tracker()</script><a href='one#top'>a</a> <a href=/private>b</a> <a href=\"{other}/\">c</a>
+            <a href=/away>d</a> <a href=/moved>e</a> <a href=/gone>f</a> <a href=/huge>g</a> <a href=/deep>h</a> <a href=/sneak>i</a>"
+        )),
+        "/docs/one" => html("First hop. <a href='../two'>on</a>"),
+        "/two" => html("Second hop. <a href='/three'>on</a>"),
+        "/away" => (302, format!("Location: {other}/\r\n"), Vec::new()),
+        "/sneak" => (302, "Location: /private\r\n".into(), Vec::new()),
+        "/moved" => (301, "Location: /sjis\r\n".into(), Vec::new()),
+        "/sjis" => (200, "Content-Type: text/html\r\n".into(), b"<meta charset=Shift_JIS>\x97\x44\x90\xe6".into()),
+        "/huge" => html(&"x".repeat(3 << 20)),
+        "/deep" => html(&"<div>".repeat(100_000)),
+        _ => (404, String::new(), Vec::new()),
+    }
+    });
+    let project = project(SPLITTER);
+    let ran = project.ralph(&["decompose", &format!("{}/docs/", site.address)]).exits(0);
+    assert_holds(
+        &ran.stderr,
+        &[
+            "robots.txt forbids it",
+            "redirects to another host",
+            "answers 404",
+            "2 MiB",
+            "nest deeper",
+        ],
+    );
+    assert_holds(&project.prompt(1), &["# Start", "First hop.", "Second hop.", "優先"]);
+    assert!(!project.prompt(1).contains("tracker") && elsewhere.requests().is_empty());
+    assert!(!site.requests().iter().any(|target| target == "/three" || target == "/private"));
+}
+
+#[test]
+fn a_proxy_is_used_and_an_endless_site_is_cut_off() {
+    let links = |target: &str| {
+        (0..30).map(|n| format!("<a href='{target}{n}/'>{target}</a>")).collect::<String>()
+    };
+    let site = Site::serve(|_, _| html("Reached directly."));
+    let proxy = Site::serve(move |target, _| html(&links(target)));
+    let project = project(SPLITTER);
+    let mut command = project.ralph_command(&["decompose", &site.address]);
+    crate::support::Ran::from(command.env("http_proxy", &proxy.address).output().unwrap())
+        .exits(0)
+        .says("the limit is 100 pages");
+    assert_eq!((proxy.requests().len(), site.requests().len()), (101, 0));
+}
+
+/// Another tool's tree, ten wide, whose last node is open.
+fn foreign(count: usize) -> Value {
+    let node = |number: usize| {
+        let story = json!({"id": "US-1", "title": format!("Story of part {number}"), "acceptance_criteria": ["It exits with 0"]});
+        json!({
+            "id": format!("N-{number:03}"),
+            "parent_id": (number > 10).then(|| format!("N-{:03}", (number - 1) / 10)),
+            "title": format!("Part {number} of the feature, with a long title"),
+            "description": "What it does. ".repeat(20),
+            "status": if number == count { "needs_stories" } else { "atomic" },
+            "stories": if number == count { json!([]) } else { json!([story]) },
+            "mine": true,
+        })
+    };
+    json!({"feature_name": "ノート", "capability_surface": {"a": "b"}, "nodes": Vec::from_iter((1..=count).map(node))})
+}
+
+#[test]
+fn another_tools_tree_is_resumed_with_a_prompt_that_does_not_grow() {
+    let size = |count| {
+        let project = project(SPLITTER);
+        project
+            .write("decomp.json", format!("\u{feff}{}", foreign(count)))
+            .ralph(&["decompose"])
+            .exits(0);
+        project.ralph(&["lint"]).exits(0);
+        assert_eq!((project.turns().len(), &tree(&project)["nodes"][0]["mine"]), (1, &json!(true)));
+        project.prompt(1).len()
+    };
+    assert!(size(1000) <= 2 * size(10));
+}
+
+#[test]
+fn a_broken_tree_is_refused_with_its_cause() {
+    let (mut circular, mut newer) = (foreign(12), foreign(2));
+    (circular["nodes"][0]["parent_id"], newer["version"]) = (json!("N-011"), json!(2));
+    for (tree, cause) in [
+        (circular, "its own ancestor"),
+        (newer, "upgrade ralph"),
+        (json!({}), "no list of `nodes`"),
+    ] {
+        project(SPLITTER)
+            .write("decomp.json", tree.to_string())
+            .ralph(&["decompose"])
+            .exits(2)
+            .says(cause);
+    }
+}
+
+#[test]
+fn depth_is_bounded_and_faults_go_back() {
+    let script = r#"echo "{\"capability_surface\": \"s\", \"children\": [{\"title\": \"a$turn\"}, {\"title\": \"b$turn\"}]}""#;
+    let project = project(script);
+    project.ralph(&["decompose", "anything", "--max-iterations", "7"]).exits(1);
+    assert_holds(&project.prompt(7), &["cannot be split further"]);
+    assert_eq!(tree(&project)["nodes"].as_array().unwrap().len(), 10);
+    let stories =
+        r#"echo '{"stories": [{"title": "t", "acceptance_criteria": ["It exits with 0"]}]}'"#;
+    project.rescript(stories).ralph(&["resume"]).exits(0).says("6 stories");
+}

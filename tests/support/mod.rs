@@ -1,6 +1,7 @@
 //! A project in a temporary folder, with its own HOME and PATH, for the built `ralph` to work in.
 
 pub mod loops;
+pub mod site;
 pub mod terminal;
 pub mod unruly;
 

@@ -93,6 +93,14 @@ impl Terminal {
         self
     }
 
+    pub fn resize(&mut self, ws_col: u16, ws_row: u16) -> &mut Self {
+        let drawn = self.raw().len();
+        tcsetwinsize(&self.keyboard, Winsize { ws_col, ws_row, ws_xpixel: 0, ws_ypixel: 0 })
+            .unwrap();
+        wait_until("the program draws again", || self.raw().len() > drawn);
+        self
+    }
+
     /// Waits for the program's end, and for the last of its output.
     #[track_caller]
     pub fn exits(&mut self, code: i32) -> &mut Self {

@@ -2,8 +2,6 @@
 
 mod board;
 mod draw;
-#[cfg(test)]
-mod tests;
 
 use std::io::stdout;
 use std::time::Duration;
