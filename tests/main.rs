@@ -7,6 +7,7 @@ mod config;
 mod decompose;
 mod doctor;
 mod finish;
+mod frozen;
 mod generated;
 mod init;
 mod lint;

@@ -153,6 +153,9 @@ fn what_the_user_edits_after_the_kill_is_kept() {
 #[test]
 fn the_users_edits_between_runs_are_not_set_aside_with_a_blocked_story() {
     let project = Project::looping(1, "work");
+    // As with a git that has no `merge-tree --write-tree`.
+    let git = fs::read_link(project.outside.join("bin/git")).unwrap();
+    project.program("git", &format!("[ \"$1\" != merge-tree ] && exec '{}' \"$@\"", git.display()));
     project.ralph(&["run", "--max-iterations", "1"]).exits(1);
     project.write("mine.txt", "mine").plan([story(1), story(2)]);
     project.rescript(r#"[ "$RALPH_STORY" = US-1 ] && echo '<promise>BLOCKED</promise>'; true"#);

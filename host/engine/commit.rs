@@ -186,9 +186,8 @@ impl Site<'_> {
         }
         let found = git.snapshot(&old)?;
         if found != old {
-            let merged = git.merge(&old, &new, &found)?;
-            if merged.conflicts.is_empty() {
-                new = merged.tree;
+            if let Some(merged) = git.merge_cleanly(&old, &new, &found)? {
+                new = merged;
             } else {
                 let what = "your uncommitted changes, which conflict with a story's commit";
                 self.save(git, None, &found, head.commit.as_deref(), what)?;

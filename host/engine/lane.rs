@@ -117,8 +117,8 @@ impl Engine<'_> {
             return Ok(started);
         }
         let edited = |base: &Base| -> Result<Base> {
-            let merged = git.merge(&started.tree, &tree, &base.tree)?;
-            let tree = if merged.conflicts.is_empty() { merged.tree } else { base.tree.clone() };
+            let tree =
+                git.merge_cleanly(&started.tree, &tree, &base.tree)?.unwrap_or(base.tree.clone());
             Ok(Base { commit: base.commit.clone(), tree })
         };
         let (origin, verdicts) = self.recorder.state(|it| (it.origin.clone(), it.baseline.clone()));

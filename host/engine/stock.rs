@@ -114,12 +114,13 @@ impl Inspection<'_> {
         if !was_amended {
             let commits = before.head.commit.as_ref().zip(head.commit.as_ref());
             let fork = commits.and_then(|(old, new)| git.merge_base(old, new));
-            let merged = git.merge(&git.tree_of(fork.as_deref())?, &before.tree, &tree)?;
-            if !merged.conflicts.is_empty() {
+            let Some(merged) =
+                git.merge_cleanly(&git.tree_of(fork.as_deref())?, &before.tree, &tree)?
+            else {
                 let why = "the turn dropped earlier commits, and its work conflicts with them";
                 return self.undo(head, &tree, why.into());
-            }
-            wanted = merged.tree;
+            };
+            wanted = merged;
         }
         let did = match head.branch == before.head.branch {
             true => "dropped or rewrote earlier commits".into(),

@@ -1,5 +1,6 @@
 //! Comparing, combining and saving trees. Nothing here touches the files of the checkout.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -134,6 +135,19 @@ impl Worktree {
             (Ending::Exited(0 | 1), Some(tree)) => Ok(Merged { tree, conflicts: fields.collect() }),
             _ => Err(failure(&merge, &output).hint("merging needs git 2.38 or later")),
         }
+    }
+
+    /// The same, or nothing if they conflict. A git before 2.38 can combine only whole files.
+    pub fn merge_cleanly(&self, base: &str, ours: &str, theirs: &str) -> Result<Option<Oid>> {
+        if let Ok(merged) = self.merge(base, ours, theirs) {
+            return Ok(merged.conflicts.is_empty().then_some(merged.tree));
+        }
+        let (our_changes, their_changes) =
+            (self.differences(base, ours)?, self.differences(base, theirs)?);
+        let ours_at: HashMap<_, _> = our_changes.iter().map(|it| (&it.path, &it.new)).collect();
+        let agrees =
+            |change: &Difference| ours_at.get(&change.path).is_none_or(|new| **new == change.new);
+        their_changes.iter().all(agrees).then(|| self.apply(ours, &their_changes)).transpose()
     }
 
     /// Keeps `tree` for good as a commit on `parent`, under `refs/ralph/<name>`. Returns that ref.

@@ -16,3 +16,6 @@ pub use measures::{span, word};
 pub use recorder::{Display, Recorder};
 pub use state::{Commit, Phase, Progress, Started, State};
 pub use store::{RunFolder, Store};
+
+#[cfg(test)]
+mod tests;

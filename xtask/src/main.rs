@@ -4,6 +4,7 @@ mod agents;
 mod bench;
 mod examples;
 mod guard;
+mod install;
 mod plugins;
 mod workspace;
 
@@ -15,6 +16,7 @@ const USAGE: &str = "usage: cargo xtask <task>
   agents     run the real agent CLIs through ralph against a scripted model
   examples   build the SDK's examples and run each through a real loop
   guard      measure the guard's wrong rejections on the history of git repositories
+  install    install from git or from the package, and run the demo
   bench      measure speed and memory";
 
 fn main() -> Result<()> {
@@ -24,6 +26,7 @@ fn main() -> Result<()> {
         Some(("bench", rest)) => bench::run(rest),
         Some(("examples", rest)) => examples::run(rest),
         Some(("guard", rest)) => guard::run(rest),
+        Some(("install", rest)) => install::run(rest),
         Some(("plugins", rest)) => plugins::run(rest),
         _ => bail!(USAGE),
     }

@@ -1,5 +1,80 @@
-//! bench
+//! Measures ralph beside a plain shell loop and ralph-tui, on one scripted agent. Linux only.
 
-pub fn run(_: &[String]) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+mod project;
+mod resources;
+mod speed;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::workspace::build_ralph;
+
+const USAGE: &str = "usage: cargo xtask bench [NAME...] [--ralph PATH]";
+
+type Benchmark = (&'static str, fn(&mut Bench) -> Result<()>);
+
+const BENCHMARKS: [Benchmark; 7] = [
+    ("start", resources::start),
+    ("stories", speed::stories),
+    ("files", speed::files),
+    ("parallel", speed::parallel),
+    ("prompt", speed::prompt),
+    ("output", resources::output),
+    ("leaks", resources::leaks),
+];
+
+pub struct Bench {
+    ralph: PathBuf,
+    /// Holds the compiled components, so that every timed run finds the cache warm.
+    cache: tempfile::TempDir,
+    missed: usize,
+}
+
+impl Bench {
+    /// Prints one row of the table in `docs/performance.md`.
+    fn report(&mut self, measure: &str, result: &str, target: &str, is_met: bool) {
+        self.missed += usize::from(!is_met);
+        println!("| {measure} | {result} | {target}{} |", if is_met { "" } else { ": **missed**" });
+    }
+}
+
+pub fn run(arguments: &[String]) -> Result<()> {
+    let (mut chosen, mut ralph) = (Vec::new(), None);
+    let mut arguments = arguments.iter();
+    while let Some(argument) = arguments.next() {
+        match BENCHMARKS.iter().find(|(name, _)| name == argument) {
+            Some(benchmark) => chosen.push(benchmark),
+            None if argument == "--ralph" => ralph = Some(arguments.next().context(USAGE)?.into()),
+            None => bail!("{USAGE}\nnames: {}", BENCHMARKS.map(|(name, _)| name).join(", ")),
+        }
+    }
+    let ralph = ralph.map_or_else(|| build_ralph("release"), Ok)?.canonicalize()?;
+    let mut bench = Bench { ralph, cache: tempfile::tempdir()?, missed: 0 };
+    project::Project::new(&bench, 1)?.ralph("run")?;
+    println!("| Measure | Result | Target |\n|---|---|---|");
+    let chosen = if chosen.is_empty() { BENCHMARKS.iter().collect() } else { chosen };
+    chosen.into_iter().try_for_each(|(_, benchmark)| benchmark(&mut bench))?;
+    ensure!(bench.missed == 0, "{} targets were missed", bench.missed);
+    Ok(())
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
+}
+
+/// Runs each contestant in turn, `rounds` times over, so that a slow spell of the machine falls on
+/// all of them. Returns their medians.
+fn side_by_side<const N: usize>(
+    rounds: usize,
+    contestants: [&dyn Fn() -> Result<f64>; N],
+) -> Result<[f64; N]> {
+    let mut results = [const { Vec::new() }; N];
+    for _ in 0..rounds {
+        for (results, contestant) in results.iter_mut().zip(contestants) {
+            results.push(contestant()?);
+        }
+    }
+    Ok(results.map(median))
 }
