@@ -137,6 +137,9 @@ fn five_failures_block_a_story_and_the_rest_goes_on() {
     assert_eq!((project.states(), project.turns().len()), ("blocked open done".into(), 6));
     assert!(!project.exists("US-1.txt") && project.saved("broken") == ["fault 5"]);
     project.assert_clean();
+    project.rescript("work; claim").ralph(&["resume"]).exits(3);
+    project.ralph(&["story", "reopen", "US-1"]).exits(0);
+    project.ralph(&["resume"]).exits(0).says("after iteration 6").says("3 of 3 done");
 }
 
 #[test]

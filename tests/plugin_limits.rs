@@ -12,7 +12,7 @@ const LIMITS: [[&str; 4]; 6] = [
     ["recurse", "100", "100000000", "stack"],
     ["log", "10", "100000", "flooded its log"],
     ["print", "10", "100000", "flooded its log"],
-    ["return", "1", "64", "too large"],
+    ["return", "1", "33", "too large"],
     ["sleep", "1", "600000", "ran out of time"],
 ];
 

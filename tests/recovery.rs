@@ -111,6 +111,16 @@ fn a_task_ends_the_same_after_kills_at_30_points() {
     survives(&["loop", "Write task.txt", "--commit"], 30, 3);
 }
 
+#[test]
+fn a_task_that_was_done_just_before_the_kill_is_not_done_again() {
+    let project = Project::looping(1, "work; claim");
+    project.ralph(&["loop", "Write task.txt"]).exits(0);
+    let journal = project.read(".git/ralph/runs/1/journal.jsonl");
+    project.write(".git/ralph/runs/1/journal.jsonl", journal.trim_end());
+    project.ralph(&["resume"]).exits(0);
+    assert_eq!(project.turns().len(), 1);
+}
+
 fn killed_during(script: &str) -> Project {
     let project = Project::looping(2, &format!("work; {script}; hang"));
     let running = project.start_hanging(&["run"], 1);

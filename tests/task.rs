@@ -90,6 +90,9 @@ fn a_todo_that_fails_five_times_is_blocked_and_the_next_goes_on() {
             && project.saved("attempt").len() == 1
     );
     assert_eq!(project.turns().len(), 7);
+    project.rescript(&format!("todos {}; claim", list(&["completed", "completed"])));
+    project.ralph(&["story", "reopen", "1"]).exits(0);
+    project.ralph(TASK).exits(0).says("resumed: Tidy up").says("todo 2: step 2");
 }
 
 #[test]

@@ -16,6 +16,8 @@ fn status_works_before_any_run_and_starts_nothing() {
     project.ralph(&["status"]).exits(0).says("2 stories, 2 open");
     project.ralph(&["report"]).exits(2).says("nothing has run");
     assert!(project.turns().is_empty() && !project.exists(".git/ralph"));
+    project.plan([]).ralph(&["status"]).exits(0).says("its list is empty").never_says("done");
+    assert_eq!(project.states(), "");
 }
 
 #[test]

@@ -26,7 +26,9 @@ pub fn run(args: Args) -> Result<Exit> {
     let exit = engine::run(&root, json, || {
         let git = Worktree::open(&root)?;
         let state = Store::of(&git).newest_run().map(|run| run.state()).transpose()?;
-        let Some(setting) = state.filter(|state| state.resumable()).and_then(|state| state.setting)
+        let Some(setting) = state
+            .filter(|state| state.resumable() || state.awaits_a_person())
+            .and_then(|state| state.setting)
         else {
             return Err(Error::new("there is nothing to resume").hint(
                 "`ralph status` shows the last run; `ralph run` or `ralph loop` begins one",

@@ -92,7 +92,11 @@ pub fn story(args: Story) -> Result<Exit> {
     let job = state.setting.as_ref().map(|setting| (&setting.job, git.top.join(&setting.folder)));
     let is_live = store.holder().is_some();
     let plan = match job {
-        Some((Job::Task { .. }, _)) if args.prd.is_none() && (is_live || state.resumable()) => None,
+        Some((Job::Task { .. }, _))
+            if args.prd.is_none() && (is_live || state.resumable() || state.awaits_a_person()) =>
+        {
+            None
+        }
         Some((Job::Stories { plan, .. }, root))
             if args.prd.is_none() && root.join(plan).exists() =>
         {

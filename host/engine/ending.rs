@@ -3,7 +3,7 @@
 use super::Engine;
 use super::brake::Halt;
 use crate::error::{Error, Exit, Result};
-use crate::journal::event::{Ending, Event, Job, Listed, Outcome, Status};
+use crate::journal::event::{Ending, Event, Job, Listed, Outcome, Role, Status};
 use crate::text::count;
 
 impl Engine<'_> {
@@ -25,9 +25,9 @@ impl Engine<'_> {
             }
             _ => Halt::new(Outcome::Blocked, Error::new(standstill(&items))),
         };
-        if outcome == Outcome::Blocked && self.site.nature.separate_items {
+        if outcome == Outcome::Blocked && self.site.nature.role == Role::Worker {
             cause =
-                cause.hint("`ralph report` says why; `ralph story done|skip|reopen ID` decides");
+                cause.hint("`ralph story done|skip|reopen ID` decides, and `ralph resume` goes on");
         }
         if self.setting.isolated {
             if can_go_on { self.save_lanes()? } else { self.remove_lanes()? }

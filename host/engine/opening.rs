@@ -47,7 +47,11 @@ impl Engine<'_> {
         if self.recorder.folder.number > 0 {
             site.lay_out(&site.main)?;
         }
-        site.announce()?;
+        site.announce_anew()?;
+        if opening.is_resumed {
+            let iterations = self.recorder.state(|state| state.iterations);
+            self.recorder.notice(format!("going on after iteration {iterations}"))?;
+        }
         let position = self.setting.inbox_position;
         opening.letters.iter().try_for_each(|request| self.heed(request.clone(), position))?;
         if opening.stray {

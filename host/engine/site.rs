@@ -227,13 +227,24 @@ impl<'a> Site<'a> {
 
     /// Tells the journal of the list of work, if that has changed.
     pub fn announce(&self) -> Result<()> {
+        self.list(false)
+    }
+
+    /// For a new process, whose output has not shown the list yet.
+    pub fn announce_anew(&self) -> Result<()> {
+        self.list(true)
+    }
+
+    fn list(&self, anew: bool) -> Result<()> {
         let work = self.work();
-        let todos = work.todos().filter(|todos| self.recorder.state(|state| state.todos != *todos));
+        let todos = work.todos().filter(|todos| {
+            (anew && !todos.is_empty()) || self.recorder.state(|state| state.todos != *todos)
+        });
         if let Some(todos) = todos {
             self.recorder.record(Event::Todos { todos: todos.to_vec() })?;
         }
         let items = work.items();
-        match self.recorder.state(|state| state.lists(&items)) {
+        match !anew && self.recorder.state(|state| state.lists(&items)) {
             true => Ok(()),
             false => self.recorder.record(Event::Items { items }),
         }

@@ -178,12 +178,16 @@ impl Start<'_> {
     }
 
     fn unfinished(&self, newest: Unfinished, place: &Place, branch: &Option<String>) -> Unfinished {
-        newest.filter(|(_, state)| {
+        newest.filter(|(run, state)| {
             let is_same = state.setting.as_ref().is_some_and(|it| {
                 it.job == self.launch.job && it.folder == place.prefix && it.head.branch == *branch
             });
             let asks = || self.launch.json || ask::whether_to_resume(state, self.display);
-            is_same && state.resumable() && self.launch.resume.unwrap_or_else(asks)
+            let is_decided =
+                || self.store.standing(run).is_ok_and(|it| !it.decided(false).is_empty());
+            let is_wanted = || self.launch.resume == Some(true) || is_decided();
+            let can_go_on = state.resumable() || (state.awaits_a_person() && is_wanted());
+            is_same && can_go_on && self.launch.resume.unwrap_or_else(asks)
         })
     }
 
@@ -231,16 +235,25 @@ impl Start<'_> {
         Ok(!names.is_empty())
     }
 
-    /// What is blocked or skipped stays so: a plan has no mark for either.
+    /// Restores what only the journal knows: a plan has no mark for blocked or skipped, and a task
+    /// has no file.
     fn carry_over(&self, work: &mut dyn Work, unfinished: &Unfinished) -> Result<()> {
         let skipped = self.store.skipped()?;
         let separate = work.nature().separate_items;
         for item in work.items().into_iter().filter(|item| item.state == Status::Open) {
-            let progress = unfinished.as_ref().and_then(|(_, state)| state.items.get(&item.id));
+            let is_known = |state: &&State| {
+                state.items.contains_key(&item.id)
+                    && state.listed.iter().any(|it| it.id == item.id && it.title == item.title)
+            };
+            let state = unfinished.as_ref().map(|(_, state)| state).filter(is_known);
+            let progress = state.and_then(|state| state.items.get(&item.id));
             let is_under_way = progress.is_some_and(|progress| progress.started.is_some());
             match progress.and_then(|progress| progress.settled) {
                 Some(status @ (Status::Blocked | Status::Skipped)) if separate => {
                     work.mark(&item.id, status, "")?;
+                }
+                Some(status) if !separate && item.id == work::TASK => {
+                    work.mark(&item.id, status, "")?
                 }
                 _ if separate
                     && !is_under_way

@@ -90,12 +90,7 @@ impl Inspection<'_> {
         if self.site.nature.separate_items && !commits.is_empty() {
             let kept = self.git.tree_of(head.commit.as_deref())?;
             let what = "the agent's own commits, which become part of the story's";
-            self.git.save(
-                &format!("{}/commits", self.site.recorder.folder.number),
-                &kept,
-                head.commit.as_deref(),
-                what,
-            )?;
+            self.keep_quietly(&kept, head, what)?;
             target.commit.clone_from(&self.before.head.commit);
         }
         if target != *head {
@@ -151,7 +146,7 @@ impl Inspection<'_> {
         if gone.is_empty() && !was_reset {
             return Ok(tree);
         }
-        self.save(&before.tree, &before.head, "the uncommitted work from before this turn")?;
+        self.keep_quietly(&before.tree, &before.head, "the uncommitted work from before a turn")?;
         gone.retain(|earlier| was_reset || (was_cleaned && earlier.old.is_none()));
         if gone.is_empty() {
             return Ok(tree);
@@ -174,6 +169,12 @@ impl Inspection<'_> {
 
     fn save(&self, tree: &str, head: &Head, what: &str) -> Result<()> {
         self.site.save(self.git, Some(self.item), tree, head.commit.as_deref(), what)
+    }
+
+    /// For what is only a precaution: nothing that the agent left is removed.
+    fn keep_quietly(&self, tree: &str, head: &Head, what: &str) -> Result<()> {
+        let name = format!("{}/turn", self.site.recorder.folder.number);
+        self.git.save(&name, tree, head.commit.as_deref(), what).map(drop)
     }
 
     fn warn(&self, message: String) -> Result<()> {

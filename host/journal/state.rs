@@ -142,6 +142,11 @@ impl State {
         self.setting.is_some() && self.ending.as_ref().is_none_or(|ending| ending.resumable)
     }
 
+    /// Whether it ended for want of a person, and can go on once they have decided.
+    pub fn awaits_a_person(&self) -> bool {
+        self.ending.as_ref().is_some_and(|ending| ending.outcome == Outcome::Blocked)
+    }
+
     pub fn progress(&self, item: &str) -> Progress {
         self.items.get(item).cloned().unwrap_or_default()
     }
@@ -230,6 +235,8 @@ impl State {
             _ => {}
         }
         self.paused = false;
+        // The person may have changed the account or its plan meanwhile.
+        self.waits.clear();
         self.inbox_position = setting.inbox_position;
         self.setting = Some(setting);
     }

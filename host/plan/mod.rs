@@ -28,6 +28,9 @@ pub use self::proposal::Proposal;
 use crate::error::{Error, Result};
 use crate::input;
 
+/// How the error about a plan with no stories ends.
+pub const EMPTY: &str = "has no stories: its list is empty";
+
 /// A plan that can be run: it has stories, their ids are unique, and their dependencies exist and
 /// form no cycle. Cheap to clone.
 #[derive(Clone)]

@@ -26,6 +26,8 @@ pub struct Narrator {
     /// When the run began, or was last resumed.
     began: Option<Timestamp>,
     is_plan: bool,
+    /// The work is an agent's answers, which are told as they are taken.
+    is_answered: bool,
     is_parallel: bool,
     tag_columns: usize,
     states: HashMap<String, Status>,
@@ -123,6 +125,7 @@ impl Narrator {
             Event::TurnStarted { role, agent, .. } if *role != Role::Worker => {
                 vec![remark(&format!("asking {}", wording::speaker(*role, agent)))]
             }
+            Event::Activity { kind: ActivityKind::Text, .. } if self.is_answered => Vec::new(),
             Event::Activity { turn, kind, text, .. } => {
                 let fresh = || Chatter::new(*turn, item, record.time);
                 self.turns.entry(*turn).or_insert_with(fresh).hear(*kind, text, record.time)
@@ -141,6 +144,10 @@ impl Narrator {
                 vec![remark(&format!("put on top of {}", one_line(onto, 200)))]
             }
             Event::Stuck { choice, .. } => vec![step((Tone::Caution, "!"), &stuck(choice)).prose()],
+            Event::Done { .. } if self.is_answered => {
+                self.settle(item, Status::Done);
+                Vec::new()
+            }
             Event::Done { commit, verified, by_person, .. } => {
                 self.settle(item, Status::Done);
                 let (tone, grounds) = wording::grounds(*verified, *by_person);
@@ -181,6 +188,7 @@ impl Narrator {
     fn header(&mut self, setting: &Setting, resumed: &str, time: Timestamp) -> Vec<Line> {
         let gap = self.began.replace(time).map(|_| Line::default());
         self.is_plan = matches!(setting.job, Job::Stories { .. });
+        self.is_answered = matches!(setting.job, Job::Planning | Job::Decomposition { .. });
         self.is_parallel = setting.jobs > 1;
         self.states.clear();
         self.todos.clear();

@@ -88,7 +88,13 @@ impl Overview {
     }
 
     fn read_plan(&mut self, path: PathBuf, runs: Option<&Runs>) -> Result<()> {
-        let plan = Plan::read(&path)?;
+        let plan = match Plan::read(&path) {
+            Err(error) if error.message.ends_with(plan::EMPTY) => {
+                (self.plan, self.warnings) = (Some(path), vec![error.message]);
+                return Ok(());
+            }
+            read => read?,
+        };
         let blocked = runs.map(|runs| runs.blocked_in(&path)).transpose()?.unwrap_or_default();
         let listed = |story: &std::sync::Arc<Story>| {
             let (id, title) = (story.id.clone(), story.title.clone());
@@ -127,6 +133,7 @@ impl Overview {
         let name = path.strip_prefix(resolved(&self.root)).unwrap_or(path).display().to_string();
         let stories = count(self.stories.len(), "story", "stories");
         let counts = format!(": {stories}, {}", Tally::listed(&self.stories));
+        let counts = counts.trim_end_matches([',', ' ']);
         let live = self.run.as_ref().filter(|run| run.life == Life::Running);
         let is_busy = |story: &Listed| live.is_some_and(|run| run.pulse.is_busy_with(&story.id));
 
@@ -148,7 +155,7 @@ impl Overview {
             let margin = format!("  {mark} {state:<8} {}  ", padded(&story.id, columns));
             Line::after(tone, &margin).and(Tone::Plain, &one_line(&story.title, 100)).prose()
         };
-        let mut lines = vec![Line::of(Tone::Strong, &name).and(Tone::Plain, &counts)];
+        let mut lines = vec![Line::of(Tone::Strong, &name).and(Tone::Plain, counts)];
         lines.extend(shown.iter().map(row));
         if let more @ 1.. = self.stories.len() - shown.len() {
             lines.push(Line::of(Tone::Faint, &format!("  and {more} more, which --json lists")));

@@ -40,7 +40,7 @@ pub fn read(text: &str, origin: &str, findings: &mut Findings) -> Result<(Head, 
         _ => return Err(no_plan("it is neither an object nor a list")),
     };
     if members.is_empty() {
-        return Err(Error::new(format!("{origin} has no stories: its list is empty")).hint(SHAPE));
+        return Err(Error::new(format!("{origin} {}", super::EMPTY)).hint(SHAPE));
     }
     let describes_work = |(node, _): &Member| {
         node.as_object().is_some_and(|object| story::describes_work(&Fields::of(&tree, object)))

@@ -34,7 +34,7 @@ pub struct Project {
     pub root: PathBuf,
     /// Shell commands for the agent.
     pub extra: String,
-    cache: PathBuf,
+    pub cache: PathBuf,
 }
 
 impl Project {
