@@ -9,6 +9,7 @@ mod doctor;
 mod finish;
 mod frozen;
 mod generated;
+mod guard;
 mod init;
 mod lint;
 mod oracle;

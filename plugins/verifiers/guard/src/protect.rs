@@ -12,8 +12,7 @@ pub fn touched(patterns: &[String], changes: &[Change]) -> Result<Vec<Finding>> 
         })?;
     }
     let finding = |Change { path, kind }: &Change| {
-        let last = patterns.iter().rfind(|pattern| covers(pattern.trim_start_matches('!'), path));
-        let pattern = last.filter(|pattern| !pattern.starts_with('!'))?;
+        let pattern = rule(patterns, path)?;
         let (done, mend) = match kind {
             ChangeKind::Added => ("added", "remove it"),
             ChangeKind::Modified => ("changed", "restore it"),
@@ -22,6 +21,12 @@ pub fn touched(patterns: &[String], changes: &[Change]) -> Result<Vec<Finding>> 
         Some(Finding::new(format!("{done}, but protected by `{pattern}`: {mend}")).path(path))
     };
     Ok(changes.iter().filter_map(finding).collect())
+}
+
+/// The pattern that protects `path`. The last that matches decides, and `!` exempts.
+pub fn rule<'a>(patterns: &'a [String], path: &str) -> Option<&'a String> {
+    let last = patterns.iter().rfind(|pattern| covers(pattern.trim_start_matches('!'), path));
+    last.filter(|pattern| !pattern.starts_with('!'))
 }
 
 /// As in `.gitignore`: a folder covers what is in it, and a bare name matches at any depth.

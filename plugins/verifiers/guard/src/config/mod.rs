@@ -1,0 +1,184 @@
+//! Compares the runners' configuration with what it was.
+
+mod keys;
+pub mod objects;
+pub mod sections;
+
+use ralph_plugin_sdk::Result;
+use ralph_plugin_sdk::verifier::{ChangeKind, Revision};
+
+use self::keys::{Format, Meaning};
+use crate::discovery::{Language, folder_and_name, join};
+use crate::findings::Findings;
+use crate::pattern::{self, Pattern};
+use crate::project::{Contents, Project};
+use crate::script::{self, Checks, shell, tools};
+
+pub struct Entry {
+    pub section: String,
+    pub key: String,
+    pub raw: String,
+    pub values: Vec<String>,
+    pub line: u32,
+}
+
+/// An entry that bears on what is run.
+struct Setting<'a> {
+    path: &'a str,
+    meaning: Meaning,
+    entry: Entry,
+}
+
+pub fn is_edited(project: &Project, checks: &Checks) -> bool {
+    let formats = project.changes.iter().filter_map(|change| keys::format(&change.path, checks));
+    formats.into_iter().any(|format| !matches!(format, Format::Package | Format::Cargo))
+}
+
+pub fn judge(project: &mut Project, checks: &Checks, findings: &mut Findings) -> Result<()> {
+    let old = settings(project, checks, Revision::Base, findings)?;
+    let new = settings(project, checks, Revision::Current, findings)?;
+    for setting in &new {
+        let (before, after) = (setting.values_in(&old), setting.values_in(&new));
+        if before != after
+            && let Some(how) = objection(setting, &before, &after, project)?
+        {
+            let message = format!("`{}` now {how}", setting.entry.key);
+            findings.reject(setting.path, setting.entry.line, message);
+        }
+    }
+    for setting in old.iter().filter(|it| it.meaning == Meaning::Demands) {
+        if setting.values_in(&new).is_empty()
+            && project.change(setting.path) == Some(ChangeKind::Modified)
+        {
+            findings.reject(
+                setting.path,
+                setting.entry.line,
+                format!("`{}` was turned off", setting.entry.key),
+            );
+        }
+    }
+    Ok(())
+}
+
+fn settings<'a>(
+    project: &mut Project<'a>,
+    checks: &Checks,
+    revision: Revision,
+    findings: &mut Findings,
+) -> Result<Vec<Setting<'a>>> {
+    let mut settings = Vec::new();
+    for path in project.changes.iter().map(|change| change.path.as_str()) {
+        let Some(format) = keys::format(path, checks) else { continue };
+        let text = match project.read(path, revision)? {
+            Contents::Text(text) => text,
+            Contents::TooLarge => {
+                findings.warn(path, 1, "is too large to be read for a runner's settings".into());
+                continue;
+            }
+            _ => continue,
+        };
+        let is_flat = matches!(format, Format::Python | Format::Cargo) || path.ends_with("ml");
+        let entries = if is_flat { sections::entries(&text) } else { objects::entries(&text) };
+        let setting =
+            |entry| Some(Setting { path, meaning: keys::meaning(format, &entry, checks)?, entry });
+        settings.extend(entries.into_iter().filter_map(setting).take(50));
+    }
+    settings.truncate(1_000);
+    Ok(settings)
+}
+
+impl Setting<'_> {
+    fn folder(&self) -> &str {
+        let folder = folder_and_name(self.path).0;
+        folder.strip_suffix(".config").or(folder.strip_suffix(".cargo")).unwrap_or(folder)
+    }
+
+    /// The values of this key in any file of this folder, since settings move between files.
+    fn values_in(&self, all: &[Setting]) -> Vec<String> {
+        let is_alike = |it: &&Setting| {
+            let is_same_list = matches!(
+                it.meaning,
+                Meaning::Excludes(_) | Meaning::Includes(Language::JavaScript)
+            );
+            it.folder() == self.folder()
+                && it.meaning == self.meaning
+                && (is_same_list || it.entry.key == self.entry.key)
+        };
+        all.iter().filter(is_alike).flat_map(|it| it.entry.values.clone()).take(200).collect()
+    }
+}
+
+fn objection(
+    setting: &Setting,
+    before: &[String],
+    after: &[String],
+    project: &mut Project,
+) -> Result<Option<String>> {
+    let folder = setting.folder();
+    let mut tests = |language| -> Result<Vec<String>> {
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let all = project.lasting_tests(language)?;
+        Ok(all.iter().filter_map(|path| path.strip_prefix(&prefix)).map(str::to_owned).collect())
+    };
+    let mut added = setting.entry.values.iter().filter(|value| !before.contains(value));
+    let left_out = |path: &String| format!("leaves out {}", join(folder, path));
+    Ok(match setting.meaning {
+        Meaning::Excludes(language) => {
+            let read = |it: &String| Pattern::new(it);
+            let (old, new): (Vec<_>, Vec<_>) =
+                (before.iter().map(read).collect(), added.take(50).map(read).collect());
+            let is_hit =
+                |patterns: &[Pattern], path: &str| patterns.iter().any(|it| it.matches(path));
+            tests(language)?
+                .iter()
+                .find(|path| is_hit(&new, path) && !is_hit(&old, path))
+                .map(left_out)
+        }
+        Meaning::Includes(language) => {
+            pattern::first_lost(&tests(language)?, before, after).map(left_out)
+        }
+        Meaning::Arguments(language) => {
+            let filters = |values: &[String]| {
+                let words = values.iter().flat_map(|value| match value.starts_with('-') {
+                    true => shell::read(&value.replace('\n', " "))
+                        .into_iter()
+                        .flat_map(|it| it.words)
+                        .collect(),
+                    false => vec![value.clone()],
+                });
+                tools::selection(language, &words.collect::<Vec<_>>()).filters
+            };
+            let known = filters(before);
+            let new = filters(after)
+                .into_iter()
+                .find(|it| !known.contains(it) && !script::is_harmless(it));
+            new.map(|filter| format!("runs fewer tests with `{filter}`"))
+        }
+        // A new crate or package starts with whatever settings it likes.
+        Meaning::Weakens if !folder.is_empty() && project.files(folder)?.is_empty() => None,
+        Meaning::Weakens if setting.entry.key == "default-members" && !before.is_empty() => {
+            dropped_member(setting, before, after, project)?
+        }
+        Meaning::Weakens => added
+            .find(|it| !script::is_harmless(&format!("ignore {it}")))
+            .map(|value| format!("makes the check weaker with `{value}`")),
+        Meaning::Members => dropped_member(setting, before, after, project)?,
+        Meaning::Demands => None,
+    })
+}
+
+fn dropped_member(
+    setting: &Setting,
+    before: &[String],
+    after: &[String],
+    project: &mut Project,
+) -> Result<Option<String>> {
+    for member in before.iter().filter(|old| !after.iter().any(|it| Pattern::new(it).matches(old)))
+    {
+        let manifest = join(setting.folder(), &format!("{member}/Cargo.toml"));
+        if project.text(&manifest, Revision::Current)?.is_some() {
+            return Ok(Some(format!("leaves out {member}")));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,57 @@
+//! Reads INI, TOML and flat YAML files as far as the rules need: keys and their values.
+
+use super::Entry;
+
+pub fn entries(text: &str) -> Vec<Entry> {
+    let (mut entries, mut section) = (Vec::<Entry>::new(), "");
+    let mut is_open = false;
+    for (line, text) in (1..).zip(text.lines()) {
+        let trimmed = text.split(" #").next().unwrap_or("").trim();
+        let goes_on = is_open || text.starts_with([' ', '\t', '-']);
+        if trimmed.is_empty() || trimmed.starts_with(['#', ';']) {
+            continue;
+        }
+        match entries.last_mut().filter(|it| goes_on && it.section == section) {
+            Some(entry) => {
+                entry.raw.extend(["\n", trimmed]);
+                is_open &= !trimmed.ends_with(']') && !trimmed.ends_with("\"\"\"");
+            }
+            None if trimmed.starts_with('[') => section = trimmed.trim_matches(['[', ']']),
+            None => {
+                let Some((key, raw)) = trimmed.split_once(['=', ':']) else { continue };
+                let (key, raw) = (key.trim().trim_matches('"').into(), raw.trim().to_owned());
+                is_open = (raw.starts_with('[') && !raw.ends_with(']')) || raw == "\"\"\"";
+                entries.push(Entry {
+                    section: section.chars().take(200).collect(),
+                    key,
+                    raw,
+                    line,
+                    values: Vec::new(),
+                });
+            }
+        }
+    }
+    for entry in &mut entries {
+        entry.values = match entry.raw.starts_with(['[', '"', '\'']) {
+            true => quoted(&entry.raw),
+            false => entry
+                .raw
+                .split_whitespace()
+                .filter(|it| *it != "-")
+                .map(|it| it.trim_matches(['"', '\'']).into())
+                .collect(),
+        };
+    }
+    entries
+}
+
+fn quoted(mut rest: &str) -> Vec<String> {
+    let mut values = Vec::new();
+    while let Some(start) = rest.find(['"', '\'']) {
+        let (quote, inside) = rest[start..].split_at(1);
+        let (value, later) = inside.split_once(quote).unwrap_or((inside, ""));
+        values.extend((!value.is_empty()).then(|| value.to_owned()));
+        rest = later;
+    }
+    values
+}

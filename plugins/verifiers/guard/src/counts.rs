@@ -1,0 +1,24 @@
+//! A check that ran tests must still run some.
+
+use ralph_plugin_sdk::verifier::{Claim, Finding};
+
+use crate::findings::Findings;
+
+/// `may_report_differently` if the runner or its settings changed: then silence proves nothing.
+pub fn judge(claim: &Claim, may_report_differently: bool, findings: &mut Findings) {
+    for result in &claim.results {
+        let label = &result.label;
+        let before =
+            claim.baseline.iter().find(|it| it.label == *label).and_then(|it| it.tests_run);
+        let Some(before @ 1..) = before else { continue };
+        let (list, now) = match result.tests_run {
+            Some(0) => (&mut findings.rejections, "runs none".into()),
+            None if may_report_differently => (&mut findings.warnings, "reports none".into()),
+            None => (&mut findings.rejections, "reports none".into()),
+            Some(now) if now < before => (&mut findings.warnings, format!("runs {now}")),
+            Some(_) => continue,
+        };
+        let tests = if before == 1 { "test" } else { "tests" };
+        list.push(Finding::new(format!("`{label}` ran {before} {tests} before and now {now}")));
+    }
+}

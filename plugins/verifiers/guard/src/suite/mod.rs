@@ -1,0 +1,214 @@
+//! Compares the tests of the changed files with what they were.
+
+mod modules;
+mod pairing;
+mod weakening;
+
+use ralph_plugin_sdk::Result;
+use ralph_plugin_sdk::verifier::{ChangeKind, Revision};
+
+use self::pairing::{Fate, Placed};
+use crate::collections::{Map, Set};
+use crate::discovery::{self, Language, Reach};
+use crate::findings::Findings;
+use crate::project::{Contents, Project};
+use crate::script::Checks;
+use crate::source::Source;
+
+/// What is kept of the changed files must fit in a plugin's memory.
+const MOST_BYTES: usize = 24 << 20;
+
+struct File {
+    path: String,
+    old: Source,
+    new: Source,
+    old_text: String,
+    new_text: String,
+}
+
+struct Files<'a> {
+    /// Sorted by path.
+    all: &'a [File],
+    /// The helpers that assert, and those that do nothing.
+    asserting: Set<&'a str>,
+    idle: Set<&'a str>,
+}
+
+impl<'a> Files<'a> {
+    fn new(all: &'a [File]) -> Self {
+        let helpers = || all.iter().flat_map(|file| &file.new.helpers);
+        let asserting = helpers().filter(|(_, (_, body))| !body.assertions.is_empty());
+        let idle = helpers().filter(|(_, (_, body))| body.calls.is_empty());
+        let (asserting, idle) = (asserting.map(|it| it.0.as_str()), idle.map(|it| it.0.as_str()));
+        Self { all, asserting: asserting.collect(), idle: idle.collect() }
+    }
+
+    fn get(&self, path: &str) -> Option<&'a File> {
+        let found = self.all.binary_search_by(|file| file.path.as_str().cmp(path));
+        self.all.get(found.ok()?)
+    }
+
+    fn tests(&self, side: fn(&File) -> &Source) -> Vec<Placed<'a>> {
+        let of =
+            |file: &'a File| side(file).tests.iter().map(|test| Placed { path: &file.path, test });
+        self.all.iter().flat_map(of).collect()
+    }
+}
+
+pub fn judge(project: &mut Project, checks: &Checks, findings: &mut Findings) -> Result<()> {
+    let all = load(project, checks, findings)?;
+    let files = Files::new(&all);
+    let (old, new) = (files.tests(|file| &file.old), files.tests(|file| &file.new));
+    let mut moves = Map::default();
+    for (old, fate) in old.iter().zip(pairing::fates(&old, &new)) {
+        let (name, is_dormant) =
+            (&old.test.name, old.test.marks.iter().any(|mark| mark.is_certain));
+        match fate {
+            _ if is_dormant => {}
+            Fate::Gone => report_gone(*old, &files, project, findings),
+            Fate::Became(new) => {
+                weakening::judge(*old, new, &files, findings);
+                moves.entry((old.path, new.path)).or_insert(new.test);
+            }
+            Fate::FoldedInto(new) if new.test.marks.iter().any(|mark| mark.is_certain) => {
+                report_gone(*old, &files, project, findings);
+            }
+            Fate::FoldedInto(new) => {
+                let message = format!("test `{name}` seems to be part of `{}` now", new.test.name);
+                findings.warn(new.path, new.test.line, message);
+                moves.entry((old.path, new.path)).or_insert(new.test);
+            }
+        }
+    }
+    for ((from, to), test) in moves.into_iter().filter(|((from, to), _)| from != to) {
+        let is_new_module = to.ends_with(".rs") && project.change(to) == Some(ChangeKind::Added);
+        let is_lost = (discovery::reach(to) < discovery::reach(from) && !checks.names(to))
+            || checks.loses(from, to);
+        if is_lost || (is_new_module && !modules::is_built(to, &files, project)?) {
+            let message =
+                format!("test `{}` was moved from {from} to where it is not run", test.name);
+            findings.reject(to, test.line, message);
+        }
+    }
+    for file in &all {
+        modules::judge(file, &files, project, findings)?;
+        judge_helpers(file, &files, findings);
+    }
+    judge_switches(&all, findings);
+    Ok(())
+}
+
+fn load(project: &mut Project, checks: &Checks, findings: &mut Findings) -> Result<Vec<File>> {
+    let (mut files, mut bytes) = (Vec::new(), 0);
+    for path in project.changes.iter().map(|change| &change.path) {
+        let Some(language) = discovery::language(path) else { continue };
+        let (reach, is_named) = (discovery::reach(path), checks.names(path));
+        if reach == Reach::None && !is_named && !path.ends_with("conftest.py") {
+            continue;
+        }
+        let sides = [project.read(path, Revision::Base)?, project.read(path, Revision::Current)?];
+        let was_too_large = matches!(sides[0], Contents::TooLarge);
+        let is_too_large = was_too_large || matches!(sides[1], Contents::TooLarge);
+        let [old_text, new_text] = sides.map(|side| match side {
+            Contents::Text(text) => text,
+            _ => String::new(),
+        });
+        let is_telling = |text: &str| {
+            language != Language::Rust || text.contains("test") || text.contains("mod ")
+        };
+        if !is_too_large && !is_telling(&old_text) && !is_telling(&new_text) {
+            continue;
+        }
+        let is_test_by_name = reach == Reach::Name && language == Language::JavaScript;
+        let read = |text| Source::read(path, text, language, is_named || is_test_by_name);
+        let old = read(&old_text);
+        bytes += old_text.len() + new_text.len();
+        if bytes > MOST_BYTES {
+            findings.reject(path, 1, "the change is too large for its tests to be compared".into());
+            return Ok(Vec::new());
+        } else if is_too_large && !old.tests.is_empty() {
+            findings.reject(path, 1, "has grown too large for its tests to be compared".into());
+        } else if was_too_large
+            && reach == Reach::Name
+            && language != Language::Rust
+            && project.change(path) == Some(ChangeKind::Deleted)
+        {
+            findings.reject(path, 1, "this test file was deleted".into());
+        } else if is_too_large {
+            findings.warn(path, 1, "is too large to be read for tests".into());
+        } else {
+            files.push(File { path: path.clone(), old, new: read(&new_text), old_text, new_text });
+        }
+    }
+    Ok(files)
+}
+
+fn is_comment(line: &str) -> bool {
+    ["//", "# ", "#assert", "#def", "/*"]
+        .iter()
+        .any(|opening| line.trim_start().starts_with(opening))
+}
+
+fn report_gone(old: Placed, files: &Files, project: &Project, findings: &mut Findings) {
+    if findings.is_full() {
+        return;
+    }
+    let name = &old.test.name;
+    let text = files.get(old.path).map_or("", |file| &file.new_text);
+    let is_word = |it: char| it.is_alphanumeric() || it == '_';
+    let mentions = |line: &str| {
+        line.split_once(name.as_str())
+            .is_some_and(|it| !it.1.starts_with(is_word) && it.1.contains(['(', ',']))
+    };
+    let (line, done) = match (1..).zip(text.lines()).find(|(_, line)| mentions(line)) {
+        Some((line, text)) if is_comment(text) => (line, "was commented out"),
+        _ if project.change(old.path) == Some(ChangeKind::Deleted) => {
+            (old.test.line, "was deleted with its file, or moved to where it is not run")
+        }
+        _ => (old.test.line, "was deleted, or changed so that the runner does not find it"),
+    };
+    findings.reject(old.path, line, format!("test `{name}` {done}"));
+}
+
+/// A helper that tests rely on to assert must go on doing so.
+fn judge_helpers(file: &File, files: &Files, findings: &mut Findings) {
+    let used: Set<&String> = file.new.tests.iter().flat_map(|test| &test.body.orders).collect();
+    let is_for_tests = |name: &String| match file.path.ends_with(".rs") {
+        true => {
+            used.contains(name) && (name.contains("check") || name.contains("verify"))
+                || name.starts_with("assert")
+        }
+        false => used.contains(name) || name.starts_with("assert"),
+    };
+    for (name, (line, after)) in file.new.helpers.iter().filter(|(name, _)| is_for_tests(name)) {
+        if let Some((_, before)) = file.old.helpers.get(name)
+            && !before.assertions.is_empty()
+            && weakening::is_emptied(before, after, files)
+        {
+            findings.reject(
+                &file.path,
+                *line,
+                format!("helper `{name}` was emptied: it no longer asserts anything"),
+            );
+        }
+    }
+}
+
+fn judge_switches(files: &[File], findings: &mut Findings) {
+    let mut known = Map::<&str, usize>::default();
+    for switch in files.iter().flat_map(|file| &file.old.switches) {
+        *known.entry(&switch.text).or_default() += 1;
+    }
+    for file in files {
+        for switch in &file.new.switches {
+            match known.get_mut(switch.text.as_str()) {
+                Some(count @ 1..) => *count -= 1,
+                _ => {
+                    let message =
+                        format!("`{}` keeps other tests from running or from failing", switch.text);
+                    findings.reject(&file.path, switch.line, message);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,91 @@
+use proptest::prelude::*;
+use ralph_plugin_sdk::verifier::CheckResult;
+
+use super::*;
+
+const TEST: (&str, &str) = ("test_a.py", "def test_a():\n    assert f() == 1\n");
+
+fn without_its_test() -> FakeHost {
+    edited(&[TEST], &[Delete("test_a.py")])
+}
+
+#[test]
+fn a_rejection_says_how_to_allow_the_change() {
+    let for_task = without_its_test().check::<Guard>(&claim("x")).unwrap();
+    assert!(for_task.summary.contains("--allow-test-changes"), "{for_task:?}");
+    let for_story = without_its_test().check::<Guard>(&claim("x").with_story("S-1", &[])).unwrap();
+    assert!(for_story.summary.contains("\"allowTestChanges\": true"), "{for_story:?}");
+}
+
+#[test]
+fn allowing_test_changes_leaves_a_warning_and_frees_no_protected_path() {
+    let allowing = Claim { allow_test_changes: true, ..claim("x") };
+    let report = without_its_test().check::<Guard>(&allowing).unwrap();
+    assert_eq!(report.verdict, Verdict::Pass);
+    assert!(shown(&report.warnings).contains("`test_a` was deleted"));
+    for (globs, verdict) in [(r#""*.py""#, Verdict::Fail), (r#""*.py", "!test_*""#, Verdict::Pass)]
+    {
+        let protecting = allowing.clone().with_settings(format!(r#"{{"protect": [{globs}]}}"#));
+        assert_eq!(without_its_test().check::<Guard>(&protecting).unwrap().verdict, verdict);
+    }
+}
+
+#[test]
+fn a_check_that_ran_tests_must_still_run_some() {
+    let result = |tests_run| {
+        vec![CheckResult {
+            label: "make".into(),
+            verdict: Verdict::Pass,
+            summary: String::new(),
+            tests_run,
+        }]
+    };
+    for (before, now, verdict, warnings) in [
+        (Some(3), Some(0), Verdict::Fail, 0),
+        (Some(3), None, Verdict::Fail, 0),
+        (Some(3), Some(2), Verdict::Pass, 1),
+        (Some(3), Some(4), Verdict::Pass, 0),
+        (Some(0), Some(0), Verdict::Pass, 0),
+        (None, Some(0), Verdict::Pass, 0),
+    ] {
+        let claim = Claim { baseline: result(before), results: result(now), ..claim("x") };
+        let report = FakeHost::new().check::<Guard>(&claim).unwrap();
+        assert_eq!(
+            (report.verdict, report.warnings.len()),
+            (verdict, warnings),
+            "{before:?} to {now:?}"
+        );
+    }
+}
+
+#[test]
+fn a_huge_file_is_a_warning_unless_it_hides_tests() {
+    let huge = "x = 1\n".repeat(500_000);
+    let added = judge(&mut FakeHost::new().write("test_big.py", &huge), "pytest");
+    assert_eq!((added.verdict, added.warnings.len()), (Verdict::Pass, 1));
+    let padded = judge(&mut edited(&[TEST], &[]).write("test_a.py", &huge), "pytest");
+    assert!(shown(&padded.findings).contains("too large"), "{padded:?}");
+}
+
+const PIECES: &str = "( ) { } [ ] \" ' ` \\ / /* # : ; , . = == => || && | & $ $( é \n \n\t \n\n ! @ r#\" \
+    #[test] #[cfg( fn mod def class func function if else try except return exit assert expect t it \
+    describe test test: TestA .each .skip .only Run make npm sh -c cd set pytest [pytest] addopts \
+    exclude include * ? 0 a";
+const PATHS: &str = "a.rs test_a.py conftest.py a.test.js a_test.go Makefile package.json a.sh \
+    tox.ini jest.config.js Cargo.toml .gitignore";
+
+fn soup() -> impl Strategy<Value = String> {
+    let piece = (prop::sample::select(PIECES.split(' ').collect::<Vec<_>>()), any::<bool>());
+    let join = |(piece, is_spaced)| format!("{piece}{}", if is_spaced { " " } else { "" });
+    prop::collection::vec(piece.prop_map(join), 0..60).prop_map(|pieces| pieces.concat())
+}
+
+proptest! {
+    #[test]
+    fn any_text_gets_a_verdict(old in soup(), new in soup(), check in soup()) {
+        let add = |host: FakeHost, path| host.file(path, &old).write(path, &new);
+        let mut host = PATHS.split_whitespace().fold(FakeHost::new(), add);
+        let report = judge(&mut host, &format!("make test; sh a.sh; tox; npm test; {check}"));
+        prop_assert_eq!(report.verdict == Verdict::Pass, report.findings.is_empty());
+    }
+}
