@@ -24,12 +24,12 @@ const POINT: &str = r#"point() {
 }"#;
 
 /// A project with points before and after each git command, within turns, and within commits.
-fn perilous() -> Project {
+fn perilous(hooks: &[&str]) -> Project {
     let project = Project::looping(2, &format!("{POINT}\n{AGENT}"));
     let git = fs::read_link(project.outside.join("bin/git")).unwrap();
     let git = git.display();
     project.program("git", &format!("{POINT}\npoint; '{git}' \"$@\"; code=$?; point; exit $code"));
-    for hook in ["pre-commit", "post-commit"] {
+    for hook in hooks {
         project.executable(&project.root.join(".git/hooks").join(hook), &format!("{POINT}\npoint"));
     }
     project
@@ -60,7 +60,8 @@ fn outcome(project: &Project) -> Vec<String> {
 
 /// Kills ralph `kills` times at seeded points. Each time the journal's last write is torn too.
 fn survives(command: &[&str], kills: u64, mut seed: u64) {
-    let undisturbed = perilous();
+    let hooks = ["pre-commit", "post-commit"];
+    let undisturbed = perilous(&hooks);
     assert!(!run_until(&undisturbed, command, u64::from(u32::MAX)));
     let (expected, points) = (outcome(&undisturbed), undisturbed.noted("points").len() as u64);
     let mut random = |below: u64| {
@@ -69,7 +70,7 @@ fn survives(command: &[&str], kills: u64, mut seed: u64) {
     };
     let mut killed = 0;
     while killed < kills {
-        let (project, mut history) = (perilous(), Vec::new());
+        let (project, mut history) = (perilous(&hooks[..random(3) as usize]), Vec::new());
         let is_over = || project.status()["run"]["state"] == "ended";
         // Later kills fall on the recovery from earlier ones as well.
         while history.len() < 4 && !is_over() {

@@ -259,6 +259,17 @@ fn a_hook_cannot_slip_in_what_the_checks_reject() {
 }
 
 #[test]
+fn a_commit_is_signed_as_the_user_has_it_set() {
+    let project = Project::looping(1, GOOD);
+    let signer = "cat > /dev/null; echo '[GNUPG:] SIG_CREATED ' >&2; echo a-signature";
+    project.program("signer", &format!("echo >&2; {signer}"));
+    project.git(&["config", "gpg.program", "signer"]);
+    project.git(&["config", "commit.gpgSign", "yes"]);
+    project.ralph(&["run"]).exits(0);
+    assert_holds(&project.git(&["cat-file", "commit", "HEAD"]), &["gpgsig a-signature"]);
+}
+
+#[test]
 fn the_demo_rejects_one_claim_and_ends_complete() {
     let project = Project::new();
     std::fs::write(project.outside.join("home/.gitconfig"), "[commit]\ngpgsign = true\n").unwrap();

@@ -105,8 +105,8 @@ impl Engine<'_> {
                 Ok(Committed::Made(commit))
             }
             _ => {
-                git.stage_files(&self.committed_files)?;
-                git.commit(&message, self.crew.config.limits.check_timeout, &lane.stop)
+                let timeout = self.crew.config.limits.check_timeout;
+                git.commit(&message, &self.committed_files, timeout, &lane.stop)
             }
         });
 

@@ -1,6 +1,7 @@
 //! A run from its first record to its first iteration.
 
 use super::{Engine, recovery};
+use crate::agent::Agent;
 use crate::error::{Exit, Result};
 use crate::git::Oid;
 use crate::journal;
@@ -96,6 +97,13 @@ impl Engine<'_> {
                 None,
                 format!("{agent} reports no cost, so the cost limit cannot stop it; {mend}"),
             )?;
+        }
+        let unconfined = |(agent, role): &(&Agent, Role)| {
+            *role != Role::Worker && !agent.plugin.has("read-only")
+        };
+        if let Some((agent, role)) = self.crew.everyone(nature.role).find(unconfined) {
+            let (agent, role) = (&agent.name, journal::word(role));
+            self.recorder.notice(format!("{agent} has no read-only mode, so what it changes as the {role} is undone afterwards"))?;
         }
         let plan = opening
             .stories

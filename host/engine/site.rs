@@ -5,7 +5,9 @@
 
 use std::fs::{self, Permissions};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, SystemTime};
 
 use crate::error::{Context, Result};
 use crate::git::Worktree;
@@ -14,6 +16,8 @@ use crate::journal::{Recorder, RunFolder};
 use crate::plan::archive;
 use crate::work::{Absorbed, Contents, Files, Nature, Place, Work, bytes};
 use crate::{config, files, input};
+
+const LONG_FILE_BYTES: usize = 128 * 1024;
 
 pub struct Checkout {
     pub git: Worktree,
@@ -45,6 +49,9 @@ impl Checkout {
             let path = self.git.top.join(&key);
             if shown.get(&key).cloned().unwrap_or_else(|| read(&path)) != contents {
                 replace(&path, &contents)?;
+                if bytes(&contents).is_some_and(|it| it.len() > LONG_FILE_BYTES) {
+                    backdate(&path);
+                }
             }
             shown.insert(key, contents);
         }
@@ -62,6 +69,15 @@ pub fn replace(path: &Path, contents: &Contents) -> Result<()> {
         files::remove(path)?;
     }
     bytes(contents).map_or(Ok(()), |contents| files::write_atomically(path, contents))
+}
+
+/// Each git command reads again a file that is as new as the index, which is slow for a long plan.
+fn backdate(path: &Path) {
+    // Git compares whole seconds, so versions that follow one another must not share one.
+    static VERSIONS: AtomicU64 = AtomicU64::new(0);
+    let age = 2 + VERSIONS.fetch_add(1, Ordering::Relaxed) % 256;
+    let earlier = SystemTime::now() - Duration::from_secs(age);
+    let _ = fs::File::open(path).and_then(|file| file.set_modified(earlier));
 }
 
 /// Where a run keeps its copy of an own file.

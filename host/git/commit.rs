@@ -1,10 +1,11 @@
 //! Committing what is staged, and moving HEAD.
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Head, Oid, Worktree, attempt, cannot_start, failure};
 use crate::error::{Error, Result};
-use crate::process::{self, Ending, Stop};
+use crate::process::{self, Ending, Spec, Stop};
 
 const HOOK_OUTPUT_BYTES: usize = 6 * 1024;
 
@@ -16,20 +17,36 @@ pub enum Committed {
 }
 
 impl Worktree {
-    /// Commits ralph's index as the user would, with hooks and signing.
+    /// Commits the last snapshot and the `own` files that it left out, as the user would, with
+    /// hooks and signing.
     pub fn commit(
         &self,
         message: &str,
+        own: &[PathBuf],
         timeout: Option<Duration>,
         stop: &Stop,
     ) -> Result<Committed> {
-        let options = "-c maintenance.auto=false -c gc.auto=0 commit --quiet --allow-empty \
+        let options = "--literal-pathspecs -c maintenance.auto=false -c gc.auto=0 commit --quiet --allow-empty \
             --cleanup=whitespace --file=-";
-        let mut commit = self.indexed_command(options.split_whitespace());
+        let is_plain = !self.has_hooks() && !self.signs();
+        // Hooks would inherit the first option.
+        let mut commit = self.indexed_command(options.split_whitespace().skip((!is_plain).into()));
         commit.stdin = Some(message.replace('\0', "").into_bytes());
-        commit.timeout = timeout;
+        let (snapshot, mut present) = (self.staged_tree()?, own.to_vec());
+        let is_tracked = |path: &PathBuf| self.has(&snapshot, path);
+        present.retain(|path| is_tracked(path) || self.top.join(path).exists());
+        if is_plain && !present.is_empty() && present.iter().all(is_tracked) {
+            commit = commit.args(["--include", "--"]).args(&present);
+        } else {
+            self.stage_files(&present)?;
+        }
         *self.indexed.lock().unwrap() = None;
-        let output = process::capture(&commit, stop, HOOK_OUTPUT_BYTES).map_err(cannot_start)?;
+        // A hook or a signer may hang or leave processes behind. Git alone does neither.
+        let output = match is_plain {
+            true => attempt(&commit)?,
+            false => process::capture(&Spec { timeout, ..commit.clone() }, stop, HOOK_OUTPUT_BYTES)
+                .map_err(cannot_start)?,
+        };
         match (output.ending, self.resolve("HEAD")?) {
             (Ending::Exited(0), Some(made)) => {
                 if !self.has_hooks() {
@@ -45,6 +62,20 @@ impl Worktree {
             }
             _ => Err(failure(&commit, &output)),
         }
+    }
+
+    fn signs(&self) -> bool {
+        *self.signs.get_or_init(|| {
+            self.run(["config", "--bool", "commit.gpgSign"]).is_ok_and(|it| it == "true")
+        })
+    }
+
+    fn has(&self, tree: &str, path: &Path) -> bool {
+        let (folder, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
+        let folder = self.resolve(&format!("{tree}:{}", folder.display())).ok().flatten();
+        folder.is_some_and(|it| {
+            self.node(&it, name.as_encoded_bytes()).is_ok_and(|node| node.is_some())
+        })
     }
 
     pub fn has_hooks(&self) -> bool {

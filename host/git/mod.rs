@@ -10,7 +10,7 @@ mod worktrees;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +54,7 @@ pub struct Worktree {
     index: PathBuf,
     /// The tree that `index` holds, while that is known.
     indexed: Mutex<Option<Oid>>,
+    signs: OnceLock<bool>,
     reader: Mutex<Option<process::Coprocess>>,
 }
 
@@ -83,6 +84,7 @@ impl Worktree {
             hooks,
             left_out: Vec::new(),
             indexed: Mutex::new(None),
+            signs: OnceLock::new(),
             reader: Mutex::new(None),
         })
     }

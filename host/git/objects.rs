@@ -3,9 +3,12 @@
 use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
 
+use super::trees::Entry;
 use super::{Oid, Worktree, cannot_start};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::process::Coprocess;
+
+const FOLDER_MODE: &str = "40000";
 
 pub struct Object {
     pub id: Oid,
@@ -23,29 +26,42 @@ pub enum Node {
 }
 
 impl Worktree {
-    /// The entry of `tree` that is called `name`.
-    pub fn node(&self, tree: &str, name: &[u8]) -> Result<Option<Node>> {
-        let Some(object) = self.object(tree, u64::MAX)? else { return Ok(None) };
+    /// The names in a tree, in git's order. A folder's ends in a slash, which is how git sorts it.
+    pub(super) fn entries(&self, tree: &str) -> Result<Vec<(Vec<u8>, Entry)>> {
+        let object = self.object(&format!("{tree}^{{tree}}"), u64::MAX)?;
+        let object =
+            object.ok_or_else(|| Error::new(format!("git no longer has the tree {tree}")))?;
         // Each entry is a mode, a space, a name, a zero and the id's bytes.
-        let mut rest = &object.contents[..];
+        let (mut rest, mut entries) = (&object.contents[..], Vec::new());
         while let Some(zero) = memchr::memchr(0, rest)
+            && let Some(space) = memchr::memchr(b' ', &rest[..zero])
             && let Some((entry, later)) = rest.split_at_checked(zero + 1 + object.id.len() / 2)
         {
-            if let Some(mode) =
-                entry[..zero].strip_suffix(name).and_then(|it| it.strip_suffix(b" "))
-                && !mode.contains(&b' ')
-            {
-                let id = entry[zero + 1..].iter().map(|byte| format!("{byte:02x}")).collect();
-                return Ok(Some(match mode {
-                    b"40000" => Node::Folder(id),
-                    b"120000" => Node::Link(id),
-                    b"160000" => Node::Submodule,
-                    _ => Node::File(id),
-                }));
-            }
+            let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
+            let id = entry[zero + 1..]
+                .iter()
+                .flat_map(|byte| [digit(byte >> 4), digit(byte & 15)])
+                .collect();
+            let mode = String::from_utf8_lossy(&entry[..space]).into_owned();
+            let slash = if mode == FOLDER_MODE { &b"/"[..] } else { b"" };
+            entries.push(([&entry[space + 1..zero], slash].concat(), Entry { mode, id }));
             rest = later;
         }
-        Ok(None)
+        Ok(entries)
+    }
+
+    /// The entry of `tree` that is called `name`.
+    pub fn node(&self, tree: &str, name: &[u8]) -> Result<Option<Node>> {
+        let is_it =
+            |(found, _): &(Vec<u8>, Entry)| found.strip_suffix(b"/").unwrap_or(found) == name;
+        Ok(self.entries(tree)?.into_iter().find(is_it).map(
+            |(_, Entry { mode, id })| match &*mode {
+                FOLDER_MODE => Node::Folder(id),
+                "120000" => Node::Link(id),
+                "160000" => Node::Submodule,
+                _ => Node::File(id),
+            },
+        ))
     }
 
     /// The contents of the file at `path` in `revision`, if it is there and within `limit` bytes.

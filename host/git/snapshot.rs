@@ -82,7 +82,7 @@ impl Worktree {
     }
 
     /// Adds files that snapshots leave out to the last snapshot, for a commit.
-    pub fn stage_files(&self, paths: &[PathBuf]) -> Result<()> {
+    pub(super) fn stage_files(&self, paths: &[PathBuf]) -> Result<()> {
         if !paths.is_empty() {
             *self.indexed.lock().unwrap() = None;
             text(&self.indexed_command(["update-index", "--add", "--remove", "--"]).args(paths))?;
@@ -102,7 +102,7 @@ impl Worktree {
         Ok(paths)
     }
 
-    fn staged_tree(&self) -> Result<Oid> {
+    pub(super) fn staged_tree(&self) -> Result<Oid> {
         let mut indexed = self.indexed.lock().unwrap();
         match &*indexed {
             Some(tree) => Ok(tree.clone()),

@@ -1,6 +1,6 @@
 //! Comparing, combining and saving trees. Nothing here touches the files of the checkout.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -47,21 +47,38 @@ impl Worktree {
 
     /// Sorted by path.
     pub(super) fn differences(&self, old: &str, new: &str) -> Result<Vec<Difference>> {
-        if old == new {
-            return Ok(Vec::new());
+        let mut found = Vec::new();
+        self.compare(b"", [Some(old), Some(new)], &mut found)?;
+        Ok(found)
+    }
+
+    /// Reads only the folders that differ, which is quicker than starting git.
+    fn compare(
+        &self,
+        folder: &[u8],
+        trees: [Option<&str>; 2],
+        found: &mut Vec<Difference>,
+    ) -> Result<()> {
+        if trees[0] == trees[1] {
+            return Ok(());
         }
-        let raw = bytes(&self.command(["diff-tree", "-r", "-z", "--no-renames", old, new]))?;
-        let fields: Vec<&[u8]> = raw.split(|&byte| byte == 0).collect();
-        let difference = |pair: &[&[u8]]| {
-            let header = String::from_utf8_lossy(pair[0]);
-            let words: Vec<&str> = header.trim_start_matches(':').split(' ').collect();
-            let entry = |side: usize| {
-                let (mode, id) = (*words.get(side)?, *words.get(side + 2)?);
-                (mode != "000000").then(|| Entry { mode: mode.into(), id: id.into() })
-            };
-            Difference { path: OsStr::from_bytes(pair[1]).into(), old: entry(0), new: entry(1) }
-        };
-        Ok(fields.chunks_exact(2).map(difference).collect())
+        let mut names: BTreeMap<Vec<u8>, [Option<Entry>; 2]> = BTreeMap::new();
+        for (side, tree) in trees.into_iter().enumerate() {
+            for (name, entry) in
+                tree.map(|tree| self.entries(tree)).transpose()?.unwrap_or_default()
+            {
+                names.entry(name).or_default()[side] = Some(entry);
+            }
+        }
+        for (name, [old, new]) in names.into_iter().filter(|(_, [old, new])| old != new) {
+            let path = [folder, &name].concat();
+            if name.ends_with(b"/") {
+                self.compare(&path, [&old, &new].map(|it| it.as_ref().map(|it| &*it.id)), found)?;
+            } else {
+                found.push(Difference { path: OsStr::from_bytes(&path).into(), old, new });
+            }
+        }
+        Ok(())
     }
 
     /// The unified diff of `paths` below the project's folder, or of all, if it is within `limit`.
