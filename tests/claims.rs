@@ -167,7 +167,10 @@ fn the_same_failure_three_times_follows_on_stuck() {
                 .exits(code)
                 .says("three times");
             assert_eq!(project.turns().len(), turns, "{choice}");
-            assert_eq!(project.exists("broken"), choice == "stop");
+            assert_eq!(
+                project.exists("broken"),
+                choice == "stop" || (choice == "skip" && command != ["run"])
+            );
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod adapters;
 mod authoring;
+mod checkouts;
 mod claims;
 mod config;
 mod decompose;

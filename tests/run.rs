@@ -169,13 +169,15 @@ fn a_check_that_already_fails_is_told_and_stops_the_run_at_the_first_block() {
 
 #[test]
 fn files_that_checks_write_never_count_as_the_agents_work() {
-    let project = Project::looping(1, "[ $turn = 2 ] && work; claim");
+    let project =
+        Project::looping(1, "date +%N > stamp; touch out/more; [ $turn = 2 ] && work; claim");
     project
-        .ralph(&["run", "--check", "date +%N > stamp; touch lock"])
+        .ralph(&["run", "--check", "date +%N > stamp; mkdir -p out; touch out/lock"])
         .exits(0)
         .says("nothing in the project has changed");
     assert_eq!(project.turns().len(), 2);
-    project.assert_clean();
+    assert_eq!(project.git(&["status", "--porcelain"]), "?? out/\n?? stamp");
+    project.plan([story(2)]).rescript(GOOD).ralph(&["run"]).exits(0);
 }
 
 #[test]

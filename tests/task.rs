@@ -96,6 +96,37 @@ fn a_todo_that_fails_five_times_is_blocked_and_the_next_goes_on() {
 }
 
 #[test]
+fn a_blocked_task_keeps_its_progress_and_goes_on_when_it_is_reopened() {
+    let project = Project::looping(1, "sed -i 1d errors; claim");
+    project.write("errors", "1\n2\n3\n4\n5\n6\n7\n");
+    let flags = ["--check", "cat errors; test ! -s errors", "--max-iterations", "5"];
+    project.ralph(&with(&flags)).exits(3).never_says("failed before");
+    project.ralph(&["resume"]).exits(3).says("blocked    task: `cat errors");
+    project.ralph(&["story", "reopen", "task"]).exits(0);
+    project.ralph(&["resume"]).exits(0);
+    assert_eq!(project.turns().len(), 7);
+}
+
+#[test]
+fn a_block_never_costs_a_finished_todo_its_work() {
+    for (second, blocked) in
+        [(["in_progress", "completed"], "blocked done"), (["completed", "blocked"], "done blocked")]
+    {
+        let script = format!(
+            "case $turn in 1) todos {};; 2) work; todos {}; {} || exit 0;; esac; [ $turn = 1 ] || echo '<promise>BLOCKED</promise>'",
+            list(&["in_progress", "pending"]),
+            list(&second),
+            second[1] == "blocked",
+        );
+        let project = Project::looping(1, &script);
+        let items =
+            project.ralph(&with(&["--json"])).exits(3).events("run_ended")[0]["items"].clone();
+        assert_eq!([0, 1].map(|at| items[at]["state"].as_str().unwrap()).join(" "), blocked);
+        assert!(project.exists("task.txt"));
+    }
+}
+
+#[test]
 fn the_users_uncommitted_work_survives_a_blunt_agent() {
     let project = Project::looping(1, "git reset -q --hard; git clean -fdq; work; claim");
     project.write("README.md", "edited").write("new.txt", "new").ralph(TASK).exits(0);

@@ -7,7 +7,7 @@ use crate::config::project_root;
 use crate::error::{Error, Exit, Result};
 use crate::files;
 use crate::git::Worktree;
-use crate::journal::event::{Decision, Job, Listed, Request, Status};
+use crate::journal::event::{Decision, Event, Job, Listed, Request, Status};
 use crate::journal::{self, Store};
 use crate::ui::say;
 use crate::work::{Place, Stories, TODO_PREFIX, Work};
@@ -129,12 +129,31 @@ pub fn story(args: Story) -> Result<Exit> {
     if is_live && !is_read(&store, position)? {
         plan.as_deref().map_or(Ok(()), |plan| edit(stories(plan)?))?;
     }
+    if matches!(state.progress(&id).settled, Some(Status::Blocked | Status::Skipped)) {
+        tell_of_saved_work(&store, &id)?;
+    }
     say::note(&match args.decision {
         Decision::Done => format!("{id} is done on your word, unverified."),
         Decision::Skip => format!("{id} is skipped until `ralph story reopen`."),
         Decision::Reopen => format!("{id} is open again."),
     });
     Ok(Exit::Done)
+}
+
+fn tell_of_saved_work(store: &Store, id: &str) -> Result<()> {
+    let mut newest = None;
+    store.find_run(None)?.each_record(|record| {
+        if let Event::Saved { item: Some(item), reference, .. } = record.event
+            && item == id
+        {
+            newest = Some(reference);
+        }
+    })?;
+    if let Some(reference) = newest {
+        say::warning(&format!("the work on {id} is set aside, and is not among the files"));
+        say::hint(&format!("to get it back: {}", crate::ui::recovery(&reference)));
+    }
+    Ok(())
 }
 
 fn find<'a>(listing: &'a [Listed], args: &Story) -> Result<&'a Listed> {

@@ -35,7 +35,7 @@ pub struct File {
     pub agent: Option<String>,
     /// The model of `agent`. With "" or "default" the agent chooses.
     pub model: Option<String>,
-    /// Agents that take over, in order, when the one before cannot go on.
+    /// Agents that take over, in order, while the one before is rate-limited.
     pub fallback: Vec<String>,
     /// The loop's name. Its standing instructions are in .ralph/NAME-prompt.md, if that exists.
     pub name: Option<String>,
@@ -43,6 +43,8 @@ pub struct File {
     pub prd: Option<String>,
     /// What to do when the same failure has come three times.
     pub on_stuck: Option<OnStuck>,
+    /// The first line of a commit message, in which {id} and {title} are filled in.
+    pub commit_subject: Option<String>,
     /// Agents by name.
     pub agents: BTreeMap<String, AgentEntry>,
     /// What judges a claim that work is done.

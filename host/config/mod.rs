@@ -57,6 +57,7 @@ pub struct Config {
     /// The flag as it was typed, or the setting below `root`.
     pub prd: Option<PathBuf>,
     pub on_stuck: Option<OnStuck>,
+    pub commit_subject: Option<String>,
     pub limits: Limits,
     pub finish: Finish,
     pub parallel: Parallel,
@@ -133,6 +134,7 @@ impl Config {
             name: filled(&flags.name).or(filled(&file.name)).map(|name| slug(&name)),
             prd: flags.prd.clone().or(filled(&file.prd).map(|path| root.join(path))),
             on_stuck: flags.on_stuck.or(file.on_stuck),
+            commit_subject: filled(&file.commit_subject),
             limits: Limits::resolve(&file.limits, flags),
             finish,
             parallel,

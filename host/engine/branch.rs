@@ -1,12 +1,13 @@
 //! Getting a checkout ready for a plan: no stray work, the plan's branch, and the archive.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::site::{self, kept_path};
 use crate::error::{Error, Result};
 use crate::git::{Difference, Worktree};
 use crate::journal::Store;
-use crate::plan::{self, Mark, archive, progress};
+use crate::plan::{self, Mark, Plan, Story, archive, progress};
 use crate::text::some_of;
 use crate::ui::say;
 use crate::work::{Contents, Stories, bytes};
@@ -35,6 +36,7 @@ pub fn enter(git: &Worktree, store: &Store, stories: &Stories) -> Result<()> {
     let log_path = git.top.join(&stories.log_key);
     let log = site::read(&log_path);
     if git.head()?.branch.as_ref() != Some(branch) {
+        refuse_another_plan(git, branch, stories)?;
         git.switch(branch)?;
     }
     let last = archive::last_branch(&git.root);
@@ -50,6 +52,25 @@ pub fn enter(git: &Worktree, store: &Store, stories: &Stories) -> Result<()> {
         }
     }
     if last.as_ref() == Some(branch) { Ok(()) } else { archive::note_branch(&git.root, branch) }
+}
+
+/// Switching replaces the plan with the branch's, which must not make stories vanish.
+fn refuse_another_plan(git: &Worktree, branch: &str, stories: &Stories) -> Result<()> {
+    let Some(tip) = git.destination(branch)? else { return Ok(()) };
+    let Some(theirs) = git.file(&tip, &stories.plan_key, u64::MAX)? else { return Ok(()) };
+    let Ok(theirs) = Plan::parse(theirs, &stories.plan_key) else { return Ok(()) };
+    let is_missing =
+        |story: &&Arc<Story>| theirs.story(&story.id).is_none_or(|it| it.title != story.title);
+    let missing: Vec<&String> =
+        stories.plan.stories.iter().filter(is_missing).map(|it| &it.id).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(format!(
+        "the branch {branch} has a plan of its own, without {}",
+        some_of(&missing)
+    ))
+    .hint("merge this branch into it, or change `branchName` to begin a new one"))
 }
 
 /// The archive is ignored, so `git clean` could remove it. A ref keeps it too.

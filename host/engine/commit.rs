@@ -1,10 +1,13 @@
 //! Putting verified work on the branch: the merge queue, the commit and its hooks.
 
+use std::fs;
+use std::path::Path;
+
 use super::lane::Lane;
 use super::site::{self, Site};
 use super::{Engine, rules};
-use crate::error::Result;
-use crate::git::{Committed, Head, Oid};
+use crate::error::{Context, Error, Result};
+use crate::git::{Committed, Difference, Head, Oid};
 use crate::journal::event::{Base, Decision, Event, Failure, Grade, Status};
 use crate::journal::{Progress, Started};
 use crate::text::{one_line, some_of};
@@ -82,13 +85,15 @@ impl Engine<'_> {
         let (git, head, progress) = (lane.git(), self.tip()?, self.progress(&item.id));
         self.site.take_in(lane.checkout, None)?;
         let nature = self.site.nature;
-        let is_empty =
-            || Ok::<_, crate::error::Error>(git.tree_of(head.commit.as_deref())? == tree);
+        let is_empty = || Ok::<_, Error>(git.tree_of(head.commit.as_deref())? == tree);
         if !nature.commits || (!nature.separate_items && is_empty()?) {
             self.site.finish(item, None, "")?;
             return Ok(Attempt::Landed);
         }
-        let (subject, entry) = (subject(item, nature.separate_items), entry(&progress));
+        let (subject, entry) = (
+            subject(item, nature.separate_items, self.crew.config.commit_subject.as_deref()),
+            entry(&progress),
+        );
         let message = message(&subject, &entry, &progress);
         self.recorder.record(Event::Committing {
             item: item.id.clone(),
@@ -98,16 +103,13 @@ impl Engine<'_> {
             entry: entry.clone(),
         })?;
         let written = self.site.work().files_when_done(&item.id, &entry)?;
-        let own_head = git.head()?;
+        let (own_head, timeout) = (git.head()?, self.crew.config.limits.check_timeout);
         let committed = lane.checkout.show(written.clone()).and_then(|()| match stamped.take() {
             Some(commit) if git.changes(tree, &commit)?.is_empty() => {
                 git.move_head(&Head { commit: Some(commit.clone()), ..own_head.clone() })?;
                 Ok(Committed::Made(commit))
             }
-            _ => {
-                let timeout = self.crew.config.limits.check_timeout;
-                git.commit(&message, &self.committed_files, timeout, &lane.stop)
-            }
+            _ => git.commit(&message, &self.committed_files, timeout, &lane.stop),
         });
 
         let has_hooks = git.has_hooks();
@@ -135,6 +137,12 @@ impl Engine<'_> {
         }
         Ok(match committed? {
             Committed::Stopped => Attempt::Stopped,
+            Committed::Refused(said) if git.refuses_message(&message, timeout, &lane.stop) => {
+                return Err(Error::new(format!(
+                    "the commit-msg hook refuses ralph's message: {said}"
+                ))
+                .hint("set `commit_subject` in ralph.toml to a form that it accepts"));
+            }
             Committed::Refused(said) if left == tree && !restyled => Attempt::Refused(format!(
                 "a hook refused the commit: {}",
                 crate::agent::mask(&said)
@@ -185,17 +193,57 @@ impl Site<'_> {
             git.move_head(&Head { commit: Some(commit.clone()), ..head.clone() })?;
         }
         let found = git.snapshot(&old)?;
+        let landing = git.changes(&old, &new)?;
+        self.move_out_of_the_way(&found, &landing)?;
         if found != old {
-            if let Some(merged) = git.merge_cleanly(&old, &new, &found)? {
-                new = merged;
-            } else {
-                let what = "your uncommitted changes, which conflict with a story's commit";
-                self.save(git, None, &found, head.commit.as_deref(), what)?;
-            }
+            new = match git.merge_cleanly(&old, &new, &found)? {
+                Some(merged) => merged,
+                None => {
+                    let overlaps = |own: &Difference| {
+                        landing.iter().any(|it| {
+                            it.path.starts_with(&own.path) || own.path.starts_with(&it.path)
+                        })
+                    };
+                    let (lost, kept): (Vec<_>, Vec<_>) =
+                        git.changes(&old, &found)?.into_iter().partition(overlaps);
+                    let names = some_of(&lost.iter().map(Difference::name).collect::<Vec<_>>());
+                    let what = format!(
+                        "your uncommitted changes to {names}, which conflict with a story's"
+                    );
+                    self.save(git, None, &git.apply(&old, &lost)?, head.commit.as_deref(), &what)?;
+                    git.apply(&new, &kept)?
+                }
+            };
         }
         git.restore(&new)?;
         git.clear_stale_locks(head)?;
         git.unstage()
+    }
+
+    /// Git would overwrite an ignored file in silence, and no ref could bring it back.
+    fn move_out_of_the_way(&self, seen: &str, landing: &[Difference]) -> Result<()> {
+        let git = &self.main.git;
+        for added in landing.iter().filter(|change| change.old.is_none()) {
+            let is_in_the_way = |path: &&Path| {
+                let found = git.top.join(path).symlink_metadata();
+                found.is_ok_and(|it| *path == added.path || !it.is_dir()) && !git.has(seen, path)
+            };
+            let Some(path) = added.path.ancestors().find(is_in_the_way) else { continue };
+            let (from, mut to) =
+                (git.top.join(path), self.recorder.folder.path.join("displaced").join(path));
+            while to.symlink_metadata().is_ok() {
+                to.add_extension("old");
+            }
+            let moved = fs::create_dir_all(to.parent().unwrap_or(&to))
+                .and_then(|()| fs::rename(&from, &to));
+            moved.context(|| format!("cannot move {} out of a commit's way", from.display()))?;
+            let (path, to) = (path.display(), to.display());
+            self.recorder.warn(
+                None,
+                format!("a story committed {path}; your ignored one is moved to {to}"),
+            )?;
+        }
+        Ok(())
     }
 
     pub(super) fn finish(&self, item: &Item, commit: Option<Oid>, entry: &str) -> Result<()> {
@@ -216,11 +264,14 @@ impl Site<'_> {
     }
 }
 
-fn subject(item: &Item, is_story: bool) -> String {
-    match is_story {
-        true => format!("feat: {} - {}", one_line(&item.id, 100), one_line(&item.title, 200)),
-        false => format!("feat: {}", one_line(&item.title, 66)),
-    }
+fn subject(item: &Item, is_story: bool, template: Option<&str>) -> String {
+    let (usual, columns) =
+        if is_story { ("feat: {id} - {title}", 200) } else { ("feat: {title}", 66) };
+    let parts = template
+        .unwrap_or(usual)
+        .split("{title}")
+        .map(|it| it.replace("{id}", &one_line(&item.id, 100)));
+    one_line(&parts.collect::<Vec<_>>().join(&one_line(&item.title, columns)), 500)
 }
 
 /// On what grounds the item is done.

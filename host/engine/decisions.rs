@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::journal::event::{Choice, Decision, Event, Listed, Outcome, Status};
 use crate::text::one_line;
 use crate::ui::{ask, say};
-use crate::work::Item;
+use crate::work::{Item, TASK};
 
 impl Engine<'_> {
     pub(super) fn choose(&self, lane: &Lane, item: &Item, reason: &str) -> Result<()> {
@@ -47,7 +47,10 @@ impl Engine<'_> {
             &entry,
             Event::Blocked { item: id, title, reason },
         )?;
-        if let Some(why) = self.recorder.state(|state| rules::reason_to_stop(state, &item.id)) {
+        if let Some(why) = self
+            .recorder
+            .state(|state| rules::reason_to_stop(state, &item.id, self.site.nature.separate_items))
+        {
             self.brake.slow(Halt::new(Outcome::Blocked, Error::new(why)));
         }
         Ok(())
@@ -114,17 +117,28 @@ impl Engine<'_> {
         self.carry_out(item, Decision::Done)
     }
 
+    /// Makes way for the next item. Nothing comes after a whole task, so its work stays in place.
     fn set_aside(&self, lane: &mut Lane, item: &Item) -> Result<()> {
-        if self.progress(&item.id).started.is_none() {
+        let is_whole_task = !self.site.nature.separate_items && item.id == TASK;
+        if is_whole_task || self.progress(&item.id).started.is_none() {
             return Ok(());
         }
         let (git, base) = (lane.git(), self.prepare(lane, item)?.base);
         let tree = git.snapshot(&base.tree)?;
-        if tree == base.tree {
+        // Taking back the files of commits that stay would only leave a mess.
+        if tree == base.tree || git.resolve("HEAD")? != base.commit {
             return Ok(());
         }
         let what = format!("the work on {}", item.id);
-        self.site.save(git, Some(&item.id), &tree, base.commit.as_deref(), &what)?;
+        let parent = match base.tree == git.tree_of(base.commit.as_deref())? {
+            true => base.commit,
+            false => Some(git.loose_commit(
+                &base.tree,
+                base.commit.as_deref(),
+                "the uncommitted work before it",
+            )?),
+        };
+        self.site.save(git, Some(&item.id), &tree, parent.as_deref(), &what)?;
         git.restore(&base.tree)?;
         // What the agent staged would otherwise stay in git's index.
         if self.site.nature.separate_items { git.unstage() } else { Ok(()) }

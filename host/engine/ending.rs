@@ -43,7 +43,17 @@ impl Engine<'_> {
                     .get(*id)
                     .is_some_and(|it| it.settled == Some(Status::Done) && !it.verified)
             };
+            let cause_of = |item: &Listed| {
+                let failure = state
+                    .items
+                    .get(&item.id)?
+                    .failures
+                    .last()
+                    .filter(|_| item.state == Status::Blocked)?;
+                Some((item.id.clone(), failure.reason.clone()))
+            };
             let ending = Ending {
+                causes: items.iter().filter_map(cause_of).collect(),
                 outcome,
                 exit_code: cause.exit as u8,
                 reason: cause.message,

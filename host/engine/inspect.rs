@@ -47,6 +47,7 @@ pub fn inspect(root: &Path, flags: &Overrides, scope: &Scope, json: bool) -> Res
             Error::new("there is no commit to check out").hint("commit, or leave out --clean")
         );
     };
+    main.submodule_warning(config.parallel.setup.as_ref()).into_iter().for_each(say::warning);
     let top = scratch.path().join("checkout");
     let exit = main.linked(&top, &head).and_then(|(clean, _)| inspection.run(&clean));
     main.remove_linked(&top);

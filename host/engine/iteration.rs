@@ -10,8 +10,8 @@ use super::stock::Inspection;
 use super::{Crew, Engine, POLL, recovery};
 use crate::agent::Agent;
 use crate::error::Result;
-use crate::journal::event::{Before, Choice, Claim, Conversation, Event, Role};
-use crate::journal::{Progress, State};
+use crate::journal::event::{Base, Before, Choice, Claim, Conversation, Event, Role};
+use crate::journal::{Progress, Started, State};
 use crate::text::without_middle;
 use crate::verify;
 use crate::work::{Briefing, Item, Work};
@@ -92,7 +92,8 @@ impl Engine<'_> {
             undone: stock.undone.as_deref(),
         });
 
-        let focus = self.site.work().focus(&item.id);
+        let gave_up = matches!(&meaning, Meaning::Failure(failure) if failure.gave_up);
+        let focus = self.site.work().focus(&item.id, gave_up);
         let claim = matches!(meaning, Meaning::Claim).then(|| {
             let most = if is_worker { CLAIM_BYTES } else { usize::MAX };
             Claim { item: focus.clone(), message: without_middle(&reply.message, most) }
@@ -100,6 +101,11 @@ impl Engine<'_> {
         let counted = !matches!(meaning, Meaning::Void);
         if claim.is_none() {
             lane.queue = None;
+        }
+        if absorbed.advanced && !self.site.nature.separate_items {
+            // What is there may belong to a finished todo, and must never be set aside with this one.
+            let base = Base { commit: lane.git().resolve("HEAD")?, tree: stock.tree.clone() };
+            self.record_started(item, &Started { base, tree: stock.tree.clone(), ..started })?;
         }
         lane.saw(&stock.tree);
         let (item, tree, agent_commits) = (item.id.clone(), stock.tree, stock.agent_commits);

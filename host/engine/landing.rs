@@ -1,5 +1,7 @@
 //! From a claim to a verdict. What is committed is exactly the tree that the verifiers passed.
 
+use std::collections::BTreeSet;
+
 use super::commit::{Attempt, Stamped};
 use super::lane::Lane;
 use super::review::Review;
@@ -246,7 +248,7 @@ impl Engine<'_> {
         {
             return Ok(tree);
         }
-        let after = if wanted.is_empty() { tree.clone() } else { lane.git().snapshot(&tree)? };
+        let after = if wanted.is_empty() { tree.clone() } else { self.without_leavings(&tree)? };
         let failing: Vec<String> =
             verdicts.iter().filter(|it| it.rejects()).map(|it| format!("`{}`", it.label)).collect();
         let base = Base { commit: self.tip()?.commit, tree: after.clone() };
@@ -264,6 +266,25 @@ impl Engine<'_> {
             self.recorder.warn(None, message)?;
         }
         Ok(after)
+    }
+
+    /// The files after the checks ran on `tree`. What they added is no work, then or later.
+    fn without_leavings(&self, tree: &str) -> Result<Oid> {
+        let git = &self.site.main.git;
+        let after = git.snapshot(tree)?;
+        let added = git.changes(tree, &after)?.into_iter().filter(|change| change.old.is_none());
+        let leavings: BTreeSet<_> =
+            added.map(|change| git.outermost_new(tree, &change.path)).collect();
+        if leavings.is_empty() {
+            return Ok(after);
+        }
+        let names =
+            some_of(&leavings.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>());
+        self.recorder.notice(format!(
+            "the checks wrote {names}, which git does not ignore; commits leave that out"
+        ))?;
+        git.disregard(leavings.into_iter().collect())?;
+        git.snapshot(tree)
     }
 
     /// Once found, the project's checks hold for the run, whatever an agent does to their files.

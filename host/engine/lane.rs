@@ -248,7 +248,11 @@ impl SetUp {
 
 pub fn lane_checkout(site: &Site, git: Worktree) -> Checkout {
     let added = SetUp::of(&git).map(|done| done.added).unwrap_or_default();
-    Checkout::new(git.leaving_out(added), site.files().into_keys().collect(), true)
+    Checkout::new(
+        git.in_place_of(&site.main.git).leaving_out(added),
+        site.files().into_keys().collect(),
+        true,
+    )
 }
 
 /// Away from the project if possible, since many tools search upwards or skip paths with `.git`.

@@ -22,7 +22,7 @@ impl Engine<'_> {
     pub(super) fn run(&self, opening: Opening, inbox: journal::Follower) -> Result<Exit> {
         let was_isolated =
             self.recorder.state(|it| it.setting.as_ref().is_some_and(|it| it.isolated));
-        self.site.keep()?;
+        drop(self.site.keep()?);
         recovery::beat(&self.recorder.folder)?;
         let setting = Box::new(self.setting.clone());
         let began = if opening.is_resumed { Event::RunResumed } else { Event::RunStarted };
@@ -57,7 +57,11 @@ impl Engine<'_> {
         opening.letters.iter().try_for_each(|request| self.heed(request.clone(), position))?;
         if opening.stray {
             let what = "the uncommitted work that the run found";
-            site.save(git, None, &opening.tree, self.setting.head.commit.as_deref(), what)?;
+            let head = self.setting.head.commit.as_deref();
+            match site.nature.separate_items {
+                true => site.save(git, None, &opening.tree, head, what)?,
+                false => site.keep_quietly(git, &opening.tree, head, what)?,
+            }
         }
         for (item, started) in self.recorder.state(|state| state.under_way()) {
             let decision = self.progress(&item).decision.filter(|it| *it != Decision::Reopen);
@@ -98,6 +102,11 @@ impl Engine<'_> {
                 format!("{agent} reports no cost, so the cost limit cannot stop it; {mend}"),
             )?;
         }
+        let lacking =
+            self.site.main.git.submodule_warning(self.crew.config.parallel.setup.as_ref());
+        lacking
+            .filter(|_| self.setting.isolated)
+            .map_or(Ok(()), |it| self.recorder.warn(None, it))?;
         let unconfined = |(agent, role): &(&Agent, Role)| {
             *role != Role::Worker && !agent.plugin.has("read-only")
         };

@@ -18,7 +18,13 @@ pub fn preview(launch: Launch) -> Result<Exit> {
     let git = Worktree::open(&launch.root)?;
     let place = Place::of(&git);
     if let Job::Stories { plan, story } = &launch.job {
-        Stories::open(&place, plan, story.clone(), &|key| place.read(key))?.ensure_ready()?;
+        let stories = Stories::open(&place, plan, story.clone(), &|key| place.read(key))?;
+        stories.ensure_ready()?;
+        if let Some(branch) = &stories.plan.branch
+            && git.destination(branch)?.is_some()
+        {
+            say::warning(&format!("a run switches to {branch} first, and goes by the files there"));
+        }
     }
     let mut work = work::open(&launch.job, &place, &|key| place.read(key), false)?;
     let skipped = Store::of(&git).skipped()?;

@@ -99,7 +99,8 @@ impl Wreck<'_> {
             });
         }
         // The user's versions stand, and the next start reads them as any edit between runs.
-        for (key, contents) in site.keep()? {
+        let settled = site.keep()?.clone();
+        for (key, contents) in settled {
             let contents = match theirs.remove(&key) {
                 Some(theirs) => site.work().disentangle(&key, &left[&key], theirs),
                 None if git.head()?.branch != self.setting.head.branch => continue,
@@ -135,7 +136,7 @@ impl Wreck<'_> {
             }
             // The run's copy is always written first, so an older file is only behind.
             _ => found_unless(
-                modified(&path) >= modified(&kept_path(&self.site.recorder.folder, key)),
+                modified(&path) > modified(&kept_path(&self.site.recorder.folder, key)),
             ),
         })
     }
@@ -170,11 +171,10 @@ impl Wreck<'_> {
         let stock = match &lane {
             Some(Ok(lane)) => {
                 lane.git.reuse_index()?;
-                let found = |(key, kept): (&PathBuf, &Contents)| {
-                    let found = site::read(&lane.git.top.join(key)).filter(|_| key.is_relative());
-                    (key.clone(), found.or(kept.clone()))
-                };
-                self.absorb_from_lane(lane, item, kept, kept.iter().map(found).collect())?;
+                for key in kept.keys() {
+                    let found = site::read(&lane.git.top.join(key));
+                    site.work().salvage(key, bytes(&found).unwrap_or_default());
+                }
                 inspect(&lane.git)?
             }
             Some(Err(_)) => untouched(),
@@ -187,27 +187,6 @@ impl Wreck<'_> {
         let Stock { tree, agent_commits, .. } = stock;
         let (item, changed) = (item.id.clone(), tree != before.tree);
         Ok(Event::Reconciled { item, tree, counted: false, changed, claim: None, agent_commits })
-    }
-
-    /// A lane was shown the files as they were when its turn began, which is not known any more.
-    /// Only what it added counts, and nothing is reported as undone.
-    fn absorb_from_lane(
-        &self,
-        lane: &Checkout,
-        item: &Item,
-        kept: &Files,
-        found: Files,
-    ) -> Result<()> {
-        let own = self.site.work().files();
-        for (key, found) in
-            found.iter().filter(|(key, it)| own.contains_key(*key) && kept[*key] != **it)
-        {
-            let committed = lane.git.file("HEAD", key, u64::MAX)?.map(Into::into);
-            if committed != *found {
-                self.site.work().absorb(&item.id, key, &kept[key], found);
-            }
-        }
-        Ok(())
     }
 
     /// A commit, a reset or a switch since the run died is not the agent's to be put right.

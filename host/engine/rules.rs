@@ -139,13 +139,14 @@ pub fn rejection(verdict: &Verdict, fingerprint: Option<String>) -> Failure {
 }
 
 /// Why the run should not go on, now that `item` is blocked.
-pub fn reason_to_stop(state: &State, item: &str) -> Option<String> {
+pub fn reason_to_stop(state: &State, item: &str, is_story: bool) -> Option<String> {
     let progress = state.progress(item);
     let verifier = progress.failures.last().and_then(|failure| failure.verifier.as_ref());
     let failed_before = |label: &&String| {
         state.baseline.iter().any(|verdict| verdict.label == **label && verdict.rejects())
     };
-    match verifier.filter(failed_before) {
+    // A failing check is often what a task is about.
+    match verifier.filter(|label| is_story && failed_before(label)) {
         Some(label) => Some(format!("{item} is blocked by `{label}`, which failed before the run")),
         None => (state.blocked_in_a_row >= STOP_AFTER)
             .then(|| format!("{STOP_AFTER} in a row are blocked")),
@@ -167,7 +168,7 @@ pub fn overspent(usage: Usage, budget: &Budget) -> Option<Reached> {
     cost.or(tokens.map(|most| Reached { what: format!("{most} tokens"), flag: "--max-tokens" }))
 }
 
-/// Time and iterations begin again when a run that a limit stopped is resumed.
+/// Time and iterations begin again when a run that waited for a person is resumed.
 pub fn overtime(state: &State, budget: &Budget, now: Timestamp) -> Option<Reached> {
     let most = budget.seconds.filter(|&most| state.seconds_at(now) - state.renewed_at.1 >= most)?;
     Some(Reached { what: span(most), flag: "--max-time" })

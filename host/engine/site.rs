@@ -1,7 +1,7 @@
 //! The files that the host owns: the work's and `ralph.toml`. Their true contents are in memory
 //! and in the run's folder; a checkout only shows them, and snapshots leave them out.
 //!
-//! Locks are taken in this order: a checkout's `shown`, the work, the recorder.
+//! Locks are taken in this order: a checkout's `shown`, the kept copies, the work, the recorder.
 
 use std::fs::{self, Permissions};
 use std::path::{Path, PathBuf};
@@ -136,20 +136,23 @@ impl<'a> Site<'a> {
         files
     }
 
-    /// Brings the run's copies up to date, and returns what they hold.
-    pub fn keep(&self) -> Result<Files> {
+    /// Brings the run's copies up to date. While the guard lives they stay as they are, so a file
+    /// that is written from it is never newer than its copy and yet behind it.
+    pub fn keep(&self) -> Result<MutexGuard<'_, Files>> {
         let mut kept = self.kept.lock().unwrap();
-        let files = self.files();
-        for (key, contents) in files.iter().filter(|(key, it)| kept.get(*key) != Some(it)) {
-            replace(&kept_path(&self.recorder.folder, key), contents)?;
+        for (key, contents) in self.files() {
+            let path = kept_path(&self.recorder.folder, &key);
+            if kept.get(&key).cloned().unwrap_or_else(|| read(&path)) != contents {
+                replace(&path, &contents)?;
+            }
+            kept.insert(key, contents);
         }
-        kept.clone_from(&files);
-        Ok(files)
+        Ok(kept)
     }
 
     pub fn lay_out(&self, checkout: &Checkout) -> Result<()> {
         let mut shown = checkout.shown.lock().unwrap();
-        checkout.write(&mut shown, self.keep()?)
+        checkout.write(&mut shown, self.keep()?.clone())
     }
 
     /// Keeps what stands of the edits made to the own files in `checkout`, and undoes the rest.
@@ -159,7 +162,7 @@ impl<'a> Site<'a> {
         let found: Files = found.collect();
         let absorbed = self.absorb(checkout, item, &shown, &found)?;
         *shown = found;
-        checkout.write(&mut shown, self.keep()?)?;
+        checkout.write(&mut shown, self.keep()?.clone())?;
         if absorbed.relisted {
             self.announce()?;
         }
@@ -231,6 +234,17 @@ impl<'a> Site<'a> {
         let reference = git.save(&name, tree, parent, what)?;
         let (item, what) = (item.map(str::to_owned), what.to_owned());
         self.recorder.record(Event::Saved { item, reference, what })
+    }
+
+    /// For what is only a precaution, since ralph removes nothing.
+    pub fn keep_quietly(
+        &self,
+        git: &Worktree,
+        tree: &str,
+        parent: Option<&str>,
+        what: &str,
+    ) -> Result<()> {
+        git.save(&format!("{}/kept", self.recorder.folder.number), tree, parent, what).map(drop)
     }
 
     /// Sets an item's state in the work and in the user's checkout, and then records `event`.

@@ -96,14 +96,20 @@ impl Start<'_> {
 
         let git = git.leaving_out(site::own_paths(&place, &*work));
         let own: Vec<String> = setup::OWN_FOLDERS.map(String::from).into();
-        git.exclude(&[own, vec![format!("{PARTIAL_PREFIX}*")]].concat())?;
+        git.exclude(
+            &[own, vec![format!("{PARTIAL_PREFIX}*"), super::stock::SET_ASIDE.into()]].concat(),
+        )?;
         if unfinished.is_some() {
             git.reuse_index()?
         } else {
-            git.adopt_index()?
+            git.adopt_index()?;
+            git.note_ignored()?
         }
         let look = || git.snapshot(&git.tree_of(git.resolve("HEAD")?.as_deref())?);
         let mut tree = look()?;
+        if unfinished.is_none() && !git.unrecorded().is_empty() {
+            git.disregard(git.unrecorded())?;
+        }
         let stray = self.stray(&git, &tree, &*work, &unfinished)?;
         if let Some(stories) = &stories {
             let head = git.head()?;

@@ -1,7 +1,7 @@
 //! Taking stock of a checkout after an agent had it, and putting right what it did to git.
 
 use super::site::Site;
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::files;
 use crate::git::{Difference, Head, Oid, Worktree};
 use crate::journal::event::Before;
@@ -9,6 +9,9 @@ use crate::text::some_of;
 
 /// An empty folder, which git does not show and `git clean -d` removes.
 const SENTINEL: &str = ".ralph-turn";
+
+/// What a nested repository's `.git` is renamed to.
+pub const SET_ASIDE: &str = ".git-set-aside";
 
 #[derive(Default)]
 pub struct Stock {
@@ -42,7 +45,7 @@ impl Inspection<'_> {
         for lock in self.git.clear_stale_locks(&self.before.head)? {
             self.warn(format!("removed a stale {lock}"))?;
         }
-        let (head, tree) = (self.git.head()?, self.git.snapshot(base)?);
+        let (head, tree) = (self.git.head()?, self.look(base)?);
         if let Some(operation) = self.git.unfinished_operation() {
             return self.undo(&head, &tree, format!("the turn left a {operation} half done"));
         }
@@ -58,6 +61,35 @@ impl Inspection<'_> {
         let agent_commits =
             if head == self.before.head { Vec::new() } else { self.return_from(&head)? };
         Ok(Stock { tree: self.restore_wiped(tree, was_cleaned)?, agent_commits, undone: None })
+    }
+
+    /// A snapshot in which all of the turn's files are, and none that was ignored before the run.
+    fn look(&self, base: &str) -> Result<Oid> {
+        let (git, mut tree) = (self.git, self.git.snapshot(base)?);
+        let nested = git.new_repositories(&self.before.tree, &tree)?;
+        for folder in &nested {
+            let inner = git.top.join(folder).join(".git");
+            files::remove(&inner.with_file_name(SET_ASIDE))?;
+            std::fs::rename(&inner, inner.with_file_name(SET_ASIDE))
+                .context(|| format!("cannot move {}", inner.display()))?;
+            let folder = folder.display();
+            self.warn(format!("{folder} was a repository of its own, whose files no commit would hold; its .git is now {SET_ASIDE}"))?;
+        }
+        if !nested.is_empty() {
+            tree = git.snapshot(base)?;
+        }
+        if git.changes(&self.before.tree, &tree)?.iter().any(|it| it.path.ends_with(".gitignore")) {
+            let mut exposed = git.no_longer_ignored()?;
+            exposed.retain(|path| {
+                git.resolve(&format!("{tree}:{}", path.display())).is_ok_and(|it| it.is_none())
+            });
+            if !exposed.is_empty() {
+                let names =
+                    some_of(&exposed.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>());
+                self.warn(format!(".gitignore no longer covers {names}, which ralph keeps out of commits; if one belongs there, write `!NAME` in .gitignore"))?;
+            }
+        }
+        Ok(tree)
     }
 
     /// For an agent that may only read: takes back any change, and says that there was one.
@@ -90,7 +122,7 @@ impl Inspection<'_> {
         if self.site.nature.separate_items && !commits.is_empty() {
             let kept = self.git.tree_of(head.commit.as_deref())?;
             let what = "the agent's own commits, which become part of the story's";
-            self.keep_quietly(&kept, head, what)?;
+            self.site.keep_quietly(self.git, &kept, head.commit.as_deref(), what)?;
             target.commit.clone_from(&self.before.head.commit);
         }
         if target != *head {
@@ -146,7 +178,12 @@ impl Inspection<'_> {
         if gone.is_empty() && !was_reset {
             return Ok(tree);
         }
-        self.keep_quietly(&before.tree, &before.head, "the uncommitted work from before a turn")?;
+        self.site.keep_quietly(
+            git,
+            &before.tree,
+            before.head.commit.as_deref(),
+            "the uncommitted work from before a turn",
+        )?;
         gone.retain(|earlier| was_reset || (was_cleaned && earlier.old.is_none()));
         if gone.is_empty() {
             return Ok(tree);
@@ -169,12 +206,6 @@ impl Inspection<'_> {
 
     fn save(&self, tree: &str, head: &Head, what: &str) -> Result<()> {
         self.site.save(self.git, Some(self.item), tree, head.commit.as_deref(), what)
-    }
-
-    /// For what is only a precaution: nothing that the agent left is removed.
-    fn keep_quietly(&self, tree: &str, head: &Head, what: &str) -> Result<()> {
-        let name = format!("{}/turn", self.site.recorder.folder.number);
-        self.git.save(&name, tree, head.commit.as_deref(), what).map(drop)
     }
 
     fn warn(&self, message: String) -> Result<()> {

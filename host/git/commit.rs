@@ -26,11 +26,13 @@ impl Worktree {
         timeout: Option<Duration>,
         stop: &Stop,
     ) -> Result<Committed> {
-        let options = "--literal-pathspecs -c maintenance.auto=false -c gc.auto=0 commit --quiet --allow-empty \
+        let options = "-c maintenance.auto=false -c gc.auto=0 commit --quiet --allow-empty \
             --cleanup=whitespace --file=-";
         let is_plain = !self.has_hooks() && !self.signs();
-        // Hooks would inherit the first option.
-        let mut commit = self.indexed_command(options.split_whitespace().skip((!is_plain).into()));
+        // Hooks would inherit the first, and only they need the second.
+        let hooks = format!("core.hooksPath={}", self.hooks.display());
+        let first: &[&str] = if is_plain { &["--literal-pathspecs"] } else { &["-c", &hooks] };
+        let mut commit = self.indexed_command(first).args(options.split_whitespace());
         commit.stdin = Some(message.replace('\0', "").into_bytes());
         let (snapshot, mut present) = (self.staged_tree()?, own.to_vec());
         let is_tracked = |path: &PathBuf| self.has(&snapshot, path);
@@ -70,7 +72,17 @@ impl Worktree {
         })
     }
 
-    fn has(&self, tree: &str, path: &Path) -> bool {
+    /// Whether the `commit-msg` hook is what objects, which no work on the files could mend.
+    pub fn refuses_message(&self, message: &str, timeout: Option<Duration>, stop: &Stop) -> bool {
+        let file = self.git_directory.join("ralph-message");
+        let hook =
+            Spec { timeout, ..Spec::new(self.hooks.join("commit-msg"), &self.top).args([&file]) };
+        std::fs::write(&file, message).is_ok()
+            && process::capture(&hook, stop, HOOK_OUTPUT_BYTES)
+                .is_ok_and(|it| matches!(it.ending, Ending::Exited(1..)))
+    }
+
+    pub fn has(&self, tree: &str, path: &Path) -> bool {
         let (folder, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
         let folder = self.resolve(&format!("{tree}:{}", folder.display())).ok().flatten();
         folder.is_some_and(|it| {

@@ -1,6 +1,7 @@
 //! The user's own git binary, so that hooks, signing and LFS work.
 
 mod commit;
+mod disregard;
 mod objects;
 mod repair;
 mod snapshot;
@@ -54,6 +55,10 @@ pub struct Worktree {
     index: PathBuf,
     /// The tree that `index` holds, while that is known.
     indexed: Mutex<Option<Oid>>,
+    /// See `disregard`.
+    excludes: PathBuf,
+    /// The nested repositories that the last snapshot could not record, for want of a commit.
+    unrecorded: Mutex<Vec<PathBuf>>,
     signs: OnceLock<bool>,
     reader: Mutex<Option<process::Coprocess>>,
 }
@@ -77,6 +82,8 @@ impl Worktree {
         Ok(Self {
             prefix: root.strip_prefix(&top).unwrap_or(Path::new("")).to_owned(),
             index: git_directory.join("ralph-index"),
+            excludes: git_directory.join(disregard::EXCLUDES),
+            unrecorded: Mutex::default(),
             top,
             root,
             git_directory,
@@ -87,6 +94,12 @@ impl Worktree {
             signs: OnceLock::new(),
             reader: Mutex::new(None),
         })
+    }
+
+    /// For a checkout that stands in for `main`: it disregards the same files and has its hooks,
+    /// which may live in an ignored folder.
+    pub fn in_place_of(self, main: &Self) -> Self {
+        Self { excludes: main.excludes.clone(), hooks: main.hooks.clone(), ..self }
     }
 
     /// Makes a new repository at `root`.
@@ -120,11 +133,20 @@ impl Worktree {
         self.resolve(&format!("refs/heads/{branch}"))
     }
 
-    /// Checks a branch out, making it at HEAD if neither it nor origin's exists.
+    /// The commit that `switch` would check out, if the branch is not new.
+    pub fn destination(&self, branch: &str) -> Result<Option<Oid>> {
+        let tip =
+            self.branch_tip(branch)?.or(self.resolve(&format!("refs/remotes/origin/{branch}"))?);
+        let head = self.resolve("HEAD")?;
+        let is_behind = |tip: &Oid| {
+            head.as_ref().is_some_and(|head| self.merge_base(tip, head).as_ref() == Some(tip))
+        };
+        Ok(tip.filter(|tip| !is_behind(tip)))
+    }
+
+    /// Checks a branch out, making it at HEAD unless it or origin's has commits that HEAD lacks.
     pub fn switch(&self, branch: &str) -> Result<()> {
-        let remote = self.resolve(&format!("refs/remotes/origin/{branch}"))?;
-        let exists = self.branch_tip(branch)?.is_some() || remote.is_some();
-        let flag = if exists { "--guess" } else { "--create" };
+        let flag = if self.destination(branch)?.is_some() { "--guess" } else { "--force-create" };
         self.run(["switch", "--quiet", flag, branch]).map(drop).map_err(|error| {
             error.hint(format!("switch to {branch} yourself, or change `branchName` in the plan"))
         })

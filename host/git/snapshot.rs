@@ -11,6 +11,8 @@ use crate::error::{Context, Result};
 use crate::files;
 use crate::process::Spec;
 
+const NO_COMMIT: &str = "/' does not have a commit checked out";
+
 impl Worktree {
     /// Keeps snapshots in another index, out of the way of a run in this checkout.
     pub fn with_index(self, index: PathBuf) -> Self {
@@ -69,16 +71,46 @@ impl Worktree {
     }
 
     fn stage(&self) -> Result<()> {
-        let add = self.indexed_command(["add", "--all", "--verbose", "--ignore-errors"]);
+        let mut excludes = OsString::from("core.excludesFile=");
+        excludes.push(&self.excludes);
+        let options =
+            self.excludes.exists().then_some(["-c".into(), excludes]).into_iter().flatten();
+        let add =
+            self.indexed_command(options).args(["add", "--all", "--verbose", "--ignore-errors"]);
         let add = add.args(self.left_out.iter().map(|path| exclusion(path))).env("LC_ALL", "C");
         let before = self.indexed.lock().unwrap().take();
         let output = attempt(&add)?;
         if !output.ending.success() && !only_empty_repositories(&output.stderr) {
             return Err(failure(&add, &output));
         }
+        let errors = String::from_utf8_lossy(&output.stderr);
+        let named =
+            |line: &str| Some(line.strip_prefix("error: '")?.strip_suffix(NO_COMMIT)?.into());
+        *self.unrecorded.lock().unwrap() = errors.lines().filter_map(named).collect();
         // Git names each file that it adds or removes, so silence spares writing the tree.
         *self.indexed.lock().unwrap() = before.filter(|_| output.stdout.is_empty());
         Ok(())
+    }
+
+    pub fn unrecorded(&self) -> Vec<PathBuf> {
+        self.unrecorded.lock().unwrap().clone()
+    }
+
+    /// The folders of the last snapshot, `tree`, that have become repositories of their own since
+    /// `base` and are no submodules. Git records none of their files.
+    pub fn new_repositories(&self, base: &str, tree: &str) -> Result<Vec<PathBuf>> {
+        let mut found = self.unrecorded();
+        let added = self.changes(base, tree)?.into_iter().filter(|change| change.old.is_none());
+        found.extend(
+            added
+                .filter(|it| it.new.as_ref().is_some_and(|new| new.mode == "160000"))
+                .map(|it| it.path),
+        );
+        let modules = fs::read_to_string(self.top.join(".gitmodules")).unwrap_or_default();
+        found.retain(|path| {
+            !modules.lines().any(|line| line.ends_with(&format!("= {}", path.display())))
+        });
+        Ok(found)
     }
 
     /// Adds files that snapshots leave out to the last snapshot, for a commit.
@@ -146,8 +178,7 @@ fn exclusion(path: &Path) -> OsString {
 fn only_empty_repositories(stderr: &[u8]) -> bool {
     let stderr = String::from_utf8_lossy(stderr);
     let is_error = |line: &&str| line.starts_with("error:") || line.starts_with("fatal:");
-    let about_one =
-        |line: &str| line.ends_with("does not have a commit checked out") || line.ends_with("/'");
+    let about_one = |line: &str| line.ends_with(NO_COMMIT) || line.ends_with("/'");
     let mut errors = stderr.lines().filter(is_error).peekable();
     errors.peek().is_some() && errors.all(about_one)
 }

@@ -183,7 +183,7 @@ impl Worktree {
     }
 
     /// A commit on no branch, made without hooks, a signature or the user's name.
-    fn loose_commit(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<Oid> {
+    pub fn loose_commit(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<Oid> {
         let mut commit = self.command(["commit-tree", "--no-gpg-sign", tree]);
         for role in ["AUTHOR", "COMMITTER"] {
             commit = commit.env(format!("GIT_{role}_NAME"), "ralph");

@@ -14,7 +14,7 @@ impl Worktree {
             let root = top.join(&self.prefix);
             std::fs::create_dir_all(&root)
                 .context(|| format!("cannot create {}", root.display()))?;
-            Worktree::open(&root)
+            Worktree::open(&root).map(|linked| linked.in_place_of(self))
         };
         // Git writes the index last, so a checkout without one was cut short.
         let whole = |found: &Worktree| {
@@ -33,6 +33,14 @@ impl Worktree {
         let made = open()?;
         made.adopt_index()?;
         Ok((made, true))
+    }
+
+    /// What to tell the user if a new checkout would lack the project's submodules.
+    pub fn submodule_warning(&self, setup: Option<&String>) -> Option<&'static str> {
+        (setup.is_none() && self.top.join(".gitmodules").exists()).then_some(
+            "submodules are empty in a new checkout; if the checks need them, put \
+            setup = \"git submodule update --init --recursive\" under [parallel]",
+        )
     }
 
     /// The git directory of every checkout of this repository.

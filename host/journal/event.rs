@@ -1,6 +1,7 @@
 //! What a run records, and what `--json` prints. These shapes are a stored format: a release may
 //! add an event or a field that has a default, and may change nothing else.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -462,6 +463,9 @@ pub struct Ending {
     /// Whether `ralph resume` can go on.
     pub resumable: bool,
     pub items: Vec<Listed>,
+    /// The last failure of each item that is blocked.
+    #[serde(default)]
+    pub causes: BTreeMap<String, String>,
     /// The items that this run counted as done though no check confirmed them.
     pub unverified: Vec<String>,
     pub iterations: u32,

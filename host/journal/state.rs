@@ -27,7 +27,7 @@ pub struct State {
     /// Time spent running, up to `updated`.
     pub seconds: f64,
     pub updated: Option<Timestamp>,
-    /// The iterations and seconds that had been used when a limit last stopped the run.
+    /// The iterations and seconds that had been used when the run last stopped for a limit or a person.
     pub renewed_at: (u32, f64),
     pub blocked_in_a_row: u32,
     pub hints: Vec<String>,
@@ -231,7 +231,9 @@ impl State {
     fn begin(&mut self, setting: Setting) {
         match self.ending.take().map(|ending| ending.outcome) {
             Some(Outcome::Limit) => self.renewed_at = (self.iterations, self.seconds),
-            Some(Outcome::Stopped | Outcome::Blocked) => self.blocked_in_a_row = 0,
+            Some(Outcome::Stopped | Outcome::Blocked) => {
+                (self.renewed_at, self.blocked_in_a_row) = ((self.iterations, self.seconds), 0);
+            }
             _ => {}
         }
         self.paused = false;

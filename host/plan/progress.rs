@@ -80,7 +80,7 @@ pub fn merge(log: &[u8], shown: &[u8], edited: Option<&[u8]>) -> Merged {
         let gap = if log == shown || log.is_empty() || log.ends_with(b"\n") { "" } else { "\n" };
         return Merged { log: [log, gap.as_bytes(), added].concat(), restored: false };
     }
-    let (old, new): (HashSet<_>, HashSet<_>) = (lines(shown).collect(), lines(edited).collect());
+    let new: HashSet<_> = lines(edited).collect();
     let lost: Vec<&[u8]> = lines(shown).filter(|line| !new.contains(line)).collect();
     let lost_bytes: usize = lost.iter().map(|line| line.len()).sum();
     let is_modest = lost_bytes * 2 < shown.len()
@@ -89,6 +89,12 @@ pub fn merge(log: &[u8], shown: &[u8], edited: Option<&[u8]>) -> Merged {
     if is_modest && log == shown {
         return Merged { log: edited.to_vec(), restored: false };
     }
+    Merged { log: with_news(log, shown, edited), restored: lost_bytes > 0 || !is_modest }
+}
+
+/// `log` with the lines of `edited` that `shown` lacks, under their headings.
+pub fn with_news(log: &[u8], shown: &[u8], edited: &[u8]) -> Vec<u8> {
+    let old: HashSet<_> = lines(shown).collect();
     let mut log = log.to_vec();
     let mut patterns = Vec::new();
     for section in sections(edited).into_iter().map(|section| &edited[section]) {
@@ -105,7 +111,7 @@ pub fn merge(log: &[u8], shown: &[u8], edited: Option<&[u8]>) -> Merged {
         }
     }
     add_patterns(&mut log, patterns);
-    Merged { log, restored: lost_bytes > 0 || !is_modest }
+    log
 }
 
 fn add_patterns(log: &mut Vec<u8>, mut patterns: Vec<&[u8]>) {

@@ -16,7 +16,8 @@ pub mod watch;
 mod wording;
 
 pub use live::display;
+pub use wording::recovery;
 
 pub fn print_summary(ending: &crate::journal::event::Ending) {
-    live::print(&summary::summary(ending, &Default::default()));
+    live::print(&summary::summary(ending));
 }

@@ -36,7 +36,6 @@ pub struct Narrator {
     turns: BTreeMap<u32, Chatter>,
     /// Why the newest attempt at an item failed, where that has been told already.
     told_causes: HashMap<String, String>,
-    blocked: HashMap<String, String>,
 }
 
 impl Narrator {
@@ -106,7 +105,7 @@ impl Narrator {
             Event::Notice { message } => message.lines().map(remark).collect(),
             Event::Warning { message, .. } => warning(message),
             Event::RunEnded(ending) => {
-                [Line::default()].into_iter().chain(summary(ending, &self.blocked)).collect()
+                [Line::default()].into_iter().chain(summary(ending)).collect()
             }
             _ => Vec::new(),
         }
@@ -164,7 +163,7 @@ impl Narrator {
             }
             Event::Blocked { reason, .. } => {
                 self.settle(item, Status::Blocked);
-                self.blocked.insert(item.to_owned(), one_line(reason, 300));
+
                 let text = format!("{} is blocked", item_name(item));
                 let headline = Line::after(Tone::Bad, "  ● ").and(Tone::Bad, &text);
                 [headline].into_iter().chain(details(reason, 4)).collect()

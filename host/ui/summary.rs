@@ -1,7 +1,5 @@
 //! The last words of a run: what is done, what is left and how to go on.
 
-use std::collections::HashMap;
-
 use super::feed::Life;
 use super::line::{Line, Tone};
 use super::wording::{self, dotted, item_name};
@@ -12,8 +10,7 @@ use crate::text::{one_line, some_of};
 const MOST_EXPLAINED: usize = 10;
 pub const RESUME: &str = "`ralph resume` goes on from here";
 
-/// `blocked` holds the reasons that are known, by item.
-pub fn summary(ending: &Ending, blocked: &HashMap<String, String>) -> Vec<Line> {
+pub fn summary(ending: &Ending) -> Vec<Line> {
     let (tone, outcome) = wording::outcome(ending.outcome);
     let mut reason = wording::gist(&ending.reason, 12).into_iter();
     let headline = Line::of(tone, outcome);
@@ -36,7 +33,7 @@ pub fn summary(ending: &Ending, blocked: &HashMap<String, String>) -> Vec<Line> 
         }
     }
     for item in having(Status::Blocked).take(MOST_EXPLAINED) {
-        let why = blocked.get(&item.id).unwrap_or(&item.title);
+        let why = ending.causes.get(&item.id).unwrap_or(&item.title);
         lines.push(row(
             Tone::Bad,
             "blocked",

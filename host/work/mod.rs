@@ -131,8 +131,11 @@ pub trait Work: Send {
         Absorbed { undone: vec!["edited it".into()], ..Absorbed::default() }
     }
 
+    /// Takes what is plainly new in a file whose state before the turn is no longer known.
+    fn salvage(&mut self, _path: &Path, _found: &[u8]) {}
+
     /// The item that a turn which began on `item` ended on.
-    fn focus(&self, item: &str) -> String {
+    fn focus(&mut self, item: &str, _gave_up: bool) -> String {
         item.to_owned()
     }
 

@@ -204,6 +204,12 @@ impl Work for Stories {
         Absorbed { undone: undone.into_iter().collect(), ..Absorbed::default() }
     }
 
+    fn salvage(&mut self, path: &Path, found: &[u8]) {
+        if path == self.log_key {
+            self.log = progress::with_news(&self.log, &self.log, found).into();
+        }
+    }
+
     fn goal(&self, item: &str) -> Result<Goal, String> {
         let story = self.story(item).map_err(|error| error.message)?;
         let description = if story.description == story.title { "" } else { &story.description };

@@ -28,6 +28,8 @@ pub struct Task {
     capped: bool,
     allow_test_changes: bool,
     todos: Vec<Todo>,
+    /// The todo that the agent's last edit marked as blocked.
+    just_blocked: Option<String>,
     key: PathBuf,
     /// The agent's own layout of the list, for as long as it says the same as `todos`.
     file: Arc<Vec<u8>>,
@@ -50,6 +52,7 @@ impl Task {
             capped,
             allow_test_changes,
             todos: Vec::new(),
+            just_blocked: None,
             key: place.key(TODO_FILE),
             file: todos::to_bytes(&[]).into(),
         }
@@ -179,6 +182,8 @@ impl Work for Task {
             Some(before) => status(before) == Status::Open && status(todo) != Status::Open,
             None => true,
         };
+        let blocked = list.iter().find(|todo| status(todo) == Status::Blocked && is_progress(todo));
+        let just_blocked = blocked.map(|todo| item(todo).id);
         let absorbed = Absorbed {
             advanced: list.iter().any(is_progress),
             relisted: true,
@@ -189,13 +194,13 @@ impl Work for Task {
         };
         let as_written = found.clone().filter(|_| absorbed.undone.is_empty());
         self.file = as_written.unwrap_or_else(|| todos::to_bytes(&list).into());
-        self.todos = list;
+        (self.todos, self.just_blocked) = (list, just_blocked);
         absorbed
     }
 
-    fn focus(&self, item: &str) -> String {
-        let is_blocked = self.todo(item).is_some_and(|todo| status(todo) == Status::Blocked);
-        self.current().filter(|_| !is_blocked).map_or_else(|| item.to_owned(), |next| next.id)
+    fn focus(&mut self, item: &str, gave_up: bool) -> String {
+        let blocked = self.just_blocked.take().filter(|_| gave_up);
+        blocked.or_else(|| Some(self.current()?.id)).unwrap_or_else(|| item.to_owned())
     }
 
     fn has_moved_on(&self, item: &str) -> bool {
