@@ -31,5 +31,6 @@ fn main() -> ExitCode {
         ui::say::error(&error);
         error.exit
     });
+    process::dismiss_supervisors();
     ExitCode::from(exit as u8)
 }

@@ -57,7 +57,6 @@ impl<'a> Pipes<'a> {
     /// Also returns the child's ends.
     pub fn open(input: Option<&'a [u8]>) -> io::Result<(Self, [OwnedFd; 3])> {
         let (stdin, writer) = match input {
-            // Some programs wait for a prompt whenever their input is a pipe.
             None => (std::fs::File::open("/dev/null")?.into(), None),
             Some(_) => {
                 let (reader, writer) = io::pipe()?;
@@ -73,6 +72,17 @@ impl<'a> Pipes<'a> {
             buffer: Vec::new(),
         };
         Ok((pipes, [stdin, stdout.into(), stderr.into()]))
+    }
+
+    /// For pipes that were opened before their input was known.
+    pub fn feeding(self, input: Option<&[u8]>) -> Pipes<'_> {
+        let Self { input: writer, outputs, buffer, .. } = self;
+        Pipes {
+            input: writer.filter(|_| input.is_some()),
+            unwritten: input.unwrap_or_default(),
+            outputs,
+            buffer,
+        }
     }
 
     pub fn are_closed(&self) -> bool {

@@ -27,11 +27,14 @@ pub const GRACE: Duration = Duration::from_secs(3);
 /// How long to go on killing what will not die, such as another user's process.
 pub const PERSISTENCE: Duration = Duration::from_secs(2);
 
-/// The command's directory, environment and streams are the supervisor's own.
+/// The command's streams are the supervisor's own.
 #[derive(Serialize, Deserialize)]
 pub struct Job {
     pub executable: OsString,
     pub argv: Vec<OsString>,
+    pub environment: Vec<(OsString, OsString)>,
+    pub directory: OsString,
+    pub has_input: bool,
     pub keep: Vec<(OsString, OsString)>,
     pub scratch: Option<OsString>,
 }

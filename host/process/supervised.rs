@@ -1,33 +1,25 @@
 //! Running a command under a supervisor: ralph's side.
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::excerpt::Excerpt;
-use super::launch::{Launch, Leads, reap};
+use super::launch::reap;
 use super::pipes::{Pipes, Source, deadline, exclude_other_launches};
-use super::protocol::{self, COMMAND_LINE, GRACE, Job, Order, PERSISTENCE, Report};
-use super::spec::{Captured, Ending, Spec, own_executable};
+use super::protocol::{self, GRACE, Job, Order, PERSISTENCE, Report};
+use super::spec::{Captured, Ending, Spec};
+use super::standby::Standby;
 use super::stop::{Alarm, Stop};
-use super::tree::{self, Tree};
+use super::tree::Tree;
 
 /// How long a command may take to exit after `Flow::Finished`.
 const LINGER: Duration = Duration::from_secs(3);
-
-static SHARED_FILE: Mutex<Option<Arc<File>>> = Mutex::new(None);
-
-/// Every later supervisor holds `file` open, and so its lock, until its tree is gone.
-pub fn share_with_supervisors(file: File) {
-    *SHARED_FILE.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(file));
-}
 
 /// What the reader of a command's output makes of it so far.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -154,40 +146,35 @@ struct Supervisor {
 
 impl Supervisor {
     fn start<'a>(spec: &'a Spec, stop: &Stop) -> io::Result<(Self, Pipes<'a>, Alarm)> {
-        // The supervisor works in the command's directory, not in ours.
+        // The supervisor does not work in our directory.
         let absolute = |path: &PathBuf| std::path::absolute(path).map(OsString::from);
         let keep = spec.keep.iter().map(|(from, to)| Ok((absolute(from)?, absolute(to)?)));
+        // Joined to ".", an empty path means here.
+        let directory = Path::new(".").join(&spec.directory);
+        if let Err(error) = directory.join(".").metadata() {
+            return Err(io::Error::other(format!(
+                "cannot enter {}: {error}",
+                spec.directory.display()
+            )));
+        }
         let job = Job {
             executable: spec.locate()?.into(),
             argv: [&spec.program].into_iter().chain(&spec.args).cloned().collect(),
+            environment: spec.environment().into_iter().collect(),
+            directory: absolute(&directory)?,
+            has_input: spec.stdin.is_some(),
             keep: keep.collect::<io::Result<_>>()?,
             scratch: spec.scratch.as_ref().map(absolute).transpose()?,
         };
-        let label = tree::new_label();
-        let mut environment = spec.environment();
-        environment.insert(tree::LABEL_VARIABLE.into(), label.clone().into());
-        let shared = SHARED_FILE.lock().unwrap_or_else(PoisonError::into_inner).clone();
-
-        let _alone = exclude_other_launches();
-        let alarm = stop.alarm()?;
-        let (pipes, streams) = Pipes::open(spec.stdin.as_deref())?;
-        let [stdin, stdout, stderr] = streams.each_ref().map(AsFd::as_fd);
-        let (socket, theirs) = UnixStream::pair()?;
-        let held = shared.as_ref().map_or(stdin, |file| file.as_fd());
-        let launch = Launch {
-            executable: &own_executable()?,
-            argv: COMMAND_LINE.iter().map(AsRef::as_ref).collect(),
-            environment,
-            directory: &spec.directory,
-            descriptors: &[stdin, stdout, stderr, theirs.as_fd(), held],
-            leads: Leads::Session,
-            when_orphaned: None,
+        let alarm = {
+            let _alone = exclude_other_launches();
+            stop.alarm()?
         };
-        let pid = Some(launch.start()?);
-        drop(theirs);
-        let supervisor = Self { pid, label, socket, ordered: None, give_up_at: None };
+        let Standby { pid, label, socket, pipes } = Standby::take()?;
+        let supervisor = Self { pid: Some(pid), label, socket, ordered: None, give_up_at: None };
         protocol::send(&supervisor.socket, &job)?;
-        Ok((supervisor, pipes, alarm))
+        Standby::replenish();
+        Ok((supervisor, pipes.feeding(spec.stdin.as_deref()), alarm))
     }
 
     fn order(&mut self, order: Order) {
@@ -204,7 +191,7 @@ impl Supervisor {
     fn finish(&mut self, spoken: bool) -> io::Result<Report> {
         let Some(pid) = self.pid.take() else { return Ok(Report::Ended(Ending::Stopped)) };
         if spoken && let Ok(report) = protocol::receive(&self.socket) {
-            return reap(pid).map(|_| report);
+            return Standby::retire(pid).map(|()| report);
         }
         // Until it is reaped, no other process can have its id, nor a session of that id.
         Tree::by_traces(pid, &self.label).kill();

@@ -89,11 +89,16 @@ impl<'a> Supervision<'a> {
         let (deaths, bell) = UnixStream::pair()?;
         deaths.set_nonblocking(true)?;
         signal_hook::low_level::pipe::register(libc::SIGCHLD, bell)?;
+        if !job.has_input {
+            // Some programs wait for a prompt whenever their input is a pipe.
+            rustix::stdio::dup2_stdin(fs::File::open("/dev/null")?)?;
+        }
+        let label = env::var_os(LABEL_VARIABLE).map(|label| (LABEL_VARIABLE.into(), label));
         let launch = Launch {
             executable: Path::new(&job.executable),
             argv: job.argv.iter().map(AsRef::as_ref).collect(),
-            environment: env::vars_os().collect(),
-            directory: Path::new("."),
+            environment: job.environment.iter().cloned().chain(label).collect(),
+            directory: Path::new(&job.directory),
             descriptors: &[],
             leads: Leads::Group,
             when_orphaned: Some(Signal::KILL),
