@@ -1,13 +1,17 @@
 //! Committing what is staged, and moving HEAD.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use super::{Head, Oid, Worktree, attempt, cannot_start, failure};
 use crate::error::{Error, Result};
-use crate::process::{self, Ending, Spec, Stop};
+use crate::process::{self, Captured, Ending, Spec, Stop};
 
 const HOOK_OUTPUT_BYTES: usize = 6 * 1024;
+
+const LONG_BYTES: u64 = 512 << 10;
+const PACKED_AT_BYTES: u64 = 256 << 20;
 
 pub enum Committed {
     Made(Oid),
@@ -45,7 +49,7 @@ impl Worktree {
         *self.indexed.lock().unwrap() = None;
         // A hook or a signer may hang or leave processes behind. Git alone does neither.
         let output = match is_plain {
-            true => attempt(&commit)?,
+            true => self.commit_plainly(commit.clone(), &present)?,
             false => process::capture(&Spec { timeout, ..commit.clone() }, stop, HOOK_OUTPUT_BYTES)
                 .map_err(cannot_start)?,
         };
@@ -64,6 +68,29 @@ impl Worktree {
             }
             _ => Err(failure(&commit, &output)),
         }
+    }
+
+    /// Storing a long plan and log again takes most of a commit's time. So a second git stores the
+    /// last of them meanwhile, and neither compresses. Packing them now and then leaves only their
+    /// differences.
+    fn commit_plainly(&self, mut commit: Spec, own: &[PathBuf]) -> Result<Captured> {
+        static STORED_BYTES: AtomicU64 = AtomicU64::new(0);
+        let size = |path: &PathBuf| self.top.join(path).metadata().map_or(0, |it| it.len());
+        let long: Vec<&PathBuf> = own.iter().filter(|path| size(path) > LONG_BYTES).collect();
+        let [_, .., last] = long[..] else { return attempt(&commit) };
+        if STORED_BYTES.fetch_add(own.iter().map(size).sum(), Ordering::Relaxed) > PACKED_AT_BYTES {
+            STORED_BYTES.store(0, Ordering::Relaxed);
+            // If this fails, they only take more room.
+            let _ = self.run(["repack", "-d", "-q", "--no-write-bitmap-index"]);
+        }
+        let raw = ["-c", "core.looseCompression=0"];
+        commit.args.splice(..0, raw.map(Into::into));
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                attempt(&self.command(raw).args(["hash-object", "-w", "--"]).args([last]))
+            });
+            attempt(&commit)
+        })
     }
 
     fn signs(&self) -> bool {

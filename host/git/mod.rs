@@ -8,6 +8,7 @@ mod snapshot;
 mod trees;
 mod worktrees;
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -60,6 +61,7 @@ pub struct Worktree {
     /// The nested repositories that the last snapshot could not record, for want of a commit.
     unrecorded: Mutex<Vec<PathBuf>>,
     signs: OnceLock<bool>,
+    known: Mutex<HashMap<(String, u64), objects::Object>>,
     reader: Mutex<Option<process::Coprocess>>,
 }
 
@@ -92,6 +94,7 @@ impl Worktree {
             left_out: Vec::new(),
             indexed: Mutex::new(None),
             signs: OnceLock::new(),
+            known: Mutex::default(),
             reader: Mutex::new(None),
         })
     }
@@ -125,8 +128,12 @@ impl Worktree {
             Some("refs/heads/.invalid") => self.run(["symbolic-ref", "--quiet", "HEAD"]).ok(),
             name => name.map(str::to_owned),
         };
+        let loose = name
+            .as_ref()
+            .and_then(|name| std::fs::read_to_string(self.common_directory.join(name)).ok());
+        let loose = loose.map(|id| id.trim_end().to_owned()).filter(|id| objects::is_id(id));
         let branch = name.and_then(|name| Some(name.strip_prefix("refs/heads/")?.to_owned()));
-        Ok(Head { branch, commit: self.resolve("HEAD")? })
+        Ok(Head { branch, commit: loose.map_or_else(|| self.resolve("HEAD"), |id| Ok(Some(id)))? })
     }
 
     pub fn branch_tip(&self, branch: &str) -> Result<Option<Oid>> {

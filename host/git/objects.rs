@@ -10,6 +10,10 @@ use crate::process::Coprocess;
 
 const FOLDER_MODE: &str = "40000";
 
+const MOST_KNOWN: usize = 32;
+const KNOWN_BYTES: usize = 32 * 1024;
+
+#[derive(Clone)]
 pub struct Object {
     pub id: Oid,
     pub size: u64,
@@ -89,6 +93,10 @@ impl Worktree {
         if revision.contains(['\n', '\0']) {
             return Ok(None);
         }
+        let key = (revision.to_owned(), limit);
+        if let Some(known) = self.known.lock().unwrap().get(&key) {
+            return Ok(Some(known.clone()));
+        }
         let mut slot = self.reader.lock().unwrap();
         let mut reader = match slot.take() {
             Some(reader) => reader,
@@ -98,8 +106,23 @@ impl Worktree {
         };
         let object = ask(&mut reader, revision, limit).context(|| "git cat-file failed")?;
         *slot = Some(reader);
+        // What is named by way of an id never changes, and one story asks for the same trees often.
+        let starts_with_id = revision.split([':', '^']).next().is_some_and(is_id);
+        if let Some(object) =
+            object.as_ref().filter(|it| starts_with_id && it.contents.len() < KNOWN_BYTES)
+        {
+            let mut known = self.known.lock().unwrap();
+            if known.len() >= MOST_KNOWN {
+                known.clear();
+            }
+            known.insert(key, object.clone());
+        }
         Ok(object)
     }
+}
+
+pub fn is_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 fn ask(reader: &mut Coprocess, revision: &str, limit: u64) -> io::Result<Option<Object>> {
