@@ -4,6 +4,7 @@
 //! Locks are taken in this order: a checkout's `shown`, the kept copies, the work, the recorder.
 
 use std::fs::{self, Permissions};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -16,8 +17,6 @@ use crate::journal::{Recorder, RunFolder};
 use crate::plan::archive;
 use crate::work::{Absorbed, Contents, Files, Nature, Place, Work, bytes};
 use crate::{config, files, input};
-
-const LONG_FILE_BYTES: usize = 128 * 1024;
 
 pub struct Checkout {
     pub git: Worktree,
@@ -47,11 +46,8 @@ impl Checkout {
             files.into_iter().filter(|(key, _)| !self.is_lane || key.is_relative())
         {
             let path = self.git.top.join(&key);
-            if shown.get(&key).cloned().unwrap_or_else(|| read(&path)) != contents {
-                replace(&path, &contents)?;
-                if bytes(&contents).is_some_and(|it| it.len() > LONG_FILE_BYTES) {
-                    backdate(&path);
-                }
+            if update(&path, shown.get(&key), &contents)? && bytes(&contents).is_some_and(is_long) {
+                backdate(&path);
             }
             shown.insert(key, contents);
         }
@@ -69,6 +65,27 @@ pub fn replace(path: &Path, contents: &Contents) -> Result<()> {
         files::remove(path)?;
     }
     bytes(contents).map_or(Ok(()), |contents| files::write_atomically(path, contents))
+}
+
+fn is_long(contents: &[u8]) -> bool {
+    contents.len() > 128 * 1024
+}
+
+/// Makes a file that is `known` to hold something hold `contents`. True if that changed it.
+fn update(path: &Path, known: Option<&Contents>, contents: &Contents) -> Result<bool> {
+    let old = known.cloned().unwrap_or_else(|| read(path));
+    if old == *contents {
+        return Ok(false);
+    }
+    // A long log only grows, and is not worth writing again.
+    let is_there =
+        |old: &&[u8]| is_long(old) && path.metadata().is_ok_and(|it| it.len() == old.len() as u64);
+    let added = bytes(&old).filter(is_there).and_then(|old| bytes(contents)?.strip_prefix(old));
+    let append = |added| fs::File::options().append(true).open(path)?.write_all(added);
+    if added.is_none_or(|added| append(added).is_err()) {
+        replace(path, contents)?;
+    }
+    Ok(true)
 }
 
 /// Each git command reads again a file that is as new as the index, which is slow for a long plan.
@@ -142,9 +159,7 @@ impl<'a> Site<'a> {
         let mut kept = self.kept.lock().unwrap();
         for (key, contents) in self.files() {
             let path = kept_path(&self.recorder.folder, &key);
-            if kept.get(&key).cloned().unwrap_or_else(|| read(&path)) != contents {
-                replace(&path, &contents)?;
-            }
+            update(&path, kept.get(&key), &contents)?;
             kept.insert(key, contents);
         }
         Ok(kept)
