@@ -65,7 +65,7 @@ fn a_hung_turn_or_check_is_ended_and_the_work_is_kept() {
     for command in COMMANDS {
         for limit in ["turn_timeout", "idle_timeout"] {
             let project = Project::looping(1, "");
-            project.script("work; hang", &format!("{limit} = '1s'\n{CHECK}"));
+            project.script("work; hang", &format!("{limit} = '3s'\n{CHECK}"));
             project.ralph(&[command, &["--max-iterations", "1"]].concat()).exits(1).says(limit);
             project.script("claim", CHECK).ralph(&["resume"]).exits(0);
         }
@@ -102,8 +102,7 @@ fn a_rate_limit_is_waited_out_and_costs_no_iteration() {
 fn the_fallback_takes_over_until_the_first_agent_is_free_again() {
     let spare =
         "fallback = ['spare']\n[agents.spare]\nadapter = 'cc-compatible'\nbinary = 'talker'";
-    let script =
-        "case $turn in 1) error='Rate limited' status=429;; 2) sleep 2.1;; esac; work; claim";
+    let script = "case $turn in 1) error='Rate limited. Try again in 6 seconds' status=429;; 2) sleep 8;; esac; work; claim";
     let ran = Project::talking(2, script, spare).ralph(&["run", "--json"]).exits(0);
     let agents: Vec<_> =
         ran.events("turn_started").iter().map(|turn| turn["agent"].clone()).collect();

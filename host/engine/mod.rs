@@ -3,12 +3,14 @@
 //! Each lane takes an item and moves it a step at a time: an iteration, a verification and commit,
 //! or a decision. Every step ends in a record, so a run can go on from wherever it was cut off.
 
+mod baseline;
 mod brake;
 mod branch;
 mod caller;
 mod claim;
 mod commit;
 mod decisions;
+mod delivery;
 mod ending;
 mod fingerprint;
 mod inspect;

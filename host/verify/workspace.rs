@@ -34,7 +34,7 @@ impl<'a> Workspace<'a> {
     }
 
     /// In the whole checkout.
-    pub fn differences(&self) -> Result<&[Difference]> {
+    fn differences(&self) -> Result<&[Difference]> {
         if self.differences.get().is_none() {
             let _ = self.differences.set(self.git.changes(self.base, self.current)?);
         }
