@@ -93,20 +93,17 @@ pub fn run(args: Args) -> Result<Exit> {
     let skills = if wants_skills { setup::skills::files(&worker.plugin)? } else { Vec::new() };
 
     files::write_atomically(&root.join(config::FILE_NAME), &file)?;
-    say::note(&format!("Wrote {}", shown(&root.join(config::FILE_NAME))));
+    say::note(&format!("Wrote {}", plan::shown_path(&root.join(config::FILE_NAME))));
     setup::ignore_own_folders(&root)?;
     write_once(&setup::prompt_path(&root, &choices.name), prompts::STORY_INSTRUCTIONS)?;
     let launcher = setup::write_launcher(&root, &choices.name, &choices.run_arguments())?;
-    say::note(&format!("Wrote {}", shown(&launcher)));
+    say::note(&format!("Wrote {}", plan::shown_path(&launcher)));
     for (path, text) in skills {
         write_once(&root.join(path), text)?;
     }
 
     let not_ready = [Worktree::open(&root).err(), worker.ensure_usable(&root, Access::Full).err()];
-    for error in not_ready.into_iter().flatten() {
-        say::warning(&error.message);
-        error.hints.iter().for_each(|hint| say::hint(hint));
-    }
+    not_ready.iter().flatten().for_each(say::setback);
     say_what_comes_next(&config, &launcher);
     Ok(Exit::Done)
 }
@@ -114,10 +111,10 @@ pub fn run(args: Args) -> Result<Exit> {
 /// Once it is there, the file is the user's to edit.
 fn write_once(path: &Path, text: &str) -> Result<()> {
     if path.symlink_metadata().is_ok() {
-        say::note(&format!("Kept {}", shown(path)));
+        say::note(&format!("Kept {}", plan::shown_path(path)));
     } else {
         files::write_atomically(path, text.as_bytes())?;
-        say::note(&format!("Wrote {}", shown(path)));
+        say::note(&format!("Wrote {}", plan::shown_path(path)));
     }
     Ok(())
 }
@@ -134,10 +131,5 @@ fn say_what_comes_next(config: &Config, launcher: &Path) {
     if plan::find(&config.root, config.prd.as_deref()).is_err() {
         say::note("  ralph plan \"what to build\"");
     }
-    say::note(&format!("  {} [max_iterations]", shell_word(&shown(launcher))));
-}
-
-fn shown(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    path.strip_prefix(here).unwrap_or(path).display().to_string()
+    say::note(&format!("  {} [max_iterations]", shell_word(&plan::shown_path(launcher))));
 }

@@ -15,7 +15,7 @@ use crate::{files, setup};
 
 /// The uncommitted changes in `tree`, apart from ralph's own files.
 pub fn stray_changes(git: &Worktree, tree: &str) -> Result<Vec<String>> {
-    let committed = git.tree_of(git.resolve("HEAD")?.as_deref())?;
+    let committed = git.head_tree()?;
     let is_stray = |change: &&Difference| {
         let Ok(path) = change.path.strip_prefix(&git.prefix) else { return true };
         let read = |tree| git.file(tree, &change.path, 1 << 20).ok().flatten();

@@ -83,7 +83,7 @@ impl Inspection<'_> {
             &Recorder::open(RunFolder::temporary(self.scratch), State::default(), &*display)?;
         let caller =
             Caller { recorder, brake: &brake, limits: &config.limits, budget: Budget::default() };
-        let tree = git.snapshot(&git.tree_of(git.resolve("HEAD")?.as_deref())?)?;
+        let tree = git.snapshot(&git.head_tree()?)?;
         let item = goal.story.as_deref().unwrap_or(TASK);
         let mut verdicts: Vec<Verdict> = Vec::new();
         for verifier in &verifiers {

@@ -139,7 +139,7 @@ impl Engine<'_> {
         let git = lane.git();
         let head = Head { branch: None, commit: started.base.commit.clone() };
         git.clear_stale_locks(&head)?;
-        git.snapshot(&git.tree_of(git.resolve("HEAD")?.as_deref())?)?;
+        git.snapshot(&git.head_tree()?)?;
         git.check_out(&started.base.tree)?;
         git.move_head(&head)?;
         git.publish_index()?;
@@ -170,7 +170,7 @@ impl Engine<'_> {
 
     fn set_up(&self, git: &Worktree, command: &str) -> Result<()> {
         self.recorder.notice(format!("setting up a worktree: {command}"))?;
-        let before = git.snapshot(&git.tree_of(git.resolve("HEAD")?.as_deref())?)?;
+        let before = git.snapshot(&git.head_tree()?)?;
         run_setup(command, &self.crew.config, git, &self.brake.stop)?;
         let changes = git.changes(&before, &git.snapshot(&before)?)?;
         let added: Vec<_> = changes.into_iter().filter(|it| it.old.is_none()).collect();

@@ -105,7 +105,7 @@ impl Start<'_> {
             git.adopt_index()?;
             git.note_ignored()?
         }
-        let look = || git.snapshot(&git.tree_of(git.resolve("HEAD")?.as_deref())?);
+        let look = || git.snapshot(&git.head_tree()?);
         let mut tree = look()?;
         if unfinished.is_none() && !git.unrecorded().is_empty() {
             git.disregard(git.unrecorded())?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::delivery::shell_line;
-use super::{perform, warn};
+use super::perform;
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::journal::RunFolder;
@@ -123,7 +123,7 @@ impl PullRequest<'_> {
             (false, true) => attempt(&["pr", "ready", &existing.url, "--undo"]),
             _ => Ok(()),
         };
-        let _ = readied.inspect_err(warn);
+        let _ = readied.inspect_err(say::setback);
         Ok(())
     }
 

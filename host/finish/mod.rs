@@ -21,7 +21,7 @@ pub fn conclude(config: &Config, worktree: &Worktree, run: &RunFolder) {
     if !config.finish.pull_request && config.finish.notify.is_none() {
         return;
     }
-    let state = run.state().inspect_err(warn).unwrap_or_default();
+    let state = run.state().inspect_err(say::setback).unwrap_or_default();
     let (Some(setting), Some(ending)) = (&state.setting, &state.ending) else { return };
     // The run's own switch may be thrown already. This one answers the next Ctrl-C.
     let stop = Stop::default();
@@ -31,7 +31,7 @@ pub fn conclude(config: &Config, worktree: &Worktree, run: &RunFolder) {
     let mut address = None;
     if config.finish.pull_request {
         let delivered = delivery::deliver(config, worktree, run, setting, ending, &stop);
-        address = delivered.inspect_err(warn).ok().flatten();
+        address = delivered.inspect_err(say::setback).ok().flatten();
     }
     let done = ending.items.iter().filter(|item| item.state == Status::Done).count();
     let more = [
@@ -44,11 +44,6 @@ pub fn conclude(config: &Config, worktree: &Worktree, run: &RunFolder) {
     if !stop.is_requested() {
         notification::notify_with(config, &word(ending.outcome), &ending.reason, &more, &stop);
     }
-}
-
-fn warn(error: &Error) {
-    say::warning(&error.message);
-    error.hints.iter().for_each(|hint| say::hint(hint));
 }
 
 /// Runs a command that may hang on a network, and returns what it printed.

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use super::{perform, warn};
+use super::perform;
 use crate::config::Config;
 use crate::process::{Spec, Stop};
 use crate::text::one_line;
+use crate::ui::say;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -27,5 +28,5 @@ pub fn notify_with(
         .env("RALPH_REASON", one_line(reason, 1000))
         .env("RALPH_PROJECT", &config.root);
     let spec = more.iter().fold(spec, |spec, (name, value)| spec.env(name, value));
-    let _ = perform("the `notify` command", spec, TIMEOUT, stop).inspect_err(warn);
+    let _ = perform("the `notify` command", spec, TIMEOUT, stop).inspect_err(say::setback);
 }

@@ -148,7 +148,7 @@ impl Worktree {
 
     /// Makes git's index that of HEAD, so that all work shows as not yet staged.
     pub fn unstage(&self) -> Result<()> {
-        let tree = self.tree_of(self.resolve("HEAD")?.as_deref())?;
+        let tree = self.head_tree()?;
         self.run(["read-tree", "--reset", &tree]).map(drop)
     }
 

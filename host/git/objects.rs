@@ -79,6 +79,10 @@ impl Worktree {
         Ok(self.object(revision, 0)?.map(|object| object.id))
     }
 
+    pub fn head_tree(&self) -> Result<Oid> {
+        self.tree_of(self.resolve("HEAD")?.as_deref())
+    }
+
     /// The tree of a commit. No commit has the empty tree.
     pub fn tree_of(&self, commit: Option<&str>) -> Result<Oid> {
         let tree = match commit {

@@ -41,6 +41,12 @@ pub fn error(error: &Error) {
     error.hints.iter().for_each(|text| hint(text));
 }
 
+/// An error that does not end the command.
+pub fn setback(error: &Error) {
+    warning(&error.message);
+    error.hints.iter().for_each(|text| hint(text));
+}
+
 fn labelled(label: console::StyledObject<&str>, text: &str) {
     let _ = writeln!(std::io::stderr().lock(), "{} {}", label.bold().for_stderr(), printable(text));
 }
