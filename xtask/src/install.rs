@@ -1,66 +1,58 @@
 //! Installs ralph as a stranger would, and runs the demo where little is allowed.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::workspace::{cargo, output, root, run as show, target_directory};
+use crate::workspace::{cargo, link_tools, output, root, run as show, target_directory};
 
 const USAGE: &str = "usage: cargo xtask install git|package [--debug]";
 const TOOLS: &str = "cat git grep sh tr wc";
 
 pub fn run(arguments: &[String]) -> Result<()> {
+    let (source, flags) = arguments.split_first().context(USAGE)?;
+    ensure!(flags.iter().all(|flag| flag == "--debug"), USAGE);
     let scratch = tempfile::tempdir()?;
+    let scratch = scratch.path();
     let mut install = cargo();
-    install.args(["install", "--locked", "--root"]).arg(scratch.path()).current_dir(scratch.path());
-    install.arg("--target-dir").arg(target_directory());
-    match arguments.split_first().context(USAGE)? {
-        (_, flags) if flags.iter().any(|flag| flag != "--debug") => bail!(USAGE),
-        (source, flags) if source == "git" => {
-            let commit =
-                output(Command::new("git").args(["rev-parse", "HEAD"]).current_dir(root()))?;
-            // A bare copy, since cargo cannot fetch a commit from a shallow clone.
-            let copy = scratch.path().join("ralph.git");
-            output(Command::new("git").args(["init", "--quiet", "--bare"]).arg(&copy))?;
-            let snapshot = format!("{}^{{tree}}", commit.trim());
-            let identity = ["-c", "user.name=xtask", "-c", "user.email=xtask@localhost"];
-            let mut git = Command::new("git");
-            let commit = output(
-                git.args(identity)
-                    .args(["commit-tree", "-m", "ralph", &snapshot])
-                    .current_dir(root()),
-            )?;
-            let mut push = Command::new("git");
-            output(
-                push.arg("push")
-                    .arg(&copy)
-                    .arg(format!("{}:refs/heads/main", commit.trim()))
-                    .current_dir(root()),
-            )?;
-            let url = format!("file://{}", copy.display());
-            install.args(["--git", &url, "--branch", "main", "ralph-host"]).args(flags)
-        }
-        (source, flags) if source == "package" => {
-            show(cargo().args(["package", "--locked", "--no-verify", "--allow-dirty"]))?;
-            let name = format!("ralph-host-{}", env!("CARGO_PKG_VERSION"));
-            let archive = target_directory().join(format!("package/{name}.crate"));
-            output(Command::new("tar").arg("-xzf").arg(archive).current_dir(scratch.path()))?;
-            install.args(["--path", &name]).args(flags)
-        }
+    install.args(["install", "--locked", "--root"]).arg(scratch).current_dir(scratch);
+    install.arg("--target-dir").arg(target_directory()).args(flags);
+    match source.as_str() {
+        "git" => install.args(["--git", &bare_copy(scratch)?, "--branch", "main", "ralph-host"]),
+        "package" => install.args(["--path", &unpacked(scratch)?]),
         _ => bail!(USAGE),
     };
     show(&mut install)?;
-    demo(scratch.path())
+    demo(scratch)
+}
+
+/// The URL of a repository that holds HEAD's files, since cargo cannot fetch from a shallow clone.
+fn bare_copy(scratch: &Path) -> Result<String> {
+    let git = |arguments: &[&str]| {
+        let identity = ["-c", "user.name=xtask", "-c", "user.email=xtask@localhost"];
+        output(Command::new("git").args(identity).args(arguments).current_dir(root()))
+    };
+    let copy = scratch.join("ralph.git").display().to_string();
+    git(&["init", "--quiet", "--bare", &copy])?;
+    let commit = git(&["commit-tree", "-m", "ralph", "HEAD^{tree}"])?;
+    git(&["push", &copy, &format!("{}:refs/heads/main", commit.trim())])?;
+    Ok(format!("file://{copy}"))
+}
+
+/// The name of the folder in `scratch` that the package is unpacked into.
+fn unpacked(scratch: &Path) -> Result<String> {
+    show(cargo().args(["package", "--locked", "--no-verify", "--allow-dirty"]))?;
+    let name = format!("ralph-host-{}", env!("CARGO_PKG_VERSION"));
+    let archive = target_directory().join(format!("package/{name}.crate"));
+    output(Command::new("tar").arg("-xzf").arg(archive).current_dir(scratch))?;
+    Ok(name)
 }
 
 fn demo(scratch: &Path) -> Result<()> {
-    let (bin, path) = (scratch.join("bin"), env::var_os("PATH").unwrap_or_default());
-    for tool in TOOLS.split(' ') {
-        let found = env::split_paths(&path).map(|at| at.join(tool)).find(|at| at.is_file());
-        std::os::unix::fs::symlink(found.with_context(|| format!("no `{tool}`"))?, bin.join(tool))?;
-    }
+    let bin = scratch.join("bin");
+    link_tools(TOOLS, &bin)?;
     fs::create_dir(scratch.join("tmp"))?;
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", "ulimit -v 2000000 && exec ralph demo"]).current_dir(scratch).env_clear();

@@ -30,6 +30,7 @@ struct Plugin {
 
 pub fn run(arguments: &[String]) -> Result<()> {
     let (flags, names): (Vec<_>, Vec<_>) = arguments.iter().partition(|word| *word == "--check");
+    let only_compares = !flags.is_empty();
     let root = root().canonicalize()?;
     let mut plugins = find(&root)?;
     if let Some(name) = names.iter().find(|name| !plugins.iter().any(|it| it.name == ***name)) {
@@ -48,11 +49,11 @@ pub fn run(arguments: &[String]) -> Result<()> {
             if fs::read(&path).is_ok_and(|committed| committed == contents) {
                 continue;
             }
-            if flags.is_empty() {
+            if only_compares {
+                stale.push(path.strip_prefix(&root)?.display().to_string());
+            } else {
                 fs::create_dir_all(path.parent().context("a file has a folder")?)?;
                 fs::write(path, contents)?;
-            } else {
-                stale.push(path.strip_prefix(&root)?.display().to_string());
             }
         }
     }

@@ -1,8 +1,9 @@
 //! Where things are, and running the commands that every task needs.
 
-use std::env;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
@@ -42,6 +43,29 @@ pub fn output(command: &mut Command) -> Result<String> {
     let errors = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{command:?} failed: {}\n{errors}", output.status);
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Links each of `tools`, as this PATH finds it, into `bin`: a PATH that offers only what is named.
+pub fn link_tools(tools: &str, bin: &Path) -> Result<()> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    for tool in tools.split_whitespace() {
+        let found = env::split_paths(&path).map(|at| at.join(tool)).find(|at| at.is_file());
+        let found = found.with_context(|| format!("this needs `{tool}`, which is not on PATH"))?;
+        symlink(found, bin.join(tool))?;
+    }
+    Ok(())
+}
+
+/// Copies the files of a folder, and none of the folders in it.
+pub fn copy_files(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        if entry.file_type()?.is_file() {
+            fs::write(to.join(entry.file_name()), fs::read(entry.path())?)?;
+        }
+    }
+    Ok(())
 }
 
 /// Builds `ralph` with the `dev` or the `release` profile, and returns its path.

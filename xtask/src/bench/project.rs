@@ -1,15 +1,15 @@
 //! A repository with a plan, a scripted agent, and a HOME and PATH of its own.
 
+use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs};
 
 use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::{Bench, median};
-use crate::workspace::output;
+use crate::workspace::{link_tools, output};
 
 const TOOLS: &str = "cat date git grep head ls sed sh sleep tr unshare wc which";
 
@@ -46,11 +46,7 @@ impl Project {
         project.write("../bin/agent", AGENT)?;
         fs::set_permissions(bin.join("agent"), fs::Permissions::from_mode(0o755))?;
         project.link("ralph", &bench.ralph)?;
-        for tool in TOOLS.split(' ') {
-            let path = env::var_os("PATH").unwrap_or_default();
-            let found = env::split_paths(&path).map(|at| at.join(tool)).find(|at| at.is_file());
-            project.link(tool, &found.with_context(|| format!("the benchmark needs `{tool}`"))?)?;
-        }
+        link_tools(TOOLS, &bin)?;
         project
             .write("../.gitconfig", "[user]\nname = B\nemail = b@example.com\n[gc]\nauto = 0\n")?;
         let story = |number: usize| {

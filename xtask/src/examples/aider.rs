@@ -1,6 +1,5 @@
 //! The real aider, against the scripted model, in the rig's sandbox.
 
-use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -9,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::trial::{RUST, Trial, events};
 use super::{CACHE, lint_crate, page};
-use crate::workspace::{output, root};
+use crate::workspace::{copy_files, output, root};
 
 /// The system's own, which the sandbox's user can run.
 const PYTHON: &str = "/usr/bin/python3";
@@ -62,14 +61,7 @@ fn install(trial: &Trial, requirements: &Path) -> Result<()> {
         "output_cost_per_token": 1e-5,
     }});
     trial.write("home/.aider/caches/model_prices_and_context_window.json", &prices.to_string())?;
-    for entry in fs::read_dir(root().join("xtask/rig"))? {
-        let entry = entry?;
-        if entry.file_type()?.is_file() {
-            let name = format!("rig/{}", entry.file_name().display());
-            trial.write(&name, &fs::read_to_string(entry.path())?)?;
-        }
-    }
-    Ok(())
+    copy_files(&root().join("xtask/rig"), &trial.folder.join("rig"))
 }
 
 /// A step in which the model edits the file in aider's format, and claims the story.

@@ -1,15 +1,15 @@
 //! A folder with its own PATH and its own plugins, in which one example is tried.
 
+use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::CACHE;
-use crate::workspace::output;
+use crate::workspace::{link_tools, output};
 
 /// PATH offers only what is named, so that no agent of the developer's can be found.
 const BASICS: &str = "basename bash cat chmod cp cut dirname env git grep mkdir rm sed sh uname";
@@ -38,11 +38,7 @@ impl Trial {
     }
 
     pub fn allow(&self, tools: &str) -> Result<()> {
-        let path = env::var_os("PATH").unwrap_or_default();
-        tools.split_whitespace().try_for_each(|tool| {
-            let found = env::split_paths(&path).map(|at| at.join(tool)).find(|at| at.is_file());
-            self.link(tool, &found.with_context(|| format!("this example needs `{tool}`"))?)
-        })
+        link_tools(tools, &self.folder.join("bin"))
     }
 
     pub fn link(&self, name: &str, program: &Path) -> Result<()> {

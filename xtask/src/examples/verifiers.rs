@@ -1,6 +1,5 @@
 //! The verifiers in Python and JavaScript, against an agent that errs once and then mends its work.
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
 
@@ -9,7 +8,7 @@ use serde_json::json;
 
 use super::trial::{Trial, events};
 use super::{CACHE, page};
-use crate::workspace::{output, root};
+use crate::workspace::{copy_files, output, root};
 
 /// What the agent writes to `path` in its two turns. The fault is on line 2.
 struct Work<'a> {
@@ -53,13 +52,7 @@ pub fn secrets(trial: &Trial) -> Result<()> {
 fn install(trial: &Trial) -> Result<()> {
     let copy = Path::new(CACHE).join(&trial.name).join("sdk");
     for folder in ["wit", &format!("examples/{}", trial.name)] {
-        fs::create_dir_all(copy.join(folder))?;
-        for entry in fs::read_dir(root().join("sdk").join(folder))? {
-            let entry = entry?;
-            if entry.file_type()?.is_file() {
-                fs::copy(entry.path(), copy.join(folder).join(entry.file_name()))?;
-            }
-        }
+        copy_files(&root().join("sdk").join(folder), &copy.join(folder))?;
     }
     let example = copy.join("examples").join(&trial.name);
     page::follow(trial, &example.join("README.md"), &example)
