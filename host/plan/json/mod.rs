@@ -4,6 +4,7 @@ mod fields;
 mod layout;
 mod marker;
 mod story;
+mod switches;
 
 use jsonc_parser::ast::Value as Node;
 
@@ -18,6 +19,8 @@ use crate::text::one_line;
 
 /// Names of the list of stories, folded. The first that has any stories is taken.
 const LISTS: &[&str] = &["userstories", "stories", "tasks", "features", "items", "issues", "todos"];
+/// Those that can only mean work. A list of `items` has to show that it does.
+const SURE_LISTS: &[&str] = &["userstories", "stories", "tasks"];
 /// Names of a list whose members each hold a list of stories.
 const GROUPS: &[&str] = &["phases", "epics", "milestones", "sprints"];
 
@@ -35,7 +38,7 @@ pub fn read(text: &str, origin: &str, findings: &mut Findings) -> Result<(Head, 
             let mut fields = Fields::of(&tree, object);
             let (name, members) = take_list(&tree, &mut fields, findings)?
                 .ok_or_else(|| no_plan("it has no list of stories"))?;
-            (read_head(&tree, fields, findings)?, members, LISTS[..3].contains(&name))
+            (read_head(&tree, fields, findings)?, members, SURE_LISTS.contains(&name))
         }
         _ => return Err(no_plan("it is neither an object nor a list")),
     };
@@ -56,7 +59,7 @@ pub fn read(text: &str, origin: &str, findings: &mut Findings) -> Result<(Head, 
         entries.push(entry);
         markers.push(marker);
     }
-    marker::make_switches(text, &markers, &mut entries);
+    switches::make(text, &markers, &mut entries);
     Ok((head, entries))
 }
 
