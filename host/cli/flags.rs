@@ -1,10 +1,10 @@
-//! The flags that the commands which start agents share.
+//! The flags that several commands share.
 
 use std::time::Duration;
 
 use crate::config::{OnStuck, Overrides, parse_cost, parse_duration};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct AgentFlags {
     /// The agent that does the work: an adapter's name, or a name under [agents]
     #[arg(long)]
@@ -45,7 +45,7 @@ impl AgentFlags {
     }
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct LoopFlags {
     #[command(flatten)]
     pub agent: AgentFlags,
@@ -77,13 +77,13 @@ impl LoopFlags {
             checks: if self.checks.is_empty() { earlier.checks } else { self.checks.clone() },
             oracle: self.oracle || earlier.oracle,
             on_stuck: self.on_stuck.or(earlier.on_stuck),
-            pull_request: (self.pr || self.no_pr).then_some(self.pr).or(earlier.pull_request),
+            pull_request: either(self.pr, self.no_pr).or(earlier.pull_request),
             ..earlier
         }
     }
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct StartFlags {
     /// Print the first turn's command and prompt, and start nothing
     #[arg(long)]
@@ -91,4 +91,14 @@ pub struct StartFlags {
     /// Begin a new run, though the last one of the same work could go on
     #[arg(long)]
     pub reset: bool,
+}
+
+/// What a pair such as `--pr` and `--no-pr` says, if either is given.
+pub fn either(yes: bool, no: bool) -> Option<bool> {
+    (yes || no).then_some(yes)
+}
+
+pub fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
+    Ok((key.trim().to_owned(), value.to_owned()))
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::flags::{either, parse_setting};
 use crate::config::{self, Config, Overrides};
 use crate::error::{Exit, Result};
 use crate::git::Worktree;
@@ -55,14 +56,8 @@ pub struct Args {
     yes: bool,
 }
 
-fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
-    Ok((key.trim().to_owned(), value.to_owned()))
-}
-
 impl Args {
     fn given(self) -> Given {
-        let either = |yes: bool, no: bool| (yes || no).then_some(yes);
         let named = [("binary", self.binary), ("command", self.command)];
         let named = named.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
         Given {

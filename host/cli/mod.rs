@@ -15,6 +15,7 @@ mod resume;
 mod run;
 mod status;
 mod steer;
+mod story;
 mod task;
 mod verify;
 mod watch;
@@ -57,7 +58,7 @@ enum Command {
     /// Put advice into the next prompt
     Hint(steer::Hint),
     /// Mark a story as done, skip it or reopen it, also during a run
-    Story(steer::Story),
+    Story(story::Args),
     /// Show where the plan and the newest run stand
     Status(status::Args),
     /// Show what happened in a run
@@ -89,7 +90,7 @@ pub fn main() -> Result<Exit> {
         Command::Resume(args) => resume::run(args),
         Command::Cancel(args) => steer::cancel(args),
         Command::Hint(args) => steer::hint(args),
-        Command::Story(args) => steer::story(args),
+        Command::Story(args) => story::run(args),
         Command::Status(args) => status::run(args),
         Command::Logs(args) => logs::run(args),
         Command::Watch(args) => watch::run(args),

@@ -6,6 +6,7 @@ use crate::error::{Exit, Result};
 use crate::files;
 use crate::git::Worktree;
 use crate::journal::Store;
+use crate::plan::shown_path;
 use crate::ui::report::Report;
 use crate::ui::say;
 
@@ -27,7 +28,7 @@ pub fn run(args: Args) -> Result<Exit> {
         Some(path) if path.as_os_str() == "-" => say::data(&report.html()?),
         Some(path) => {
             files::write_atomically(&path, report.html()?.as_bytes())?;
-            say::note(&format!("wrote {}", path.display()));
+            say::note(&format!("Wrote {}", shown_path(&path)));
         }
     }
     Ok(Exit::Done)

@@ -9,7 +9,7 @@ use crate::error::{Exit, Result};
 use crate::journal::event::Job;
 use crate::plan;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct Args {
     /// The plan: a prd.json or a Markdown checklist [default: the project's]
     #[arg(long, value_name = "PATH")]

@@ -1,19 +1,16 @@
-//! `ralph cancel`, `ralph hint` and `ralph story`: a person's word to a run.
+//! `ralph cancel` and `ralph hint`: a person's word to a run.
 
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::config::project_root;
 use crate::error::{Error, Exit, Result};
-use crate::files;
 use crate::git::Worktree;
-use crate::journal::event::{Decision, Event, Job, Listed, Request, Status};
+use crate::journal::event::Request;
 use crate::journal::{self, Store};
 use crate::ui::say;
-use crate::work::{Place, Stories, TODO_PREFIX, Work};
 
 const HINT_BYTES: usize = 16 * 1024;
-const BETWEEN_LOOKS: Duration = Duration::from_millis(25);
+pub const BETWEEN_LOOKS: Duration = Duration::from_millis(25);
 
 #[derive(clap::Args)]
 pub struct Cancel {
@@ -29,18 +26,8 @@ pub struct Hint {
     text: Vec<String>,
 }
 
-#[derive(clap::Args)]
-pub struct Story {
-    /// What to do with it
-    decision: Decision,
-    /// The story's id, or during `ralph loop` a todo's
-    id: String,
-    /// The plan [default: the newest run's, or else the project's]
-    #[arg(long, value_name = "PATH")]
-    prd: Option<PathBuf>,
-}
-
-fn open() -> Result<(Worktree, Store)> {
+/// Refuses an agent that would steer its own run.
+pub fn open() -> Result<(Worktree, Store)> {
     let git = Worktree::open(&project_root()?)?;
     journal::refuse_worker(&git.root)?;
     let store = Store::of(&git);
@@ -84,103 +71,4 @@ pub fn hint(Hint { text }: Hint) -> Result<Exit> {
     open()?.1.post(Request::Hint { text })?;
     say::note("The next prompt will have it.");
     Ok(Exit::Done)
-}
-
-pub fn story(args: Story) -> Result<Exit> {
-    let (git, store) = open()?;
-    let state = store.newest_run().map(|run| store.standing(&run)).transpose()?.unwrap_or_default();
-    let job = state.setting.as_ref().map(|setting| (&setting.job, git.top.join(&setting.folder)));
-    let is_live = store.holder().is_some();
-    let plan = match job {
-        Some((Job::Task { .. }, _))
-            if args.prd.is_none() && (is_live || state.resumable() || state.awaits_a_person()) =>
-        {
-            None
-        }
-        Some((Job::Stories { plan, .. }, root))
-            if args.prd.is_none() && root.join(plan).exists() =>
-        {
-            Some(root.join(plan))
-        }
-        _ => Some(super::run::find_plan(&git.root, args.prd.clone())?),
-    };
-    let stories = |plan: &Path| {
-        let place = Place::of(&git);
-        Stories::open(&place, plan, None, &|key| place.read(key))
-    };
-    let offline = plan.as_deref().filter(|_| !is_live).map(stories).transpose()?;
-    let listing = offline.as_ref().map_or_else(|| state.listing(), |stories| stories.items());
-    let Listed { id, title, .. } = find(&listing, &args)?.clone();
-    let edit = |mut stories: Stories| {
-        let before = stories.plan.shared_bytes();
-        if args.decision != Decision::Skip {
-            stories.plan.set_done(&id, args.decision == Decision::Done)?;
-        }
-        match stories.plan.bytes() == *before {
-            true => Ok(()),
-            false => {
-                files::write_atomically(&git.top.join(&stories.plan_key), stories.plan.bytes())
-            }
-        }
-    };
-    offline.map_or(Ok(()), edit)?;
-    let position =
-        store.post(Request::Decide { item: id.clone(), title, decision: args.decision })?;
-    if is_live && !is_read(&store, position)? {
-        plan.as_deref().map_or(Ok(()), |plan| edit(stories(plan)?))?;
-    }
-    if matches!(state.progress(&id).settled, Some(Status::Blocked | Status::Skipped)) {
-        tell_of_saved_work(&store, &id)?;
-    }
-    say::note(&match args.decision {
-        Decision::Done => format!("{id} is done on your word, unverified."),
-        Decision::Skip => format!("{id} is skipped until `ralph story reopen`."),
-        Decision::Reopen => format!("{id} is open again."),
-    });
-    Ok(Exit::Done)
-}
-
-fn tell_of_saved_work(store: &Store, id: &str) -> Result<()> {
-    let mut newest = None;
-    store.find_run(None)?.each_record(|record| {
-        if let Event::Saved { item: Some(item), reference, .. } = record.event
-            && item == id
-        {
-            newest = Some(reference);
-        }
-    })?;
-    if let Some(reference) = newest {
-        say::warning(&format!("the work on {id} is set aside, and is not among the files"));
-        say::hint(&format!("to get it back: {}", crate::ui::recovery(&reference)));
-    }
-    Ok(())
-}
-
-fn find<'a>(listing: &'a [Listed], args: &Story) -> Result<&'a Listed> {
-    let id = &args.id;
-    let named = |listed: &&Listed| listed.id.strip_prefix(TODO_PREFIX).unwrap_or(&listed.id) == id;
-    let found =
-        listing.iter().find(|listed| listed.id == *id).or_else(|| listing.iter().find(named));
-    match found {
-        Some(listed) if listed.state == Status::Done && args.decision == Decision::Skip => {
-            Err(Error::new(format!("{id} is done already")).hint("reopen it first"))
-        }
-        Some(listed) => Ok(listed),
-        None => Err(Error::new(format!("there is no story `{id}`"))
-            .suggest(id, listing.iter().map(|listed| listed.id.as_str()))),
-    }
-}
-
-/// Waits for the run to read its inbox up to `position`. False if it ended first.
-fn is_read(store: &Store, position: u64) -> Result<bool> {
-    for _ in 0..200 {
-        let is_live = store.holder().is_some();
-        if store.find_run(None)?.state()?.inbox_position >= position {
-            break;
-        } else if !is_live {
-            return Ok(false);
-        }
-        std::thread::sleep(BETWEEN_LOOKS);
-    }
-    Ok(true)
 }

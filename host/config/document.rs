@@ -9,7 +9,8 @@ use toml::de::{DeTable, DeValue};
 use super::conform::{self, Fault};
 use super::format::{VERSION, schema};
 use crate::error::{Error, Result};
-use crate::input;
+use crate::input::{self, LineIndex};
+use crate::plan::shown_path;
 
 #[derive(Default)]
 pub struct Document {
@@ -43,15 +44,12 @@ impl Places {
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self> {
-        let here = std::env::current_dir().unwrap_or_default();
-        let origin = path.strip_prefix(here).unwrap_or(path);
-        Self::parse(&input::read_text(path)?, &origin.display().to_string())
+        Self::parse(&input::read_text(path)?, &shown_path(path))
     }
 
     pub fn parse(text: &str, origin: &str) -> Result<Self> {
         let text = without_fence(text);
-        let line_ends = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
-        let mut reader = Reader { origin, line_ends, places: Places::default() };
+        let mut reader = Reader { origin, lines: LineIndex::of(&text), places: Places::default() };
         let parsed = DeTable::parse(&text).map_err(|error| reader.syntax_error(&text, &error))?;
         let table = reader.table(parsed.get_ref(), "");
         let places = reader.places;
@@ -135,17 +133,13 @@ pub fn without_fence(text: &str) -> String {
 /// Turns parsed TOML into JSON values, and notes the places on the way.
 struct Reader<'a> {
     origin: &'a str,
-    line_ends: Vec<usize>,
+    lines: LineIndex,
     places: Places,
 }
 
 impl Reader<'_> {
-    fn line_index(&self, offset: usize) -> usize {
-        self.line_ends.partition_point(|&end| end < offset)
-    }
-
     fn place(&self, offset: usize) -> String {
-        format!("{}:{}", self.origin, self.line_index(offset) + 1)
+        format!("{}:{}", self.origin, self.lines.line_at(offset))
     }
 
     fn note(&mut self, setting: &str, offset: usize) {
@@ -187,7 +181,7 @@ impl Reader<'_> {
 
     fn syntax_error(&self, text: &str, error: &toml::de::Error) -> Error {
         let offset = error.span().map_or(0, |span| span.start);
-        let line = text.split('\n').nth(self.line_index(offset)).unwrap_or_default().trim();
+        let line = text.split('\n').nth(self.lines.line_at(offset) - 1).unwrap_or_default().trim();
         let cause = error.message();
         let hint = if line.contains(['“', '”', '‘', '’']) {
             "use straight quotes (\"), not curly ones"

@@ -38,7 +38,7 @@ pub fn name_stories(
             let message = format!("a story has no id, so it is called {id}");
             findings.add(Rule::MissingId, at, Some(&id), message, "give it an `id`");
         } else if entry.written_id.is_some() && id != stem {
-            let first = findings.line(entries[positions[&stem]].span.start);
+            let first = findings.lines.line_at(entries[positions[&stem]].span.start);
             let message =
                 format!("duplicate id {stem} (see line {first}): this one is called {id}");
             findings.add(Rule::DuplicateId, at, Some(&id), message, "give it an id of its own");

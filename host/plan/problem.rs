@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::input::LineIndex;
 
 #[derive(Debug, Clone)]
 pub struct Problem {
@@ -49,17 +50,12 @@ impl Rule {
 /// The problems of one text.
 pub struct Findings {
     pub problems: Vec<Problem>,
-    line_ends: Vec<usize>,
+    pub lines: LineIndex,
 }
 
 impl Findings {
     pub fn of(text: &str) -> Self {
-        let line_ends = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
-        Self { problems: Vec::new(), line_ends }
-    }
-
-    pub fn line(&self, at: usize) -> usize {
-        self.line_ends.partition_point(|&end| end < at) + 1
+        Self { problems: Vec::new(), lines: LineIndex::of(text) }
     }
 
     /// Records a problem at byte `at` of the text.
@@ -67,7 +63,7 @@ impl Findings {
         self.problems.push(Problem {
             is_error: rule.stops_a_run() || rule == Rule::DuplicateId,
             rule,
-            line: self.line(at),
+            line: self.lines.line_at(at),
             story: story.map(str::to_owned),
             message,
             hint: hint.to_owned(),

@@ -80,12 +80,12 @@ fn choose(question: &str, choices: &[&str], stop: &Stop) -> usize {
     let prompt =
         format!("Choose 1 to {} [1, in {}]: ", choices.len(), span(patience().as_secs_f64()));
     while let Some(answer) = line(&prompt, Some(patience()), stop).filter(|it| !it.is_empty()) {
-        let named =
-            choices.iter().position(|it| it.to_lowercase().contains(&answer.to_lowercase()));
-        match answer.parse::<usize>() {
-            Ok(number) if (1..=choices.len()).contains(&number) => return number - 1,
-            _ if answer.len() > 3 && named.is_some() => return named.unwrap_or_default(),
-            _ => {}
+        let answer = answer.to_lowercase();
+        let is_named = |choice: &&str| answer.len() > 3 && choice.to_lowercase().contains(&answer);
+        let numbered = answer.parse().ok().filter(|number| (1..=choices.len()).contains(number));
+        if let Some(index) = numbered.map(|number| number - 1).or(choices.iter().position(is_named))
+        {
+            return index;
         }
     }
     0

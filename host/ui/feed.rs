@@ -65,6 +65,33 @@ pub fn plan_path(top: &Path, setting: &Setting) -> Option<PathBuf> {
     Some(top.join(&setting.folder).join(plan))
 }
 
+/// The story, todo or node that an event is about.
+pub fn item_of(event: &Event) -> Option<&str> {
+    match event {
+        Event::ItemStarted { item, .. }
+        | Event::Rebased { item, .. }
+        | Event::IterationStarted { item, .. }
+        | Event::TurnStarted { item, .. }
+        | Event::Activity { item, .. }
+        | Event::TurnEnded { item, .. }
+        | Event::Reconciled { item, .. }
+        | Event::Verdict { item, .. }
+        | Event::Failed { item, .. }
+        | Event::Stuck { item, .. }
+        | Event::Done { item, .. }
+        | Event::Blocked { item, .. }
+        | Event::Skipped { item, .. }
+        | Event::Reopened { item, .. } => Some(item),
+        Event::Saved { item, .. } | Event::Warning { item, .. } => item.as_deref(),
+        _ => None,
+    }
+}
+
+/// Only that run can be going, or be resumed.
+pub fn is_newest(store: &Store, run: &RunFolder) -> bool {
+    store.newest_run().is_some_and(|newest| newest.number == run.number)
+}
+
 pub const CUT_OFF: &str = "the run's process is gone, and it recorded no ending";
 
 pub struct Feed {
@@ -116,10 +143,9 @@ impl Feed {
         }
         self.early.drain(..due).for_each(pass);
 
-        let is_newest = || self.store.newest_run().is_some_and(|run| run.number == self.run.number);
         self.standing.life = match self.standing.state.ending {
             Some(_) => Life::Ended,
-            None if is_held && is_newest() => Life::Running,
+            None if is_held && is_newest(&self.store, &self.run) => Life::Running,
             None => Life::CutOff,
         };
         Ok(())

@@ -16,7 +16,7 @@ pub mod watch;
 mod wording;
 
 pub use live::display;
-pub use wording::recovery;
+pub use wording::{item_name, recovery};
 
 pub fn print_summary(ending: &crate::journal::event::Ending) {
     live::print(&summary::summary(ending));

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 
 use super::chatter::Chatter;
+use super::feed::item_of;
 use super::line::{Line, Tone, column_for, padded};
 use super::summary::summary;
 use super::wording::{self, Tally, dotted, gist, item_name, seconds_between};
@@ -163,7 +164,6 @@ impl Narrator {
             }
             Event::Blocked { reason, .. } => {
                 self.settle(item, Status::Blocked);
-
                 let text = format!("{} is blocked", item_name(item));
                 let headline = Line::after(Tone::Bad, "  ● ").and(Tone::Bad, &text);
                 [headline].into_iter().chain(details(reason, 4)).collect()
@@ -282,28 +282,6 @@ impl Narrator {
     fn settle(&mut self, item: &str, status: Status) {
         self.told_causes.remove(item);
         self.states.entry(item.to_owned()).and_modify(|state| *state = status);
-    }
-}
-
-/// The story, todo or node that an event is about.
-pub fn item_of(event: &Event) -> Option<&str> {
-    match event {
-        Event::ItemStarted { item, .. }
-        | Event::Rebased { item, .. }
-        | Event::IterationStarted { item, .. }
-        | Event::TurnStarted { item, .. }
-        | Event::Activity { item, .. }
-        | Event::TurnEnded { item, .. }
-        | Event::Reconciled { item, .. }
-        | Event::Verdict { item, .. }
-        | Event::Failed { item, .. }
-        | Event::Stuck { item, .. }
-        | Event::Done { item, .. }
-        | Event::Blocked { item, .. }
-        | Event::Skipped { item, .. }
-        | Event::Reopened { item, .. } => Some(item),
-        Event::Saved { item, .. } | Event::Warning { item, .. } => item.as_deref(),
-        _ => None,
     }
 }
 

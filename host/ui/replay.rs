@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::feed::{CUT_OFF, Feed, Life};
+use super::feed::{CUT_OFF, Feed, Life, is_newest};
 use super::summary::RESUME;
 use super::{display, say};
 use crate::error::Result;
@@ -28,7 +28,7 @@ pub fn replay(store: &Store, run: RunFolder, follow: bool, json: bool) -> Result
     drop(display);
     if feed.standing.life == Life::CutOff {
         say::warning(CUT_OFF);
-        if store.newest_run().is_some_and(|newest| newest.number == feed.run.number) {
+        if is_newest(store, &feed.run) {
             say::hint(RESUME);
         }
     }

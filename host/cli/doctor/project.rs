@@ -53,7 +53,7 @@ pub fn repository(worktree: &Result<Worktree>) -> Vec<Finding> {
 
 pub fn configuration(config: &Config) -> Finding {
     let files = Config::files(&config.root);
-    let names: Vec<String> = files.iter().map(|path| relative(config, path)).collect();
+    let names: Vec<String> = files.iter().map(|path| plan::shown_path(path)).collect();
     if names.is_empty() {
         Finding::new("config", Status::Note, "no ralph.toml, so the defaults hold")
             .hint("`ralph init` writes one")
@@ -133,7 +133,7 @@ pub fn plan(config: &Config) -> Vec<Finding> {
     };
     let open = plan.stories.iter().filter(|story| story.mark == Mark::Open).count();
     let stories = count(plan.stories.len(), "story", "stories");
-    let summary = format!("{}: {stories}, {open} open", relative(config, &path));
+    let summary = format!("{}: {stories}, {open} open", plan::shown_path(&path));
     let warnings = plan.warnings.iter().map(|text| Finding::new("plan", Status::Warning, text));
     [Finding::new("plan", Status::Ok, summary)].into_iter().chain(warnings).collect()
 }
@@ -151,8 +151,4 @@ pub fn pull_request(worktree: &Worktree) -> Finding {
         None => warning("a pull request is chosen, but `gh` is not on PATH")
             .hint("install the GitHub CLI, then run `gh auth login`"),
     }
-}
-
-fn relative(config: &Config, path: &Path) -> String {
-    path.strip_prefix(&config.root).unwrap_or(path).display().to_string()
 }

@@ -1,9 +1,10 @@
 //! `ralph plugin new` and `build`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::authoring::{self, Form};
 use crate::error::{Exit, Result};
+use crate::plan::shown_path;
 use crate::plugin::Kind;
 use crate::text::shell_word;
 use crate::ui::say;
@@ -38,7 +39,7 @@ pub struct BuildArgs {
 
 pub fn build(BuildArgs { folder, native }: BuildArgs) -> Result<Exit> {
     let (form, flag) = if native { (Form::Native, " --native") } else { (Form::Component, "") };
-    let file = from_here(&authoring::build(&folder, form)?).display().to_string();
+    let file = shown_path(&authoring::build(&folder, form)?);
     say::data(&file);
     let file = shell_word(&file);
     say::note(&format!(
@@ -46,9 +47,4 @@ pub fn build(BuildArgs { folder, native }: BuildArgs) -> Result<Exit> {
         ralph plugin test {file}{flag}\n  ralph plugin add {file}{flag}"
     ));
     Ok(Exit::Done)
-}
-
-fn from_here(file: &Path) -> &Path {
-    let here = std::env::current_dir().unwrap_or_default();
-    file.strip_prefix(here).unwrap_or(file)
 }

@@ -23,10 +23,7 @@ pub fn list(args: ListArgs) -> Result<Exit> {
     for name in plugins.all_names() {
         match plugins.listed(&name) {
             Ok(plugin) => rows.push((plugin, true)),
-            Err(unusable) => {
-                say::warning(&unusable.message);
-                unusable.hints.iter().for_each(|hint| say::hint(hint));
-            }
+            Err(unusable) => say::setback(&unusable),
         }
     }
     rows.extend(plugins.unused().into_iter().map(|plugin| (plugin, false)));

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::plugins_here;
 use super::terminal::Consent;
+use crate::cli::flags::parse_setting;
 use crate::error::{Error, Exit, Result};
 use crate::plugin::conformance::{Recording, Remark, Subject};
 use crate::plugin::contract::SettingKind;
@@ -24,8 +25,8 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     recordings: Option<PathBuf>,
     /// A setting to try it with. May be repeated
-    #[arg(long = "set", value_name = "KEY=VALUE")]
-    settings: Vec<String>,
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = parse_setting)]
+    settings: Vec<(String, String)>,
     /// Accept a shared library. It runs unsandboxed, with all your rights
     #[arg(long)]
     native: bool,
@@ -43,8 +44,8 @@ const RECORDINGS: &str = r#"A recording is CASE.stdout and CASE.stderr, as the a
 pub fn run(args: Args) -> Result<Exit> {
     let (plugin, beside) = load(&args.plugin, args.native)?;
     let recordings = recordings(&plugin, args.recordings, beside)?;
-    let settings = args.settings.iter().map(|pair| setting(&plugin, pair));
-    let subject = Subject::new(&plugin, settings.collect::<Result<Map<_, _>>>()?, &recordings)?;
+    let settings = args.settings.into_iter().map(|pair| setting(&plugin, pair));
+    let subject = Subject::new(&plugin, settings.collect(), &recordings)?;
 
     let (mut passed, mut skipped, mut failed) = (0, 0, 0);
     subject.check(&recordings, |name, checked| {
@@ -94,14 +95,12 @@ fn recordings(
     Ok(recordings)
 }
 
-fn setting(plugin: &Plugin, pair: &str) -> Result<(String, Value)> {
-    let (key, text) = pair.split_once('=').ok_or_else(|| {
-        Error::new(format!("--set takes KEY=VALUE, not `{pair}`")).hint("as in --set limit=3")
-    })?;
+/// As the kind that the plugin declares for it.
+fn setting(plugin: &Plugin, (key, text): (String, String)) -> (String, Value) {
     let declared = plugin.manifest().settings.iter().find(|setting| setting.name == key);
     let value = match declared.map(|setting| setting.kind) {
         Some(SettingKind::Text | SettingKind::Program) => None,
-        _ => serde_json::from_str(text).ok(),
+        _ => serde_json::from_str(&text).ok(),
     };
-    Ok((key.to_owned(), value.unwrap_or(text.into())))
+    (key, value.unwrap_or(text.into()))
 }

@@ -6,10 +6,11 @@ use jiff::Timestamp;
 
 use crate::error::Result;
 use crate::git::Oid;
-use crate::journal::event::{Event, Record, Role, TurnOutcome, Usage, Verdict};
+use crate::journal::event::{
+    Event, Failure, Listed, Record, Role, Setting, Status, TurnOutcome, Usage, Verdict,
+};
 use crate::journal::{RunFolder, Store};
-use crate::ui::feed::{Feed, Standing};
-use crate::ui::narrator::item_of;
+use crate::ui::feed::{Feed, Standing, item_of, plan_path};
 
 #[derive(Default)]
 pub struct History {
@@ -155,10 +156,7 @@ impl Attempt {
             }
             Event::Reconciled { claim: Some(_), .. } => self.result = Turnout::Unfinished,
             Event::Verdict { .. } => {}
-            Event::Failed {
-                failure: crate::journal::event::Failure { reason, verifier, .. },
-                ..
-            } => {
+            Event::Failed { failure: Failure { reason, verifier, .. }, .. } => {
                 self.result = if verifier.is_some() { Turnout::Rejected } else { Turnout::Failed };
                 self.reason.clone_from(reason);
             }
@@ -184,4 +182,37 @@ fn note(event: &Event, warnings: &mut Vec<String>, saved: &mut Vec<Saved>) {
         }
         _ => {}
     }
+}
+
+/// For the stories that were done before this run: the run of the same plan and branch that did
+/// each, and its account there.
+pub fn earlier_evidence(
+    store: &Store,
+    setting: &Setting,
+    history: &History,
+    items: &[Listed],
+) -> HashMap<String, (u32, Account)> {
+    let done_here = |id: &str| history.items.get(id).is_some_and(|account| account.done.is_some());
+    let mut wanted: Vec<&Listed> =
+        items.iter().filter(|item| item.state == Status::Done && !done_here(&item.id)).collect();
+    let place = |setting: &Setting| (plan_path("".as_ref(), setting), setting.head.branch.clone());
+    let mut found = HashMap::new();
+    for run in store.runs().iter().rev().filter(|run| run.number < setting.run) {
+        if wanted.is_empty() || place(setting).0.is_none() {
+            break;
+        }
+        let Ok(mut earlier) = History::of(store, run) else { continue };
+        if earlier.standing.state.setting.as_ref().map(place) != Some(place(setting)) {
+            continue;
+        }
+        // The newest run that touched a story has the last word, even if that is "not done".
+        wanted.retain(|item| {
+            let Some(account) = earlier.items.remove(&item.id) else { return true };
+            if account.done.is_some() && account.title == item.title {
+                found.insert(item.id.clone(), (run.number, account));
+            }
+            false
+        });
+    }
+    found
 }

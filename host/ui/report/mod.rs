@@ -3,21 +3,23 @@
 
 mod entry;
 mod escape;
+mod figures;
 mod history;
 mod markdown;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use jiff::Timestamp;
 use minijinja::value::Serde;
 use serde::Serialize;
 
-use self::entry::{Entry, Kept, block};
-use self::history::{Attempt, History, Turnout};
+use self::entry::{Entry, Kept};
+use self::figures::{Cost, Step, costs};
+use self::history::{History, earlier_evidence};
 use super::feed::{CUT_OFF, Life, plan_path};
 use super::line::Tone;
 use super::summary::advice;
-use super::wording::{self, Tally, item_name};
+use super::wording::{self, Tally};
 use crate::error::{Context, Error, Result};
 use crate::git::Worktree;
 use crate::journal::event::{Job, Listed, Setting, Status};
@@ -49,34 +51,6 @@ pub struct Report {
     timeline: Vec<Step>,
     warnings: Vec<String>,
     saved: Vec<Kept>,
-}
-
-#[derive(Serialize)]
-struct Cost {
-    name: String,
-    title: String,
-    iterations: usize,
-    time: String,
-    tokens: String,
-    cost: String,
-    /// Against the dearest item: in money if that is known, else in time.
-    percent: f64,
-}
-
-#[derive(Serialize)]
-struct Step {
-    iteration: u32,
-    name: String,
-    began: String,
-    time: String,
-    usage: String,
-    result: &'static str,
-    tone: Tone,
-    reason: String,
-    last_words: String,
-    /// Its place and its length in the run.
-    start_percent: f64,
-    percent: f64,
 }
 
 impl Report {
@@ -194,93 +168,5 @@ fn subject(setting: &Setting, plan: Option<&Plan>) -> (String, String) {
             }
         }
         _ => (job, String::new()),
-    }
-}
-
-/// For the stories that were done before this run: the run of the same plan and branch that did
-/// each, and its account there.
-fn earlier_evidence(
-    store: &Store,
-    setting: &Setting,
-    history: &History,
-    items: &[Listed],
-) -> HashMap<String, (u32, history::Account)> {
-    let done_here = |id: &str| history.items.get(id).is_some_and(|account| account.done.is_some());
-    let mut wanted: Vec<&Listed> =
-        items.iter().filter(|item| item.state == Status::Done && !done_here(&item.id)).collect();
-    let place = |setting: &Setting| (plan_path("".as_ref(), setting), setting.head.branch.clone());
-    let mut found = HashMap::new();
-    for run in store.runs().iter().rev().filter(|run| run.number < setting.run) {
-        if wanted.is_empty() || place(setting).0.is_none() {
-            break;
-        }
-        let Ok(mut earlier) = History::of(store, run) else { continue };
-        if earlier.standing.state.setting.as_ref().map(place) != Some(place(setting)) {
-            continue;
-        }
-        // The newest run that touched a story has the last word, even if that is "not done".
-        wanted.retain(|item| {
-            let Some(account) = earlier.items.remove(&item.id) else { return true };
-            if account.done.is_some() && account.title == item.title {
-                found.insert(item.id.clone(), (run.number, account));
-            }
-            false
-        });
-    }
-    found
-}
-
-fn costs(history: &History, items: &[Listed]) -> Vec<Cost> {
-    let is_priced = history.standing.state.usage().cost_micros.is_some();
-    let cost = |item: &Listed| {
-        let account = history.items.get(&item.id).filter(|account| !account.attempts.is_empty())?;
-        let attempts = account.attempts.iter().map(|&place| &history.attempts[place]);
-        let seconds: f64 = attempts.map(|attempt| attempt.end - attempt.start).sum();
-        let (tokens, dollars) = (account.usage.tokens(), account.usage.cost_usd());
-        Some(Cost {
-            name: item_name(&item.id),
-            title: one_line(&item.title, 60),
-            iterations: account.attempts.len(),
-            time: span(seconds),
-            tokens: if tokens == 0 { "–".into() } else { wording::thousands(tokens) },
-            cost: dollars.map_or("–".into(), wording::dollars),
-            percent: if is_priced { dollars.unwrap_or(0.0) } else { seconds },
-        })
-    };
-    let mut costs: Vec<Cost> = items.iter().filter_map(cost).collect();
-    let dearest = costs.iter().map(|cost| cost.percent).fold(0.0, f64::max);
-    costs.iter_mut().for_each(|cost| cost.percent = percent(cost.percent, dearest));
-    costs
-}
-
-fn percent(part: f64, whole: f64) -> f64 {
-    if whole > 0.0 { (part / whole * 10_000.0).round().clamp(0.0, 10_000.0) / 100.0 } else { 0.0 }
-}
-
-impl Step {
-    fn new(attempt: &Attempt, run_seconds: f64) -> Self {
-        let (tone, result) = match attempt.result {
-            Turnout::Unfinished => (Tone::Faint, "unfinished"),
-            Turnout::Interrupted(outcome) => (Tone::Caution, wording::turn_outcome(outcome)),
-            Turnout::Worked => (Tone::Accent, "worked, no claim"),
-            Turnout::Failed => (Tone::Bad, "failed"),
-            Turnout::Rejected => (Tone::Bad, "claim rejected"),
-            Turnout::Blocked => (Tone::Bad, "blocked"),
-            Turnout::Done { verified: true } => (Tone::Good, "verified"),
-            Turnout::Done { verified: false } => (Tone::Caution, "done, unverified"),
-        };
-        Self {
-            iteration: attempt.iteration,
-            name: item_name(&attempt.item),
-            began: wording::local(attempt.time, "%H:%M:%S"),
-            time: span(attempt.end - attempt.start),
-            usage: wording::spent(attempt.usage),
-            result,
-            tone,
-            reason: block(&attempt.reason),
-            last_words: block(&attempt.last_words),
-            start_percent: percent(attempt.start, run_seconds),
-            percent: percent(attempt.end - attempt.start, run_seconds),
-        }
     }
 }

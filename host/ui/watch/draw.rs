@@ -9,12 +9,12 @@ use ratatui::text;
 use unicode_width::UnicodeWidthStr;
 
 use super::board::{Board, Mode};
+use super::measures::{Measure, measures};
 use crate::journal::event::{Job, Setting};
 use crate::journal::word;
 use crate::text::one_line;
 use crate::ui::feed::{CUT_OFF, Life, Standing};
 use crate::ui::line::{Line, Span, Tone, column_for, padded};
-use crate::ui::pulse::clock;
 use crate::ui::wording::{self, Tally, item_name};
 
 /// From this width on, the list stands beside the log rather than above it.
@@ -31,7 +31,7 @@ pub fn draw(frame: &mut Frame, board: &mut Board, standing: &Standing, now: Time
             .areas(area);
 
     draw_head(frame, head, standing, setting);
-    draw_gauges(frame, gauges, &measures(board, standing, setting, now));
+    draw_gauges(frame, gauges, &measures(&board.items, standing, setting, now));
     let [list, log] = if board.items.is_empty() {
         [Rect::ZERO, body]
     } else if area.width >= SIDE_BY_SIDE_COLUMNS {
@@ -54,54 +54,6 @@ fn draw_head(frame: &mut Frame, area: Rect, standing: &Standing, setting: &Setti
     let title = Line::of(Tone::Strong, &title).and(tone, &format!(" ● {headline}"));
     let workplace = one_line(&wording::workplace(setting), area.width.into());
     put(frame, area, &[title, Line::of(Tone::Faint, &workplace)]);
-}
-
-struct Measure {
-    name: &'static str,
-    text: String,
-    /// How full it is, where there is an end to it.
-    fill: Option<(Tone, f64)>,
-}
-
-fn measures(board: &Board, standing: &Standing, setting: &Setting, now: Timestamp) -> Vec<Measure> {
-    let measure = |name, used: Option<f64>, limit: Option<f64>, show: fn(f64) -> String| {
-        let shown = used.map_or("–".into(), show);
-        let fill = limit.map(|limit| used.unwrap_or(0.0) / limit);
-        Measure {
-            name,
-            text: limit.map_or(shown.clone(), |limit| format!("{shown}/{}", show(limit))),
-            fill: fill.map(|fill| (if fill >= 0.8 { Tone::Caution } else { Tone::Accent }, fill)),
-        }
-    };
-    let (state, limits, tally) = (&standing.state, setting.limits, Tally::listed(&board.items));
-    let (usage, whole) = (state.usage(), |number: f64| number.to_string());
-    // A resume after a limit allows as many iterations and as much time again.
-    let (iterations_before, seconds_before) = state.renewed_at;
-    let iterations = limits.iterations.map(|most| most.saturating_add(iterations_before).into());
-    let tokens = Some(usage.tokens() as f64).filter(|&tokens| tokens > 0.0);
-    let mut done = measure("done", Some(tally.done as f64), Some(tally.total() as f64), whole);
-    done.fill = done.fill.map(|(_, fill)| (Tone::Good, fill));
-    let done = (tally.total() > 0).then_some(done);
-    let used = [
-        measure("iterations", Some(state.iterations.into()), iterations, whole),
-        measure(
-            "time",
-            Some(standing.seconds(now)),
-            limits.seconds.map(|most| most + seconds_before),
-            clock,
-        ),
-        measure("tokens", tokens, limits.tokens.map(|most| most as f64), roughly),
-        measure("cost", usage.cost_usd(), limits.cost_usd, wording::dollars),
-    ];
-    done.into_iter().chain(used).collect()
-}
-
-fn roughly(number: f64) -> String {
-    match number {
-        ..1e3 => format!("{number}"),
-        ..1e6 => format!("{:.1}k", number / 1e3),
-        _ => format!("{:.2}M", number / 1e6),
-    }
 }
 
 fn draw_gauges(frame: &mut Frame, area: Rect, measures: &[Measure]) {

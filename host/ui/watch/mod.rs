@@ -2,6 +2,7 @@
 
 mod board;
 mod draw;
+mod measures;
 
 use std::io::stdout;
 use std::time::Duration;
