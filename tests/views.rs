@@ -8,6 +8,11 @@ use crate::support::{Project, wait_until};
 
 const MARKUP: &str = "<script>alert(1)</script> [x](http://a.example) *bold* @someone | `y`";
 
+/// The command with which a script writes a list of one todo.
+fn one_todo(status: &str) -> String {
+    format!("todos '{}'", json!([{"id": "1", "content": "step", "status": status}]))
+}
+
 #[test]
 fn status_works_before_any_run_and_starts_nothing() {
     let project = Project::looping(2, "work; claim");
@@ -34,6 +39,76 @@ fn the_report_gives_evidence_causes_and_cost_and_text_stays_text() {
     project.ralph(&["report", "--html", "../report.html"]).exits(0);
     let page = project.noted("report.html");
     assert!(page.contains("&lt;script&gt;") && !page.contains("<script") && !page.contains("src="));
+}
+
+fn report(project: &Project) -> String {
+    project.ralph(&["report"]).exits(0).stdout
+}
+
+#[test]
+fn the_report_says_why_each_story_is_not_done() {
+    let (project, mut stories) = (Project::looping(0, "exit 1"), [1, 2, 3].map(story));
+    stories[1]["dependsOn"] = json!(["US-1"]);
+    stories[2]["passes"] = json!("cancelled");
+    project.plan(stories).ralph(&["run", "--on-stuck", "skip"]).exits(3);
+    let markdown = report(&project);
+    let (troubled, left) = markdown.split_once("## Left").unwrap();
+    assert_holds(troubled, &["**skipped after the same failure three times**"]);
+    assert_holds(left, &["**waits for US-1**", "US-3: Story 3\n\n**cancelled in the plan**"]);
+}
+
+#[test]
+fn a_turn_that_is_given_back_is_no_iteration_in_the_report() {
+    let script =
+        "[ $turn = 1 ] && error='Rate limited. Try again in 1 seconds' status=429; work; claim";
+    let project = Project::talking(1, script, "");
+    project.ralph(&["run"]).exits(0);
+    assert_holds(
+        &report(&project),
+        &["- 1 iteration ", "| US-1: Story 1 | 1 |", "\n| – |", "\n| 1 |"],
+    );
+}
+
+#[test]
+fn the_report_of_a_task_credits_the_iteration_that_claimed_it() {
+    let script = format!(
+        "if [ $turn = 1 ]; then {}; else work; {}; claim; fi",
+        one_todo("pending"),
+        one_todo("completed")
+    );
+    let project = Project::looping(0, &script);
+    project.ralph(&["loop", "Write task.txt"]).exits(0);
+    let markdown = report(&project);
+    assert_holds(&markdown, &["todo 1: step\n\n**done on the agent's word**"]);
+    let rows = markdown.split_once("## Timeline").unwrap().1.lines().skip(4);
+    let results: Vec<_> = rows.filter_map(|row| row.rsplit(" | ").next()).collect();
+    assert_eq!(results, ["worked, no claim |", "verified |"]);
+}
+
+#[test]
+fn only_the_newest_run_is_said_to_be_resumable() {
+    let project = Project::looping(3, "work; claim");
+    project.ralph(&["run", "--max-iterations", "1"]).exits(1);
+    assert_holds(&report(&project), &["ralph resume"]);
+    project.ralph(&["run", "--reset"]).exits(0);
+    project.ralph(&["report", "--run", "1"]).exits(0).never_says("ralph resume");
+}
+
+#[test]
+fn the_dashboard_skips_a_todo() {
+    let script = format!("if [ $turn = 1 ]; then {}; else hang; fi", one_todo("pending"));
+    let project = Project::looping(0, &script);
+    let _running = project.start_hanging(&["loop", "Write task.txt"], 1);
+    let mut terminal = Terminal::start(project.ralph_command(&["watch"]));
+    terminal.expect("Running").press("s").press("y");
+    wait_until("it is skipped", || project.status()["run"]["todos"][0]["status"] == "skipped");
+}
+
+#[test]
+fn the_dashboard_says_what_is_out_of_view() {
+    let project = Project::looping(8, "seq 30; hang");
+    let _running = project.start_hanging(&["run"], 1);
+    Terminal::start(project.ralph_command(&["watch"])).expect("↓3").expect("PgUp");
 }
 
 #[test]

@@ -1,11 +1,14 @@
 //! One story or todo in a report: its state, and the evidence for that.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use super::history::{Account, Saved};
 use crate::journal::event::{Assessment, Grade, Listed, Status, Verdict};
 use crate::journal::word;
-use crate::text::one_line;
+use crate::plan::{Mark, Story};
+use crate::text::{one_line, some_of};
 use crate::ui::line::Tone;
 use crate::ui::wording::{self, gist, item_name};
 
@@ -52,29 +55,58 @@ pub struct Kept {
     pub command: String,
 }
 
+/// What is known of an item beside its account.
+pub struct Background<'a> {
+    pub is_story: bool,
+    /// The story, if the plan still has it.
+    pub story: Option<&'a Story>,
+    /// The run that the account comes from, if that is not the one reported on.
+    pub earlier_run: Option<u32>,
+    pub done_ids: &'a HashSet<&'a str>,
+}
+
+impl Background<'_> {
+    fn is_cancelled(&self) -> bool {
+        self.story.is_some_and(|story| story.mark == Mark::Cancelled)
+    }
+
+    /// An item's state in words, with the grounds.
+    fn standing(&self, state: Status, account: &Account) -> (Tone, String) {
+        let (tone, _) = wording::status_mark(state);
+        let needs = self.story.iter().flat_map(|story| &story.depends_on);
+        let awaited: Vec<&String> = needs.filter(|id| !self.done_ids.contains(&***id)).collect();
+        match (state, &account.done) {
+            (Status::Done, Some(done)) => {
+                let (tone, grounds) = wording::grounds(done.verified, done.by_person);
+                let run = self.earlier_run.map(|run| format!(" (run {run})"));
+                (tone, format!("{grounds}{}", run.unwrap_or_default()))
+            }
+            (Status::Done, None) if self.is_story => {
+                (Tone::Faint, "marked done before this run".into())
+            }
+            (Status::Done, None) => (Tone::Faint, "done on the agent's word".into()),
+            (Status::Skipped, _) if self.is_cancelled() => {
+                (Tone::Faint, "cancelled in the plan".into())
+            }
+            (Status::Skipped, _) => (tone, account.skipped.unwrap_or("skipped").into()),
+            (Status::Open, _) if !awaited.is_empty() => {
+                (tone, one_line(&format!("waits for {}", some_of(&awaited)), 200))
+            }
+            (Status::Open, _) if account.attempts.is_empty() => (tone, "not started".into()),
+            (state, _) => (tone, word(state)),
+        }
+    }
+}
+
 impl Entry {
-    /// `earlier_run` is the run that `account` comes from, if that is not the one reported on.
-    pub fn new(
-        item: &Listed,
-        account: Option<&Account>,
-        earlier_run: Option<u32>,
-        criteria: &[String],
-    ) -> Self {
+    pub fn new(item: &Listed, account: Option<&Account>, background: &Background) -> Self {
         let nothing = Account::default();
         let account = account.unwrap_or(&nothing);
         let done = account.done.as_ref().filter(|_| item.state == Status::Done);
-        let (state_tone, mark) = wording::status_mark(item.state);
-        let (tone, standing) = match (done, item.state) {
-            (Some(done), _) => {
-                let (tone, grounds) = wording::grounds(done.verified, done.by_person);
-                (tone, earlier_run.map_or(grounds.into(), |run| format!("{grounds} (run {run})")))
-            }
-            (None, Status::Done) => (Tone::Faint, "marked done before this run".into()),
-            (None, Status::Open) if account.attempts.is_empty() => {
-                (state_tone, "not started".into())
-            }
-            (None, state) => (state_tone, word(state)),
-        };
+        let (_, mark) = wording::status_mark(item.state);
+        let (tone, standing) = background.standing(item.state, account);
+        let is_set_aside =
+            matches!(item.state, Status::Blocked | Status::Skipped) && !background.is_cancelled();
         let is_unconfirmed = done.is_some_and(|done| !done.verified && !done.by_person);
         // Verdicts on an attempt are no evidence for a "done" that came another way.
         let is_judged = item.state != Status::Done || done.is_some_and(|done| !done.by_person);
@@ -88,7 +120,7 @@ impl Entry {
             name: item_name(&item.id),
             title: one_line(&item.title, 200),
             state: item.state,
-            needs_person: is_unconfirmed || matches!(item.state, Status::Blocked | Status::Skipped),
+            needs_person: is_unconfirmed || is_set_aside,
             tone,
             mark,
             standing,
@@ -96,7 +128,7 @@ impl Entry {
                 .and_then(|done| done.commit.as_deref())
                 .map(|id| one_line(wording::short_commit(id), 7)),
             trouble: trouble.map(block).unwrap_or_default(),
-            criteria: assessed(criteria, verdicts),
+            criteria: assessed(background.story.map_or(&[], |story| &story.criteria), verdicts),
             checks: verdicts.iter().map(Check::new).collect(),
             warnings: warnings.map(|warning| one_line(&warning, 500)).collect(),
             saved: account.saved.iter().map(Kept::new).collect(),

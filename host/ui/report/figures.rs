@@ -24,7 +24,7 @@ pub struct Cost {
 
 #[derive(Serialize)]
 pub struct Step {
-    pub iteration: u32,
+    pub iteration: String,
     pub name: String,
     pub began: String,
     pub time: String,
@@ -43,12 +43,12 @@ pub fn costs(history: &History, items: &[Listed]) -> Vec<Cost> {
     let cost = |item: &Listed| {
         let account = history.items.get(&item.id).filter(|account| !account.attempts.is_empty())?;
         let attempts = account.attempts.iter().map(|&place| &history.attempts[place]);
-        let seconds: f64 = attempts.map(|attempt| attempt.end - attempt.start).sum();
+        let seconds: f64 = attempts.clone().map(|attempt| attempt.end - attempt.start).sum();
         let (tokens, dollars) = (account.usage.tokens(), account.usage.cost_usd());
         Some(Cost {
             name: item_name(&item.id),
             title: one_line(&item.title, 60),
-            iterations: account.attempts.len(),
+            iterations: attempts.filter(|attempt| attempt.iteration.is_some()).count(),
             time: span(seconds),
             tokens: if tokens == 0 { "–".into() } else { wording::thousands(tokens) },
             cost: dollars.map_or("–".into(), wording::dollars),
@@ -78,7 +78,7 @@ impl Step {
             Turnout::Done { verified: false } => (Tone::Caution, "done, unverified"),
         };
         Self {
-            iteration: attempt.iteration,
+            iteration: attempt.iteration.map_or("–".into(), |number| number.to_string()),
             name: item_name(&attempt.item),
             began: wording::local(attempt.time, "%H:%M:%S"),
             time: span(attempt.end - attempt.start),

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::journal::event::{
-    Event, Failure, Listed, Record, Role, Setting, Status, TurnOutcome, Usage, Verdict,
+    Choice, Event, Failure, Job, Listed, Record, Role, Setting, Status, TurnOutcome, Usage, Verdict,
 };
 use crate::journal::{RunFolder, Store};
 use crate::ui::feed::{Feed, Standing, item_of, plan_path};
@@ -20,6 +20,7 @@ pub struct History {
     pub attempts: Vec<Attempt>,
     pub warnings: Vec<String>,
     pub saved: Vec<Saved>,
+    is_task: bool,
 }
 
 #[derive(Default)]
@@ -28,6 +29,8 @@ pub struct Account {
     pub done: Option<Done>,
     /// Why it is blocked, or else why its newest attempt failed.
     pub trouble: Option<String>,
+    /// How it came to be skipped, if that was in this run.
+    pub skipped: Option<&'static str>,
     /// On its newest claim.
     pub verdicts: Vec<Verdict>,
     pub warnings: Vec<String>,
@@ -51,7 +54,8 @@ pub struct Saved {
 /// One iteration, with the checks that followed it.
 pub struct Attempt {
     pub item: String,
-    pub iteration: u32,
+    /// None if it was given back, as after a rate limit.
+    pub iteration: Option<u32>,
     pub time: Timestamp,
     /// In seconds of running time, which leaves out the gap before a resume.
     pub start: f64,
@@ -83,7 +87,14 @@ impl History {
 
     fn apply(&mut self, record: &Record, seconds: f64) {
         self.began.get_or_insert(record.time);
-        let Some(item) = item_of(&record.event) else {
+        if let Event::RunStarted(setting) = &record.event {
+            self.is_task = matches!(setting.job, Job::Task { .. });
+        }
+        let item = match &record.event {
+            Event::Reconciled { claim: Some(claim), .. } => Some(&*claim.item),
+            event => item_of(event),
+        };
+        let Some(item) = item else {
             return note(&record.event, &mut self.warnings, &mut self.saved);
         };
         let account = self.items.entry(item.to_owned()).or_default();
@@ -91,7 +102,7 @@ impl History {
             account.attempts.push(self.attempts.len());
             self.attempts.push(Attempt {
                 item: item.to_owned(),
-                iteration,
+                iteration: Some(iteration),
                 time: record.time,
                 start: seconds,
                 end: seconds,
@@ -102,8 +113,13 @@ impl History {
             });
         }
         account.apply(&record.event);
-        if let Some(&newest) = account.attempts.last() {
-            self.attempts[newest].apply(&record.event, seconds);
+        // A turn on one todo may end in the blocking of another, or in a claim of the whole task.
+        let attempt = match self.is_task {
+            true => self.attempts.last_mut(),
+            false => account.attempts.last().map(|&newest| &mut self.attempts[newest]),
+        };
+        if let Some(attempt) = attempt {
+            attempt.apply(&record.event, seconds);
         }
     }
 }
@@ -111,8 +127,13 @@ impl History {
 impl Account {
     fn apply(&mut self, event: &Event) {
         match event {
-            Event::IterationStarted { title, .. } | Event::Skipped { title, .. } => {
+            Event::IterationStarted { title, .. } => self.title.clone_from(title),
+            Event::Stuck { choice: Choice::Skip, .. } => {
+                self.skipped = Some("skipped after the same failure three times");
+            }
+            Event::Skipped { title, .. } => {
                 self.title.clone_from(title);
+                self.skipped.get_or_insert("skipped by a person");
             }
             Event::TurnEnded { usage, .. } => self.usage = self.usage + *usage,
             Event::Reconciled { claim: Some(_), .. } => self.verdicts.clear(),
@@ -130,7 +151,7 @@ impl Account {
                 self.done = Some(Done { commit, verified, by_person });
             }
             Event::Reopened { .. } => {
-                (self.done, self.trouble) = (None, None);
+                (self.done, self.trouble, self.skipped) = (None, None, None);
                 self.verdicts.clear();
             }
             event => note(event, &mut self.warnings, &mut self.saved),
@@ -148,13 +169,20 @@ impl Attempt {
                     (_, TurnOutcome::Finished) => {
                         (self.result, self.last_words) = (Turnout::Worked, message.clone());
                     }
+                    (_, TurnOutcome::Stopped) => self.result = Turnout::Interrupted(*outcome),
                     _ => {
                         (self.result, self.reason) =
                             (Turnout::Interrupted(*outcome), message.clone())
                     }
                 }
             }
-            Event::Reconciled { claim: Some(_), .. } => self.result = Turnout::Unfinished,
+            Event::Reconciled { counted, claim, .. } => {
+                self.iteration = self.iteration.filter(|_| *counted);
+                if claim.is_some() {
+                    self.result = Turnout::Unfinished;
+                }
+                return;
+            }
             Event::Verdict { .. } => {}
             Event::Failed { failure: Failure { reason, verifier, .. }, .. } => {
                 self.result = if verifier.is_some() { Turnout::Rejected } else { Turnout::Failed };

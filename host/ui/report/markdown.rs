@@ -14,7 +14,7 @@ const RESERVE_BYTES: usize = 500;
 impl Report {
     pub fn markdown(&self) -> String {
         let mut blocks = vec![format!("# {}", text(&self.title)), self.opening()];
-        blocks.push(list(self.hints.iter().map(|hint| advice(hint))));
+        blocks.extend(self.hints.iter().map(|hint| advice(hint)));
         for (heading, entries) in self.sections() {
             let told = entries.iter().map(|entry| full(entry, true));
             blocks.push(section(heading, joined(told)));
@@ -92,7 +92,7 @@ impl Report {
         let rows = self.timeline.iter().map(|step| {
             let result = dotted([step.result.into(), text(&one_line(&step.reason, 80))]);
             [
-                step.iteration.to_string(),
+                step.iteration.clone(),
                 step.began.clone(),
                 text(&step.name),
                 step.time.clone(),
@@ -132,14 +132,14 @@ fn brief(entry: &Entry) -> String {
         entry.mark,
         text(&entry.name),
         text(&one_line(&entry.title, 80)),
-        entry.standing
+        text(&entry.standing)
     )
 }
 
 fn full(entry: &Entry, with_saved: bool) -> String {
     let heading = format!("### {} {}: {}", entry.mark, text(&entry.name), text(&entry.title));
     let commit = entry.commit.as_ref().map(|commit| format!("commit {}", text(commit)));
-    let standing = dotted([format!("**{}**", entry.standing), commit.unwrap_or_default()]);
+    let standing = dotted([format!("**{}**", text(&entry.standing)), commit.unwrap_or_default()]);
     let trouble = if entry.trouble.is_empty() { String::new() } else { fenced(&entry.trouble) };
     let labelled = |label: &str, list: String| {
         if list.is_empty() { list } else { format!("{label}:\n\n{list}") }

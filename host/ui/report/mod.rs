@@ -13,10 +13,10 @@ use jiff::Timestamp;
 use minijinja::value::Serde;
 use serde::Serialize;
 
-use self::entry::{Entry, Kept};
+use self::entry::{Background, Entry, Kept};
 use self::figures::{Cost, Step, costs};
 use self::history::{History, earlier_evidence};
-use super::feed::{CUT_OFF, Life, plan_path};
+use super::feed::{CUT_OFF, Life, is_newest, plan_path};
 use super::line::Tone;
 use super::summary::advice;
 use super::wording::{self, Tally};
@@ -24,7 +24,7 @@ use crate::error::{Context, Error, Result};
 use crate::git::Worktree;
 use crate::journal::event::{Job, Listed, Setting, Status};
 use crate::journal::{RunFolder, Store, span};
-use crate::plan::Plan;
+use crate::plan::{Plan, Story};
 use crate::text::one_line;
 
 #[derive(Serialize)]
@@ -65,15 +65,16 @@ impl Report {
         let plan = plan_of(worktree, setting, &items);
         let earlier = earlier_evidence(&store, setting, &history, &items);
 
+        let is_story = matches!(setting.job, Job::Stories { .. });
+        let done_ids = items.iter().filter(|item| item.state == Status::Done);
+        let done_ids = &done_ids.map(|item| &*item.id).collect();
         let entry = |item: &Listed| {
-            let story = plan.as_ref().and_then(|plan| plan.story(&item.id));
-            let criteria =
-                story.filter(|story| story.title == item.title).map(|story| &story.criteria[..]);
-            let (run, account) = match earlier.get(&item.id) {
+            let story = plan.as_ref().and_then(|plan| story_of(plan, item));
+            let (earlier_run, account) = match earlier.get(&item.id) {
                 Some((run, account)) => (Some(*run), Some(account)),
                 None => (None, history.items.get(&item.id)),
             };
-            Entry::new(item, account, run, criteria.unwrap_or_default())
+            Entry::new(item, account, &Background { is_story, story, earlier_run, done_ids })
         };
         let (troubled, rest) =
             items.iter().map(entry).partition(|entry: &Entry| entry.needs_person);
@@ -86,6 +87,10 @@ impl Report {
             (None, Life::CutOff) => CUT_OFF,
             (None, _) => "this is how it stands so far",
         };
+        let hints = match is_newest(&store, run) {
+            true => advice(state.ending.as_ref(), standing.life),
+            false => Vec::new(),
+        };
         let (title, description) = subject(setting, plan.as_ref());
         let seconds = standing.seconds(Timestamp::now());
         let tally = Tally::listed(&items);
@@ -96,10 +101,7 @@ impl Report {
             outcome,
             tone,
             reason: one_line(reason, 1000),
-            hints: advice(state.ending.as_ref(), standing.life)
-                .iter()
-                .map(|hint| one_line(hint, 400))
-                .collect(),
+            hints: hints.iter().map(|hint| one_line(hint, 400)).collect(),
             tally,
             progress: tally.to_string(),
             began: history
@@ -150,9 +152,11 @@ fn items(history: &History) -> Vec<Listed> {
 /// The run's plan, if the file is still that plan.
 fn plan_of(worktree: &Worktree, setting: &Setting, items: &[Listed]) -> Option<Plan> {
     let plan = Plan::read(&plan_path(&worktree.top, setting)?).ok()?;
-    let is_in_it =
-        |item: &Listed| plan.story(&item.id).is_some_and(|story| story.title == item.title);
-    items.iter().any(is_in_it).then_some(plan)
+    items.iter().any(|item| story_of(&plan, item).is_some()).then_some(plan)
+}
+
+fn story_of<'a>(plan: &'a Plan, item: &Listed) -> Option<&'a Story> {
+    plan.story(&item.id).filter(|story| story.title == item.title)
 }
 
 /// A title, and what the work is for.

@@ -144,7 +144,9 @@ impl Board {
             KeyCode::PageDown => self.scrolled = self.scrolled.saturating_sub(PAGE),
             KeyCode::End => self.scrolled = 0,
             KeyCode::Char('h' | 's' | 'r' | 'p' | 'c') if standing.life != Life::Running => {
-                self.refuse("the run is not going");
+                self.refuse(
+                    "the run is not going: use `ralph story`, `ralph hint` or `ralph resume`",
+                );
             }
             KeyCode::Char('h') => self.mode = Mode::Hinting(String::new()),
             KeyCode::Char('s') => self.propose(Decision::Skip, standing),
@@ -170,10 +172,9 @@ impl Board {
     /// The item is fixed now, so that a selection that moves on cannot change what "yes" means.
     fn propose(&mut self, decision: Decision, standing: &Standing) {
         let job = standing.state.setting.as_ref().map(|setting| &setting.job);
-        let Some(item) =
-            self.items.get(self.selected).filter(|_| matches!(job, Some(Job::Stories { .. })))
-        else {
-            return self.refuse("only a story can be skipped or reopened");
+        let can_decide = matches!(job, Some(Job::Stories { .. } | Job::Task { .. }));
+        let Some(item) = self.items.get(self.selected).filter(|_| can_decide) else {
+            return self.refuse("only a story or a todo can be skipped or reopened");
         };
         match (decision, item.state) {
             (Decision::Skip, Status::Done | Status::Skipped) => {

@@ -83,10 +83,13 @@ fn draw_list(
     setting: &Setting,
 ) {
     let name = if let Job::Stories { .. } = setting.job { "Stories" } else { "Work" };
-    let area = titled(frame, area, &format!("{name}: {}", Tally::listed(&board.items)));
-    let rows = usize::from(area.height);
+    let rows = usize::from(area.height.saturating_sub(1));
     let lowest = (board.selected + 1).saturating_sub(rows.max(1));
     board.top = board.top.clamp(lowest, board.selected).min(board.items.len().saturating_sub(rows));
+    let hidden = [("↑", board.top), ("↓", board.items.len().saturating_sub(board.top + rows))];
+    let hidden = hidden.iter().filter(|(_, number)| *number > 0);
+    let hidden: String = hidden.map(|(arrow, number)| format!(" {arrow}{number}")).collect();
+    let area = titled(frame, area, &format!("{name}: {}{hidden}", Tally::listed(&board.items)));
 
     let shown = || board.items.iter().enumerate().skip(board.top).take(rows);
     let names: Vec<String> = shown().map(|(_, item)| item_name(&item.id)).collect();
@@ -113,14 +116,16 @@ fn draw_log(frame: &mut Frame, area: Rect, board: &mut Board) {
         filled <= height
     };
     let first_page = board.lines().take_while(fills_first_page).count();
-    board.scrolled = board.scrolled.min(board.lines().count().saturating_sub(first_page.max(1)));
+    let most_scrolled = board.lines().count().saturating_sub(first_page.max(1));
+    board.scrolled = board.scrolled.min(most_scrolled);
 
     let of = board.focus().map(|item| format!(" of {}", item_name(&item.id))).unwrap_or_default();
-    let newer = match board.scrolled {
-        0 => String::new(),
+    let rest = match board.scrolled {
+        0 if most_scrolled == 0 => String::new(),
+        0 => " (older lines: PgUp)".into(),
         lines => format!(" ({lines} newer lines: End)"),
     };
-    let area = titled(frame, area, &format!("Log{of}{newer}"));
+    let area = titled(frame, area, &format!("Log{of}{rest}"));
     let lines = board.lines().rev().skip(board.scrolled);
     let mut rows: Vec<Line> =
         lines.flat_map(|line| line.wrapped(columns).into_iter().rev()).take(height).collect();
