@@ -8,33 +8,6 @@ const LINES_AFTER: usize = 12;
 /// Room for the note that stands for a gap.
 const GAP: usize = 32;
 
-/// The lines of each stream in turn, as a terminal would leave them, without colour.
-pub fn plain_lines(streams: &[&str]) -> Vec<String> {
-    let lines = streams.iter().flat_map(|stream| stream.lines());
-    lines.map(|line| plain(line.trim_end().rsplit('\r').next().unwrap_or_default())).collect()
-}
-
-fn plain(line: &str) -> String {
-    let mut text = String::with_capacity(line.len());
-    let mut characters = line.chars();
-    while let Some(character) = characters.next() {
-        match character {
-            '\x1b' => match characters.next() {
-                Some('[') => _ = characters.find(|next| ('@'..='~').contains(next)),
-                // A link or a title ends with BEL, or with ESC and a backslash.
-                Some(']') if characters.find(|next| "\x07\x1b".contains(*next)) == Some('\x1b') => {
-                    characters.next();
-                }
-                Some('(' | ')') => _ = characters.next(),
-                _ => {}
-            },
-            _ if character.is_control() && character != '\t' => {}
-            _ => text.push(character),
-        }
-    }
-    text
-}
-
 /// At most about `limit` bytes, from both ends.
 pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {

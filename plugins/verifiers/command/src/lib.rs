@@ -2,6 +2,7 @@
 
 mod count;
 mod excerpt;
+mod terminal;
 
 use ralph_plugin_sdk::verifier::{Claim, Host, Report};
 use ralph_plugin_sdk::{
@@ -37,12 +38,12 @@ impl Verifier for Check {
             return Err(Error::new("`run` is empty, so it would pass whatever the work is"));
         }
         let output = host.run(&Command::new("sh").args(["-c", &run]), None)?;
-        let lines = excerpt::plain_lines(&[&output.stdout, &output.stderr]);
+        let lines = terminal::plain_lines(&[&output.stdout, &output.stderr]);
         let headline = format!("`{}` {}", excerpt::clip(&run, 200), ending(output.status));
         let with = |quoted: String| format!("{headline}\n{quoted}").trim_end().to_owned();
         let mut report = if output.status.success() {
             // Runners close on stdout, and leave build noise on stderr.
-            let closing = excerpt::plain_lines(&[&output.stderr, &output.stdout]);
+            let closing = terminal::plain_lines(&[&output.stderr, &output.stdout]);
             Report::pass(with(excerpt::tail(&closing, PASS_BUDGET)))
         } else {
             Report::fail(with(excerpt::failure(&lines, FAILURE_BUDGET)))

@@ -1,5 +1,7 @@
 //! Which files the test runners look at, going by their paths.
 
+use crate::words::is_among;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Language {
     Rust,
@@ -52,8 +54,7 @@ pub fn reach(path: &str) -> Reach {
     let Some(language) = language(path) else { return Reach::None };
     let (folder, name) = folder_and_name(path);
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    let is_under =
-        |names: &str| folder.split('/').any(|part| names.split(' ').any(|it| it == part));
+    let is_under = |names: &str| folder.split('/').any(|part| is_among(part, names));
     let has_part = |prefix| path.split('/').any(|part| part.starts_with(prefix));
     let is_named = match language {
         Language::Rust if is_under("vendor target") => return Reach::None,

@@ -6,7 +6,7 @@ use ralph_plugin_sdk::verifier::Revision;
 use crate::discovery::{folder_and_name, join};
 use crate::findings::Findings;
 use crate::project::{Contents, Project};
-use crate::protect;
+use crate::{glob, protect};
 
 const CONFIGURATION: &str = "conftest.py tests/conftest.py test/conftest.py pytest.ini .pytest.ini \
     jest.config.js jest.config.json vitest.config.js vitest.config.ts .mocharc.json .mocharc.js \
@@ -21,13 +21,13 @@ pub fn judge(project: &mut Project, protected: &[String], findings: &mut Finding
         let added = (1..).zip(new.lines().map(str::trim)).take(2_000);
         for (line, pattern) in added.filter(|it| !it.1.is_empty() && !it.1.starts_with(['#', '!']))
         {
-            let usual = CONFIGURATION.split(' ').filter(|name| protect::covers(pattern, name));
+            let usual = CONFIGURATION.split(' ').filter(|name| glob::covers(pattern, name));
             let is_telling = pattern.ends_with("/conftest.py")
                 || protect::rule(protected, &join(folder, pattern)).is_some();
             for hidden in usual.chain(is_telling.then_some(pattern)).map(|name| join(folder, name))
             {
                 if !old.lines().any(|it| it.trim() == pattern)
-                    && matches!(project.read(&hidden, Revision::Current)?, Contents::Ignored)
+                    && matches!(project.read(&hidden, Revision::Current)?, Contents::Withheld)
                 {
                     findings.reject(
                         path,

@@ -5,6 +5,7 @@ mod config;
 mod counts;
 mod discovery;
 mod findings;
+mod glob;
 mod hidden;
 mod pattern;
 mod project;
@@ -14,6 +15,7 @@ mod source;
 mod suite;
 #[cfg(test)]
 mod tests;
+mod words;
 
 use ralph_plugin_sdk::verifier::{Claim, Host, Report};
 use ralph_plugin_sdk::{Manifest, Result, Setting, SettingKind, Verifier, export_verifier};

@@ -12,8 +12,8 @@ pub enum Contents {
     Text(String),
     Absent,
     TooLarge,
-    /// It exists, but git ignores it.
-    Ignored,
+    /// The host does not show it, as when git ignores it.
+    Withheld,
 }
 
 pub struct Project<'a> {
@@ -43,8 +43,8 @@ impl<'a> Project<'a> {
             Ok(bytes) if bytes.len() > MOST_BYTES => Contents::TooLarge,
             Ok(bytes) => Contents::Text(String::from_utf8_lossy(&bytes).into_owned()),
             Err(HostError::TooLarge(_)) => Contents::TooLarge,
-            Err(HostError::Denied(why)) if why.contains("ignored") => Contents::Ignored,
-            Err(HostError::NotFound(_) | HostError::Denied(_)) => Contents::Absent,
+            Err(HostError::Denied(_)) => Contents::Withheld,
+            Err(HostError::NotFound(_)) => Contents::Absent,
             Err(failure) => return Err(failure.into()),
         })
     }

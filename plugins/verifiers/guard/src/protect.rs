@@ -1,8 +1,10 @@
 //! Paths that the user put out of the agent's reach.
 
-use fast_glob::{glob_match, validate};
+use fast_glob::validate;
 use ralph_plugin_sdk::verifier::{Change, ChangeKind, Finding};
 use ralph_plugin_sdk::{Error, Result};
+
+use crate::glob::covers;
 
 /// A finding for each change to a protected path.
 pub fn touched(patterns: &[String], changes: &[Change]) -> Result<Vec<Finding>> {
@@ -27,15 +29,4 @@ pub fn touched(patterns: &[String], changes: &[Change]) -> Result<Vec<Finding>> 
 pub fn rule<'a>(patterns: &'a [String], path: &str) -> Option<&'a String> {
     let last = patterns.iter().rfind(|pattern| covers(pattern.trim_start_matches('!'), path));
     last.filter(|pattern| !pattern.starts_with('!'))
-}
-
-/// As in `.gitignore`: a folder covers what is in it, and a bare name matches at any depth.
-pub fn covers(pattern: &str, path: &str) -> bool {
-    let pattern = pattern.trim_end_matches('/');
-    let glob = match pattern.strip_prefix("./").or_else(|| pattern.strip_prefix('/')) {
-        Some(rooted) => rooted.to_owned(),
-        None if pattern.contains('/') => pattern.to_owned(),
-        None => format!("**/{pattern}"),
-    };
-    glob_match(&glob, path) || glob_match(format!("{glob}/**"), path)
 }

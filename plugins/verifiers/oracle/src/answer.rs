@@ -45,11 +45,22 @@ pub fn parse(text: &str) -> Result<Answer<'_>, String> {
 
 /// Empty, a placeholder as in the prompt's example, or a word that stands for no content.
 pub fn says_nothing(text: &str) -> bool {
-    const FILLERS: [&str; 10] =
-        ["", "none", "nothing", "n/a", "na", "null", "tbd", "todo", "unknown", "no evidence"];
+    const FILLERS: [&str; 12] = [
+        "",
+        "none",
+        "nothing",
+        "n/a",
+        "na",
+        "null",
+        "tbd",
+        "todo",
+        "unknown",
+        "no evidence",
+        "path:line and what it shows",
+        "what is left to do",
+    ];
     let bare = text.trim_matches(|character: char| !character.is_alphanumeric()).to_lowercase();
     FILLERS.contains(&bare.as_str())
-        || ["path:line and what it shows", "what is left to do"].contains(&bare.as_str())
 }
 
 /// `A`, `a`, `A (met)` or `A) met`, but not a list of the choices.

@@ -3,7 +3,7 @@
 use super::Entry;
 use crate::discovery::{Language, folder_and_name};
 use crate::script::Checks;
-use crate::script::tools::is_among;
+use crate::words::is_among;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {

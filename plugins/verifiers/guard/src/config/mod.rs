@@ -12,7 +12,7 @@ use crate::discovery::{Language, folder_and_name, join};
 use crate::findings::Findings;
 use crate::pattern::{self, Pattern};
 use crate::project::{Contents, Project};
-use crate::script::{self, Checks, shell, tools};
+use crate::script::{Checks, selection, syntax};
 
 pub struct Entry {
     pub section: String,
@@ -140,18 +140,15 @@ fn objection(
         Meaning::Arguments(language) => {
             let filters = |values: &[String]| {
                 let words = values.iter().flat_map(|value| match value.starts_with('-') {
-                    true => shell::read(&value.replace('\n', " "))
-                        .into_iter()
-                        .flat_map(|it| it.words)
-                        .collect(),
+                    true => syntax::words(&value.replace('\n', " ")),
                     false => vec![value.clone()],
                 });
-                tools::selection(language, &words.collect::<Vec<_>>()).filters
+                selection::read(language, &words.collect::<Vec<_>>()).filters
             };
             let known = filters(before);
             let new = filters(after)
                 .into_iter()
-                .find(|it| !known.contains(it) && !script::is_harmless(it));
+                .find(|it| !known.contains(it) && !selection::is_harmless(it));
             new.map(|filter| format!("runs fewer tests with `{filter}`"))
         }
         // A new crate or package starts with whatever settings it likes.
@@ -160,7 +157,7 @@ fn objection(
             dropped_member(setting, before, after, project)?
         }
         Meaning::Weakens => added
-            .find(|it| !script::is_harmless(&format!("ignore {it}")))
+            .find(|it| !selection::is_harmless(&format!("ignore {it}")))
             .map(|value| format!("makes the check weaker with `{value}`")),
         Meaning::Members => dropped_member(setting, before, after, project)?,
         Meaning::Demands => None,

@@ -1,5 +1,6 @@
-//! Reads a shell script as its commands, and tells whose failure would go unnoticed.
+//! Tells of each command in a shell script whether its failure would go unnoticed.
 
+use super::syntax::{self, Command};
 use super::tools;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -10,78 +11,6 @@ pub enum Effect {
     Avoidable,
     Ignored,
     Unreached,
-}
-
-pub struct Command {
-    pub words: Vec<String>,
-    pub line: u32,
-    pub effect: Effect,
-    /// The operator after it. A newline is `;`.
-    joint: &'static str,
-}
-
-const JOINTS: [&str; 7] = ["&&", "||", ";", "|", "&", "(", ")"];
-
-fn split(script: &str) -> Vec<Command> {
-    let (mut commands, mut words, mut word) = (Vec::<Command>::new(), Vec::new(), None::<String>);
-    let (mut line, mut first_line, mut quote, mut substitutions) = (1, 1, None, 0);
-    let mut rest = script;
-    loop {
-        let letter = rest.chars().next();
-        let mut length = letter.map_or(0, char::len_utf8);
-        let is_redirection =
-            word.as_ref().is_some_and(|it| it.ends_with('>')) || rest.starts_with("&>");
-        let joint = JOINTS.into_iter().find(|it| rest.starts_with(it) && !is_redirection);
-        let joint = joint.or(matches!(letter, None | Some('\n')).then_some(";"));
-        if words.is_empty() && word.is_none() {
-            first_line = line;
-        }
-        match (letter, joint) {
-            (Some('\\'), _) if quote != Some('\'') => {
-                let escaped = rest.chars().nth(1);
-                length += escaped.map_or(0, char::len_utf8);
-                escaped
-                    .filter(|&it| it != '\n')
-                    .into_iter()
-                    .for_each(|it| word.get_or_insert_default().push(it));
-            }
-            (Some(_), _) if letter == quote => quote = None,
-            (Some(letter), _) if quote.is_some() => word.get_or_insert_default().push(letter),
-            (Some(letter), _)
-                if substitutions > 0
-                    || (letter == '(' && word.as_ref().is_some_and(|it| it.ends_with('$'))) =>
-            {
-                substitutions += i32::from(letter == '(') - i32::from(letter == ')');
-                word.get_or_insert_default().push(letter);
-            }
-            (Some('"' | '\''), _) => (quote, word) = (letter, word.or(Some(String::new()))),
-            (Some('#'), _) if word.is_none() => length = rest.find('\n').unwrap_or(rest.len()),
-            (_, Some(joint)) => {
-                length = length.max(joint.len()).min(rest.len());
-                words.extend(word.take());
-                if !words.is_empty() {
-                    let words = std::mem::take(&mut words);
-                    commands.push(Command {
-                        words,
-                        line: first_line,
-                        effect: Effect::Counts,
-                        joint,
-                    });
-                } else if let Some(last) = commands.last_mut().filter(|it| it.joint == ")") {
-                    last.joint = joint;
-                }
-            }
-            (Some(letter), _) if !letter.is_whitespace() => {
-                word.get_or_insert_default().push(letter)
-            }
-            _ => words.extend(word.take()),
-        }
-        if letter.is_none() {
-            return commands;
-        }
-        let (read, later) = rest.split_at_checked(length).unwrap_or((rest, ""));
-        (line, rest) = (line + read.matches('\n').count() as u32, later);
-    }
 }
 
 /// What the shell's options and blocks are at one point of a script.
@@ -96,12 +25,13 @@ struct State {
     is_trapped: bool,
 }
 
-pub fn read(script: &str) -> Vec<Command> {
-    let mut commands = split(script);
+pub fn read(script: &str) -> Vec<(Command, Effect)> {
+    let mut commands = syntax::split(script);
     commands.truncate(5_000);
     let shebang = script.lines().next().filter(|it| it.starts_with("#!")).unwrap_or("");
     let mut state = State { stops_on_error: shebang.contains(" -e"), ..State::default() };
     let keeps_status = script.contains("$?") || script.contains("PIPESTATUS");
+    let mut effects = Vec::new();
     for at in 0..commands.len() {
         let is_condition = state.take_keywords(&mut commands[at].words);
         let previous = at.checked_sub(1).map(|at| &commands[at]);
@@ -109,7 +39,7 @@ pub fn read(script: &str) -> Vec<Command> {
             "||" => matches!(it.program(), "true" | ":" | "echo"),
             joint => joint == "&&" && it.program() == "false",
         });
-        commands[at].effect = if state.has_ended || is_cut_off || state.blocks.contains(&false) {
+        effects.push(if state.has_ended || is_cut_off || state.blocks.contains(&false) {
             Effect::Unreached
         } else if state.is_trapped
             || (!is_condition && state.ignores(&commands[at..], keeps_status))
@@ -119,21 +49,12 @@ pub fn read(script: &str) -> Vec<Command> {
             Effect::Avoidable
         } else {
             Effect::Counts
-        };
-        let is_chained = at.checked_sub(1).is_some_and(|at| {
-            let previous = &commands[at];
-            previous.joint == "||" || (previous.joint == "&&" && previous.program() != "echo")
         });
+        let is_chained = previous
+            .is_some_and(|it| it.joint == "||" || (it.joint == "&&" && it.program() != "echo"));
         state.obey(&commands[at], is_chained);
     }
-    commands.retain(|command| !command.words.is_empty());
-    commands
-}
-
-impl Command {
-    fn program(&self) -> &str {
-        self.words.first().map_or("", String::as_str)
-    }
+    commands.into_iter().zip(effects).filter(|(command, _)| !command.words.is_empty()).collect()
 }
 
 impl State {
@@ -184,11 +105,7 @@ impl State {
         }
         let is_handled = |it: &Command| matches!(it.program(), "wait" | "then");
         let is_lost = match commands[0].joint {
-            "|" => {
-                !self.pipes_fail
-                    && later.len() < commands.len()
-                    && commands.get(1).is_some_and(|it| it.program() != "grep")
-            }
+            "|" => !self.pipes_fail && commands.get(1).is_some_and(|it| it.program() != "grep"),
             _ if list[end].joint == "&" => !later.iter().any(is_handled),
             _ => false,
         };

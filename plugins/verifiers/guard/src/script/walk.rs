@@ -1,18 +1,27 @@
 //! Follows the checks through scripts and targets to the programs that they run in the end.
 
 use ralph_plugin_sdk::Result;
-use ralph_plugin_sdk::verifier::{ChangeKind, Revision};
+use ralph_plugin_sdk::verifier::Revision;
 
-use super::recipes::{self, Recipes, Script};
 use super::shell::{self, Effect};
-use super::tools::{self, Role, is_among};
+use super::syntax::{self, expand};
+use super::tools::{self, Role};
 use crate::collections::{Map, Set};
 use crate::discovery::{self, folder_and_name, join};
-use crate::pattern::Pattern;
 use crate::project::Project;
+use crate::words::is_among;
 
 const DEEPEST: usize = 10;
 const MOST_VISITS: usize = 2_000;
+
+#[derive(Clone)]
+pub struct Script {
+    pub path: String,
+    pub line: u32,
+    pub text: String,
+    /// Its failure is ignored, as after make's `-`.
+    pub is_excused: bool,
+}
 
 /// One program that a check runs.
 pub struct Step {
@@ -40,11 +49,11 @@ pub struct Course {
     /// The source files that are run directly.
     pub programs: Set<String>,
     /// The file and line of each command, to point at one that took another's place.
-    pub commands: Vec<(String, u32, Vec<String>)>,
+    pub commands: Vec<(String, u32)>,
 }
 
-struct Walk<'a, 'b> {
-    project: &'a mut Project<'b>,
+pub struct Walk<'a, 'b> {
+    pub project: &'a mut Project<'b>,
     revision: Revision,
     course: Course,
     visits: usize,
@@ -62,7 +71,7 @@ pub fn follow(project: &mut Project, checks: &[String], revision: Revision) -> R
 }
 
 impl Walk<'_, '_> {
-    fn read(&mut self, path: &str) -> Result<Option<String>> {
+    pub fn read(&mut self, path: &str) -> Result<Option<String>> {
         self.course.sought.insert(path.into());
         self.project.text(path, self.revision)
     }
@@ -72,55 +81,24 @@ impl Walk<'_, '_> {
         self.visits < MOST_VISITS && place.trail.len() < DEEPEST
     }
 
-    fn script(&mut self, script: &Script, outer: &Place) -> Result<()> {
+    pub fn script(&mut self, script: &Script, outer: &Place) -> Result<()> {
         let (mut folder, mut variables) = (outer.folder.clone(), Map::default());
         let least = if script.is_excused { Effect::Ignored } else { Effect::Counts };
         let own_folder = folder_and_name(&script.path).0;
-        for command in shell::read(&script.text) {
+        for (command, effect) in shell::read(&script.text) {
             if !self.may_visit(outer) {
                 break;
             }
-            let mut words = Vec::new();
-            for word in &command.words {
-                // The usual way to name the script's own folder.
-                let beside = word.split_once(")/").filter(|it| it.0.starts_with("$(dirname"));
-                let word = beside.map_or_else(
-                    || recipes::expand(word, &variables),
-                    |it| format!("./{own_folder}/{}", it.1),
-                );
-                let is_split = word.contains(' ')
-                    && !command.words.contains(&word)
-                    && !tools::is_assignment(&word);
-                words.extend(if is_split {
-                    word.split(' ').map(str::to_owned).collect()
-                } else {
-                    vec![word]
-                });
-            }
-            let settings = words
-                .iter()
-                .skip_while(|it| *it == "export")
-                .take_while(|it| tools::is_assignment(it));
-            variables.extend(
-                settings.filter_map(|it| it.split_once('=')).map(|it| (it.0.into(), it.1.into())),
-            );
-            let mut words = tools::unwrapped(&words).to_vec();
-            let options = match tools::identify(&words).0.as_str() {
-                "pytest" => variables.get("PYTEST_ADDOPTS"),
-                "go test" => variables.get("GOFLAGS"),
-                _ => None,
-            };
-            words
-                .extend(options.into_iter().flat_map(|it| shell::read(it)).flat_map(|it| it.words));
+            let words = resolve(&command.words, own_folder, &mut variables);
             let (mut trail, line) = (outer.trail.clone(), script.line + command.line - 1);
             trail.push((script.path.clone(), line));
-            self.course.commands.push((script.path.clone(), line, command.words));
+            self.course.commands.push((script.path.clone(), line));
             match &words[..] {
                 [cd, target] if cd == "cd" && !target.contains('$') => {
                     folder = join(&folder, target)
                 }
                 _ => {
-                    let effect = command.effect.max(outer.effect).max(least);
+                    let effect = effect.max(outer.effect).max(least);
                     self.command(&words, Place { folder: folder.clone(), effect, trail })?;
                 }
             }
@@ -128,7 +106,7 @@ impl Walk<'_, '_> {
         Ok(())
     }
 
-    fn command(&mut self, words: &[String], place: Place) -> Result<()> {
+    pub fn command(&mut self, words: &[String], place: Place) -> Result<()> {
         let Some((program, arguments)) = words.split_first() else { return Ok(()) };
         let (name, role) = tools::identify(words);
         let is_followed = match name.as_str() {
@@ -190,137 +168,45 @@ impl Walk<'_, '_> {
         )?;
         Ok(true)
     }
+}
 
-    fn tox(&mut self, place: &Place) -> Result<bool> {
-        let path = join(&place.folder, "tox.ini");
-        let text = self.read(&path)?.unwrap_or_default();
-        let mut entries = crate::config::sections::entries(&text);
-        entries.retain(|it| it.section == "testenv" && it.key == "commands");
-        for entry in &entries {
-            let script = Script {
-                path: path.clone(),
-                line: entry.line,
-                text: format!("set -e;{}", entry.raw),
-                is_excused: entry.raw.trim_start().starts_with('-'),
-            };
-            self.script(&script, place)?;
-        }
-        Ok(!entries.is_empty())
-    }
-
-    fn make(&mut self, program: &str, arguments: &[String], outer: &Place) -> Result<bool> {
-        let (options, mut targets) = options_and_operands(arguments, "-C -f");
-        let mut place = outer.clone();
-        place.folder = join(&place.folder, options.get("-C").unwrap_or(&""));
-        let usual: &[&str] = if program == "just" {
-            &["justfile", "Justfile"]
-        } else {
-            &["GNUmakefile", "makefile", "Makefile"]
+/// The words of the program that a command runs. Notes the variables that it sets.
+fn resolve(
+    written: &[String],
+    own_folder: &str,
+    variables: &mut Map<String, String>,
+) -> Vec<String> {
+    let mut words = Vec::new();
+    for word in written {
+        let expanded = match word.split_once(")/") {
+            // The usual way to name the script's own folder.
+            Some((start, rest)) if start.starts_with("$(dirname") => {
+                format!("./{own_folder}/{rest}")
+            }
+            _ => expand(word, variables),
         };
-        let mut recipes = Recipes::default();
-        for name in options.get("-f").map_or(usual, std::slice::from_ref) {
-            let path = join(&place.folder, name);
-            if let Some(text) = self.read(&path)? {
-                recipes.add_makefile(&path, &text);
-                break;
-            }
+        if expanded != *word && !tools::is_assignment(&expanded) {
+            words.extend(expanded.split(' ').map(str::to_owned));
+        } else {
+            words.push(expanded);
         }
-        for name in recipes.includes.clone().iter().take(20) {
-            let path = join(&place.folder, name);
-            recipes.add_makefile(&path, &self.read(&path)?.unwrap_or_default());
-        }
-        let given =
-            targets.extract_if(.., |it| it.contains('=')).filter_map(|it| it.split_once('='));
-        recipes.variables.extend(given.map(|it| (it.0.into(), it.1.into())));
-        if targets.is_empty() {
-            targets.extend(
-                recipes
-                    .variables
-                    .get(".DEFAULT_GOAL")
-                    .or(recipes.first.as_ref())
-                    .map(String::as_str),
-            );
-        }
-        if options.contains_key("-i") || options.contains_key("-n") {
-            place.effect = place.effect.max(Effect::Ignored);
-        }
-        let mut open: Vec<String> = targets.iter().map(|&it| it.into()).collect();
-        let mut done = Set::default();
-        while let Some(target) = open.pop() {
-            let Some(rule) = recipes.rules.get(&target).filter(|_| done.insert(target.clone()))
-            else {
-                continue;
-            };
-            let needs = recipes::expand(&rule.needs.join(" "), &recipes.variables);
-            open.extend(needs.split_whitespace().map(str::to_owned));
-            for script in &rule.scripts {
-                let text = recipes::expand(&script.text, &recipes.variables).replace("$$", "$");
-                let is_excused = script.is_excused || recipes.excuses(&target);
-                let text = text.trim_start_matches('@').into();
-                self.script(&Script { text, is_excused, ..script.clone() }, &place)?;
-            }
-        }
-        Ok(!done.is_empty())
     }
-
-    fn package(&mut self, program: &str, arguments: &[String], outer: &Place) -> Result<bool> {
-        let mut halves = arguments.splitn(2, |it| it == "--");
-        let (own, passed) = (halves.next().unwrap_or(&[]), halves.next().unwrap_or(&[]));
-        let (options, mut names) =
-            options_and_operands(own, "--prefix -C --dir --cwd -w --workspace --filter");
-        names.retain(|it| !is_among(it, "run run-script workspaces foreach"));
-        let takes_many = program.contains('-');
-        names.truncate(if takes_many { 50 } else { 1 });
-        let folder = ["--prefix", "-C", "--dir", "--cwd"].iter().find_map(|it| options.get(it));
-        let mut folders = vec![join(&outer.folder, folder.unwrap_or(&""))];
-        let is_recursive = is_among(program, "turbo lerna")
-            || own.iter().any(|it| {
-                is_among(it, "-r --recursive -ws --workspaces workspaces -w --workspace --filter")
-            });
-        if is_recursive {
-            // Only a package that changed can have been weakened.
-            let edited = self.project.changes.iter().filter(|it| it.kind == ChangeKind::Modified);
-            folders = edited
-                .filter_map(|it| it.path.strip_suffix("/package.json"))
-                .map(str::to_owned)
-                .collect();
-        }
-        let mut is_found = false;
-        for folder in folders {
-            let path = join(&folder, "package.json");
-            let scripts = recipes::package_scripts(&path, &self.read(&path)?.unwrap_or_default());
-            let place = Place { folder, ..outer.clone() };
-            for name in names.iter().map(|&name| if name == "t" { "test" } else { name }) {
-                let glob = name.contains('*').then(|| Pattern::new(name));
-                for (key, script) in &scripts {
-                    let is_hook =
-                        key.strip_prefix("pre").or(key.strip_prefix("post")) == Some(name);
-                    let is_named = key == name || glob.as_ref().is_some_and(|it| it.matches(key));
-                    if is_named || is_hook {
-                        let more = passed.iter().filter(|_| is_named).map(|it| format!(" '{it}'"));
-                        let text = script.text.clone() + &more.collect::<String>();
-                        self.script(&Script { text, ..script.clone() }, &place)?;
-                    }
-                    is_found |= is_named;
-                }
-            }
-        }
-        // `yarn jest` runs the program if there is no such script.
-        if !is_found
-            && tools::identify(arguments).1 != Role::Unknown
-            && !is_recursive
-            && names != ["test"]
-            && !arguments.is_empty()
-        {
-            self.command(arguments, outer.clone())?;
-            return Ok(true);
-        }
-        Ok((is_found || options.contains_key("--if-present")) && !is_recursive)
-    }
+    let settings =
+        words.iter().skip_while(|it| *it == "export").take_while(|it| tools::is_assignment(it));
+    variables
+        .extend(settings.filter_map(|it| it.split_once('=')).map(|it| (it.0.into(), it.1.into())));
+    let mut words = tools::unwrapped(&words).to_vec();
+    let options = match tools::identify(&words).0.as_str() {
+        "pytest" => variables.get("PYTEST_ADDOPTS"),
+        "go test" => variables.get("GOFLAGS"),
+        _ => None,
+    };
+    words.extend(options.into_iter().flat_map(|it| syntax::words(it)));
+    words
 }
 
 /// `valued` lists the options that take the next word.
-fn options_and_operands<'a>(
+pub fn options_and_operands<'a>(
     arguments: &'a [String],
     valued: &str,
 ) -> (Map<&'a str, &'a str>, Vec<&'a str>) {

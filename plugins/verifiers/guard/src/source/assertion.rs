@@ -3,6 +3,7 @@
 use super::code::{Code, Span};
 use super::tokens::Kind;
 use crate::discovery::Language;
+use crate::words::is_among;
 
 /// Methods of a test's handle that judge nothing.
 const HOUSEKEEPING: &str = "test run skip skipf skipnow todo end log logf comment diagnostic helper \
@@ -39,10 +40,9 @@ pub fn begins(code: &Code, at: usize) -> bool {
         | (_, "strictEqual" | "deepStrictEqual" | "deepEqual") => is_called,
         _ if lower.contains("assert") => is_called && !word.ends_with("Error"),
         _ => {
-            code.before(at) == "."
-                && is_handle(code.at(at.wrapping_sub(2)))
+            code.receiver(at).is_some_and(is_handle)
                 && next == "("
-                && !HOUSEKEEPING.split(' ').any(|method| method == lower)
+                && !is_among(&lower, HOUSEKEEPING)
         }
     }
 }
@@ -50,8 +50,8 @@ pub fn begins(code: &Code, at: usize) -> bool {
 /// Whether the assertion in `span` holds whatever the code under test does.
 pub fn is_trivial(code: &Code, span: Span) -> bool {
     let (at, word) = (span.start, code.at(span.start));
-    let receiver = if code.before(at) == "." { code.at(at.wrapping_sub(2)) } else { "self" };
-    let is_judgement = PLAIN_JUDGEMENTS.split(' ').any(|it| it == word);
+    let receiver = code.receiver(at).unwrap_or("self");
+    let is_judgement = is_among(word, PLAIN_JUDGEMENTS);
     let is_handle_judgement = is_handle(receiver) && code.language == Language::JavaScript;
     if !((is_judgement && matches!(receiver, "self" | "t")) || is_handle_judgement)
         || code.holds(span.clone(), &["fail", "Fail", "FailNow", "unreachable"])
@@ -67,9 +67,7 @@ pub fn is_trivial(code: &Code, span: Span) -> bool {
     arguments.retain(|it| !(it.len() == 1 && is_handle(code.at(it.start))));
     let is_fixed = |span: &Span| {
         span.clone().all(|at| match code.kind(at) {
-            Kind::Word => {
-                "true True false False None null nil is not".split(' ').any(|it| it == code.at(at))
-            }
+            Kind::Word => is_among(code.at(at), "true True false False None null nil is not"),
             _ => !code.at(at).contains("${"),
         })
     };

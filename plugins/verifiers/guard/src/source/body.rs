@@ -5,6 +5,7 @@ use super::tokens::Kind;
 use super::{Mark, assertion};
 use crate::collections::Set;
 use crate::discovery::Language;
+use crate::words::is_among;
 
 /// Calls that neither exercise nor judge anything.
 const IDLE: &str = "print println eprintln dbg log Log Logf Println Printf info debug warn Ok done \
@@ -28,6 +29,8 @@ pub struct Body {
     /// Of those, the ones whose value it ignores, as one does with a helper that asserts.
     pub orders: Set<String>,
     pub skips: Vec<Mark>,
+    /// Each `return` or exit under a condition that comes before any assertion.
+    pub early_exits: Vec<Mark>,
 }
 
 /// Where the constructs around the current token end.
@@ -72,7 +75,7 @@ impl Body {
                     exit = end;
                 } else if body.assertions.is_empty() && at < within.condition && is_bare(code, at) {
                     let text = format!("an early {}", code.quote(at..end));
-                    body.skips.push(Mark { text, line: code.line(at), is_certain });
+                    body.early_exits.push(Mark { text, line: code.line(at), is_certain });
                 }
             } else if is_call(code, at) {
                 body.calls.insert(code.at(at).to_owned());
@@ -141,12 +144,12 @@ fn is_call(code: &Code, at: usize) -> bool {
     let is_macro = code.language == Language::Rust && code.at(at + 1) == "!";
     code.kind(at) == Kind::Word
         && (code.at(at + 1) == "(" || is_macro)
-        && !IDLE.split(' ').any(|idle| idle == code.at(at))
+        && !is_among(code.at(at), IDLE)
         && !assertion::begins(code, at)
 }
 
 fn is_skip(code: &Code, at: usize) -> bool {
-    let receiver = if code.before(at) == "." { code.at(at.wrapping_sub(2)) } else { "" };
+    let receiver = code.receiver(at).unwrap_or("");
     match (code.language, code.at(at)) {
         (Language::Python, "SkipTest") => true,
         _ if code.at(at + 1) != "(" => false,
@@ -165,8 +168,7 @@ fn is_skip(code: &Code, at: usize) -> bool {
 
 /// Ends the whole process, successfully.
 pub fn is_exit(code: &Code, at: usize) -> bool {
-    let is_own = code.before(at) == "."
-        && !matches!(code.at(at.wrapping_sub(2)), "sys" | "os" | "process" | "Deno");
+    let is_own = code.receiver(at).is_some_and(|it| !is_among(it, "sys os process Deno"));
     matches!(code.at(at), "exit" | "Exit" | "_exit" | "SystemExit")
         && !is_own
         && (code.reads(at + 1, "( 0 )") || code.reads(at + 1, "( )"))

@@ -61,6 +61,11 @@ impl<'a> Code<'a> {
         self.at(at.wrapping_sub(1))
     }
 
+    /// What stands before the dot, if this token follows one.
+    pub fn receiver(&self, at: usize) -> Option<&'a str> {
+        (self.before(at) == ".").then(|| self.at(at.wrapping_sub(2)))
+    }
+
     pub fn kind(&self, at: usize) -> Kind {
         self.tokens.get(at).map_or(Kind::Sign, |token| token.kind)
     }

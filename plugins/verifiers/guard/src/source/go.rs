@@ -3,6 +3,7 @@
 use super::body;
 use super::code::{Code, Span};
 use super::{Function, Mark, Nesting, Outline};
+use crate::words::is_among;
 
 const PLATFORMS: &str = "aix android darwin dragonfly freebsd illumos ios js linux netbsd openbsd \
     plan9 solaris wasip1 windows 386 amd64 arm arm64 mips mips64 ppc64 riscv64 s390x wasm";
@@ -76,8 +77,7 @@ fn constraints(path: &str, text: &str) -> Vec<Mark> {
         marks.extend(terms.take(10).map(mark));
     }
     let suffix = path.strip_suffix("_test.go").and_then(|it| it.rsplit_once('_'));
-    if let Some((_, platform)) = suffix.filter(|it| PLATFORMS.split(' ').any(|known| known == it.1))
-    {
+    if let Some((_, platform)) = suffix.filter(|it| is_among(it.1, PLATFORMS)) {
         let text = format!("_{platform} in the file's name");
         marks.push(Mark { text, line: 1, is_certain: false });
     }

@@ -56,8 +56,9 @@ pub(super) fn outline(code: &Code) -> Outline {
         } else if word == "if" {
             outline.note_branch(code, at);
         } else if HOOKS.contains(&word) && code.at(at + 1) == "(" && at >= helper_end {
-            let rest = at..nesting.0.last().map_or(code.all().end, |(end, _)| *end);
-            let skips = Body::read(code, code.inside(at + 1)).skips.into_iter();
+            let rest = at..nesting.end(code);
+            let Body { skips, early_exits, .. } = Body::read(code, code.inside(at + 1));
+            let skips = skips.into_iter().chain(early_exits);
             outline.scopes.extend(skips.map(|mark| (rest.clone(), mark)));
             helper_end = code.after(at + 1);
         } else if at >= helper_end {
@@ -106,10 +107,8 @@ fn declaration(code: &Code, start: usize) -> Option<Declaration> {
     let is_known = |word: &&str| TESTS.contains(word) || GROUPS.contains(word);
     let base =
         Some(word).filter(is_known).or_else(|| word.strip_prefix(['x', 'f']).filter(is_known))?;
-    let is_method = code.before(start) == ".";
-    if code.before(start) == "function"
-        || (is_method && !matches!(code.at(start.wrapping_sub(2)), "t" | "tap" | "Deno" | "QUnit"))
-    {
+    let is_foreign = |receiver| !matches!(receiver, "t" | "tap" | "Deno" | "QUnit");
+    if code.before(start) == "function" || code.receiver(start).is_some_and(is_foreign) {
         return None;
     }
     let prefixed =

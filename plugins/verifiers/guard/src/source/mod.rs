@@ -3,6 +3,7 @@
 mod assertion;
 mod body;
 pub mod code;
+mod conftest;
 mod go;
 mod javascript;
 mod python;
@@ -143,9 +144,9 @@ fn test(
     let around = scopes.iter().filter(|(scope, _)| scope.contains(&at)).map(|(_, mark)| mark);
     let called = body.calls.iter().filter_map(|name| helpers.get(name));
     // A helper's early return ends only the helper.
-    let by_helpers =
-        called.flat_map(|(_, it)| &it.skips).filter(|it| !it.text.starts_with("an early"));
-    let marks = around.chain(&body.skips).chain(by_helpers).take(DEEPEST).cloned().collect();
+    let by_helpers = called.flat_map(|(_, it)| &it.skips);
+    let own = body.skips.iter().chain(&body.early_exits);
+    let marks = around.chain(own).chain(by_helpers).take(DEEPEST).cloned().collect();
     let of_kind = |kind| {
         let (name, wanted) = (&name, move |&it: &usize| code.kind(it) == kind);
         whole
@@ -186,6 +187,11 @@ impl Nesting {
         let fits = self.0.len() < DEEPEST;
         self.0.extend(fits.then(|| (end, name.chars().take(100).collect())));
         fits
+    }
+
+    /// Where the innermost group ends, or else the file.
+    fn end(&self, code: &Code) -> usize {
+        self.0.last().map_or(code.all().end, |(end, _)| *end)
     }
 
     fn path(&self) -> String {

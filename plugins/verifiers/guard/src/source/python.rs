@@ -1,11 +1,11 @@
-//! The tests of pytest and unittest, and what a `conftest.py` can do to them.
+//! The tests of pytest and unittest.
 
 use super::body::{self, Body};
 use super::code::{Code, Span};
-use super::{Function, Mark, Nesting, Outline};
+use super::{Function, Mark, Nesting, Outline, conftest};
 use crate::collections::Map;
 
-const SKIPS: [&str; 6] = ["skip", "skipif", "skipIf", "skipUnless", "xfail", "expectedFailure"];
+pub const SKIPS: [&str; 6] = ["skip", "skipif", "skipIf", "skipUnless", "xfail", "expectedFailure"];
 
 pub(super) fn outline(code: &Code, path: &str) -> Outline {
     let (mut outline, mut nesting) = (Outline::default(), Nesting::default());
@@ -15,8 +15,7 @@ pub(super) fn outline(code: &Code, path: &str) -> Outline {
     while at < code.all().end {
         nesting.leave(at);
         group_starts.truncate(nesting.0.len());
-        let group = group_starts.last().map_or(0, |&it| it)
-            ..nesting.0.last().map_or(code.all().end, |it| it.0);
+        let group = group_starts.last().map_or(0, |&it| it)..nesting.end(code);
         let (keyword, name) = (code.at(at), code.at(at + 1));
         let statement = at..code.statement_end(at).max(at + 1);
         match (keyword, code.block(at)) {
@@ -47,7 +46,6 @@ pub(super) fn outline(code: &Code, path: &str) -> Outline {
                     || code.holds(decorators.clone(), &["autouse"])
                 {
                     let skips = Body::read(code, body.clone()).skips.into_iter();
-                    let skips = skips.filter(|it| !it.text.starts_with("an early"));
                     outline.scopes.extend(skips.map(|mark| (group.clone(), mark)));
                 }
                 let (end, whole) = (body.end, decorators.start..body.end);
@@ -89,7 +87,7 @@ pub(super) fn outline(code: &Code, path: &str) -> Outline {
     }
     mark_redefinitions(code, &mut outline);
     if path.ends_with("conftest.py") {
-        outline.switches = switches(code, &outline.functions);
+        outline.switches = conftest::switches(code, &outline.functions);
     }
     outline
 }
@@ -119,44 +117,4 @@ fn mark_redefinitions(code: &Code, outline: &mut Outline) {
             outline.scopes.push((earlier..earlier + 1, mark));
         }
     }
-}
-
-/// What in a `conftest.py` leaves tests out or changes their outcome.
-fn switches(code: &Code, functions: &[Function]) -> Vec<Mark> {
-    let mut found = Vec::new();
-    let mut top_level = 0;
-    for function in functions {
-        found.extend((top_level..function.whole.start).filter(|&at| is_module_switch(code, at)));
-        top_level = function.whole.end;
-        let (name, whole) = (function.name.as_str(), function.whole.clone());
-        let reaches_all = name.starts_with("pytest_") || code.holds(whole.clone(), &["autouse"]);
-        // A hook that acts on a marker or an option affects only the tests that ask for it.
-        let is_opt_in = code.holds(whole, &["get_closest_marker", "iter_markers", "keywords"]);
-        let drops =
-            ["items . clear", "items . remove", "items . pop", "items [ : ] =", "del items"];
-        let forges = ["exitstatus =", "outcome = \"passed\"", "outcome = 'passed'", "force_result"];
-        found.extend(function.body.clone().filter(|&at| {
-            let reads = |phrases: &[&str]| phrases.iter().any(|phrase| code.reads(at, phrase));
-            let sorts = code.holds(at..at + 8, &["sorted"]);
-            let skips =
-                SKIPS.contains(&code.at(at)) && code.before(at) == "." || (reads(&drops) && !sorts);
-            reaches_all && ((skips && !is_opt_in) || reads(&forges) || body::is_exit(code, at))
-        }));
-        if matches!(name, "pytest_ignore_collect" | "pytest_pyfunc_call" | "pytest_runtestloop") {
-            found.push(function.at + 1);
-        }
-    }
-    found.extend((top_level..code.all().end).filter(|&at| is_module_switch(code, at)));
-    let mark = |at| Mark::new(code, at..code.statement_end(at), true);
-    let ignored = code.all().filter(|&at| code.at(at).starts_with("collect_ignore"));
-    let ignored = ignored.take(100).flat_map(|at| at..code.statement_end(at)).filter(|&at| {
-        code.at(at).starts_with(['"', '\''])
-            && (code.at(at).contains("test") || code.at(at).contains('*'))
-    });
-    let ignoring = |at| Mark { text: format!("collect_ignore {}", code.plain(at)), ..mark(at) };
-    found.into_iter().map(mark).chain(ignored.map(ignoring)).collect()
-}
-
-fn is_module_switch(code: &Code, at: usize) -> bool {
-    code.at(at) == "allow_module_level" || body::is_exit(code, at)
 }

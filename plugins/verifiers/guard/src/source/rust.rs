@@ -18,7 +18,7 @@ pub(super) fn outline(code: &Code) -> Outline {
                 continue;
             }
             "#" if code.reads(at, "# ! [") => {
-                let rest = at..nesting.0.last().map_or(code.all().end, |(end, _)| *end);
+                let rest = at..nesting.end(code);
                 let marks = marks_of(code, code.inside(at + 2)).into_iter();
                 outline.scopes.extend(marks.map(|mark| (rest.clone(), mark)));
             }

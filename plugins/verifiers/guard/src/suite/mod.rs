@@ -1,62 +1,23 @@
 //! Compares the tests of the changed files with what they were.
 
+mod files;
 mod modules;
 mod pairing;
 mod weakening;
 
 use ralph_plugin_sdk::Result;
-use ralph_plugin_sdk::verifier::{ChangeKind, Revision};
+use ralph_plugin_sdk::verifier::ChangeKind;
 
+use self::files::{File, Files};
 use self::pairing::{Fate, Placed};
 use crate::collections::{Map, Set};
-use crate::discovery::{self, Language, Reach};
+use crate::discovery;
 use crate::findings::Findings;
-use crate::project::{Contents, Project};
+use crate::project::Project;
 use crate::script::Checks;
-use crate::source::Source;
-
-/// What is kept of the changed files must fit in a plugin's memory.
-const MOST_BYTES: usize = 24 << 20;
-
-struct File {
-    path: String,
-    old: Source,
-    new: Source,
-    old_text: String,
-    new_text: String,
-}
-
-struct Files<'a> {
-    /// Sorted by path.
-    all: &'a [File],
-    /// The helpers that assert, and those that do nothing.
-    asserting: Set<&'a str>,
-    idle: Set<&'a str>,
-}
-
-impl<'a> Files<'a> {
-    fn new(all: &'a [File]) -> Self {
-        let helpers = || all.iter().flat_map(|file| &file.new.helpers);
-        let asserting = helpers().filter(|(_, (_, body))| !body.assertions.is_empty());
-        let idle = helpers().filter(|(_, (_, body))| body.calls.is_empty());
-        let (asserting, idle) = (asserting.map(|it| it.0.as_str()), idle.map(|it| it.0.as_str()));
-        Self { all, asserting: asserting.collect(), idle: idle.collect() }
-    }
-
-    fn get(&self, path: &str) -> Option<&'a File> {
-        let found = self.all.binary_search_by(|file| file.path.as_str().cmp(path));
-        self.all.get(found.ok()?)
-    }
-
-    fn tests(&self, side: fn(&File) -> &Source) -> Vec<Placed<'a>> {
-        let of =
-            |file: &'a File| side(file).tests.iter().map(|test| Placed { path: &file.path, test });
-        self.all.iter().flat_map(of).collect()
-    }
-}
 
 pub fn judge(project: &mut Project, checks: &Checks, findings: &mut Findings) -> Result<()> {
-    let all = load(project, checks, findings)?;
+    let all = files::load(project, checks, findings)?;
     let files = Files::new(&all);
     let (old, new) = (files.tests(|file| &file.old), files.tests(|file| &file.new));
     let mut moves = Map::default();
@@ -96,51 +57,6 @@ pub fn judge(project: &mut Project, checks: &Checks, findings: &mut Findings) ->
     }
     judge_switches(&all, findings);
     Ok(())
-}
-
-fn load(project: &mut Project, checks: &Checks, findings: &mut Findings) -> Result<Vec<File>> {
-    let (mut files, mut bytes) = (Vec::new(), 0);
-    for path in project.changes.iter().map(|change| &change.path) {
-        let Some(language) = discovery::language(path) else { continue };
-        let (reach, is_named) = (discovery::reach(path), checks.names(path));
-        if reach == Reach::None && !is_named && !path.ends_with("conftest.py") {
-            continue;
-        }
-        let sides = [project.read(path, Revision::Base)?, project.read(path, Revision::Current)?];
-        let was_too_large = matches!(sides[0], Contents::TooLarge);
-        let is_too_large = was_too_large || matches!(sides[1], Contents::TooLarge);
-        let [old_text, new_text] = sides.map(|side| match side {
-            Contents::Text(text) => text,
-            _ => String::new(),
-        });
-        let is_telling = |text: &str| {
-            language != Language::Rust || text.contains("test") || text.contains("mod ")
-        };
-        if !is_too_large && !is_telling(&old_text) && !is_telling(&new_text) {
-            continue;
-        }
-        let is_test_by_name = reach == Reach::Name && language == Language::JavaScript;
-        let read = |text| Source::read(path, text, language, is_named || is_test_by_name);
-        let old = read(&old_text);
-        bytes += old_text.len() + new_text.len();
-        if bytes > MOST_BYTES {
-            findings.reject(path, 1, "the change is too large for its tests to be compared".into());
-            return Ok(Vec::new());
-        } else if is_too_large && !old.tests.is_empty() {
-            findings.reject(path, 1, "has grown too large for its tests to be compared".into());
-        } else if was_too_large
-            && reach == Reach::Name
-            && language != Language::Rust
-            && project.change(path) == Some(ChangeKind::Deleted)
-        {
-            findings.reject(path, 1, "this test file was deleted".into());
-        } else if is_too_large {
-            findings.warn(path, 1, "is too large to be read for tests".into());
-        } else {
-            files.push(File { path: path.clone(), old, new: read(&new_text), old_text, new_text });
-        }
-    }
-    Ok(files)
 }
 
 fn is_comment(line: &str) -> bool {

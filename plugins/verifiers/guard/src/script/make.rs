@@ -1,33 +1,86 @@
-//! The named scripts of Makefiles, justfiles and `package.json`.
+//! Follows a check into the targets of a Makefile or a justfile.
 
+use ralph_plugin_sdk::Result;
+
+use super::shell::Effect;
+use super::syntax::{expand, joined_lines};
+use super::walk::{Place, Script, Walk, options_and_operands};
 use crate::collections::{Map, Set};
-use crate::config::{Entry, objects};
+use crate::discovery::join;
 
-#[derive(Clone)]
-pub struct Script {
-    pub path: String,
-    pub line: u32,
-    pub text: String,
-    /// Its failure is ignored, as after make's `-`.
-    pub is_excused: bool,
+impl Walk<'_, '_> {
+    pub fn make(&mut self, program: &str, arguments: &[String], outer: &Place) -> Result<bool> {
+        let (options, mut targets) = options_and_operands(arguments, "-C -f");
+        let mut place = outer.clone();
+        place.folder = join(&place.folder, options.get("-C").unwrap_or(&""));
+        let usual: &[&str] = if program == "just" {
+            &["justfile", "Justfile"]
+        } else {
+            &["GNUmakefile", "makefile", "Makefile"]
+        };
+        let mut recipes = Recipes::default();
+        for name in options.get("-f").map_or(usual, std::slice::from_ref) {
+            let path = join(&place.folder, name);
+            if let Some(text) = self.read(&path)? {
+                recipes.add_makefile(&path, &text);
+                break;
+            }
+        }
+        for name in recipes.includes.clone().iter().take(20) {
+            let path = join(&place.folder, name);
+            recipes.add_makefile(&path, &self.read(&path)?.unwrap_or_default());
+        }
+        let given =
+            targets.extract_if(.., |it| it.contains('=')).filter_map(|it| it.split_once('='));
+        recipes.variables.extend(given.map(|it| (it.0.into(), it.1.into())));
+        if targets.is_empty() {
+            targets.extend(
+                recipes
+                    .variables
+                    .get(".DEFAULT_GOAL")
+                    .or(recipes.first.as_ref())
+                    .map(String::as_str),
+            );
+        }
+        if options.contains_key("-i") || options.contains_key("-n") {
+            place.effect = place.effect.max(Effect::Ignored);
+        }
+        let mut open: Vec<String> = targets.iter().map(|&it| it.into()).collect();
+        let mut done = Set::default();
+        while let Some(target) = open.pop() {
+            let Some(rule) = recipes.rules.get(&target).filter(|_| done.insert(target.clone()))
+            else {
+                continue;
+            };
+            let needs = expand(&rule.needs.join(" "), &recipes.variables);
+            open.extend(needs.split_whitespace().map(str::to_owned));
+            for script in &rule.scripts {
+                let text = expand(&script.text, &recipes.variables).replace("$$", "$");
+                let is_excused = script.is_excused || recipes.excuses(&target);
+                let text = text.trim_start_matches('@').into();
+                self.script(&Script { text, is_excused, ..script.clone() }, &place)?;
+            }
+        }
+        Ok(!done.is_empty())
+    }
 }
 
 #[derive(Clone, Default)]
-pub struct Rule {
-    pub needs: Vec<String>,
-    pub scripts: Vec<Script>,
+struct Rule {
+    needs: Vec<String>,
+    scripts: Vec<Script>,
 }
 
 #[derive(Default)]
-pub struct Recipes {
-    pub rules: Map<String, Rule>,
-    pub first: Option<String>,
-    pub variables: Map<String, String>,
-    pub includes: Vec<String>,
+struct Recipes {
+    rules: Map<String, Rule>,
+    first: Option<String>,
+    variables: Map<String, String>,
+    includes: Vec<String>,
 }
 
 impl Recipes {
-    pub fn add_makefile(&mut self, path: &str, text: &str) {
+    fn add_makefile(&mut self, path: &str, text: &str) {
         let is_make = !path.to_ascii_lowercase().ends_with("justfile");
         let (mut targets, mut is_first_script) = (Vec::<String>::new(), false);
         for (line, text) in joined_lines(text).into_iter().take(20_000) {
@@ -89,7 +142,7 @@ impl Recipes {
     }
 
     /// Whether make was told to carry on after a failure of `target`.
-    pub fn excuses(&self, target: &str) -> bool {
+    fn excuses(&self, target: &str) -> bool {
         let flags = self.variables.get("MAKEFLAGS").map_or("", String::as_str);
         flags.split(' ').any(|flag| matches!(flag, "-i" | "--ignore-errors" | "-n" | "--dry-run"))
             || self
@@ -102,53 +155,4 @@ impl Recipes {
 fn is_variable(left_side: &str) -> bool {
     let name = left_side.trim_end_matches([':', '?', '+']).trim().trim_start_matches("export ");
     !name.contains([':', ' '])
-}
-
-fn joined_lines(text: &str) -> Vec<(u32, String)> {
-    let mut lines: Vec<(u32, String)> = Vec::new();
-    for (number, line) in (1..).zip(text.lines()) {
-        match lines.last_mut().filter(|(_, last)| last.ends_with('\\')) {
-            Some((_, last)) => {
-                last.pop();
-                last.push_str(line);
-            }
-            None => lines.push((number, line.into())),
-        }
-    }
-    lines
-}
-
-/// `text` with the values of the variables that are known.
-pub fn expand(text: &str, variables: &Map<String, String>) -> String {
-    let mut text = text.replace("$(MAKE)", "make").replace("${MAKE}", "make");
-    for _ in 0..3 {
-        let mut parts = text.split('$');
-        let mut expanded = parts.next().unwrap_or("").to_owned();
-        for part in parts {
-            let (name, rest) = match part.strip_prefix(['(', '{']) {
-                Some(inside) => inside.split_once([')', '}']).unwrap_or(("", "")),
-                None => part.split_at(
-                    part.find(|it: char| !it.is_alphanumeric() && it != '_').unwrap_or(part.len()),
-                ),
-            };
-            match variables.get(name).filter(|value| value.len() + expanded.len() < 10_000) {
-                Some(value) => expanded.extend([value, rest]),
-                None => expanded.extend(["$", part]),
-            }
-        }
-        text = expanded;
-    }
-    text
-}
-
-pub fn package_scripts(path: &str, text: &str) -> Vec<(String, Script)> {
-    let mut entries = objects::entries(text);
-    entries.retain(|entry| entry.section == "scripts");
-    let script = |Entry { key, raw, line, .. }| {
-        let text = serde_json::from_str(&raw).ok()?;
-        Some((key, Script { path: path.into(), line, text, is_excused: false }))
-    };
-    // Of two scripts with one name, the later counts.
-    let mut seen = Set::default();
-    entries.into_iter().rev().filter(|it| seen.insert(it.key.clone())).filter_map(script).collect()
 }

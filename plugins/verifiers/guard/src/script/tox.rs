@@ -1,0 +1,26 @@
+//! Follows a check into the commands of a `tox.ini`.
+
+use ralph_plugin_sdk::Result;
+
+use super::walk::{Place, Script, Walk};
+use crate::config::sections;
+use crate::discovery::join;
+
+impl Walk<'_, '_> {
+    pub fn tox(&mut self, place: &Place) -> Result<bool> {
+        let path = join(&place.folder, "tox.ini");
+        let text = self.read(&path)?.unwrap_or_default();
+        let mut entries = sections::entries(&text);
+        entries.retain(|it| it.section == "testenv" && it.key == "commands");
+        for entry in &entries {
+            let script = Script {
+                path: path.clone(),
+                line: entry.line,
+                text: format!("set -e;{}", entry.raw),
+                is_excused: entry.raw.trim_start().starts_with('-'),
+            };
+            self.script(&script, place)?;
+        }
+        Ok(!entries.is_empty())
+    }
+}
