@@ -1,10 +1,8 @@
 //! Any program that takes Claude Code's flags and prints what it prints.
 
-use ralph_adapter_claude_code::Stream;
-use ralph_plugin_sdk::adapter::{Channel, Conclusion, Event, Exit, Request};
-use ralph_plugin_sdk::{
-    Adapter, Command, Manifest, Result, Setting, SettingKind, export_adapter, feature,
-};
+use ralph_adapter_claude_code::ClaudeCode;
+use ralph_adapter_common::Program;
+use ralph_plugin_sdk::{Command, Manifest, Setting, SettingKind, export_adapter, feature};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -12,9 +10,9 @@ pub struct Settings {
     binary: String,
 }
 
-pub struct Compatible(Stream);
+pub struct Compatible;
 
-impl Adapter for Compatible {
+impl Program for Compatible {
     type Settings = Settings;
 
     fn manifest() -> Manifest {
@@ -26,24 +24,12 @@ impl Adapter for Compatible {
             .setting(Setting::required("binary", SettingKind::Program, "The program to start"))
     }
 
-    fn command(request: &Request, settings: Settings) -> Result<Command> {
-        Ok(ralph_adapter_claude_code::command(Command::new(settings.binary), request))
-    }
-
-    fn start(_: &Request) -> Self {
-        Self(Stream::default())
-    }
-
-    fn line(&mut self, channel: Channel, line: &str, events: &mut Vec<Event>) {
-        self.0.line(channel, line, events);
-    }
-
-    fn finish(self, exit: &Exit) -> Conclusion {
-        self.0.finish(exit)
+    fn command(settings: Settings) -> Command {
+        Command::new(settings.binary)
     }
 }
 
-export_adapter!(Compatible);
+export_adapter!(ClaudeCode<Compatible>);
 
 #[cfg(test)]
-ralph_adapter_common::property_tests!(Compatible);
+ralph_adapter_common::property_tests!(ClaudeCode<Compatible>);

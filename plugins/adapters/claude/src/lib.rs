@@ -1,13 +1,12 @@
 //! Anthropic's Claude Code.
 
-use ralph_adapter_claude_code::Stream;
-use ralph_adapter_common::Settings;
-use ralph_plugin_sdk::adapter::{Channel, Conclusion, Event, Exit, Request};
-use ralph_plugin_sdk::{Adapter, AgentInfo, Command, Manifest, Result, export_adapter, feature};
+use ralph_adapter_claude_code::ClaudeCode;
+use ralph_adapter_common::{Program, Settings};
+use ralph_plugin_sdk::{AgentInfo, Command, Manifest, export_adapter, feature};
 
-pub struct Claude(Stream);
+pub struct Claude;
 
-impl Adapter for Claude {
+impl Program for Claude {
     type Settings = Settings;
 
     fn manifest() -> Manifest {
@@ -18,24 +17,12 @@ impl Adapter for Claude {
         ralph_adapter_common::manifest("Claude Code", agent).feature(feature::COST)
     }
 
-    fn command(request: &Request, settings: Settings) -> Result<Command> {
-        Ok(ralph_adapter_claude_code::command(settings.command("claude"), request))
-    }
-
-    fn start(_: &Request) -> Self {
-        Self(Stream::default())
-    }
-
-    fn line(&mut self, channel: Channel, line: &str, events: &mut Vec<Event>) {
-        self.0.line(channel, line, events);
-    }
-
-    fn finish(self, exit: &Exit) -> Conclusion {
-        self.0.finish(exit)
+    fn command(settings: Settings) -> Command {
+        settings.command("claude")
     }
 }
 
-export_adapter!(Claude);
+export_adapter!(ClaudeCode<Claude>);
 
 #[cfg(test)]
-ralph_adapter_common::property_tests!(Claude);
+ralph_adapter_common::property_tests!(ClaudeCode<Claude>);

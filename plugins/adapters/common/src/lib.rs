@@ -14,4 +14,4 @@ pub use failure::Failure;
 pub use json::Field;
 pub use tokens::Tokens;
 pub use turn::Turn;
-pub use vendor::{Settings, manifest};
+pub use vendor::{Program, Settings, manifest};

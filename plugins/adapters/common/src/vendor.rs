@@ -2,6 +2,7 @@
 
 use ralph_plugin_sdk::{AgentInfo, Command, Manifest, Setting, SettingKind, feature};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 /// An adapter named after its agent's program, which can resume and review.
 pub fn manifest(description: &str, agent: AgentInfo) -> Manifest {
@@ -24,4 +25,14 @@ impl Settings {
     pub fn command(self, program: &str) -> Command {
         Command::new(self.binary.unwrap_or_else(|| program.into()))
     }
+}
+
+/// All that sets a program apart from others that take the same flags and print the same output.
+pub trait Program: 'static {
+    type Settings: DeserializeOwned;
+
+    fn manifest() -> Manifest;
+
+    /// The command that starts it, as yet without arguments.
+    fn command(settings: Self::Settings) -> Command;
 }
