@@ -52,6 +52,8 @@ fn closing_line(words: &[&str]) -> Option<u32> {
 }
 
 fn runner_line(words: &[&str]) -> Option<u32> {
+    // pytest may put a rule of `=` first.
+    let words = &words[words.iter().take_while(|word| word.starts_with('=')).count()..];
     match words {
         // cargo test, jest, vitest, nextest, deno
         ["test", "result:", rest @ ..]
@@ -65,8 +67,7 @@ fn runner_line(words: &[&str]) -> Option<u32> {
         | [count, "failing"]
         // node --test
         | ["#" | "ℹ", "pass" | "fail", count] => count.parse().ok(),
-        // pytest, with and without its rule of `=`
-        [rule, rest @ ..] if rule.starts_with('=') => runner_line(rest),
+        // pytest
         [first, ..] if first.parse::<u32>().is_ok() => {
             words.windows(2).any(|pair| pair[0] == "in" && is_time(pair[1])).then(|| tally(words))?
         }

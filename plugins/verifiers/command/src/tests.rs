@@ -84,3 +84,9 @@ fn counts_the_tests_that_ran() {
         assert_eq!(report(output(0, text, "")).tests_run, None, "{text}");
     }
 }
+
+#[test]
+fn a_rule_of_any_length_may_come_before_the_count() {
+    let text = format!("{}2 passed in 1s", "= ".repeat(200_000));
+    assert_eq!(report(output(0, &text, "")).tests_run, Some(2));
+}
