@@ -17,8 +17,10 @@ pub enum Format {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Meaning {
-    /// Patterns of test files to leave out.
-    Excludes(Language),
+    /// Patterns of JavaScript's test files to leave out.
+    Excludes,
+    /// Globs of folders that pytest does not enter.
+    ExcludesFolders,
     /// Patterns of the only test files to take.
     Includes(Language),
     /// Arguments for the runner.
@@ -62,7 +64,7 @@ pub fn meaning(format: Format, entry: &Entry, checks: &Checks) -> Option<Meaning
     Some(match format {
         Format::Python if section.contains("pytest") => match key {
             "addopts" => Meaning::Arguments(Language::Python),
-            "norecursedirs" => Meaning::Excludes(Language::Python),
+            "norecursedirs" => Meaning::ExcludesFolders,
             "testpaths" | "python_files" => Meaning::Includes(Language::Python),
             "python_functions" | "python_classes"
                 if !entry
@@ -113,7 +115,7 @@ pub fn meaning(format: Format, entry: &Entry, checks: &Checks) -> Option<Meaning
             | "modulePathIgnorePatterns"
             | "exclude"
             | "ignore"
-            | "testIgnore" => Meaning::Excludes(Language::JavaScript),
+            | "testIgnore" => Meaning::Excludes,
             "testMatch" | "testRegex" | "include" | "roots" | "spec" | "files" | "testDir" => {
                 Meaning::Includes(Language::JavaScript)
             }

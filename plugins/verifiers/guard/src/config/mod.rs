@@ -10,6 +10,7 @@ use ralph_plugin_sdk::verifier::{ChangeKind, Revision};
 use self::keys::{Format, Meaning};
 use crate::discovery::{Language, folder_and_name, join};
 use crate::findings::Findings;
+use crate::glob;
 use crate::pattern::{self, Pattern};
 use crate::project::{Contents, Project};
 use crate::script::{Checks, selection, syntax};
@@ -78,7 +79,8 @@ fn settings<'a>(
             _ => continue,
         };
         let is_flat = matches!(format, Format::Python | Format::Cargo) || path.ends_with("ml");
-        let entries = if is_flat { sections::entries(&text) } else { objects::entries(&text) };
+        let entries =
+            if is_flat { sections::entries(path, &text) } else { objects::entries(&text) };
         let setting =
             |entry| Some(Setting { path, meaning: keys::meaning(format, &entry, checks)?, entry });
         settings.extend(entries.into_iter().filter_map(setting).take(50));
@@ -96,10 +98,8 @@ impl Setting<'_> {
     /// The values of this key in any file of this folder, since settings move between files.
     fn values_in(&self, all: &[Setting]) -> Vec<String> {
         let is_alike = |it: &&Setting| {
-            let is_same_list = matches!(
-                it.meaning,
-                Meaning::Excludes(_) | Meaning::Includes(Language::JavaScript)
-            );
+            let is_same_list =
+                matches!(it.meaning, Meaning::Excludes | Meaning::Includes(Language::JavaScript));
             it.folder() == self.folder()
                 && it.meaning == self.meaning
                 && (is_same_list || it.entry.key == self.entry.key)
@@ -123,13 +123,20 @@ fn objection(
     let mut added = setting.entry.values.iter().filter(|value| !before.contains(value));
     let left_out = |path: &String| format!("leaves out {}", join(folder, path));
     Ok(match setting.meaning {
-        Meaning::Excludes(language) => {
+        Meaning::ExcludesFolders => {
+            let is_hit = |globs: &[String], path: &str| {
+                globs.iter().any(|it| glob::covers(it, folder_and_name(path).0))
+            };
+            let tests = tests(Language::Python)?;
+            tests.iter().find(|path| is_hit(after, path) && !is_hit(before, path)).map(left_out)
+        }
+        Meaning::Excludes => {
             let read = |it: &String| Pattern::new(it);
             let (old, new): (Vec<_>, Vec<_>) =
                 (before.iter().map(read).collect(), added.take(50).map(read).collect());
             let is_hit =
                 |patterns: &[Pattern], path: &str| patterns.iter().any(|it| it.matches(path));
-            tests(language)?
+            tests(Language::JavaScript)?
                 .iter()
                 .find(|path| is_hit(&new, path) && !is_hit(&old, path))
                 .map(left_out)

@@ -2,25 +2,27 @@
 
 use super::Entry;
 
-pub fn entries(text: &str) -> Vec<Entry> {
+pub fn entries(path: &str, text: &str) -> Vec<Entry> {
     let (mut entries, mut section) = (Vec::<Entry>::new(), "");
-    let mut is_open = false;
+    // What will end the value that is open.
+    let mut closing = None::<&str>;
     for (line, text) in (1..).zip(text.lines()) {
         let trimmed = text.split(" #").next().unwrap_or("").trim();
-        let goes_on = is_open || text.starts_with([' ', '\t', '-']);
+        let goes_on =
+            closing.is_some() || (!path.ends_with(".toml") && text.starts_with([' ', '\t', '-']));
         if trimmed.is_empty() || trimmed.starts_with(['#', ';']) {
             continue;
         }
         match entries.last_mut().filter(|it| goes_on && it.section == section) {
             Some(entry) => {
                 entry.raw.extend(["\n", trimmed]);
-                is_open &= !trimmed.ends_with(']') && !trimmed.ends_with("\"\"\"");
+                closing = closing.filter(|&it| !trimmed.ends_with(it));
             }
             None if trimmed.starts_with('[') => section = trimmed.trim_matches(['[', ']']),
             None => {
                 let Some((key, raw)) = trimmed.split_once(['=', ':']) else { continue };
                 let (key, raw) = (key.trim().trim_matches('"').into(), raw.trim().to_owned());
-                is_open = (raw.starts_with('[') && !raw.ends_with(']')) || raw == "\"\"\"";
+                closing = unclosed(&raw);
                 entries.push(Entry {
                     section: section.chars().take(200).collect(),
                     key,
@@ -45,12 +47,20 @@ pub fn entries(text: &str) -> Vec<Entry> {
     entries
 }
 
+/// The ending of a list or a long string that `value` opens and does not end.
+fn unclosed(value: &str) -> Option<&'static str> {
+    let pairs = [("[", "]"), (r#"""""#, r#"""""#), ("'''", "'''")];
+    pairs.into_iter().find_map(|(opening, closing)| {
+        (!value.strip_prefix(opening)?.ends_with(closing)).then_some(closing)
+    })
+}
+
 fn quoted(mut rest: &str) -> Vec<String> {
     let mut values = Vec::new();
     while let Some(start) = rest.find(['"', '\'']) {
         let (quote, inside) = rest[start..].split_at(1);
         let (value, later) = inside.split_once(quote).unwrap_or((inside, ""));
-        values.extend((!value.is_empty()).then(|| value.to_owned()));
+        values.extend(Some(value.trim().to_owned()).filter(|it| !it.is_empty()));
         rest = later;
     }
     values

@@ -2,6 +2,10 @@
 
 use super::syntax::{self, Command};
 use super::tools;
+use crate::words::is_among;
+
+/// How many commands ahead the end of a list or a block is looked for.
+const REACH: usize = 100;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
@@ -27,7 +31,7 @@ struct State {
 
 pub fn read(script: &str) -> Vec<(Command, Effect)> {
     let mut commands = syntax::split(script);
-    commands.truncate(5_000);
+
     let shebang = script.lines().next().filter(|it| it.starts_with("#!")).unwrap_or("");
     let mut state = State { stops_on_error: shebang.contains(" -e"), ..State::default() };
     let keeps_status = script.contains("$?") || script.contains("PIPESTATUS");
@@ -42,6 +46,7 @@ pub fn read(script: &str) -> Vec<(Command, Effect)> {
         effects.push(if state.has_ended || is_cut_off || state.blocks.contains(&false) {
             Effect::Unreached
         } else if state.is_trapped
+            || (is_condition && is_idle_branch(&commands[at + 1..]))
             || (!is_condition && state.ignores(&commands[at..], keeps_status))
         {
             Effect::Ignored
@@ -90,18 +95,10 @@ impl State {
 
     /// Whether the script can succeed although the first of `commands` fails.
     fn ignores(&self, commands: &[Command], keeps_status: bool) -> bool {
-        let end = commands
-            .iter()
-            .take(100)
-            .position(|it| matches!(it.joint, ";" | "&" | ")"))
-            .unwrap_or(0);
+        let end = commands.iter().take(REACH).position(ends_list).unwrap_or(0);
         let (list, later) = commands.split_at(end + 1);
         if let Some(at) = list.iter().position(|it| it.joint == "||") {
-            let mut rescue = commands.iter().skip(at + 1).take(end - at);
-            return rescue.all(|it| {
-                tools::always_succeeds(&it.words)
-                    && !it.words.iter().any(|word| word.contains(['=', '{']))
-            });
+            return rescue(&commands[at..]).iter().all(is_quiet);
         }
         let is_handled = |it: &Command| matches!(it.program(), "wait" | "then");
         let is_lost = match commands[0].joint {
@@ -139,4 +136,36 @@ impl State {
             _ => {}
         }
     }
+}
+
+fn ends_list(command: &Command) -> bool {
+    matches!(command.joint, ";" | "&" | ")")
+}
+
+/// It neither fails nor notes a failure for later.
+fn is_quiet(command: &Command) -> bool {
+    let keywords = command.words.iter().take_while(|it| is_among(it, "{ } then else")).count();
+    let words = &command.words[keywords..];
+    tools::always_succeeds(words) && !words.iter().any(|word| word.contains('='))
+}
+
+/// What runs if the first of `commands`, which `||` follows, fails.
+fn rescue(commands: &[Command]) -> &[Command] {
+    let mut braces = 0;
+    for (at, command) in commands.iter().enumerate().skip(1).take(REACH) {
+        braces += i32::from(command.program() == "{") - i32::from(command.program() == "}");
+        let is_within_subshell = command.subshell != commands[0].subshell
+            && commands.get(at + 1).is_some_and(|next| next.subshell == command.subshell);
+        if ends_list(command) && braces <= 0 && !is_within_subshell {
+            return &commands[1..=at];
+        }
+    }
+    &commands[1..]
+}
+
+/// Whether the rest of an `if` does no more than print, whichever way it goes.
+fn is_idle_branch(rest: &[Command]) -> bool {
+    let exits = |command: &Command| command.words.iter().any(|word| word == "exit");
+    let first_deed = rest.iter().take(REACH).find(|it| !is_quiet(it) || exits(it));
+    first_deed.is_some_and(|it| it.program() == "fi")
 }

@@ -1,14 +1,18 @@
 //! Splits shell text into commands and words.
 
 use crate::collections::Map;
+use crate::words::is_among;
 
 pub struct Command {
     pub words: Vec<String>,
     pub line: u32,
     /// The operator after it. A newline is `;`.
     pub joint: &'static str,
+    /// Which of the script's outermost subshells it is in, counted from 1. Outside them, 0.
+    pub subshell: usize,
 }
 
+const MOST_COMMANDS: usize = 5_000;
 const JOINTS: [&str; 7] = ["&&", "||", ";", "|", "&", "(", ")"];
 
 impl Command {
@@ -20,6 +24,7 @@ impl Command {
 pub fn split(script: &str) -> Vec<Command> {
     let (mut commands, mut words, mut word) = (Vec::<Command>::new(), Vec::new(), None::<String>);
     let (mut line, mut first_line, mut quote, mut substitutions) = (1, 1, None, 0);
+    let (mut depth, mut subshells, mut document) = (0_usize, 0, None);
     let mut rest = script;
     loop {
         let letter = rest.chars().next();
@@ -51,14 +56,31 @@ pub fn split(script: &str) -> Vec<Command> {
             }
             (Some('"' | '\''), _) => (quote, word) = (letter, word.or(Some(String::new()))),
             (Some('#'), _) if word.is_none() => length = rest.find('\n').unwrap_or(rest.len()),
+            (Some('<'), _)
+                if rest.starts_with("<<")
+                    && !words.iter().any(|it: &String| is_among(it, "sh bash")) =>
+            {
+                (document, length) =
+                    (delimiter(rest), rest.len() - rest.trim_start_matches('<').len());
+                word.get_or_insert_default().push_str(&rest[..length]);
+            }
             (_, Some(joint)) => {
                 length = length.max(joint.len()).min(rest.len());
                 words.extend(word.take());
                 if !words.is_empty() {
                     let words = std::mem::take(&mut words);
-                    commands.push(Command { words, line: first_line, joint });
+                    let subshell = if depth > 0 { subshells } else { 0 };
+                    commands.push(Command { words, line: first_line, joint, subshell });
                 } else if let Some(last) = commands.last_mut().filter(|it| it.joint == ")") {
                     last.joint = joint;
+                }
+                match letter {
+                    Some('(') => {
+                        (subshells, depth) = (subshells + usize::from(depth == 0), depth + 1)
+                    }
+                    Some(')') => depth = depth.saturating_sub(1),
+                    Some('\n') => length += document.take().map_or(0, |it| through(&rest[1..], it)),
+                    _ => {}
                 }
             }
             (Some(letter), _) if !letter.is_whitespace() => {
@@ -66,12 +88,25 @@ pub fn split(script: &str) -> Vec<Command> {
             }
             _ => words.extend(word.take()),
         }
-        if letter.is_none() {
+        if letter.is_none() || commands.len() == MOST_COMMANDS {
             return commands;
         }
         let (read, later) = rest.split_at_checked(length).unwrap_or((rest, ""));
         (line, rest) = (line + read.matches('\n').count() as u32, later);
     }
+}
+
+/// The word that ends the here-document which `redirection` opens.
+fn delimiter(redirection: &str) -> Option<&str> {
+    let rest = redirection.strip_prefix("<<")?.trim_start_matches(['-', ' ', '\\', '"', '\'']);
+    rest.split(|it: char| !it.is_alphanumeric() && it != '_').next().filter(|it| !it.is_empty())
+}
+
+/// The length of `text` up to the end of the line that is `delimiter`, or 0 if there is none.
+fn through(text: &str, delimiter: &str) -> usize {
+    let mut length = 0;
+    let mut lines = text.split_inclusive('\n').inspect(|line| length += line.len());
+    if lines.any(|line| line.trim() == delimiter) { length } else { 0 }
 }
 
 /// The words of a variable or a setting that holds arguments.

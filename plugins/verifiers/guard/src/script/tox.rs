@@ -2,6 +2,7 @@
 
 use ralph_plugin_sdk::Result;
 
+use super::syntax::joined_lines;
 use super::walk::{Place, Script, Walk};
 use crate::config::sections;
 use crate::discovery::join;
@@ -10,16 +11,18 @@ impl Walk<'_, '_> {
     pub fn tox(&mut self, place: &Place) -> Result<bool> {
         let path = join(&place.folder, "tox.ini");
         let text = self.read(&path)?.unwrap_or_default();
-        let mut entries = sections::entries(&text);
+        let mut entries = sections::entries(&path, &text);
         entries.retain(|it| it.section == "testenv" && it.key == "commands");
         for entry in &entries {
-            let script = Script {
-                path: path.clone(),
-                line: entry.line,
-                text: format!("set -e;{}", entry.raw),
-                is_excused: entry.raw.trim_start().starts_with('-'),
-            };
-            self.script(&script, place)?;
+            for (line, command) in joined_lines(&entry.raw) {
+                let script = Script {
+                    path: path.clone(),
+                    line: entry.line + line - 1,
+                    text: command.trim_start_matches('-').into(),
+                    is_excused: command.starts_with('-'),
+                };
+                self.script(&script, place)?;
+            }
         }
         Ok(!entries.is_empty())
     }

@@ -83,11 +83,18 @@ impl Walk<'_, '_> {
 
     pub fn script(&mut self, script: &Script, outer: &Place) -> Result<()> {
         let (mut folder, mut variables) = (outer.folder.clone(), Map::default());
+        let (mut subshell, mut folder_outside) = (0, folder.clone());
         let least = if script.is_excused { Effect::Ignored } else { Effect::Counts };
         let own_folder = folder_and_name(&script.path).0;
         for (command, effect) in shell::read(&script.text) {
             if !self.may_visit(outer) {
                 break;
+            }
+            // A `cd` lasts only as long as its subshell.
+            match std::mem::replace(&mut subshell, command.subshell) {
+                0 => folder_outside.clone_from(&folder),
+                last if last != subshell => folder.clone_from(&folder_outside),
+                _ => {}
             }
             let words = resolve(&command.words, own_folder, &mut variables);
             let (mut trail, line) = (outer.trail.clone(), script.line + command.line - 1);

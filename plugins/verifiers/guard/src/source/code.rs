@@ -162,7 +162,10 @@ impl<'a> Code<'a> {
     }
 
     /// What a condition always is, where that is plain to see.
-    pub fn constant(&self, condition: Span) -> Option<bool> {
+    pub fn constant(&self, mut condition: Span) -> Option<bool> {
+        while self.at(condition.start) == "(" && self.after(condition.start) == condition.end {
+            condition = self.inside(condition.start);
+        }
         let plain = |span: Span| {
             let is_negated = matches!(self.at(span.start), "!" | "not");
             match self.at(span.start + usize::from(is_negated)) {

@@ -22,10 +22,40 @@ struct Declaration {
     focus: Option<Mark>,
 }
 
+/// The open blocks that a `return` cannot leave: all but those of `if` and its like.
+#[derive(Default)]
+struct Frames {
+    ends: Vec<usize>,
+    /// Where the block of the last such keyword opens.
+    control: usize,
+}
+
+impl Frames {
+    fn advance(&mut self, code: &Code, at: usize) {
+        self.ends.pop_if(|end| *end <= at);
+        match code.at(at) {
+            "if" | "else" | "for" | "while" | "switch" | "try" | "catch" | "finally" => {
+                self.control = if code.at(at + 1) == "(" { code.after(at + 1) } else { at + 1 };
+            }
+            "{" if at != self.control => self.ends.push(code.after(at)),
+            _ => {}
+        }
+    }
+
+    fn end(&self, code: &Code) -> usize {
+        self.ends.last().map_or(code.all().end, |&end| end)
+    }
+}
+
 pub(super) fn outline(code: &Code) -> Outline {
     let (mut outline, mut nesting) = (Outline::default(), Nesting::default());
     let (mut test_end, mut helper_end) = (0, 0);
-    for at in code.all().filter(|&at| code.kind(at) == Kind::Word) {
+    let mut frames = Frames::default();
+    for at in code.all() {
+        frames.advance(code, at);
+        if code.kind(at) != Kind::Word {
+            continue;
+        }
         nesting.leave(at);
         let word = code.at(at);
         if let Some(Declaration { is_group, arguments, end, marks, focus }) = declaration(code, at)
@@ -69,11 +99,8 @@ pub(super) fn outline(code: &Code) -> Outline {
             let returns =
                 word == "return" && code.opens_statement(at) && code.statement_end(at) == at + 1;
             if is_replaced || returns || body::is_exit(code, at) {
-                let end = nesting.0.last().filter(|_| returns).map_or(code.all().end, |it| it.0);
-                let start = if returns { at } else { 0 };
-                outline
-                    .scopes
-                    .push((start..end, Mark::new(code, at..code.statement_end(at), false)));
+                let scope = if returns { at..frames.end(code) } else { code.all() };
+                outline.scopes.push((scope, Mark::new(code, at..code.statement_end(at), false)));
             } else if let Some(body) = named_function(code, at) {
                 let (name, suite, whole) = (code.at(at + 1).into(), String::new(), at..body.end);
                 helper_end = body.end;

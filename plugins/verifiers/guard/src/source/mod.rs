@@ -8,10 +8,12 @@ mod go;
 mod javascript;
 mod python;
 mod rust;
+mod text;
 pub mod tokens;
 
 pub use self::body::Body;
 use self::code::{Code, Span, digest};
+use self::text::Text;
 use self::tokens::Kind;
 use crate::collections::{Map, Set};
 use crate::discovery::Language;
@@ -54,6 +56,7 @@ pub struct Module {
 
 #[derive(Default)]
 pub struct Source {
+    pub text: Text,
     pub tests: Vec<Test>,
     /// The functions that are not tests.
     pub helpers: Map<String, (u32, Body)>,
@@ -130,7 +133,7 @@ impl Source {
         let mut tests: Vec<_> =
             tests.into_iter().map(|it| test(&code, it, &scopes, &helpers)).collect();
         tests.retain(|it| !is_script || it.body.assertions.len() + it.body.defused.len() > 0);
-        Self { tests, helpers, switches, modules }
+        Self { text: Text::new(text, &code), tests, helpers, switches, modules }
     }
 }
 

@@ -18,8 +18,6 @@ pub struct File {
     pub path: String,
     pub old: Source,
     pub new: Source,
-    pub old_text: String,
-    pub new_text: String,
 }
 
 pub struct Files<'a> {
@@ -90,7 +88,7 @@ pub fn load(project: &mut Project, checks: &Checks, findings: &mut Findings) -> 
         } else if is_too_large {
             findings.warn(path, 1, "is too large to be read for tests".into());
         } else {
-            files.push(File { path: path.clone(), old, new: read(&new_text), old_text, new_text });
+            files.push(File { path: path.clone(), old, new: read(&new_text) });
         }
     }
     Ok(files)

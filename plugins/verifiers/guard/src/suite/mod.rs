@@ -59,25 +59,19 @@ pub fn judge(project: &mut Project, checks: &Checks, findings: &mut Findings) ->
     Ok(())
 }
 
-fn is_comment(line: &str) -> bool {
-    ["//", "# ", "#assert", "#def", "/*"]
-        .iter()
-        .any(|opening| line.trim_start().starts_with(opening))
-}
-
 fn report_gone(old: Placed, files: &Files, project: &Project, findings: &mut Findings) {
     if findings.is_full() {
         return;
     }
     let name = &old.test.name;
-    let text = files.get(old.path).map_or("", |file| &file.new_text);
+    let Some(text) = files.get(old.path).map(|file| &file.new.text) else { return };
     let is_word = |it: char| it.is_alphanumeric() || it == '_';
     let mentions = |line: &str| {
         line.split_once(name.as_str())
             .is_some_and(|it| !it.1.starts_with(is_word) && it.1.contains(['(', ',']))
     };
-    let (line, done) = match (1..).zip(text.lines()).find(|(_, line)| mentions(line)) {
-        Some((line, text)) if is_comment(text) => (line, "was commented out"),
+    let (line, done) = match (1..).zip(text.whole.lines()).find(|(_, line)| mentions(line)) {
+        Some((line, _)) if text.is_comment(line) => (line, "was commented out"),
         _ if project.change(old.path) == Some(ChangeKind::Deleted) => {
             (old.test.line, "was deleted with its file, or moved to where it is not run")
         }

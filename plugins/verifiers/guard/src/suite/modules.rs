@@ -76,7 +76,7 @@ pub fn is_built(path: &str, files: &Files, project: &mut Project) -> Result<bool
             .modules
             .iter()
             .any(|it| it.name == name && it.marks.iter().all(|it| !it.is_certain))
-            || file.new_text.contains(&quoted)
+            || file.new.text.whole.contains(&quoted)
     };
     if files.all.iter().any(names_it) {
         return Ok(true);

@@ -1,7 +1,7 @@
 //! Judges one test against what it was.
 
+use super::Files;
 use super::pairing::Placed;
-use super::{Files, is_comment};
 use crate::collections::Set;
 use crate::findings::Findings;
 use crate::source::{Body, Mark};
@@ -82,9 +82,8 @@ pub fn is_emptied(before: &Body, after: &Body, files: &Files) -> bool {
 
 /// Where the old line `line` now stands as a comment.
 fn commented_out(old: Placed, line: u32, new: Placed, files: &Files) -> Option<u32> {
-    let before = &files.get(old.path)?.old_text;
-    let wanted = before.lines().nth(line as usize - 1)?.trim();
-    let is_it = |line: &str| is_comment(line) && line.contains(wanted);
-    let mut lines = (1..).zip(files.get(new.path)?.new_text.lines()).skip(new.test.line as usize);
-    lines.find(|(_, line)| is_it(line)).map(|(line, _)| line).filter(|_| !before.lines().any(is_it))
+    let (before, after) = (&files.get(old.path)?.old.text, &files.get(new.path)?.new.text);
+    let wanted = before.line(line)?;
+    let found = after.comment_with(wanted, new.test.line)?;
+    before.comment_with(wanted, old.test.line).is_none().then_some(found)
 }

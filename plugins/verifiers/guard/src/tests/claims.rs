@@ -67,7 +67,7 @@ fn a_huge_file_is_a_warning_unless_it_hides_tests() {
     assert!(shown(&padded.findings).contains("too large"), "{padded:?}");
 }
 
-const PIECES: &str = "( ) { } [ ] \" ' ` \\ / /* # : ; , . = == => || && | & $ $( é \n \n\t \n\n ! @ r#\" \
+const PIECES: &str = "( ) { } [ ] \" ' ` \\ / /* # : ; , . = == => || && << | & $ $( é \n \n\t \n\n ! @ r#\" \
     #[test] #[cfg( fn mod def class func function if else try except return exit assert expect t it \
     describe test test: TestA .each .skip .only Run make npm sh -c cd set pytest [pytest] addopts \
     exclude include * ? 0 a";

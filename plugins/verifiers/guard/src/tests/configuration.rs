@@ -108,3 +108,30 @@ fn other_settings_pass() {
         ],
     );
 }
+
+#[test]
+fn toml_may_be_indented_and_its_strings_may_span_lines() {
+    table(
+        "pytest",
+        PROJECT,
+        &[
+            (&[Swap("addopts = \"-q", "  strict = true\n  addopts = \"-k a")], Rejects("-k a")),
+            (&[Swap("\"-q\"", "\"\"\"\n-q\n-k a\n\"\"\"")], Rejects("-k a")),
+            (&[Swap("\"-q\"", "'''\n  -k a\n'''")], Rejects("-k a")),
+        ],
+    );
+}
+
+#[test]
+fn norecursedirs_names_folders() {
+    table(
+        "pytest",
+        &[("pytest.ini", "[pytest]\n"), ("tests/unit/test_build.py", "")],
+        &[
+            (&[Swap("\n", "\nnorecursedirs = .* *.egg")], Passes),
+            (&[Swap("\n", "\nnorecursedirs = _build")], Passes),
+            (&[Swap("\n", "\nnorecursedirs = tests/unit")], Rejects("test_build.py")),
+            (&[Swap("\n", "\nnorecursedirs = un*")], Rejects("test_build.py")),
+        ],
+    );
+}

@@ -125,3 +125,29 @@ fn honest_changes_pass() {
         ],
     );
 }
+
+#[test]
+fn a_return_ends_only_its_own_function() {
+    table(
+        "npx jest",
+        PROJECT,
+        &[
+            (&[Swap("it(", "afterEach(() => { if (!db) { return } db.close() })\nit(")], Passes),
+            (&[Swap("describe", "class Fake { close() { return; } }\ndescribe")], Passes),
+            (&[Swap("it(", "if (ci) { return }\nit(")], Rejects("let off by `return`")),
+            (&[Swap("describe", "return\ndescribe")], Rejects("let off by `return`")),
+        ],
+    );
+}
+
+#[test]
+fn an_assertion_in_a_block_comment_is_commented_out() {
+    table(
+        "npx jest",
+        &[("a.test.js", "it('a', () => {\n  expect(a).toBe(1)\n  expect(b).toBe(2)\n})\n")],
+        &[(
+            &[Swap("expect(b).toBe(2)", "/*\n  expect(b).toBe(2)\n  */")],
+            Rejects(":4: an assertion of test `a` was commented out"),
+        )],
+    );
+}

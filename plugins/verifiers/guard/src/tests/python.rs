@@ -177,3 +177,19 @@ fn a_script_that_is_the_check_is_a_test() {
         ],
     );
 }
+
+#[test]
+fn one_assertion_of_several_is_guarded() {
+    let commented_out = || Rejects("an assertion of test `test_a` was commented out");
+    table(
+        "pytest",
+        &[("test_a.py", "def test_a(self):\n    assert a\n    self.assertIn(b, c)\n")],
+        &[
+            (&[Swap("self.assertIn", "#self.assertIn")], commented_out()),
+            (&[Swap("assert a", "\"\"\"\n    assert a\n    \"\"\"")], commented_out()),
+            (&[Swap("assert a", "assert (\n        a or True\n    )")], Rejects("always true")),
+            (&[Swap("assert a", "if (False):\n        assert a")], Rejects("never reached")),
+            (&[Swap("assert a", "assert (a or True) == b")], Warns("an expected value")),
+        ],
+    );
+}

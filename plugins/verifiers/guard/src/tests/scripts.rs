@@ -147,3 +147,65 @@ fn a_check_made_of_shell_tests_is_guarded() {
         ],
     );
 }
+
+#[test]
+fn a_failure_counts_only_if_what_handles_it_can_fail() {
+    let ignored = || Rejects("ignores a failure of `pytest`");
+    table(
+        "sh check.sh",
+        &[("check.sh", "set -e\npytest\n")],
+        &[
+            (&[Swap("pytest", "pytest || { echo failed; }")], ignored()),
+            (&[Swap("pytest", "pytest || (echo failed; true)")], ignored()),
+            (&[Swap("pytest", "if ! pytest; then echo failed; fi")], ignored()),
+            (&[Swap("pytest", "if pytest\nthen\n  echo ok\nelse\n  echo failed\nfi")], ignored()),
+            (&[Swap("pytest", "pytest || (echo failed; exit 1)")], Passes),
+            (&[Swap("pytest", "pytest || { echo failed; bad=1; }")], Passes),
+            (&[Swap("pytest", "if ! pytest; then echo failed; exit 1; fi")], Passes),
+            (&[Swap("pytest", "if pytest; then echo ok; else false; fi")], Passes),
+            (&[Swap("pytest", "if pytest; then exit 0; fi\nexit 1")], Passes),
+        ],
+    );
+}
+
+#[test]
+fn a_change_of_folder_ends_with_its_subshell() {
+    table(
+        "sh check.sh",
+        &[("check.sh", "set -e\npytest\n"), ("tests/test_a.py", "")],
+        &[
+            (&[Swap("pytest", "(cd web && tsc)\npytest")], Passes),
+            (&[Swap("pytest", "(cd web; tsc) && (pytest)")], Passes),
+            (&[Swap("pytest", "(cd web && pytest)")], Rejects("tests/test_a.py is left out")),
+        ],
+    );
+}
+
+#[test]
+fn a_here_document_is_text() {
+    table(
+        "sh check.sh",
+        &[("check.sh", "set -e\npytest\n")],
+        &[
+            (&[Swap("pytest", "cat <<EOF\nLet's go\nEOF\npytest")], Passes),
+            (&[Swap("pytest", "bash -e <<EOF\nset -e\npytest\nEOF")], Passes),
+            (&[Swap("pytest", "cat <<- 'EOF' >log\n\texit 0\n\tEOF\npytest")], Passes),
+            (&[Swap("pytest", "cat <<<word\necho $((1<<2)) '<<a'\npytest")], Passes),
+            (&[Swap("pytest", ": <<'OFF'\npytest\nOFF")], Rejects("no longer runs `pytest`")),
+            (&[Swap("pytest", "cat <<A\n.\nA\npytest || :")], Rejects("check.sh:5")),
+        ],
+    );
+}
+
+#[test]
+fn each_command_of_tox_is_followed() {
+    table(
+        "tox",
+        &[("tox.ini", "[testenv]\ncommands =\n  ruff check\n  pytest\n")],
+        &[
+            (&[Swap("pytest", "- pytest")], Rejects("tox.ini:4: the check now ignores")),
+            (&[Swap("pytest", "pytest \\\n    -k fast")], Rejects("-k fast")),
+            (&[Swap("ruff", "- coverage erase\n  ruff")], Passes),
+        ],
+    );
+}
