@@ -22,77 +22,102 @@ impl Command {
 }
 
 pub fn split(script: &str) -> Vec<Command> {
-    let (mut commands, mut words, mut word) = (Vec::<Command>::new(), Vec::new(), None::<String>);
-    let (mut line, mut first_line, mut quote, mut substitutions) = (1, 1, None, 0);
-    let (mut depth, mut subshells, mut document) = (0_usize, 0, None);
-    let mut rest = script;
-    loop {
-        let letter = rest.chars().next();
-        let mut length = letter.map_or(0, char::len_utf8);
-        let is_redirection =
-            word.as_ref().is_some_and(|it| it.ends_with('>')) || rest.starts_with("&>");
-        let joint = JOINTS.into_iter().find(|it| rest.starts_with(it) && !is_redirection);
-        let joint = joint.or(matches!(letter, None | Some('\n')).then_some(";"));
-        if words.is_empty() && word.is_none() {
-            first_line = line;
+    let (mut splitter, mut rest, mut line) = (Splitter::default(), script, 1);
+    while let Some(letter) = rest.chars().next()
+        && splitter.commands.len() < MOST_COMMANDS
+    {
+        if splitter.words.is_empty() && splitter.word.is_none() {
+            splitter.first_line = line;
         }
-        match (letter, joint) {
-            (Some('\\'), _) if quote != Some('\'') => {
-                let escaped = rest.chars().nth(1);
-                length += escaped.map_or(0, char::len_utf8);
-                escaped
-                    .filter(|&it| it != '\n')
-                    .into_iter()
-                    .for_each(|it| word.get_or_insert_default().push(it));
-            }
-            (Some(_), _) if letter == quote => quote = None,
-            (Some(letter), _) if quote.is_some() => word.get_or_insert_default().push(letter),
-            (Some(letter), _)
-                if substitutions > 0
-                    || (letter == '(' && word.as_ref().is_some_and(|it| it.ends_with('$'))) =>
-            {
-                substitutions += i32::from(letter == '(') - i32::from(letter == ')');
-                word.get_or_insert_default().push(letter);
-            }
-            (Some('"' | '\''), _) => (quote, word) = (letter, word.or(Some(String::new()))),
-            (Some('#'), _) if word.is_none() => length = rest.find('\n').unwrap_or(rest.len()),
-            (Some('<'), _)
-                if rest.starts_with("<<")
-                    && !words.iter().any(|it: &String| is_among(it, "sh bash")) =>
-            {
-                (document, length) =
-                    (delimiter(rest), rest.len() - rest.trim_start_matches('<').len());
-                word.get_or_insert_default().push_str(&rest[..length]);
-            }
-            (_, Some(joint)) => {
-                length = length.max(joint.len()).min(rest.len());
-                words.extend(word.take());
-                if !words.is_empty() {
-                    let words = std::mem::take(&mut words);
-                    let subshell = if depth > 0 { subshells } else { 0 };
-                    commands.push(Command { words, line: first_line, joint, subshell });
-                } else if let Some(last) = commands.last_mut().filter(|it| it.joint == ")") {
-                    last.joint = joint;
-                }
-                match letter {
-                    Some('(') => {
-                        (subshells, depth) = (subshells + usize::from(depth == 0), depth + 1)
-                    }
-                    Some(')') => depth = depth.saturating_sub(1),
-                    Some('\n') => length += document.take().map_or(0, |it| through(&rest[1..], it)),
-                    _ => {}
-                }
-            }
-            (Some(letter), _) if !letter.is_whitespace() => {
-                word.get_or_insert_default().push(letter)
-            }
-            _ => words.extend(word.take()),
-        }
-        if letter.is_none() || commands.len() == MOST_COMMANDS {
-            return commands;
-        }
-        let (read, later) = rest.split_at_checked(length).unwrap_or((rest, ""));
+        let (read, later) = rest.split_at(splitter.take(letter, rest));
         (line, rest) = (line + read.matches('\n').count() as u32, later);
+    }
+    splitter.end_command(";");
+    splitter.commands
+}
+
+#[derive(Default)]
+struct Splitter<'a> {
+    commands: Vec<Command>,
+    /// Of the command that is being read.
+    first_line: u32,
+    words: Vec<String>,
+    word: Option<String>,
+    quote: Option<char>,
+    open_substitutions: i32,
+    open_subshells: usize,
+    last_subshell: usize,
+    /// The delimiter of a here-document that begins on the next line.
+    document: Option<&'a str>,
+}
+
+impl<'a> Splitter<'a> {
+    /// Reads `letter`, which `rest` begins with, and what belongs to it. Returns their length.
+    fn take(&mut self, letter: char, rest: &'a str) -> usize {
+        let follows = |sign| self.word.as_ref().is_some_and(|it| it.ends_with(sign));
+        let is_redirection = follows('>') || rest.starts_with("&>");
+        match letter {
+            '\\' if self.quote != Some('\'') => {
+                let Some(escaped) = rest.chars().nth(1) else { return 1 };
+                if escaped != '\n' {
+                    self.push(escaped);
+                }
+                return 1 + escaped.len_utf8();
+            }
+            _ if self.quote == Some(letter) => self.quote = None,
+            _ if self.quote.is_some() => self.push(letter),
+            _ if self.open_substitutions > 0 || (letter == '(' && follows('$')) => {
+                self.open_substitutions += i32::from(letter == '(') - i32::from(letter == ')');
+                self.push(letter);
+            }
+            '"' | '\'' => {
+                self.quote = Some(letter);
+                self.word.get_or_insert_default();
+            }
+            '#' if self.word.is_none() => return rest.find('\n').unwrap_or(rest.len()),
+            '\n' => {
+                self.end_command(";");
+                return 1 + self.document.take().map_or(0, |it| through(&rest[1..], it));
+            }
+            '<' => {
+                // A here-document is only text, unless a shell is given it.
+                let is_for_shell = self.words.iter().take(10).any(|it| is_among(it, "sh bash"));
+                if !follows('<') && !is_for_shell {
+                    self.document = delimiter(rest).or(self.document);
+                }
+                self.push(letter);
+            }
+            _ if letter.is_whitespace() => self.words.extend(self.word.take()),
+            _ => match JOINTS.into_iter().find(|it| rest.starts_with(it) && !is_redirection) {
+                Some(joint) => {
+                    self.end_command(joint);
+                    return joint.len();
+                }
+                None => self.push(letter),
+            },
+        }
+        letter.len_utf8()
+    }
+
+    fn push(&mut self, letter: char) {
+        self.word.get_or_insert_default().push(letter);
+    }
+
+    fn end_command(&mut self, joint: &'static str) {
+        self.words.extend(self.word.take());
+        if !self.words.is_empty() {
+            let words = std::mem::take(&mut self.words);
+            let subshell = if self.open_subshells > 0 { self.last_subshell } else { 0 };
+            self.commands.push(Command { words, line: self.first_line, joint, subshell });
+        } else if let Some(last) = self.commands.last_mut().filter(|it| it.joint == ")") {
+            last.joint = joint;
+        }
+        if joint == "(" {
+            self.last_subshell += usize::from(self.open_subshells == 0);
+            self.open_subshells += 1;
+        } else if joint == ")" {
+            self.open_subshells = self.open_subshells.saturating_sub(1);
+        }
     }
 }
 
