@@ -7,7 +7,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 
 /// The start of the name of a file that `write_atomically` has not yet moved into place.
 pub const PARTIAL_PREFIX: &str = ".ralph-partial-";
@@ -26,14 +26,14 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let folder = target.parent().unwrap_or(Path::new("/"));
         fs::create_dir_all(folder)?;
-        let mut partial = tempfile::Builder::new()
+        let partial = tempfile::Builder::new()
             .prefix(PARTIAL_PREFIX)
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(folder)?;
         if let Ok(existing) = fs::metadata(&target) {
             partial.as_file().set_permissions(existing.permissions())?;
         }
-        partial.write_all(bytes)?;
+        partial.as_file().write_all(bytes)?;
         partial.persist(&target)?;
         Ok(())
     };
@@ -54,6 +54,20 @@ pub fn remove(path: &Path) -> Result<()> {
 pub fn create_private_folder(path: &Path) -> Result<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
     created.context(|| format!("cannot create {}", path.display()))
+}
+
+/// Git has many words for a full disk, and at times none. So the disk itself is asked.
+pub fn blame_disk(mut error: Error, folder: &Path) -> Error {
+    // The write that failed has given back what it took.
+    const NEXT_TO_NOTHING: u64 = 1 << 20;
+    if let Ok(disk) = rustix::fs::statvfs(folder)
+        && disk.f_blocks > 0
+        && (disk.f_bavail.saturating_mul(disk.f_frsize) < NEXT_TO_NOTHING
+            || (disk.f_files > 0 && disk.f_favail == 0))
+    {
+        error.hints.insert(0, format!("the disk of {} is full: make room", folder.display()));
+    }
+    error
 }
 
 pub fn sha256(bytes: &[u8]) -> String {

@@ -171,6 +171,20 @@ adapter_tests!(
 );
 
 #[test]
+fn a_followed_log_can_end_a_turn_but_is_no_sign_of_life() {
+    let (project, task) = (DROID.project(), ["loop", "Tidy", "--max-iterations=1"]);
+    let recorded = format!("{}/no-credit-retried.stderr", recordings("droid"));
+    let script = format!(r#"sed 's/^droid.log: //' '{recorded}' > "$FACTORY_LOG_FILE"; sleep 600"#);
+    project.program("droid", &script).ralph(&task).exits(4).says("plan and billing");
+    assert!(project.read(".git/ralph/runs/1/turns/1/followed.log").contains("LLM error"));
+
+    let project = DROID.project();
+    project.write("ralph.toml", "agent = 'droid'\n[limits]\nidle_timeout = '1s'");
+    project.program("droid", r#"while sleep 0.1; do echo busy >> "$FACTORY_LOG_FILE"; done"#);
+    project.ralph(&task).exits(1).says("idle_timeout");
+}
+
+#[test]
 fn custom_replays_every_recording() {
     replays_every_recording("custom");
 }

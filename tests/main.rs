@@ -9,6 +9,7 @@ mod decompose;
 mod doctor;
 mod finish;
 mod frozen;
+mod full_disk;
 mod generated;
 mod guard;
 mod init;

@@ -176,18 +176,3 @@ fn logs_are_private_and_neither_secrets_nor_escapes_get_through() {
     let mode = project.root.join(".git/ralph").metadata().unwrap().permissions().mode();
     assert_eq!(mode & 0o077, 0);
 }
-
-/// A limit on the size of files fails writes as a full disk does, and needs no privilege.
-#[test]
-fn a_disk_that_takes_no_more_stops_the_run_cleanly() {
-    for blocks in [4, 8, 16] {
-        let project = Project::looping(6, "work; claim");
-        project.ralph(&["run", "--dry-run"]).exits(0);
-        let script = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" run");
-        let ran = project.command("sh").args(["-c", &script, env!("CARGO_BIN_EXE_ralph")]).output();
-        crate::support::Ran::from(ran.unwrap()).exits(3).says("cannot write").never_says("panic");
-        project.ralph(&["run"]).exits(0);
-        assert_eq!(project.commits().len(), 6);
-        project.assert_clean();
-    }
-}

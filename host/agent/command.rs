@@ -55,6 +55,7 @@ impl Agent {
         let mut spec = Spec {
             timeout: turn.timeout,
             idle_timeout: turn.idle_timeout,
+            follow: command.followed().map(|name| places.files.join(name)),
             keep: turn.keep.clone(),
             scratch: Some(places.root.clone()),
             ..spec_for(&command, turn.directory)

@@ -14,6 +14,7 @@ use crate::process::{Flow, Source};
 pub struct Reader<'a> {
     stdout: Stream<'a>,
     stderr: Stream<'a>,
+    followed: Option<Stream<'a>>,
     parsing: Parsing<'a>,
     /// The first failure to write a log.
     trouble: Option<Error>,
@@ -21,6 +22,8 @@ pub struct Reader<'a> {
 
 struct Stream<'a> {
     channel: Channel,
+    /// Goes before each line, for a stream that has no channel of its own.
+    label: Option<String>,
     masker: Masker<'a>,
     log: Option<Log>,
     lines: Lines,
@@ -37,29 +40,35 @@ impl<'a> Reader<'a> {
         parser: Parser,
         secrets: &'a Secrets,
         logs: Option<&Path>,
+        followed: Option<&str>,
         on_event: &'a mut dyn FnMut(Event),
     ) -> Result<Self> {
-        let stream = |channel, name| {
+        let stream = |channel, name, label| {
             let log = logs.map(|folder| Log::create(folder, name)).transpose()?;
             Result::<_>::Ok(Stream {
                 channel,
+                label,
                 masker: Masker::new(secrets),
                 log,
                 lines: Lines::default(),
             })
         };
         Ok(Self {
-            stdout: stream(Channel::Stdout, "stdout.log")?,
-            stderr: stream(Channel::Stderr, "stderr.log")?,
+            stdout: stream(Channel::Stdout, "stdout.log", None)?,
+            stderr: stream(Channel::Stderr, "stderr.log", None)?,
+            followed: followed
+                .map(|name| stream(Channel::Stderr, "followed.log", Some(format!("{name}: "))))
+                .transpose()?,
             parsing: Parsing { parser, relay: Relay::new(secrets, on_event), has_faulted: false },
             trouble: None,
         })
     }
 
     pub fn read(&mut self, source: Source, bytes: &[u8]) -> Flow {
-        let stream = match source {
-            Source::Stdout => &mut self.stdout,
-            Source::Stderr => &mut self.stderr,
+        let stream = match (source, &mut self.followed) {
+            (Source::Stdout, _) => &mut self.stdout,
+            (Source::Followed, Some(followed)) => followed,
+            _ => &mut self.stderr,
         };
         // Before the adapter sees it, since a secret that it has cut short cannot be recognised.
         let masked = stream.masker.push(bytes);
@@ -77,8 +86,9 @@ impl<'a> Reader<'a> {
 
     /// The outer error is the host's own trouble, and the inner one the adapter's fault.
     pub fn finish(self, exit: &Exit) -> Result<(Result<Conclusion>, Tally)> {
-        let Self { stdout, stderr, mut parsing, trouble } = self;
-        let closed = [stdout, stderr].map(|stream| stream.close(&mut parsing));
+        let Self { stdout, stderr, followed, mut parsing, trouble } = self;
+        let streams = [stdout, stderr].into_iter().chain(followed);
+        let closed = Vec::from_iter(streams.map(|stream| stream.close(&mut parsing)));
         let Parsing { mut parser, mut relay, .. } = parsing;
         let mut conclusion = parser.finish(exit);
         if let Ok(conclusion) = &mut conclusion {
@@ -96,20 +106,24 @@ impl<'a> Reader<'a> {
 impl Stream<'_> {
     fn take(&mut self, masked: &[u8], parsing: &mut Parsing) -> Result<()> {
         let logged = self.log.as_mut().map_or(Ok(()), |log| log.push(masked));
-        self.lines.push(masked, &mut |lines| parsing.feed(self.channel, lines));
+        self.lines.push(masked, &mut |lines| parsing.feed(self.channel, &self.label, lines));
         logged
     }
 
     fn close(mut self, parsing: &mut Parsing) -> Result<()> {
         let rest = self.masker.flush();
         let logged = self.take(&rest, parsing);
-        self.lines.close(&mut |lines| parsing.feed(self.channel, lines));
+        self.lines.close(&mut |lines| parsing.feed(self.channel, &self.label, lines));
         logged.and(self.log.map_or(Ok(()), Log::close))
     }
 }
 
 impl Parsing<'_> {
-    fn feed(&mut self, channel: Channel, lines: &[&str]) {
+    fn feed(&mut self, channel: Channel, label: &Option<String>, lines: &[&str]) {
+        if let Some(label) = label {
+            let labelled = Vec::from_iter(lines.iter().map(|line| [label, *line].concat()));
+            return self.feed(channel, &None, &Vec::from_iter(labelled.iter().map(String::as_str)));
+        }
         // The parser gives its fault again when it is asked to finish.
         let events = self.parser.feed(channel, lines).inspect_err(|_| self.has_faulted = true);
         self.relay.pass(events.into_iter().flatten().chain(notices(&mut self.parser)));

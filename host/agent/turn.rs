@@ -65,7 +65,7 @@ impl Agent {
         let Invocation { command, spec, .. } = invocation;
         scratch.write(&command.files)?;
 
-        let mut reader = Reader::new(parser, secrets, logs, on_event)?;
+        let mut reader = Reader::new(parser, secrets, logs, command.followed(), on_event)?;
         let ending = match process::stream(&spec, stop, &mut |from, bytes| reader.read(from, bytes))
         {
             Err(cause) if lies_with_command(&cause) => {

@@ -99,7 +99,7 @@ impl Package {
         let ending = process::stream(&cargo, &Stop::default(), &mut |source, bytes| {
             match source {
                 Source::Stdout => messages.extend_from_slice(bytes),
-                Source::Stderr => {
+                Source::Stderr | Source::Followed => {
                     said.extend_from_slice(bytes);
                     let _ = std::io::stderr().write_all(bytes);
                 }

@@ -3,6 +3,7 @@
 use super::Engine;
 use super::brake::Halt;
 use crate::error::{Error, Exit, Result};
+use crate::files;
 use crate::journal::event::{Ending, Event, Job, Listed, Outcome, Role, Status};
 use crate::text::count;
 
@@ -28,6 +29,9 @@ impl Engine<'_> {
         if outcome == Outcome::Blocked && self.site.nature.role == Role::Worker {
             cause =
                 cause.hint("`ralph story done|skip|reopen ID` decides, and `ralph resume` goes on");
+        }
+        if outcome == Outcome::Error {
+            cause = files::blame_disk(cause, &self.site.main.git.root);
         }
         if self.setting.isolated {
             if can_go_on { self.save_lanes()? } else { self.remove_lanes()? }

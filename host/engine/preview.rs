@@ -3,11 +3,12 @@
 use serde_json::json;
 
 use super::caller::Call;
+use super::start::skip_as_before;
 use super::{Crew, Launch};
 use crate::agent::mask;
 use crate::error::{Exit, Result};
 use crate::git::Worktree;
-use crate::journal::event::{Job, Status};
+use crate::journal::event::Job;
 use crate::journal::{Progress, Store};
 use crate::process::Stop;
 use crate::ui::say;
@@ -27,12 +28,7 @@ pub fn preview(launch: Launch) -> Result<Exit> {
         }
     }
     let mut work = work::open(&launch.job, &place, &|key| place.read(key), false)?;
-    let skipped = Store::of(&git).skipped()?;
-    for item in work.items().into_iter().filter(|item| item.state == Status::Open) {
-        if work.nature().separate_items && skipped.contains(&(item.id.clone(), item.title)) {
-            work.mark(&item.id, Status::Skipped, "")?;
-        }
-    }
+    skip_as_before(&mut *work, &Store::of(&git), |_| false)?;
     let role = work.nature().role;
     let crew = Crew::assemble(&git.root, &launch.flags, role)?;
     let Some(item) = work.next(&|_| true) else {

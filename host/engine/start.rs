@@ -10,9 +10,9 @@ use super::site::{self, Checkout, Site};
 use super::{Crew, Engine, branch, recovery};
 use crate::config::{self, Overrides};
 use crate::error::{Context, Error, Exit, Result};
-use crate::files::PARTIAL_PREFIX;
+use crate::files::{self, PARTIAL_PREFIX};
 use crate::git::Worktree;
-use crate::journal::event::{Budget, Job, Request, Role, Setting, Status};
+use crate::journal::event::{Budget, Job, Listed, Request, Role, Setting, Status};
 use crate::journal::{self, Display, Letter, Recorder, RunFolder, State, Store};
 use crate::ui::{self, ask, say};
 use crate::work::{self, Place, Stories, Work};
@@ -51,6 +51,15 @@ type Unfinished = Option<(RunFolder, State)>;
 pub fn run(root: &Path, json: bool, settle: impl FnOnce() -> Result<Launch>) -> Result<Exit> {
     let git = Worktree::open(root)?;
     journal::refuse_worker(root)?;
+    run_in(git, root, json, settle).map_err(|error| files::blame_disk(error, root))
+}
+
+fn run_in(
+    git: Worktree,
+    root: &Path,
+    json: bool,
+    settle: impl FnOnce() -> Result<Launch>,
+) -> Result<Exit> {
     let store = Store::of(&git);
     let command = std::env::args_os().nth(1).unwrap_or_default();
     let _lock = store.lock(&format!("ralph {}", command.display()))?;
@@ -244,33 +253,28 @@ impl Start<'_> {
     /// Restores what only the journal knows: a plan has no mark for blocked or skipped, and a task
     /// has no file.
     fn carry_over(&self, work: &mut dyn Work, unfinished: &Unfinished) -> Result<()> {
-        let skipped = self.store.skipped()?;
+        let state = unfinished.as_ref().map(|(_, state)| state);
+        let known = |item: &Listed| {
+            let lists = |state: &&State| {
+                state.listed.iter().any(|it| it.id == item.id && it.title == item.title)
+            };
+            state
+                .filter(|state| state.items.contains_key(&item.id))
+                .filter(lists)?
+                .items
+                .get(&item.id)
+        };
         let separate = work.nature().separate_items;
         for item in work.items().into_iter().filter(|item| item.state == Status::Open) {
-            let is_known = |state: &&State| {
-                state.items.contains_key(&item.id)
-                    && state.listed.iter().any(|it| it.id == item.id && it.title == item.title)
+            let is_lost = |status: &Status| match separate {
+                true => matches!(status, Status::Blocked | Status::Skipped),
+                false => item.id == work::TASK,
             };
-            let state = unfinished.as_ref().map(|(_, state)| state).filter(is_known);
-            let progress = state.and_then(|state| state.items.get(&item.id));
-            let is_under_way = progress.is_some_and(|progress| progress.started.is_some());
-            match progress.and_then(|progress| progress.settled) {
-                Some(status @ (Status::Blocked | Status::Skipped)) if separate => {
-                    work.mark(&item.id, status, "")?;
-                }
-                Some(status) if !separate && item.id == work::TASK => {
-                    work.mark(&item.id, status, "")?
-                }
-                _ if separate
-                    && !is_under_way
-                    && skipped.contains(&(item.id.clone(), item.title)) =>
-                {
-                    work.mark(&item.id, Status::Skipped, "")?;
-                }
-                _ => {}
+            if let Some(status) = known(&item).and_then(|it| it.settled).filter(is_lost) {
+                work.mark(&item.id, status, "")?;
             }
         }
-        Ok(())
+        skip_as_before(work, &self.store, |item| known(item).is_some_and(|it| it.started.is_some()))
     }
 
     fn setting(
@@ -309,4 +313,19 @@ impl Start<'_> {
             inbox_position,
         })
     }
+}
+
+/// A story that a person skipped in an earlier run stays skipped.
+pub(super) fn skip_as_before(
+    work: &mut dyn Work,
+    store: &Store,
+    is_under_way: impl Fn(&Listed) -> bool,
+) -> Result<()> {
+    let (skipped, separate) = (store.skipped()?, work.nature().separate_items);
+    for item in work.items().into_iter().filter(|it| separate && it.state == Status::Open) {
+        if !is_under_way(&item) && skipped.contains(&(item.id.clone(), item.title)) {
+            work.mark(&item.id, Status::Skipped, "")?;
+        }
+    }
+    Ok(())
 }

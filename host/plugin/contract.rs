@@ -45,6 +45,13 @@ pub enum Kind {
     Verifier,
 }
 
+impl Command {
+    /// The scratch file that is to be read while the command runs.
+    pub fn followed(&self) -> Option<&str> {
+        self.extras.iter().find(|(name, _)| name == "follow").map(|(_, file)| file.as_str())
+    }
+}
+
 impl Kind {
     pub(super) fn with_article(self) -> &'static str {
         match self {

@@ -130,8 +130,8 @@ pub fn permit(
     let is_plain = |name: &str| {
         kind == Kind::Adapter && !matches!(name, "" | "." | "..") && !name.contains(['/', '\0'])
     };
-    let mut files = command.files.iter().map(|file| &file.name).chain(&command.collect);
-    match files.find(|name| !is_plain(name)) {
+    let files = command.files.iter().map(|file| &file.name).chain(&command.collect);
+    match files.map(String::as_str).chain(command.followed()).find(|name| !is_plain(name)) {
         None => Ok(()),
         Some(name) => refuse(
             format!("asked for the scratch file `{}`, which it may not have", one_line(name, 60)),

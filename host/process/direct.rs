@@ -24,7 +24,7 @@ pub fn output(spec: &Spec) -> io::Result<Captured> {
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let in_time = read_to_end(child, pipes, spec.timeout, &mut |source, bytes| match source {
         Source::Stdout => stdout.extend_from_slice(bytes),
-        Source::Stderr => stderr.extend_from_slice(bytes),
+        Source::Stderr | Source::Followed => stderr.extend_from_slice(bytes),
     });
     if !matches!(in_time, Ok(true)) {
         let _ = kill_process_group(child, Signal::KILL);

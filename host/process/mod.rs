@@ -6,6 +6,7 @@
 
 mod direct;
 mod excerpt;
+mod follow;
 mod launch;
 mod pipes;
 mod protocol;

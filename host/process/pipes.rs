@@ -16,6 +16,8 @@ const USUAL_PIPE: usize = 64 << 10;
 pub enum Source {
     Stdout,
     Stderr,
+    /// The file that a supervised command's `follow` names.
+    Followed,
 }
 
 pub type Sink<'a> = dyn FnMut(Source, &[u8]) + 'a;

@@ -24,6 +24,8 @@ pub struct Spec {
     pub timeout: Option<Duration>,
     /// How long it may go without any output.
     pub idle_timeout: Option<Duration>,
+    /// A file whose growth is output too, but no sign of life for `idle_timeout`.
+    pub follow: Option<PathBuf>,
     /// If ralph has died, the supervisor copies each first path to the second once the tree is
     /// gone, which tells the command's edits from later ones. A missing file is copied as empty.
     pub keep: Vec<(PathBuf, PathBuf)>,

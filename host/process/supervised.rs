@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::excerpt::Excerpt;
+use super::follow::Follower;
 use super::launch::reap;
 use super::pipes::{Pipes, Source, deadline, exclude_other_launches};
 use super::protocol::{self, GRACE, Job, Order, PERSISTENCE, Report};
@@ -38,7 +39,7 @@ pub fn capture(spec: &Spec, stop: &Stop, limit_bytes: usize) -> io::Result<Captu
     let ending = stream(spec, stop, &mut |source, bytes| {
         match source {
             Source::Stdout => stdout.push(bytes),
-            Source::Stderr => stderr.push(bytes),
+            Source::Stderr | Source::Followed => stderr.push(bytes),
         }
         Flow::Continue
     })?;
@@ -63,6 +64,7 @@ pub fn stream(
     }
     let (mut supervisor, mut pipes, alarm) = Supervisor::start(spec, stop)?;
     let mut watch = Watch::new(spec, Instant::now());
+    let mut follower = spec.follow.as_deref().map(Follower::new);
     let mut cause = None;
     loop {
         // Taken before reading, so that our own slowness is never held against the command.
@@ -72,11 +74,15 @@ pub fn stream(
             None if stop.is_requested() => Some(now),
             None => watch.next_limit().map(|(at, _)| at),
         };
+        let wake = wake.into_iter().chain(follower.as_ref().map(|it| it.due_at)).min();
         let others = [supervisor.socket.as_fd(), alarm.as_fd()];
         let [reported, alarmed] = pipes.turn(others, wake, &mut |source, bytes| {
             let flow = on_output(source, bytes);
             watch.heard(flow, Instant::now());
         })?;
+        if let Some(follower) = follower.as_mut().filter(|it| reported || now >= it.due_at) {
+            watch.dismiss(on_output(Source::Followed, &follower.read()), now);
+        }
         if reported || supervisor.give_up_at.is_some_and(|at| now >= at) {
             let report = supervisor.finish(reported)?;
             pipes.drain(&mut |source, bytes| _ = on_output(source, bytes))?;
@@ -118,6 +124,10 @@ impl Watch {
 
     fn heard(&mut self, flow: Flow, now: Instant) {
         self.idle_at = deadline(now, self.idle_timeout);
+        self.dismiss(flow, now);
+    }
+
+    fn dismiss(&mut self, flow: Flow, now: Instant) {
         let dismissal = match flow {
             Flow::Continue => None,
             Flow::Finished => Some((now + LINGER, Ending::Lingered)),

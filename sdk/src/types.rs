@@ -226,6 +226,14 @@ impl Command {
         self.collect.push(name.into());
         self
     }
+
+    /// Has the host read one file of the scratch folder while the agent runs. Each line arrives on
+    /// standard error, after the file's name and `: `.
+    pub fn follow(mut self, name: &str) -> Self {
+        self.extras.retain(|(key, _)| key != "follow");
+        self.extras.push(("follow".into(), name.into()));
+        self
+    }
 }
 
 impl ExitStatus {

@@ -1,8 +1,12 @@
 //! Factory's Droid, by way of `droid exec --output-format stream-json`.
 
+mod log;
+
 use ralph_adapter_common::{Failure, Field, Settings, Tokens, Turn};
 use ralph_plugin_sdk::adapter::{Access, Channel, Conclusion, Event, Exit, Outcome, Request};
 use ralph_plugin_sdk::{Adapter, AgentInfo, Command, ExitStatus, Manifest, Result, export_adapter};
+
+use self::log::{Log, Retry};
 
 /// Its own read-only mode runs any command that the model calls harmless.
 const READ_ONLY: [&str; 2] = ["--only-tools", "Read,Grep,Glob,LS"];
@@ -12,6 +16,7 @@ const TOKENS: [&str; 4] =
 
 pub struct Droid {
     turn: Turn,
+    log: Log,
     /// It was asked to resume a conversation, and has printed no event yet.
     resuming: bool,
 }
@@ -24,7 +29,7 @@ impl Adapter for Droid {
         let agent = AgentInfo::new("droid", "npm install -g droid", login)
             .tested_version("0.225.2")
             .skills_directory(".factory/skills");
-        ralph_adapter_common::manifest("Factory Droid", agent)
+        ralph_adapter_common::manifest("Factory Droid", agent).env(log::VARIABLE)
     }
 
     fn command(request: &Request, settings: Settings) -> Result<Command> {
@@ -39,15 +44,20 @@ impl Adapter for Droid {
             .option("--model", request.model.as_deref())
             .option("--session-id", request.session_id())
             .args(&request.args)
+            .env(log::VARIABLE, request.scratch_path(log::FILE))
+            .follow(log::FILE)
             .stdin(&request.prompt))
     }
 
     fn start(request: &Request) -> Self {
-        Self { turn: Turn::new(request), resuming: request.resume.is_some() }
+        Self { turn: Turn::new(request), log: Log::default(), resuming: request.resume.is_some() }
     }
 
     fn line(&mut self, channel: Channel, line: &str, events: &mut Vec<Event>) {
-        if let Some(event) = self.turn.event(channel, line) {
+        let logged = line.strip_prefix(log::FILE).and_then(|line| line.strip_prefix(": "));
+        if let Some(line) = logged.filter(|_| channel == Channel::Stderr) {
+            self.log(line);
+        } else if let Some(event) = self.turn.event(channel, line) {
             self.resuming = false;
             self.event(event);
         }
@@ -65,6 +75,16 @@ impl Adapter for Droid {
 }
 
 impl Droid {
+    fn log(&mut self, line: &str) {
+        if let Some(Retry { failure, is_first }) = self.log.line(line) {
+            // A sub-agent's progress shows nowhere else.
+            if is_first && !self.turn.has_given_up() {
+                self.turn.progress();
+            }
+            self.turn.retry(failure);
+        }
+    }
+
     fn event(&mut self, event: Field) {
         match event.get("type").name() {
             "system" => self.turn.session(event.get("session_id")),

@@ -25,6 +25,7 @@ const EVERY_AGENT: &[(&str, Trial)] = &[
     ("resume", resume::across_iterations),
     ("read-only", oracle::cannot_write),
     ("wrong-key", stopping::wrong_key),
+    ("no-credit", stopping::no_credit),
     ("cancel", stopping::cancel_in_a_tool),
 ];
 

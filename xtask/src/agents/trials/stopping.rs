@@ -35,6 +35,15 @@ pub fn wrong_key(project: &Project, vendors: &[Vendor]) -> Result<()> {
     Ok(())
 }
 
+/// Left to themselves, some go on retrying this for minutes.
+pub fn no_credit(project: &Project, vendors: &[Vendor]) -> Result<()> {
+    set_up(project, &vendors[0])?;
+    project.script(&[json!({ "error": "no-credit" })])?;
+    let outcomes = project.ralph(&["run", "--json"], 4)?.each("turn_ended", "outcome");
+    ensure!(outcomes == ["unauthorized"], "the turns ended in {outcomes:?}");
+    Ok(())
+}
+
 pub fn cancel_in_a_tool(project: &Project, vendors: &[Vendor]) -> Result<()> {
     set_up(project, &vendors[0])?;
     // Told to stop, droid kills its tool and goes on with the turn, so it reaches the claim.

@@ -1,0 +1,59 @@
+//! Reading a file as it grows, for a command that tells of its trouble only in a log.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+const INTERVAL: Duration = Duration::from_millis(200);
+/// So that a flood cannot hold up the command's own output or its limits.
+const MOST_AT_ONCE: u64 = 1 << 20;
+
+pub struct Follower<'a> {
+    path: &'a Path,
+    position: u64,
+    pub due_at: Instant,
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(path: &'a Path) -> Self {
+        Self { path, position: 0, due_at: Instant::now() + INTERVAL }
+    }
+
+    /// What was added since the last call. The file may come late, and may be begun anew.
+    pub fn read(&mut self) -> Vec<u8> {
+        self.due_at = Instant::now() + INTERVAL;
+        let mut added = Vec::new();
+        // Opening a named pipe would never end.
+        let Some(metadata) = self.path.metadata().ok().filter(|it| it.is_file()) else {
+            return added;
+        };
+        if metadata.len() < self.position {
+            self.position = 0;
+        }
+        let _ = File::open(self.path).and_then(|mut file| {
+            file.seek(SeekFrom::Start(self.position))?;
+            file.take(MOST_AT_ONCE).read_to_end(&mut added)
+        });
+        self.position += added.len() as u64;
+        added
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_byte_is_read_once_though_the_file_comes_late_and_is_rotated() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("log");
+        let mut follower = Follower::new(&path);
+        assert_eq!(follower.read(), b"");
+        for (contents, added) in [("one", "one"), ("one two", " two"), ("one two", ""), ("3", "3")]
+        {
+            std::fs::write(&path, contents).unwrap();
+            assert_eq!(follower.read(), added.as_bytes());
+        }
+    }
+}
