@@ -194,3 +194,15 @@ fn at_a_terminal_a_person_chooses_or_else_the_recommendation_is_taken() {
     command.env("RALPH_ANSWER_TIMEOUT", "200ms");
     Terminal::start(command).expect("(recommended)").expect("trying another way").exits(0);
 }
+
+#[test]
+fn what_the_checks_rewrite_each_time_is_no_work() {
+    for (work, code, state) in [("", 1, "open"), ("work;", 0, "done")] {
+        let project = Project::looping(1, "");
+        let check = "\n[[verify]]\nrun = 'echo ran >> runs.log'\n";
+        project.script(&format!("{work} echo ran >> runs.log; claim"), check);
+        project.write("runs.log", "").commit("track the log");
+        project.ralph(&["run", "--max-iterations", "1"]).exits(code).says("rewrite runs.log");
+        assert_eq!(project.states(), state);
+    }
+}

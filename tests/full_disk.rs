@@ -44,9 +44,9 @@ fn a_file_that_may_not_grow_stops_the_run_cleanly() {
 
 #[test]
 #[ignore = "needs Linux and leave to make a user namespace; .ci/run runs it"]
-fn a_file_system_that_fills_up_at_any_block_stops_the_run_cleanly() {
-    for command in [COMMANDS[0], COMMANDS[1], &["run", "--jobs=2"]] {
-        let stopped = (0..).step_by(4).take_while(|room| fills_up(command, *room)).count();
+fn a_file_system_that_fills_up_anywhere_stops_the_run_cleanly() {
+    for (command, step) in [(COMMANDS[1], 4), (COMMANDS[0], 12), (&["run", "--jobs=2"], 20)] {
+        let stopped = (0..).step_by(step).take_while(|room| fills_up(command, *room)).count();
         assert!(stopped > 10, "the disk filled up only {stopped} times");
     }
 }

@@ -1,5 +1,7 @@
 //! From a claim to a verdict. What is committed is exactly the tree that the verifiers passed.
 
+use std::collections::HashSet;
+
 use super::commit::{Attempt, Stamped};
 use super::lane::Lane;
 use super::review::Review;
@@ -111,7 +113,7 @@ impl Engine<'_> {
     fn hear(&self, lane: &Lane, case: &Case, tree: &mut Oid) -> Result<Judgement> {
         let (git, item) = (lane.git(), case.item.unwrap_or_default());
         let has_worked = !self.site.nature.separate_items || self.progress(item).changed;
-        let is_unchanged = !has_worked || case.base == tree;
+        let mut is_unchanged = !has_worked || case.base == tree;
         let (reviewers, checks): (Vec<_>, Vec<_>) =
             case.verifiers.iter().partition(|verifier| verifier.oracle.is_some());
         let has_own_check =
@@ -127,6 +129,11 @@ impl Engine<'_> {
             let judgement = self.run_verifiers(lane, case, tree, &checks, &mut verdicts);
             let after = git.snapshot(tree)?;
             if after != *tree && is_last {
+                // An agent that only ran the checks has changed these files too.
+                let restless: HashSet<_> =
+                    git.changes(tree, &after)?.into_iter().map(|it| it.path).collect();
+                is_unchanged |=
+                    git.changes(case.base, tree)?.iter().all(|it| restless.contains(&it.path));
                 self.take_back_leavings(lane, tree, &after)?;
             }
             let is_settled = after == *tree || is_last;
