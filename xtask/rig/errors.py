@@ -39,7 +39,7 @@ def response(vendor: str, step: Json) -> tuple[int, Json, dict[str, str]]:
     )
     if kind == "rate-limit":
         error["details"] = [{"@type": rpc + "RetryInfo", "retryDelay": f"{wait}s"}]
-    elif status == 429:
+    elif kind == "usage-limit":
         violations = [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}]
         error["details"] = [{"@type": rpc + "QuotaFailure", "violations": violations}]
     return status, {"error": error}, headers

@@ -30,6 +30,7 @@ const OVERRULING: &[(Outcome, &[&str])] = &[
         Outcome::Unauthorized,
         &[
             "credit balance",
+            "credits are depleted",
             "insufficient balance",
             "insufficient credits",
             "insufficient_quota",
@@ -223,6 +224,7 @@ mod tests {
             (Some(400), "prompt is too long: 9 tokens > 8 maximum", Outcome::ContextOverflow),
             (Some(400), "API key not valid.", Outcome::Unauthorized),
             (Some(503), "The authentication service is down", Outcome::Transient),
+            (Some(429), "Your prepayment credits are depleted.", Outcome::Unauthorized),
             (None, "402 Pay up", Outcome::Unauthorized),
             (None, "unexpected status 502 Bad Gateway", Outcome::Transient),
             (None, "getaddrinfo ENOTFOUND example.com", Outcome::Transient),
