@@ -1,7 +1,7 @@
 //! Reading and replacing files so that a crash leaves the old contents or the new.
 
 use std::fs::{self, DirBuilder, Permissions};
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
@@ -18,6 +18,18 @@ pub fn read_optional(path: &Path) -> Result<Option<Vec<u8>>> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         other => other.map(Some).context(|| format!("cannot read {}", path.display())),
     }
+}
+
+/// Whether `path` is a file with just these bytes. A long one is never in memory whole.
+pub fn holds(path: &Path, bytes: &[u8]) -> bool {
+    let mut buffer = [0; 64 * 1024];
+    path.metadata().is_ok_and(|it| it.is_file() && it.len() == bytes.len() as u64)
+        && fs::File::open(path).is_ok_and(|mut file| {
+            bytes.chunks(buffer.len()).all(|part| {
+                let found = &mut buffer[..part.len()];
+                file.read_exact(found).is_ok() && found == part
+            })
+        })
 }
 
 /// Replaces a file whole, keeping its mode and writing through a link. Makes missing folders.
@@ -38,6 +50,15 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
         Ok(())
     };
     write().context(|| format!("cannot write {}", path.display()))
+}
+
+/// Adds to a file that is `length` bytes long. On failure it stays as it was.
+pub fn append(path: &Path, length: usize, added: &[u8]) -> std::io::Result<()> {
+    if !path.metadata().is_ok_and(|it| it.is_file() && it.len() == length as u64) {
+        return Err(ErrorKind::InvalidData.into());
+    }
+    let mut file = fs::File::options().append(true).open(path)?;
+    file.write_all(added).inspect_err(|_| _ = file.set_len(length as u64))
 }
 
 /// Removes a file or a folder with all it holds. One that is already gone is no error.

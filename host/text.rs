@@ -69,6 +69,21 @@ pub fn shell_word(text: &str) -> String {
     shlex::try_quote(&text).map(Into::into).unwrap_or_default()
 }
 
+/// A path as a message names it: from the current folder, if it is below that.
+pub fn shown_path(path: &std::path::Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
+}
+
+/// A count in a few characters.
+pub fn roughly(count: u64) -> String {
+    match count {
+        ..10_000 => count.to_string(),
+        10_000..1_000_000 => format!("{:.1}k", count as f64 / 1e3),
+        _ => format!("{:.2}M", count as f64 / 1e6),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

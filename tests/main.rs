@@ -14,6 +14,7 @@ mod generated;
 mod guard;
 mod init;
 mod lint;
+mod long_files;
 mod oracle;
 mod parallel;
 mod planning;

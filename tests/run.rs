@@ -76,20 +76,6 @@ fn the_prompt_does_not_grow_with_the_plan_or_the_log() {
 }
 
 #[test]
-fn a_long_plan_and_log_are_committed_whole() {
-    let project =
-        Project::looping(3000, r#"work; [ $turn = 2 ] && echo learned >> progress.txt; claim"#);
-    let log = "## 2026-01-01 - X\nAn entry.\n---\n".repeat(20_000);
-    project.write("progress.txt", &log).ralph(&["run", "--max-iterations", "4"]).exits(1);
-    let committed = project.git(&["show", "HEAD:progress.txt"]);
-    let added = committed.strip_prefix(&log).unwrap();
-    assert_eq!(["Verified", "learned"].map(|word| added.matches(word).count()), [4, 1]);
-    assert_eq!(project.git(&["show", "HEAD:prd.json"]).matches("true").count(), 4);
-    assert_eq!(project.read(".git/ralph/runs/1/kept/progress.txt").trim_end(), committed);
-    project.assert_clean();
-}
-
-#[test]
 fn a_dry_run_shows_the_first_turn_and_changes_nothing() {
     let project = Project::looping(1, GOOD);
     let shown =

@@ -11,6 +11,7 @@ use crate::journal::event::Job;
 use crate::material::{self, Material};
 use crate::plan::{self, Proposal, archive};
 use crate::plugin::Plugins;
+use crate::text::shown_path;
 use crate::ui::say;
 use crate::work::decomposition::{FILE_NAME, Tree};
 use crate::{files, input, prompts, setup};
@@ -110,7 +111,7 @@ fn begin(root: &Path, mut tree: Tree, name: &str) -> Result<()> {
     let path = root.join(FILE_NAME);
     if let Some(former) = files::read_optional(&path)? {
         let folder = archive::store(root, "decomposition", &[(FILE_NAME, &former)])?;
-        say::note(&format!("Archived the former {FILE_NAME} in {}", plan::shown_path(&folder)));
+        say::note(&format!("Archived the former {FILE_NAME} in {}", shown_path(&folder)));
     }
     tree.name = Some(name.to_owned());
     files::write_atomically(&path, &tree.to_bytes())

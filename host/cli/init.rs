@@ -9,7 +9,7 @@ use crate::git::Worktree;
 use crate::plugin::Plugins;
 use crate::plugin::contract::Access;
 use crate::setup::{self, Ask, Choices, Given};
-use crate::text::shell_word;
+use crate::text::{shell_word, shown_path};
 use crate::ui::say;
 use crate::{files, input, plan, prompts};
 
@@ -88,11 +88,11 @@ pub fn run(args: Args) -> Result<Exit> {
     let skills = if wants_skills { setup::skills::files(&worker.plugin)? } else { Vec::new() };
 
     files::write_atomically(&root.join(config::FILE_NAME), &file)?;
-    say::note(&format!("Wrote {}", plan::shown_path(&root.join(config::FILE_NAME))));
+    say::note(&format!("Wrote {}", shown_path(&root.join(config::FILE_NAME))));
     setup::ignore_own_folders(&root)?;
     write_once(&setup::prompt_path(&root, &choices.name), prompts::STORY_INSTRUCTIONS)?;
     let launcher = setup::write_launcher(&root, &choices.name, &choices.run_arguments())?;
-    say::note(&format!("Wrote {}", plan::shown_path(&launcher)));
+    say::note(&format!("Wrote {}", shown_path(&launcher)));
     for (path, text) in skills {
         write_once(&root.join(path), text)?;
     }
@@ -106,10 +106,10 @@ pub fn run(args: Args) -> Result<Exit> {
 /// Once it is there, the file is the user's to edit.
 fn write_once(path: &Path, text: &str) -> Result<()> {
     if path.symlink_metadata().is_ok() {
-        say::note(&format!("Kept {}", plan::shown_path(path)));
+        say::note(&format!("Kept {}", shown_path(path)));
     } else {
         files::write_atomically(path, text.as_bytes())?;
-        say::note(&format!("Wrote {}", plan::shown_path(path)));
+        say::note(&format!("Wrote {}", shown_path(path)));
     }
     Ok(())
 }
@@ -126,5 +126,5 @@ fn say_what_comes_next(config: &Config, launcher: &Path) {
     if plan::find(&config.root, config.prd.as_deref()).is_err() {
         say::note("  ralph plan \"what to build\"");
     }
-    say::note(&format!("  {} [max_iterations]", shell_word(&plan::shown_path(launcher))));
+    say::note(&format!("  {} [max_iterations]", shell_word(&shown_path(launcher))));
 }

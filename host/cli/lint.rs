@@ -8,7 +8,7 @@ use crate::config::{Config, Overrides, project_root};
 use crate::error::{Exit, Result};
 use crate::input;
 use crate::plan::{self, Problem};
-use crate::text::count;
+use crate::text::{count, shown_path};
 use crate::ui::say;
 
 #[derive(clap::Args)]
@@ -30,7 +30,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let path = plan::find(&root, chosen.as_deref())?;
     let problems = plan::lint(input::read_bytes(&path)?, &path)?;
     let errors = problems.iter().filter(|problem| problem.is_error).count();
-    let (file, warnings) = (plan::shown_path(&path), problems.len() - errors);
+    let (file, warnings) = (shown_path(&path), problems.len() - errors);
     if args.json {
         let problems: Vec<_> = problems.iter().map(as_json).collect();
         say::json(

@@ -11,7 +11,7 @@ use crate::git::Worktree;
 use crate::journal::event::Job;
 use crate::plan::{self, Draft, Plan, Proposal, archive, progress};
 use crate::setup::Ask;
-use crate::text::{count, one_line};
+use crate::text::{count, one_line, shown_path};
 use crate::ui::say;
 use crate::work::planning::Planning;
 use crate::{files, input};
@@ -84,7 +84,7 @@ pub fn adopt(root: &Path, Proposal { draft, doubts }: &Proposal) -> Result<()> {
     files::write_atomically(&path, &draft.to_bytes())?;
     doubts.iter().take(20).for_each(|doubt| say::warning(doubt));
     let stories = count(draft.user_stories.len(), "story", "stories");
-    say::note(&format!("Wrote {}: {stories} for {}", plan::shown_path(&path), draft.branch_name));
+    say::note(&format!("Wrote {}: {stories} for {}", shown_path(&path), draft.branch_name));
     say::note("Next: ralph run");
     Ok(())
 }

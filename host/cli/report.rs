@@ -6,7 +6,7 @@ use crate::error::{Exit, Result};
 use crate::files;
 use crate::git::Worktree;
 use crate::journal::Store;
-use crate::plan::shown_path;
+use crate::text::shown_path;
 use crate::ui::report::Report;
 use crate::ui::say;
 

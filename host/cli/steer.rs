@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use crate::config::project_root;
-use crate::error::{Error, Exit, Result};
+use crate::error::{Exit, Result};
 use crate::git::Worktree;
 use crate::journal::event::Request;
 use crate::journal::{self, Store};
 use crate::ui::say;
 
-const HINT_BYTES: usize = 16 * 1024;
 pub const BETWEEN_LOOKS: Duration = Duration::from_millis(25);
 
 #[derive(clap::Args)]
@@ -64,10 +63,6 @@ pub fn cancel(Cancel { after_iteration }: Cancel) -> Result<Exit> {
 
 pub fn hint(Hint { text }: Hint) -> Result<Exit> {
     let text = text.join(" ").trim().to_owned();
-    if text.is_empty() || text.len() > HINT_BYTES {
-        return Err(Error::new(format!("a hint is 1 to {HINT_BYTES} bytes long"))
-            .hint("put long advice in a file, and name that in the hint"));
-    }
     open()?.1.post(Request::Hint { text })?;
     say::note("The next prompt will have it.");
     Ok(Exit::Done)

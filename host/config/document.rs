@@ -10,7 +10,7 @@ use super::conform::{self, Fault};
 use super::format::{VERSION, schema};
 use crate::error::{Error, Result};
 use crate::input::{self, LineIndex};
-use crate::plan::shown_path;
+use crate::text::shown_path;
 
 #[derive(Default)]
 pub struct Document {

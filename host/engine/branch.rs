@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::git::{Difference, Worktree};
 use crate::journal::Store;
 use crate::plan::{self, Mark, Plan, Story, archive, progress};
-use crate::text::some_of;
+use crate::text::{shown_path, some_of};
 use crate::ui::say;
 use crate::work::{Contents, Stories, bytes};
 use crate::{files, setup};
@@ -87,7 +87,7 @@ pub fn archive(git: &Worktree, branch: &str, plan: &Contents, log: &Contents) ->
         tree = git.with_file(&tree, &inside.join(name), contents)?;
     }
     git.save("archive", &tree, None, &format!("the plan of {branch}"))?;
-    say::note(&format!("Archived the former plan in {}", plan::shown_path(&folder)));
+    say::note(&format!("Archived the former plan in {}", shown_path(&folder)));
     Ok(())
 }
 

@@ -70,9 +70,13 @@ fn are_last_words(before: &str, after: &str) -> bool {
     is_decoration(after) && !quoted && !words.any(hedges)
 }
 
+/// The words in and after the last tag come first, since a short view shows only the start.
 fn reason(message: &str) -> String {
-    let text = TAG.replace_all(message, "$2");
-    text.trim().trim_start_matches([':', ' ']).to_owned()
+    let (earlier, last) =
+        message.split_at(TAG.find_iter(message).last().map_or(0, |it| it.start()));
+    let words = |text| TAG.replace_all(text, "$2").trim().trim_start_matches([':', ' ']).to_owned();
+    let last = Some(words(last)).filter(|last| !is_decoration(last)).unwrap_or_default();
+    format!("{last}\n\n{}", words(earlier)).trim().to_owned()
 }
 
 #[cfg(test)]
@@ -132,6 +136,8 @@ mod tests {
         ] {
             assert_eq!(read(message), Some(Promise::Blocked("No API key.".into())), "{message}");
         }
+        let cause_first = Promise::Blocked("No API key.\n\nI looked.".into());
+        assert_eq!(read("I looked.\n<promise>BLOCKED</promise> No API key."), Some(cause_first));
     }
 
     proptest! {

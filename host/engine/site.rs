@@ -4,11 +4,8 @@
 //! Locks are taken in this order: a checkout's `shown`, the kept copies, the work, the recorder.
 
 use std::fs::{self, Permissions};
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, SystemTime};
 
 use crate::error::{Context, Result};
 use crate::git::Worktree;
@@ -45,10 +42,7 @@ impl Checkout {
         for (key, contents) in
             files.into_iter().filter(|(key, _)| !self.is_lane || key.is_relative())
         {
-            let path = self.git.top.join(&key);
-            if update(&path, shown.get(&key), &contents)? && bytes(&contents).is_some_and(is_long) {
-                backdate(&path);
-            }
+            update(&self.git.top.join(&key), shown.get(&key), &contents)?;
             shown.insert(key, contents);
         }
         Ok(())
@@ -67,34 +61,16 @@ pub fn replace(path: &Path, contents: &Contents) -> Result<()> {
     bytes(contents).map_or(Ok(()), |contents| files::write_atomically(path, contents))
 }
 
-fn is_long(contents: &[u8]) -> bool {
-    contents.len() > 128 * 1024
-}
-
-/// Makes a file that is `known` to hold something hold `contents`. True if that changed it.
-fn update(path: &Path, known: Option<&Contents>, contents: &Contents) -> Result<bool> {
+/// Makes a file that is `known` to hold something hold `contents`.
+fn update(path: &Path, known: Option<&Contents>, contents: &Contents) -> Result<()> {
     let old = known.cloned().unwrap_or_else(|| read(path));
-    if old == *contents {
-        return Ok(false);
+    // A log only grows, and is not worth writing again.
+    let grow =
+        |old: &[u8]| files::append(path, old.len(), bytes(contents)?.strip_prefix(old)?).ok();
+    if old == *contents || bytes(&old).and_then(grow).is_some() {
+        return Ok(());
     }
-    // A long log only grows, and is not worth writing again.
-    let is_there =
-        |old: &&[u8]| is_long(old) && path.metadata().is_ok_and(|it| it.len() == old.len() as u64);
-    let added = bytes(&old).filter(is_there).and_then(|old| bytes(contents)?.strip_prefix(old));
-    let append = |added| fs::File::options().append(true).open(path)?.write_all(added);
-    if added.is_none_or(|added| append(added).is_err()) {
-        replace(path, contents)?;
-    }
-    Ok(true)
-}
-
-/// Each git command reads again a file that is as new as the index, which is slow for a long plan.
-fn backdate(path: &Path) {
-    // Git compares whole seconds, so versions that follow one another must not share one.
-    static VERSIONS: AtomicU64 = AtomicU64::new(0);
-    let age = 2 + VERSIONS.fetch_add(1, Ordering::Relaxed) % 256;
-    let earlier = SystemTime::now() - Duration::from_secs(age);
-    let _ = fs::File::open(path).and_then(|file| file.set_modified(earlier));
+    replace(path, contents)
 }
 
 /// Where a run keeps its copy of an own file.
@@ -173,8 +149,12 @@ impl<'a> Site<'a> {
     /// Keeps what stands of the edits made to the own files in `checkout`, and undoes the rest.
     pub fn take_in(&self, checkout: &Checkout, item: Option<&str>) -> Result<Absorbed> {
         let mut shown = checkout.shown.lock().unwrap();
-        let found = shown.keys().map(|key| (key.clone(), read(&checkout.git.top.join(key))));
-        let found: Files = found.collect();
+        let look = |(key, shown): (&PathBuf, &Contents)| {
+            let path = checkout.git.top.join(key);
+            let is_untouched = bytes(shown).is_some_and(|shown| files::holds(&path, shown));
+            (key.clone(), if is_untouched { shown.clone() } else { read(&path) })
+        };
+        let found: Files = shown.iter().map(look).collect();
         let absorbed = self.absorb(checkout, item, &shown, &found)?;
         *shown = found;
         checkout.write(&mut shown, self.keep()?.clone())?;

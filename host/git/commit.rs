@@ -1,17 +1,15 @@
 //! Committing what is staged, and moving HEAD.
 
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{Head, Oid, Worktree, attempt, cannot_start, failure};
 use crate::error::{Error, Result};
-use crate::process::{self, Captured, Ending, Spec, Stop};
+use crate::files;
+use crate::process::{self, Ending, Spec, Stop};
 
 const HOOK_OUTPUT_BYTES: usize = 6 * 1024;
-
-const LONG_BYTES: u64 = 512 << 10;
-const PACKED_AT_BYTES: u64 = 256 << 20;
 
 pub enum Committed {
     Made(Oid),
@@ -30,26 +28,12 @@ impl Worktree {
         timeout: Option<Duration>,
         stop: &Stop,
     ) -> Result<Committed> {
-        let options = "-c maintenance.auto=false -c gc.auto=0 commit --quiet --allow-empty \
-            --cleanup=whitespace --file=-";
         let is_plain = !self.has_hooks() && !self.signs();
-        // Hooks would inherit the first, and only they need the second.
-        let hooks = format!("core.hooksPath={}", self.hooks.display());
-        let first: &[&str] = if is_plain { &["--literal-pathspecs"] } else { &["-c", &hooks] };
-        let mut commit = self.indexed_command(first).args(options.split_whitespace());
-        commit.stdin = Some(message.replace('\0', "").into_bytes());
-        let (snapshot, mut present) = (self.staged_tree()?, own.to_vec());
-        let is_tracked = |path: &PathBuf| self.has(&snapshot, path);
-        present.retain(|path| is_tracked(path) || self.top.join(path).exists());
-        if is_plain && !present.is_empty() && present.iter().all(is_tracked) {
-            commit = commit.args(["--include", "--"]).args(&present);
-        } else {
-            self.stage_files(&present)?;
-        }
+        let commit = self.stage_for_commit(own, is_plain)?.stdin(message.replace('\0', ""));
         *self.indexed.lock().unwrap() = None;
         // A hook or a signer may hang or leave processes behind. Git alone does neither.
         let output = match is_plain {
-            true => self.commit_plainly(commit.clone(), &present)?,
+            true => attempt(&commit)?,
             false => process::capture(&Spec { timeout, ..commit.clone() }, stop, HOOK_OUTPUT_BYTES)
                 .map_err(cannot_start)?,
         };
@@ -70,27 +54,32 @@ impl Worktree {
         }
     }
 
-    /// Storing a long plan and log again takes most of a commit's time. So a second git stores the
-    /// last of them meanwhile, and neither compresses. Packing them now and then leaves only their
-    /// differences.
-    fn commit_plainly(&self, mut commit: Spec, own: &[PathBuf]) -> Result<Captured> {
-        static STORED_BYTES: AtomicU64 = AtomicU64::new(0);
-        let size = |path: &PathBuf| self.top.join(path).metadata().map_or(0, |it| it.len());
-        let long: Vec<&PathBuf> = own.iter().filter(|path| size(path) > LONG_BYTES).collect();
-        let [_, .., last] = long[..] else { return attempt(&commit) };
-        if STORED_BYTES.fetch_add(own.iter().map(size).sum(), Ordering::Relaxed) > PACKED_AT_BYTES {
-            STORED_BYTES.store(0, Ordering::Relaxed);
-            // If this fails, they only take more room.
-            let _ = self.run(["repack", "-d", "-q", "--no-write-bitmap-index"]);
+    /// Returns the command that commits what it staged, and stages the rest.
+    fn stage_for_commit(&self, own: &[PathBuf], is_plain: bool) -> Result<Spec> {
+        let commit = |first: &[&OsStr]| {
+            let options = "-c maintenance.auto=false -c gc.auto=0 commit --quiet --allow-empty \
+                --cleanup=whitespace --file=-";
+            self.indexed_command(first).args(options.split_whitespace())
+        };
+        let (snapshot, mut present) = (self.staged_tree()?, own.to_vec());
+        let is_tracked = |path: &PathBuf| self.has(&snapshot, path);
+        present.retain(|path| is_tracked(path) || self.top.join(path).exists());
+        if !is_plain || present.is_empty() || !present.iter().all(is_tracked) {
+            self.stage_files(&present)?;
+            let mut hooks = OsString::from("core.hooksPath=");
+            hooks.push(&self.hooks);
+            return Ok(commit(&["-c".as_ref(), &hooks]));
         }
-        let raw = ["-c", "core.looseCompression=0"];
-        commit.args.splice(..0, raw.map(Into::into));
-        std::thread::scope(|scope| {
-            scope.spawn(|| {
-                attempt(&self.command(raw).args(["hash-object", "-w", "--"]).args([last]))
-            });
-            attempt(&commit)
-        })
+        if !self.stage_long_files(&snapshot, &present)? {
+            // This spares a process, but a hook would inherit the option.
+            return Ok(commit(&["--literal-pathspecs".as_ref()])
+                .args(["--include", "--"])
+                .args(&present));
+        }
+        // Where it can see the files, git hashes them after all.
+        let empty = self.git_directory.join("ralph-empty");
+        files::create_private_folder(&empty)?;
+        Ok(commit(&["-c", "core.fsmonitor=false"].map(OsStr::new)).env("GIT_WORK_TREE", empty))
     }
 
     fn signs(&self) -> bool {
@@ -107,14 +96,6 @@ impl Worktree {
         std::fs::write(&file, message).is_ok()
             && process::capture(&hook, stop, HOOK_OUTPUT_BYTES)
                 .is_ok_and(|it| matches!(it.ending, Ending::Exited(1..)))
-    }
-
-    pub fn has(&self, tree: &str, path: &Path) -> bool {
-        let (folder, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
-        let folder = self.resolve(&format!("{tree}:{}", folder.display())).ok().flatten();
-        folder.is_some_and(|it| {
-            self.node(&it, name.as_encoded_bytes()).is_ok_and(|node| node.is_some())
-        })
     }
 
     pub fn has_hooks(&self) -> bool {

@@ -1,7 +1,9 @@
 //! The user's own git binary, so that hooks, signing and LFS work.
 
 mod commit;
+mod deflation;
 mod disregard;
+mod long_files;
 mod objects;
 mod repair;
 mod snapshot;
@@ -50,6 +52,7 @@ pub struct Worktree {
     pub git_directory: PathBuf,
     common_directory: PathBuf,
     hooks: PathBuf,
+    objects: PathBuf,
     /// Files that snapshots leave as their base has them, relative to `top`.
     left_out: Vec<PathBuf>,
     /// An index of ralph's own, so that nothing done to git's can hide a change.
@@ -61,6 +64,8 @@ pub struct Worktree {
     /// The nested repositories that the last snapshot could not record, for want of a commit.
     unrecorded: Mutex<Vec<PathBuf>>,
     signs: OnceLock<bool>,
+    /// The last version of each file in `long_files`.
+    deflations: Mutex<HashMap<PathBuf, deflation::Deflation>>,
     known: Mutex<HashMap<(String, u64), objects::Object>>,
     reader: Mutex<Option<process::Coprocess>>,
 }
@@ -68,11 +73,12 @@ pub struct Worktree {
 impl Worktree {
     pub fn open(root: &Path) -> Result<Self> {
         let places = "rev-parse --path-format=absolute --show-toplevel --git-dir \
-            --git-common-dir --git-path hooks";
+            --git-common-dir --git-path hooks --git-path objects";
         let found = attempt(&command(root).args(places.split_whitespace()))?;
         let lines = found.stdout.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
         let paths: Vec<PathBuf> = lines.map(|line| OsStr::from_bytes(line).into()).collect();
-        let Ok([top, git_directory, common_directory, hooks]) = <[PathBuf; 4]>::try_from(paths)
+        let Ok([top, git_directory, common_directory, hooks, objects]) =
+            <[PathBuf; 5]>::try_from(paths)
         else {
             let reason = String::from_utf8_lossy(&found.stderr);
             let message = format!("cannot use {}: {}", root.display(), reason.trim());
@@ -91,9 +97,11 @@ impl Worktree {
             git_directory,
             common_directory,
             hooks,
+            objects,
             left_out: Vec::new(),
             indexed: Mutex::new(None),
             signs: OnceLock::new(),
+            deflations: Mutex::default(),
             known: Mutex::default(),
             reader: Mutex::new(None),
         })

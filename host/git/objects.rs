@@ -56,16 +56,28 @@ impl Worktree {
 
     /// The entry of `tree` that is called `name`.
     pub fn node(&self, tree: &str, name: &[u8]) -> Result<Option<Node>> {
+        Ok(self.named(tree, name)?.map(|Entry { mode, id }| match &*mode {
+            FOLDER_MODE => Node::Folder(id),
+            "120000" => Node::Link(id),
+            "160000" => Node::Submodule,
+            _ => Node::File(id),
+        }))
+    }
+
+    fn named(&self, tree: &str, name: &[u8]) -> Result<Option<Entry>> {
         let is_it =
             |(found, _): &(Vec<u8>, Entry)| found.strip_suffix(b"/").unwrap_or(found) == name;
-        Ok(self.entries(tree)?.into_iter().find(is_it).map(
-            |(_, Entry { mode, id })| match &*mode {
-                FOLDER_MODE => Node::Folder(id),
-                "120000" => Node::Link(id),
-                "160000" => Node::Submodule,
-                _ => Node::File(id),
-            },
-        ))
+        Ok(self.entries(tree)?.into_iter().find(is_it).map(|(_, entry)| entry))
+    }
+
+    /// What is at `path` below `tree`.
+    pub(super) fn entry(&self, tree: &str, path: &Path) -> Option<Entry> {
+        let folder = self.resolve(&format!("{tree}:{}", path.parent()?.display())).ok()??;
+        self.named(&folder, path.file_name()?.as_encoded_bytes()).ok()?
+    }
+
+    pub fn has(&self, tree: &str, path: &Path) -> bool {
+        self.entry(tree, path).is_some()
     }
 
     /// The contents of the file at `path` in `revision`, if it is there and within `limit` bytes.

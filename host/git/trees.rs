@@ -114,14 +114,7 @@ impl Worktree {
 
     /// `tree` with the new side of each difference put in.
     pub fn apply(&self, tree: &str, differences: &[Difference]) -> Result<Oid> {
-        let mut input = Vec::new();
-        for Difference { path, old, new } in differences {
-            let Some(entry) = new.as_ref().or(old.as_ref()) else { continue };
-            let mode = if new.is_some() { &entry.mode } else { "0" };
-            input.extend(format!("{mode} {}\t", entry.id).bytes());
-            input.extend(path.as_os_str().as_bytes());
-            input.push(0);
-        }
+        let input = index_info(differences);
         if input.is_empty() {
             return Ok(tree.to_owned());
         }
@@ -192,4 +185,17 @@ impl Worktree {
         let commit = commit.args(parent.into_iter().flat_map(|parent| ["-p", parent]));
         text(&commit.stdin(format!("{}\n", message.replace('\0', "")).into_bytes()))
     }
+}
+
+/// The new side of each difference, for `git update-index -z --index-info`.
+pub(super) fn index_info(differences: &[Difference]) -> Vec<u8> {
+    let mut input = Vec::new();
+    for Difference { path, old, new } in differences {
+        let Some(entry) = new.as_ref().or(old.as_ref()) else { continue };
+        let mode = if new.is_some() { &entry.mode } else { "0" };
+        input.extend(format!("{mode} {}\t", entry.id).bytes());
+        input.extend(path.as_os_str().as_bytes());
+        input.push(0);
+    }
+    input
 }

@@ -21,9 +21,9 @@ impl Encoding {
         }
     }
 
-    pub fn encode(self, text: &str) -> Vec<u8> {
+    pub fn encode(self, text: String) -> Vec<u8> {
         match self {
-            Self::Utf8 => text.as_bytes().to_vec(),
+            Self::Utf8 => text.into_bytes(),
             Self::Utf16Little => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             Self::Utf16Big => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         }
@@ -70,7 +70,7 @@ mod tests {
     fn every_encoding_is_recognised_with_and_without_its_mark() {
         for encoding in [Encoding::Utf8, Encoding::Utf16Little, Encoding::Utf16Big] {
             for text in ["{\"優先\": \"🙂\"}\r\n", "\u{feff}優先\n", "#優先"] {
-                let decoded = decode_exactly(encoding.encode(text), "f").unwrap();
+                let decoded = decode_exactly(encoding.encode(text.into()), "f").unwrap();
                 assert_eq!(decoded, (text.to_owned(), encoding));
             }
         }

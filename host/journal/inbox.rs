@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::event::{Decision, Request, VERSION};
 use super::lines::{Appender, Follower};
 use super::{RunFolder, State, Store};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files;
+
+const HINT_BYTES: usize = 16 * 1024;
 
 #[derive(Serialize, Deserialize)]
 pub struct Letter {
@@ -22,6 +24,11 @@ pub struct Letter {
 impl Store {
     /// Returns the position after the letter.
     pub fn post(&self, request: Request) -> Result<u64> {
+        if matches!(&request, Request::Hint { text } if text.is_empty() || text.len() > HINT_BYTES)
+        {
+            return Err(Error::new(format!("a hint is 1 to {HINT_BYTES} bytes long"))
+                .hint("put long advice in a file, and name that in the hint"));
+        }
         files::create_private_folder(&self.folder)?;
         let mut inbox = Appender::open(&self.folder.join("inbox.jsonl"))?;
         inbox.append(&Letter { version: VERSION, time: Timestamp::now(), request })?;

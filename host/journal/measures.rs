@@ -42,12 +42,8 @@ impl Add for Usage {
 
 impl fmt::Display for Usage {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let tokens = match self.tokens() {
-            0 => None,
-            count @ ..10_000 => Some(format!("{count} tokens")),
-            count @ ..1_000_000 => Some(format!("{:.1}k tokens", count as f64 / 1e3)),
-            count => Some(format!("{:.2}M tokens", count as f64 / 1e6)),
-        };
+        let tokens =
+            (self.tokens() > 0).then(|| format!("{} tokens", crate::text::roughly(self.tokens())));
         match (tokens, self.cost_usd()) {
             (Some(tokens), Some(cost)) => write!(formatter, "{tokens}, ${cost:.2}"),
             (Some(tokens), None) => write!(formatter, "{tokens}, cost not reported"),

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::problem::Findings;
-use super::{Story, checklist, json, links, shown_path};
+use super::{Story, checklist, json, links};
 use crate::error::{Error, Result};
 use crate::input::encoding::{Encoding, decode_exactly};
+use crate::text::shown_path;
 
 const MOST_STORIES: usize = 50_000;
 
@@ -121,7 +122,7 @@ impl Document {
             copied = splice.span.end;
         }
         text.push_str(&self.text[copied..]);
-        self.encoding.encode(&text)
+        self.encoding.encode(text)
     }
 }
 

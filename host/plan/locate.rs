@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Error, Result};
-use crate::text::some_of;
+use crate::text::{shown_path, some_of};
 
 pub const FILE_NAME: &str = "prd.json";
 
@@ -33,12 +33,6 @@ pub fn find(root: &Path, chosen: Option<&Path>) -> Result<PathBuf> {
     Ok(folder
         .zip(file.file_name())
         .map_or_else(|| file.clone(), |(folder, name)| folder.join(name)))
-}
-
-/// A path as a message names it: from the current folder, if it is below that.
-pub fn shown_path(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    path.strip_prefix(here).unwrap_or(path).display().to_string()
 }
 
 fn search(root: &Path) -> Result<PathBuf> {

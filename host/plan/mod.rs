@@ -22,11 +22,12 @@ use std::sync::Arc;
 use self::document::{Document, Splice};
 pub use self::draft::{Draft, DraftStory, schema};
 pub use self::lint::lint;
-pub use self::locate::{FILE_NAME, find, shown_path};
+pub use self::locate::{FILE_NAME, find};
 pub use self::problem::Problem;
 pub use self::proposal::Proposal;
 use crate::error::{Error, Result};
 use crate::input;
+use crate::text::shown_path;
 
 /// How the error about a plan with no stories ends.
 pub const EMPTY: &str = "has no stories: its list is empty";

@@ -24,9 +24,9 @@ pub fn header() -> Vec<u8> {
 pub fn with_entry(log: &[u8], story: &str, body: &str) -> Vec<u8> {
     let heading = format!("## {} - {}", jiff::ZonedDateTime::now().date(), one_line(story, 200));
     let lines = ["", &heading].into_iter().chain(body.trim_end().lines()).chain(["---"]);
-    let mut log = if log.is_empty() { header() } else { log.to_vec() };
-    append_lines(&mut log, lines.map(str::as_bytes));
-    log
+    let mut added = if log.is_empty() { header() } else { Vec::new() };
+    added.extend(as_lines(log, lines.map(str::as_bytes)));
+    [log, &added].concat()
 }
 
 /// The Codebase Patterns and the newest entries, in at most `budget` bytes.
@@ -169,11 +169,13 @@ fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split_inclusive(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end)
 }
 
-/// Adds whole lines, ended as the log's own are.
 fn append_lines<'a>(log: &mut Vec<u8>, lines: impl Iterator<Item = &'a [u8]>) {
+    log.extend(as_lines(log, lines));
+}
+
+/// What adds whole lines to `log`, ended as its own are.
+fn as_lines<'a>(log: &[u8], lines: impl Iterator<Item = &'a [u8]>) -> Vec<u8> {
     let line_end = if line_end(log) == "\r\n" { "\r\n" } else { "\n" }.as_bytes();
-    if !log.is_empty() && !log.ends_with(b"\n") {
-        log.extend(line_end);
-    }
-    lines.for_each(|line| log.extend(line.iter().chain(line_end)));
+    let unended = (!log.is_empty() && !log.ends_with(b"\n")).then_some(&b""[..]);
+    unended.into_iter().chain(lines).flat_map(|line| [line, line_end].concat()).collect()
 }

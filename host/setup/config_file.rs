@@ -21,7 +21,7 @@ pub fn with_choices(config: &Config, choices: &Choices) -> Result<Vec<u8>> {
     let mut editor = Editor(text.parse().context(|| format!("cannot edit {FILE_NAME}"))?);
     editor.apply(config, choices, is_new);
     let line_end = if old.contains("\r\n") { "\r\n" } else { "\n" };
-    Ok(encoding.encode(&[mark, &editor.0.to_string().replace('\n', line_end)].concat()))
+    Ok(encoding.encode([mark, &editor.0.to_string().replace('\n', line_end)].concat()))
 }
 
 struct Editor(DocumentMut);

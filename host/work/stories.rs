@@ -10,9 +10,9 @@ use serde_json::json;
 use super::{Absorbed, Briefing, Contents, Files, Goal, Item, Nature, Place, Source, Work, bytes};
 use crate::error::{Error, Result};
 use crate::journal::event::{Listed, Role, Status};
-use crate::plan::{self, Mark, Plan, Story, progress};
+use crate::plan::{Mark, Plan, Story, progress};
 use crate::prompts;
-use crate::text::{one_line, some_of, without_middle};
+use crate::text::{one_line, shown_path, some_of, without_middle};
 
 /// How much of the progress log a prompt holds.
 const PROGRESS_BYTES: usize = 8 * 1024;
@@ -37,7 +37,7 @@ impl Stories {
             (place.key(plan), place.key(plan.with_file_name(progress::FILE_NAME)));
         let path = place.top.join(&plan_key);
         let Some(contents) = source(&plan_key)? else {
-            return Err(Error::new(format!("there is no plan at {}", plan::shown_path(&path)))
+            return Err(Error::new(format!("there is no plan at {}", shown_path(&path)))
                 .hint("put it back, or commit it on this branch"));
         };
         Ok(Self {

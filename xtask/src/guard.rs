@@ -29,7 +29,7 @@ pub fn run(arguments: &[String]) -> Result<()> {
         (judged, rejected) = (judged + more_judged, rejected + more_rejected);
     }
     let rate = 100.0 * rejected as f64 / judged as f64;
-    println!("In all: {rejected} of {judged} commits rejected ({rate:.1}%)");
+    println!("In all: {rejected} of {judged} commits rejected ({rate:.2}%)");
     Ok(())
 }
 

@@ -11,7 +11,7 @@ use crate::git::Worktree;
 use crate::plan::{self, Mark, Plan};
 use crate::plugin::{Kind, Plugins};
 use crate::process::{self, Spec, find_program};
-use crate::text::count;
+use crate::text::{count, shown_path};
 
 const OLDEST_GIT: Version = Version::new(2, 31, 0);
 const OLDEST_GIT_FOR_JOBS: Version = Version::new(2, 38, 0);
@@ -53,7 +53,7 @@ pub fn repository(worktree: &Result<Worktree>) -> Vec<Finding> {
 
 pub fn configuration(config: &Config) -> Finding {
     let files = Config::files(&config.root);
-    let names: Vec<String> = files.iter().map(|path| plan::shown_path(path)).collect();
+    let names: Vec<String> = files.iter().map(|path| shown_path(path)).collect();
     if names.is_empty() {
         Finding::new("config", Status::Note, "no ralph.toml, so the defaults hold")
             .hint("`ralph init` writes one")
@@ -133,7 +133,7 @@ pub fn plan(config: &Config) -> Vec<Finding> {
     };
     let open = plan.stories.iter().filter(|story| story.mark == Mark::Open).count();
     let stories = count(plan.stories.len(), "story", "stories");
-    let summary = format!("{}: {stories}, {open} open", plan::shown_path(&path));
+    let summary = format!("{}: {stories}, {open} open", shown_path(&path));
     let warnings = plan.warnings.iter().map(|text| Finding::new("plan", Status::Warning, text));
     [Finding::new("plan", Status::Ok, summary)].into_iter().chain(warnings).collect()
 }

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use crate::authoring::{self, Form};
 use crate::error::{Exit, Result};
-use crate::plan::shown_path;
 use crate::plugin::Kind;
-use crate::text::shell_word;
+use crate::text::{shell_word, shown_path};
 use crate::ui::say;
 
 #[derive(clap::Args)]

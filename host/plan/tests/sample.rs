@@ -120,7 +120,7 @@ impl Sample {
                 self.stories.iter().map(|story| self.object(story)).collect();
             [self.wrapper[0], &objects.join(&format!(",{gap}")), self.wrapper[1]].concat()
         };
-        encoding.encode(&format!("{byte_order_mark}{text}"))
+        encoding.encode(format!("{byte_order_mark}{text}"))
     }
 
     fn item(&self, SampleStory { number, words, criterion, done, .. }: &SampleStory) -> String {

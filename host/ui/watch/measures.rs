@@ -47,16 +47,10 @@ pub fn measures(
             limits.seconds.map(|most| most + seconds_before),
             clock,
         ),
-        measure("tokens", tokens, limits.tokens.map(|most| most as f64), roughly),
+        measure("tokens", tokens, limits.tokens.map(|most| most as f64), |it| {
+            crate::text::roughly(it as u64)
+        }),
         measure("cost", usage.cost_usd(), limits.cost_usd, wording::dollars),
     ];
     done.into_iter().chain(used).collect()
-}
-
-fn roughly(number: f64) -> String {
-    match number {
-        ..1e3 => format!("{number}"),
-        ..1e6 => format!("{:.1}k", number / 1e3),
-        _ => format!("{:.2}M", number / 1e6),
-    }
 }
