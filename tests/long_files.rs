@@ -1,4 +1,5 @@
-//! A long plan and log take a shorter way into a commit, and must end up as git would store them.
+//! A long plan and log, and a large repository, take a shorter way to a commit. It must be the
+//! commit that git would make.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -56,6 +57,17 @@ fn a_shared_repository_stays_shared() {
     std::fs::set_permissions(objects, std::fs::Permissions::from_mode(0o2770)).unwrap();
     run_three(project.write("progress.txt", long_log()), &[]);
     assert_eq!(stored_log(&project).permissions().mode() & 0o777, 0o440);
+}
+
+#[test]
+fn a_large_repository_gets_the_same_commits_and_reflog() {
+    let [small, large] = [0, 2000].map(|files| {
+        let project = Project::looping(4, "work; claim");
+        (0..files).for_each(|number| _ = project.write(&format!("src/{number:0>200}"), ""));
+        run_three(&project, &[]);
+        project.git(&["log", "-3", "--walk-reflogs", "--name-status", "--format=%gs %an %ce %B"])
+    });
+    assert_eq!(small, large);
 }
 
 fn stored_log(project: &Project) -> std::fs::Metadata {

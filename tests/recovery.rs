@@ -24,8 +24,12 @@ const POINT: &str = r#"point() {
 }"#;
 
 /// A project with points before and after each git command, within turns, and within commits.
-fn perilous(hooks: &[&str]) -> Project {
+fn perilous(hooks: &[&str], log: &str) -> Project {
     let project = Project::looping(2, &format!("{POINT}\n{AGENT}"));
+    if !log.is_empty() {
+        project.write("progress.txt", log).git(&["add", "progress.txt"]);
+        project.git(&["commit", "--quiet", "--amend", "--no-edit"]);
+    }
     let git = fs::read_link(project.outside.join("bin/git")).unwrap();
     let git = git.display();
     project.program("git", &format!("{POINT}\npoint; '{git}' \"$@\"; code=$?; point; exit $code"));
@@ -59,9 +63,10 @@ fn outcome(project: &Project) -> Vec<String> {
 }
 
 /// Kills ralph `kills` times at seeded points. Each time the journal's last write is torn too.
-fn survives(command: &[&str], kills: u64, mut seed: u64) {
-    let hooks = ["pre-commit", "post-commit"];
-    let undisturbed = perilous(&hooks);
+fn survives(command: &[&str], kills: u64, mut seed: u64, log: &str) {
+    // A long log is committed in its own way only where there is no hook.
+    let hooks: &[&str] = if log.is_empty() { &["pre-commit", "post-commit"] } else { &[] };
+    let undisturbed = perilous(hooks, log);
     assert!(!run_until(&undisturbed, command, u64::from(u32::MAX)));
     let (expected, points) = (outcome(&undisturbed), undisturbed.noted("points").len() as u64);
     let mut random = |below: u64| {
@@ -70,7 +75,8 @@ fn survives(command: &[&str], kills: u64, mut seed: u64) {
     };
     let mut killed = 0;
     while killed < kills {
-        let (project, mut history) = (perilous(&hooks[..random(3) as usize]), Vec::new());
+        let hooks = &hooks[..random(hooks.len() as u64 + 1) as usize];
+        let (project, mut history) = (perilous(hooks, log), Vec::new());
         let is_over = || project.status()["run"]["state"] == "ended";
         // Later kills fall on the recovery from earlier ones as well.
         while history.len() < 4 && !is_over() {
@@ -99,17 +105,22 @@ fn survives(command: &[&str], kills: u64, mut seed: u64) {
 
 #[test]
 fn a_plan_ends_the_same_after_kills_at_120_points() {
-    survives(&["run"], 120, 1);
+    survives(&["run"], 120, 1, "");
 }
 
 #[test]
 fn parallel_stories_end_the_same_after_kills_at_50_points() {
-    survives(&["run", "--jobs", "2"], 50, 2);
+    survives(&["run", "--jobs", "2"], 50, 2, "");
 }
 
 #[test]
 fn a_task_ends_the_same_after_kills_at_30_points() {
-    survives(&["loop", "Write task.txt", "--commit"], 30, 3);
+    survives(&["loop", "Write task.txt", "--commit"], 30, 3, "");
+}
+
+#[test]
+fn a_plan_with_a_long_log_ends_the_same_after_kills_at_30_points() {
+    survives(&["run"], 30, 4, &"## An entry\n---\n".repeat(10_000));
 }
 
 #[test]

@@ -127,7 +127,7 @@ impl Engine<'_> {
         for is_last in [false, true] {
             verdicts.clear();
             let judgement = self.run_verifiers(lane, case, tree, &checks, &mut verdicts);
-            let after = git.snapshot(tree)?;
+            let after = git.snapshot_again(tree)?;
             if after != *tree && is_last {
                 // An agent that only ran the checks has changed these files too.
                 let restless: HashSet<_> =

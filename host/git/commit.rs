@@ -1,15 +1,15 @@
 //! Committing what is staged, and moving HEAD.
 
-use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Head, Oid, Worktree, attempt, cannot_start, failure};
+use super::{Head, Oid, Worktree, attempt, cannot_start, failure, text};
 use crate::error::{Error, Result};
-use crate::files;
 use crate::process::{self, Ending, Spec, Stop};
 
 const HOOK_OUTPUT_BYTES: usize = 6 * 1024;
+/// Some 5,000 files.
+const LARGE_INDEX_BYTES: u64 = 400 << 10;
 
 pub enum Committed {
     Made(Oid),
@@ -28,8 +28,31 @@ impl Worktree {
         timeout: Option<Duration>,
         stop: &Stop,
     ) -> Result<Committed> {
+        let (message, snapshot) = (message.replace('\0', ""), self.staged_tree()?);
+        let is_tracked = |path: &PathBuf| self.has(&snapshot, path);
+        let mut present = own.to_vec();
+        present.retain(|path| is_tracked(path) || self.top.join(path).exists());
         let is_plain = !self.has_hooks() && !self.signs();
-        let commit = self.stage_for_commit(own, is_plain)?.stdin(message.replace('\0', ""));
+        let only_updates = is_plain && !present.is_empty() && present.iter().all(is_tracked);
+        if only_updates && self.stage_long_files(&snapshot, &present)? {
+            return self.commit_staged(&message);
+        }
+        if is_plain && self.index.metadata().is_ok_and(|it| it.len() > LARGE_INDEX_BYTES) {
+            return self.stage_files(&present).and_then(|()| self.commit_staged(&message));
+        }
+
+        let options = "-c maintenance.auto=false -c gc.auto=0 commit --quiet --allow-empty \
+            --cleanup=whitespace --file=-";
+        // Hooks would inherit the first, and only they need the second.
+        let hooks = format!("core.hooksPath={}", self.hooks.display());
+        let first: &[&str] = if is_plain { &["--literal-pathspecs"] } else { &["-c", &hooks] };
+        let mut commit =
+            self.indexed_command(first).args(options.split_whitespace()).stdin(message);
+        if only_updates {
+            commit = commit.args(["--include", "--"]).args(&present);
+        } else {
+            self.stage_files(&present)?;
+        }
         *self.indexed.lock().unwrap() = None;
         // A hook or a signer may hang or leave processes behind. Git alone does neither.
         let output = match is_plain {
@@ -54,32 +77,14 @@ impl Worktree {
         }
     }
 
-    /// Returns the command that commits what it staged, and stages the rest.
-    fn stage_for_commit(&self, own: &[PathBuf], is_plain: bool) -> Result<Spec> {
-        let commit = |first: &[&OsStr]| {
-            let options = "-c maintenance.auto=false -c gc.auto=0 commit --quiet --allow-empty \
-                --cleanup=whitespace --file=-";
-            self.indexed_command(first).args(options.split_whitespace())
-        };
-        let (snapshot, mut present) = (self.staged_tree()?, own.to_vec());
-        let is_tracked = |path: &PathBuf| self.has(&snapshot, path);
-        present.retain(|path| is_tracked(path) || self.top.join(path).exists());
-        if !is_plain || present.is_empty() || !present.iter().all(is_tracked) {
-            self.stage_files(&present)?;
-            let mut hooks = OsString::from("core.hooksPath=");
-            hooks.push(&self.hooks);
-            return Ok(commit(&["-c".as_ref(), &hooks]));
-        }
-        if !self.stage_long_files(&snapshot, &present)? {
-            // This spares a process, but a hook would inherit the option.
-            return Ok(commit(&["--literal-pathspecs".as_ref()])
-                .args(["--include", "--"])
-                .args(&present));
-        }
-        // Where it can see the files, git hashes them after all.
-        let empty = self.git_directory.join("ralph-empty");
-        files::create_private_folder(&empty)?;
-        Ok(commit(&["-c", "core.fsmonitor=false"].map(OsStr::new)).env("GIT_WORK_TREE", empty))
+    /// The same commit in more processes, but without the look at every file that `git commit` takes.
+    fn commit_staged(&self, message: &str) -> Result<Committed> {
+        let (tree, parent) = (self.staged_tree()?, self.resolve("HEAD")?);
+        let commit = self.command(["commit-tree", &tree]).stdin(message);
+        let made = text(&commit.args(parent.iter().flat_map(|parent| ["-p", parent])))?;
+        let reason = format!("commit: {}", message.lines().next().unwrap_or_default());
+        self.run(["update-ref", "-m", &reason, "HEAD", &made, &parent.unwrap_or_default()])?;
+        Ok(Committed::Made(made))
     }
 
     fn signs(&self) -> bool {
@@ -101,6 +106,9 @@ impl Worktree {
     pub fn has_hooks(&self) -> bool {
         let mut entries = std::fs::read_dir(&self.hooks).into_iter().flatten().flatten();
         entries.any(|entry| entry.path().extension().is_none())
+            || *self
+                .configures_hooks
+                .get_or_init(|| self.run(["config", "--get-regexp", r"^hook\..+\.event$"]).is_ok())
     }
 
     pub fn ensure_identity(&self) -> Result<()> {

@@ -12,7 +12,7 @@ use super::trees::{Difference, Entry, index_info};
 use super::{Oid, Worktree, bytes, text};
 use crate::error::{Context, Result};
 
-/// Of all the files together. Below it, git is quicker than the two more processes.
+/// Of all the files together. Below it, git is quicker than the processes that this takes.
 const LONG_BYTES: u64 = 128 << 10;
 const SHA1_DIGITS: usize = 40;
 

@@ -64,6 +64,8 @@ pub struct Worktree {
     /// The nested repositories that the last snapshot could not record, for want of a commit.
     unrecorded: Mutex<Vec<PathBuf>>,
     signs: OnceLock<bool>,
+    /// Recent versions of git also take hooks from their configuration.
+    configures_hooks: OnceLock<bool>,
     /// The last version of each file in `long_files`.
     deflations: Mutex<HashMap<PathBuf, deflation::Deflation>>,
     known: Mutex<HashMap<(String, u64), objects::Object>>,
@@ -101,6 +103,7 @@ impl Worktree {
             left_out: Vec::new(),
             indexed: Mutex::new(None),
             signs: OnceLock::new(),
+            configures_hooks: OnceLock::new(),
             deflations: Mutex::default(),
             known: Mutex::default(),
             reader: Mutex::new(None),

@@ -70,14 +70,30 @@ impl Worktree {
         self.staged_tree()
     }
 
-    fn stage(&self) -> Result<()> {
+    /// As `snapshot`, and quicker where the files are likely to be `tree` still: no index is written.
+    pub fn snapshot_again(&self, tree: &str) -> Result<Oid> {
+        if self.indexed.lock().unwrap().as_deref() == Some(tree)
+            && let said = attempt(&self.add_all().args(["--dry-run"]))?
+            && said.ending.success()
+            && said.stdout.is_empty()
+        {
+            return Ok(tree.to_owned());
+        }
+        self.snapshot(tree)
+    }
+
+    fn add_all(&self) -> Spec {
         let mut excludes = OsString::from("core.excludesFile=");
         excludes.push(&self.excludes);
         let options =
             self.excludes.exists().then_some(["-c".into(), excludes]).into_iter().flatten();
         let add =
             self.indexed_command(options).args(["add", "--all", "--verbose", "--ignore-errors"]);
-        let add = add.args(self.left_out.iter().map(|path| exclusion(path))).env("LC_ALL", "C");
+        add.args(self.left_out.iter().map(|path| exclusion(path))).env("LC_ALL", "C")
+    }
+
+    fn stage(&self) -> Result<()> {
+        let add = self.add_all();
         let before = self.indexed.lock().unwrap().take();
         let output = attempt(&add)?;
         if !output.ending.success() && !only_empty_repositories(&output.stderr) {

@@ -7,6 +7,7 @@ mod speed;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
+use tempfile::{TempDir, tempdir};
 
 use crate::workspace::build_ralph;
 
@@ -27,7 +28,9 @@ const BENCHMARKS: [Benchmark; 7] = [
 pub struct Bench {
     ralph: PathBuf,
     /// Holds the compiled components, so that every timed run finds the cache warm.
-    cache: tempfile::TempDir,
+    cache: TempDir,
+    /// Emptied only between benchmarks, since a file system is slower for a while after removals.
+    projects: TempDir,
     missed: usize,
 }
 
@@ -50,11 +53,14 @@ pub fn run(arguments: &[String]) -> Result<()> {
         }
     }
     let ralph = ralph.map_or_else(|| build_ralph("release"), Ok)?.canonicalize()?;
-    let mut bench = Bench { ralph, cache: tempfile::tempdir()?, missed: 0 };
+    let mut bench = Bench { ralph, cache: tempdir()?, projects: tempdir()?, missed: 0 };
     project::Project::new(&bench, 1)?.ralph("run")?;
     println!("| Measure | Result | Target |\n|---|---|---|");
     let chosen = if chosen.is_empty() { BENCHMARKS.iter().collect() } else { chosen };
-    chosen.into_iter().try_for_each(|(_, benchmark)| benchmark(&mut bench))?;
+    for (_, benchmark) in chosen {
+        benchmark(&mut bench)?;
+        bench.projects = tempdir()?;
+    }
     ensure!(bench.missed == 0, "{} targets were missed", bench.missed);
     Ok(())
 }

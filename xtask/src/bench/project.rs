@@ -30,7 +30,7 @@ echo "{\"type\":\"result\",\"subtype\":\"success\",\"is_error\":false,\"result\"
 pub const CHECK: &str = "test -f prd.json";
 
 pub struct Project {
-    pub outside: tempfile::TempDir,
+    pub outside: PathBuf,
     pub root: PathBuf,
     /// Shell commands for the agent.
     pub extra: String,
@@ -39,8 +39,8 @@ pub struct Project {
 
 impl Project {
     pub fn new(bench: &Bench, stories: usize) -> Result<Self> {
-        let outside = tempfile::tempdir()?;
-        let (root, bin) = (outside.path().join("project"), outside.path().join("bin"));
+        let outside = tempfile::tempdir_in(&bench.projects)?.keep();
+        let (root, bin) = (outside.join("project"), outside.join("bin"));
         let project =
             Self { outside, root, extra: String::new(), cache: bench.cache.path().into() };
         project.write("../bin/agent", AGENT)?;
@@ -73,7 +73,7 @@ impl Project {
     }
 
     pub fn link(&self, name: &str, program: &Path) -> Result<()> {
-        Ok(symlink(program, self.outside.path().join("bin").join(name))?)
+        Ok(symlink(program, self.outside.join("bin").join(name))?)
     }
 
     pub fn write(&self, path: &str, text: &str) -> Result<()> {
@@ -87,7 +87,7 @@ impl Project {
     }
 
     pub fn shell(&self, script: &str) -> Result<String> {
-        let outside = self.outside.path();
+        let outside = &self.outside;
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", script]).current_dir(&self.root).stdin(Stdio::null()).env_clear();
         shell.env("PATH", outside.join("bin")).env("HOME", outside).env("OUTSIDE", outside);
@@ -101,8 +101,8 @@ impl Project {
 
     /// The numbers in a file that a script wrote.
     pub fn noted(&self, name: &str) -> Result<Vec<f64>> {
-        let text = fs::read_to_string(self.outside.path().join(name))
-            .with_context(|| format!("no {name}"))?;
+        let text =
+            fs::read_to_string(self.outside.join(name)).with_context(|| format!("no {name}"))?;
         Ok(text.split_whitespace().filter_map(|word| word.parse().ok()).collect())
     }
 
@@ -114,7 +114,7 @@ impl Project {
     /// The median milliseconds from one start of the agent to the next, since this was last asked.
     pub fn period(&self, turns: usize) -> Result<f64> {
         let starts = self.noted("starts")?;
-        fs::remove_file(self.outside.path().join("starts"))?;
+        fs::remove_file(self.outside.join("starts"))?;
         anyhow::ensure!(starts.len() == turns, "the agent ran {} times, not {turns}", starts.len());
         Ok(median(starts.windows(2).map(|pair| (pair[1] - pair[0]) / 1e6).collect()))
     }

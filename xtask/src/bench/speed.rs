@@ -155,7 +155,7 @@ pub fn parallel(bench: &mut Bench) -> Result<()> {
 pub fn prompt(bench: &mut Bench) -> Result<()> {
     let size = |project: Project| -> Result<u64> {
         project.ralph("run --max-iterations 1")?;
-        Ok(project.outside.path().join("prompt").metadata()?.len())
+        Ok(project.outside.join("prompt").metadata()?.len())
     };
     let (small, large) = (size(large_plan(bench, 20)?)?, size(large_plan(bench, 2000)?)?);
     let bare = size(Project::new(bench, 2000)?)?;
