@@ -60,7 +60,7 @@ impl Worktree {
             false => process::capture(&Spec { timeout, ..commit.clone() }, stop, HOOK_OUTPUT_BYTES)
                 .map_err(cannot_start)?,
         };
-        match (output.ending, self.resolve("HEAD")?) {
+        match (output.ending, self.head()?.commit) {
             (Ending::Exited(0), Some(made)) => {
                 if !self.has_hooks() {
                     *self.indexed.lock().unwrap() = Some(self.tree_of(Some(&made))?);
@@ -79,7 +79,7 @@ impl Worktree {
 
     /// The same commit in more processes, but without the look at every file that `git commit` takes.
     fn commit_staged(&self, message: &str) -> Result<Committed> {
-        let (tree, parent) = (self.staged_tree()?, self.resolve("HEAD")?);
+        let (tree, parent) = (self.staged_tree()?, self.head()?.commit);
         let commit = self.command(["commit-tree", &tree]).stdin(message);
         let made = text(&commit.args(parent.iter().flat_map(|parent| ["-p", parent])))?;
         let reason = format!("commit: {}", message.lines().next().unwrap_or_default());

@@ -72,7 +72,10 @@ impl Worktree {
 
     /// What is at `path` below `tree`.
     pub(super) fn entry(&self, tree: &str, path: &Path) -> Option<Entry> {
-        let folder = self.resolve(&format!("{tree}:{}", path.parent()?.display())).ok()??;
+        let folder = match path.parent()?.display().to_string().as_str() {
+            "" => tree.to_owned(),
+            parent => self.resolve(&format!("{tree}:{parent}")).ok()??,
+        };
         self.named(&folder, path.file_name()?.as_encoded_bytes()).ok()?
     }
 

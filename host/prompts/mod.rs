@@ -1,5 +1,7 @@
 //! What agents are told. The templates are files beside this one, and text put into them stays text.
 
+use std::sync::LazyLock;
+
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
@@ -18,9 +20,9 @@ pub const SURFACE: &str = include_str!("surface.md");
 pub const NODE: &str = include_str!("node.md");
 pub const SUMMARY: &str = include_str!("summary.md");
 
-/// A template may include the shared parts that are added here.
-pub fn render(template: &str, context: impl Serialize) -> Result<String> {
-    let render = || {
+/// Holds the parts that a template may include.
+static SHARED: LazyLock<Environment> = LazyLock::new(|| {
+    let build = || {
         let mut environment = Environment::new();
         environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).build()?);
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -28,8 +30,12 @@ pub fn render(template: &str, context: impl Serialize) -> Result<String> {
         environment.add_template("checks", include_str!("checks.md"))?;
         environment.add_template("material", include_str!("material.md"))?;
         environment.add_template("retry", include_str!("retry.md"))?;
-        environment.add_template("rules", include_str!("rules.md"))?;
-        environment.render_str(template, Serde(&context))
+        environment.add_template("rules", include_str!("rules.md")).map(|()| environment)
     };
-    render().map(|text| format!("{}\n", text.trim_end())).context(|| "cannot write the prompt")
+    build().expect("the templates are valid")
+});
+
+pub fn render(template: &str, context: impl Serialize) -> Result<String> {
+    let text = SHARED.render_str(template, Serde(&context));
+    text.map(|text| format!("{}\n", text.trim_end())).context(|| "cannot write the prompt")
 }

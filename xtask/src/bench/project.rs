@@ -11,7 +11,7 @@ use serde_json::json;
 use super::{Bench, median};
 use crate::workspace::{link_tools, output};
 
-const TOOLS: &str = "cat date git grep head ls sed sh sleep tr unshare wc which";
+const TOOLS: &str = "cat date git grep head ls rm sed sh sleep tr unshare wc which";
 
 /// Speaks Claude Code's protocol, which both ralph and ralph-tui read. It notes when it starts,
 /// adds one file and claims. `$EXTRA` runs in between.

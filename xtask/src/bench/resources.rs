@@ -100,23 +100,33 @@ pub fn output(bench: &mut Bench) -> Result<()> {
 }
 
 pub fn leaks(bench: &mut Bench) -> Result<()> {
+    let task = "loop Work --strategy reset --max-iterations 2000";
+    let (result, early, late) =
+        growth(bench, task, "said=working; echo $now > work.txt; rm work-$now.txt")?;
+    let is_met = late[0] < early[0] + 1.0 && late[1..] == early[1..];
+    bench.report("From iteration 200 to 2,000 of a task", &result, "under 1 MB more", is_met);
+    // A plan's state does grow, by a record for each story.
+    let (result, early, late) = growth(bench, "run", "")?;
+    let is_met = late[0] < 50.0 && late[1..] == early[1..];
+    bench.report("From story 200 to story 2,000", &result, "50 MB", is_met);
+    Ok(())
+}
+
+/// The megabytes, descriptors and child processes at iterations 200 and 2,000, and in words.
+fn growth(bench: &Bench, command: &str, extra: &str) -> Result<(String, [f64; 3], [f64; 3])> {
     // The pause lets ralph close what it needed only to start this turn.
     let sample = r#"case $RALPH_ITERATION in 200|2000) sleep 0.3; p=/proc/$RALPH_PID
-        { grep VmRSS $p/status; ls $p/fd | wc -l; cat $p/task/*/children | wc -w; } >> "$OUTSIDE/samples";; esac"#;
-    let project = Project { extra: sample.into(), ..Project::new(bench, 2000)? };
-    project.ralph("run")?;
-    let [memory, descriptors, children, late_memory, late_descriptors, late_children] =
-        project.noted("samples")?[..]
-    else {
+        { grep RssAnon $p/status; ls $p/fd | wc -l; cat $p/task/*/children | wc -w; } >> "$OUTSIDE/samples";; esac"#;
+    let project = Project { extra: format!("{sample}; {extra}"), ..Project::new(bench, 2000)? };
+    project.ralph(command)?;
+    let samples = project.noted("samples")?;
+    let &[early, late] = samples.as_chunks().0 else {
         anyhow::bail!("the run did not reach iteration 2,000");
     };
-    let (memory, late_memory) = (memory * 1024.0 / 1e6, late_memory * 1024.0 / 1e6);
+    let [early, late] = [early, late].map(|[kib, a, b]| [kib * 1024.0 / 1e6, a, b]);
     let result = format!(
-        "{memory:.1} to {late_memory:.1} MB, {descriptors} to {late_descriptors} descriptors, \
-        {children} to {late_children} child processes"
+        "{:.1} to {:.1} MB, {} to {} descriptors, {} to {} child processes",
+        early[0], late[0], early[1], late[1], early[2], late[2]
     );
-    let is_met =
-        late_memory < memory + 4.0 && late_descriptors <= descriptors && late_children <= children;
-    bench.report("From story 200 to story 2,000", &result, "only the record of each story", is_met);
-    Ok(())
+    Ok((result, early, late))
 }

@@ -85,7 +85,7 @@ fn large_plan(bench: &Bench, stories: usize) -> Result<Project> {
 pub fn stories(bench: &mut Bench) -> Result<()> {
     let modules = install_ralph_tui()?;
     let [alone, ralph, shell, tui, large] = side_by_side(
-        9,
+        15,
         [
             &|| agent_alone(bench),
             &|| with_ralph(&Project::new(bench, TURNS)?),
