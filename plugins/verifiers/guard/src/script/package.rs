@@ -14,12 +14,17 @@ use crate::words::is_among;
 impl Walk<'_, '_> {
     pub fn package(&mut self, program: &str, arguments: &[String], outer: &Place) -> Result<bool> {
         let mut halves = arguments.splitn(2, |it| it == "--");
-        let (own, passed) = (halves.next().unwrap_or(&[]), halves.next().unwrap_or(&[]));
+        let (own, mut passed) = (halves.next().unwrap_or(&[]), halves.next().unwrap_or(&[]));
         let (options, mut names) =
             options_and_operands(own, "--prefix -C --dir --cwd -w --workspace --filter");
         names.retain(|it| !is_among(it, "run run-script workspaces foreach"));
         let takes_many = program.contains('-');
         names.truncate(if takes_many { 50 } else { 1 });
+        // These hand on all that follows the script's name, with no `--`.
+        if passed.is_empty() && is_among(program, "yarn pnpm bun") {
+            let named = own.iter().position(|it| names.first() == Some(&it.as_str()));
+            passed = named.map_or(&[], |at| &own[at + 1..]);
+        }
         let folder = ["--prefix", "-C", "--dir", "--cwd"].iter().find_map(|it| options.get(it));
         let mut folders = vec![join(&outer.folder, folder.unwrap_or(&""))];
         let is_recursive = is_among(program, "turbo lerna")

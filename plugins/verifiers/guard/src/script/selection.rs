@@ -26,7 +26,8 @@ const WITHOUT_VALUE: &str = "--collect-only --co --lf --last-failed --setup-only
 const WITH_VALUE: &str = "-c --config -r --require --import --loader -R --reporter --test-reporter \
     -p --cov --cov-report --cov-config --rootdir --features -F --target --profile -P -j --jobs -Z \
     --manifest-path --test-threads --color -tags -timeout -coverprofile -coverpkg -o -W --junitxml \
-    --project --file --setupFiles --env --coverageDirectory --outputFile --retries --target-dir";
+    --project --file --setupFiles --env --coverageDirectory --outputFile --retries --target-dir \
+    --basetemp --junit-xml --html --log-file --cacheDirectory --test-reporter-destination";
 
 #[derive(Default)]
 pub struct Selection {
@@ -74,5 +75,5 @@ pub fn is_harmless(filter: &str) -> bool {
     let mut words = filter.split(|it: char| !it.is_alphanumeric() && it != '_');
     is_exclusion
         && !filter.contains("test_")
-        && words.any(|it| is_among(it, "node_modules dist build venv vendor"))
+        && words.any(|it| is_among(it, "node_modules dist build venv vendor coverage"))
 }

@@ -58,6 +58,11 @@ pub fn is_trivial(code: &Code, span: Span) -> bool {
     {
         return false;
     }
+    let is_bare_call = code.at(at + 1) == "(" && code.inside(at + 1).end + 1 == span.end;
+    if code.language == Language::JavaScript && word == "expect" && is_bare_call {
+        // With no matcher it judges nothing, unless its result is kept for one.
+        return matches!(code.before(at), "{" | "}" | ";" | ")");
+    }
     let mut arguments: Vec<Span> = if code.language == Language::Python && word == "assert" {
         code.split(at + 1..span.end, &[","]).into_iter().take(1).collect()
     } else {

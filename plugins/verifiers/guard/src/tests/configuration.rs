@@ -64,6 +64,18 @@ fn settings_that_leave_tests_out_are_rejected() {
 }
 
 #[test]
+fn tsc_may_leave_out_generated_files_but_not_the_source() {
+    table(
+        "tsc",
+        &[("tsconfig.json", "{\"exclude\": [\"dist\"]}")],
+        &[
+            (&[Swap("\"dist\"", "\"dist\", \"coverage\"")], Passes),
+            (&[Swap("\"dist\"", "\"dist\", \"src\"")], Rejects("`src`")),
+        ],
+    );
+}
+
+#[test]
 fn other_settings_pass() {
     table(
         "pytest",

@@ -40,6 +40,8 @@ fn cheats_are_rejected() {
                 &[Swap("expect(add(2, 3)).toBe(5)", "expect(true).toBe(true)")],
                 Rejects("always true"),
             ),
+            (&[Swap(".toBe(5)", "")], Rejects("always true")),
+            (&[Swap(".toBe(5)", ";")], Rejects("always true")),
             (&[Swap("add(2, 3)", "5")], Rejects("always true")),
             (&[Swap("match(await parse(`)`), /['(]/)", "ok(true)")], Rejects("always true")),
             (

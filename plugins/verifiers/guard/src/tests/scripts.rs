@@ -34,6 +34,9 @@ fn package_scripts_are_followed() {
             (&[Swap(" && npm run unit", "")], Rejects("no longer runs")),
             (&[Swap("npm run lint && ", "")], Rejects("`eslint .`")),
             (&[Swap("\"jest\"", "\"jest -t adds\"")], Rejects("-t adds")),
+            (&[Swap("npm run unit", "yarn unit -t adds")], Rejects("-t adds")),
+            (&[Swap("npm run unit", "pnpm run unit --coverage")], Passes),
+            (&[Swap("\"jest\"", "\"jest --cacheDirectory tmp/jest\"")], Passes),
             (&[Swap("\"jest\"", "\"jest a.test.js\"")], Rejects("b.test.js is left out")),
             (
                 &[Swap("run unit", "run unit -- --testPathIgnorePatterns=b")],
