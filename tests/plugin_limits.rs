@@ -107,9 +107,11 @@ fn only_what_was_declared_may_be_run_or_set() {
     assert_stopped(&verifier, "set", "PATH", "a variable that it did not declare");
     assert_stopped(&verifier, "questions", "1", "lacks the feature `oracle`");
 
-    for (act, with, cause) in
-        [("run", "touch", "did not declare"), ("write", "../x", "may not have")]
-    {
+    for (act, with, cause) in [
+        ("run", "touch", "did not declare"),
+        ("write", "../x", "may not have"),
+        ("follow", "../x", "may not have"),
+    ] {
         let project = Project::with_unruly(&Unruly::adapter());
         run(&project, "adapter", act, with).exits(2).says("plugin `unruly`").says(cause);
         assert_eq!(project.noted("turns"), "");

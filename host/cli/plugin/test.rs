@@ -39,7 +39,8 @@ const RECORDINGS: &str = r#"A recording is CASE.stdout and CASE.stderr, as the a
   files     optional: the contents of each collected file, by name
   now       optional: the Unix time when the turn ended; likewise utc_offset_seconds
   expect    outcome, such as "finished" or "rate-limited", and any of: message, message_contains,
-            session, memo, tool_calls (a count or the names), ended, reset, usage {input_tokens, ...}"#;
+            session, memo, tool_calls (a count or the names), ended, reset, usage {input_tokens, ...}
+The lines of a followed file go in CASE.stderr, each after the file's name and ": "."#;
 
 pub fn run(args: Args) -> Result<Exit> {
     let (plugin, beside) = load(&args.plugin, args.native)?;

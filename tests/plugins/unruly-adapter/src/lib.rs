@@ -25,6 +25,7 @@ impl Adapter for Unruly {
             "run" => Command { program: with, ..declared },
             "set" => declared.env(&with, "1"),
             "write" => declared.file(&with, "written"),
+            "follow" => declared.follow(&with),
             _ => declared,
         })
     }
