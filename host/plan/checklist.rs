@@ -7,42 +7,47 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 use super::document::{Entry, Head, Splice, Switch, line_end};
+use super::markdown::{Item, Line, Page, mark_of};
 use super::{Mark, Story};
-use crate::input::encoding::BYTE_ORDER_MARK;
+use crate::text::one_line;
 
-struct Line<'a> {
-    /// Where `content` begins.
-    at: usize,
-    indent: usize,
-    content: &'a str,
-    /// In a code block, where nothing is a list or a heading.
-    is_code: bool,
+pub const MEND: &str = "write each story on a line like `- [ ] Add the thing`";
+
+pub struct Checklist {
+    pub head: Head,
+    pub entries: Vec<Entry>,
+    /// Open checkboxes that belong to no open story: where each is, and what to say of it.
+    pub not_run: Vec<(usize, String)>,
+    pub is_wrapped: bool,
 }
 
-struct Item<'a> {
-    /// What is between the brackets, if there are any.
-    checkbox: Option<Range<usize>>,
-    text: &'a str,
-}
-
-pub fn read(text: &str) -> (Head, Vec<Entry>) {
+pub fn read(text: &str) -> Checklist {
     let (mut head, mut entries, mut section) = (Head::default(), Vec::new(), None);
     let (mut preface, mut ticks) = (Vec::new(), Vec::new());
-    let lines = lines_of(text);
+    let Page { lines, hidden: mut passed_over, is_wrapped } = Page::of(text);
     let mut rest = &lines[..];
     while let [line, after @ ..] = rest {
         rest = after;
+        if let Some((checkbox, title, after)) = story_at(line, after) {
+            let body;
+            (body, rest) = after.split_at(after.iter().take_while(|it| line.holds(it)).count());
+            ticks.push(&text[checkbox.clone()]);
+            let entry = read_story(text, line, checkbox, title, body, section);
+            if entry.story.mark == Mark::Done {
+                let items = body.iter().filter(|inner| inner.item().is_some());
+                passed_over.extend(items.map(|it| (*it, "the story that it is under is ticked")));
+            }
+            entries.push(entry);
+            continue;
+        }
+        if !line.is_code {
+            passed_over.push((*line, why_no_story(line)));
+        }
         if let Some((level, heading)) = line.heading() {
             match level == 1 && head.project.is_none() && entries.is_empty() {
                 true => head.project = Some(heading.to_owned()),
                 false => section = Some(heading),
             }
-        } else if let Some(Item { checkbox: Some(checkbox), text: title }) = line.item() {
-            let is_inside = |inner: &&Line| inner.indent > line.indent + 1;
-            let body;
-            (body, rest) = after.split_at(after.iter().take_while(is_inside).count());
-            ticks.push(&text[checkbox.clone()]);
-            entries.push(read_story(text, line, checkbox, title, body, section));
         } else if entries.is_empty() && section.is_none() {
             preface.push(line.content);
         }
@@ -52,14 +57,54 @@ pub fn read(text: &str) -> (Head, Vec<Entry>) {
         switches.for_each(|switch| switch.done.make_ascii_uppercase());
     }
     head.description = Some(preface.join("\n")).filter(|preface| !preface.is_empty());
-    (head, entries)
+    passed_over.retain(|(line, _)| shows_open_box(line));
+    passed_over.sort_by_key(|(line, _)| line.at);
+    let told = |(line, why): (Line, &str)| {
+        (line.at, format!("`{}` is not run: {why}", one_line(line.content, 60)))
+    };
+    Checklist { head, entries, not_run: passed_over.into_iter().map(told).collect(), is_wrapped }
+}
+
+/// A story's title, and where its line ends.
+type Title<'a> = (&'a str, usize);
+
+/// The checkbox and title of the story that begins on `line`, and the lines after the title.
+fn story_at<'a, 'b>(
+    line: &Line<'a>,
+    after: &'b [Line<'a>],
+) -> Option<(Range<usize>, Title<'a>, &'b [Line<'a>])> {
+    let Item { checkbox, text } = line.item()?;
+    match after {
+        _ if !text.is_empty() => Some((checkbox?, (text, line.end()), after)),
+        [next, after @ ..] if line.holds(next) && next.is_prose() => {
+            Some((checkbox?, (next.content, next.end()), after))
+        }
+        _ => None,
+    }
+}
+
+fn why_no_story(line: &Line) -> &'static str {
+    match line.item() {
+        Some(Item { checkbox: Some(_), .. }) => "it has no title",
+        _ if line.content.starts_with('>') => "it is quoted",
+        _ => "it is not a list item that begins with a checkbox and a space",
+    }
+}
+
+/// Whether a reader would see an open checkbox: after nothing but markup, or in a table's cell.
+fn shows_open_box(line: &Line) -> bool {
+    static BOX: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"^(?:[-*+•>#_.)0-9\s]*|\|(?:.*\|)?[-\s]*)\[[ ~/>?!]\]|^[-*+>\s]+\[\s*\]";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    BOX.is_match(line.content)
 }
 
 fn read_story(
     text: &str,
     first: &Line,
     checkbox: Range<usize>,
-    title: &str,
+    (title, title_end): Title,
     body: &[Line],
     section: Option<&str>,
 ) -> Entry {
@@ -85,30 +130,23 @@ fn read_story(
         } else if let Some(last) =
             story.criteria.last_mut().filter(|_| line.indent > criterion_indent)
         {
-            last.extend(["\n", line.content]);
+            last.extend([if last.is_empty() { "" } else { "\n" }, line.content]);
         } else {
             description.push(line.content);
         }
     }
     story.description = description.join("\n");
-    let last = body.last().unwrap_or(first);
+    let criteria = story.criteria.into_iter().zip(criteria_at);
+    (story.criteria, criteria_at) = criteria.filter(|(text, _)| !text.is_empty()).unzip();
     let switch = |span| Switch { span, open: " ".into(), done: "x".into() };
     Entry {
         story: Arc::new(story),
-        span: first.at..last.at + last.content.len(),
+        span: first.at..body.last().map_or(title_end, Line::end),
         written_id,
         criteria_at,
         marker: checkboxes.into_iter().map(switch).collect(),
         cancelled_apart: struck.is_some(),
         ..Entry::default()
-    }
-}
-
-fn mark_of(tick: &str) -> Mark {
-    match tick.trim() {
-        "x" | "X" | "✓" | "✔" | "✅" => Mark::Done,
-        "-" => Mark::Cancelled,
-        _ => Mark::Open,
     }
 }
 
@@ -122,68 +160,6 @@ fn split_id(title: &str) -> (Option<String>, &str) {
     let Some(found) = ID.captures(title) else { return (None, title) };
     let id = found.iter().skip(1).flatten().next().map(|id| id.as_str().to_owned());
     (id, &title[found[0].len()..])
-}
-
-/// The lines that are neither blank nor inside a comment.
-fn lines_of(text: &str) -> Vec<Line<'_>> {
-    let (mut lines, mut fence, mut in_comment) = (Vec::new(), None::<(&str, usize)>, false);
-    let mut end = text.len() - text.trim_start_matches(BYTE_ORDER_MARK).len();
-    for whole in text[end..].split_inclusive(['\n', '\r']) {
-        let (margin, content) = whole.split_at(whole.len() - whole.trim_start().len());
-        let (at, content) = (end + margin.len(), content.trim_end());
-        end += whole.len();
-        if in_comment || fence.is_none() && content.starts_with("<!--") {
-            in_comment = !content.contains("-->");
-        } else if !content.is_empty() {
-            let indent = indent_of(margin);
-            // Code belongs to whatever its fence is under, however it is indented itself.
-            let (is_code, least) = (fence.is_some(), fence.map_or(0, |(_, indent)| indent));
-            lines.push(Line { at, indent: indent.max(least), content, is_code });
-            let (run, after) =
-                content.split_at(content.len() - content.trim_start_matches(['`', '~']).len());
-            fence = match fence {
-                Some((opened, _)) if after.is_empty() && run.starts_with(opened) => None,
-                None if run.len() >= 3 && !after.contains('`') => Some((run, indent)),
-                unchanged => unchanged,
-            };
-        }
-    }
-    lines
-}
-
-fn indent_of(margin: &str) -> usize {
-    margin.chars().map(|c| if c == '\t' { 4 } else { 1 }).sum()
-}
-
-impl<'a> Line<'a> {
-    fn heading(&self) -> Option<(usize, &'a str)> {
-        let name = self.content.trim_start_matches('#');
-        let level = self.content.len() - name.len();
-        (!self.is_code && level > 0 && name.starts_with(' ')).then(|| (level, name.trim()))
-    }
-
-    fn item(&self) -> Option<Item<'a>> {
-        let after_number = self.content.trim_start_matches(|c: char| c.is_ascii_digit());
-        let after_bullet = match after_number.len() < self.content.len() {
-            true => after_number.strip_prefix(['.', ')'])?,
-            false => self.content.strip_prefix(['-', '*', '+', '•'])?,
-        };
-        let text = after_bullet.trim_start();
-        let boxed = text.strip_prefix('[').and_then(|text| text.split_once(']'));
-        let is_checkbox = |(tick, title): &(&str, &str)| {
-            (mark_of(tick) != Mark::Open || ["", "~", "/", ">", "?", "!"].contains(&tick.trim()))
-                && !title.is_empty()
-                && !title.starts_with(['(', '['])
-        };
-        match boxed.filter(is_checkbox) {
-            _ if self.is_code => None,
-            Some((tick, title)) => {
-                let start = self.at + self.content.len() - text.len() + 1;
-                Some(Item { checkbox: Some(start..start + tick.len()), text: title.trim_start() })
-            }
-            None => (text.len() < after_bullet.len()).then_some(Item { checkbox: None, text }),
-        }
-    }
 }
 
 /// Puts the story at `span` of `source` after that of `entry`, and as far in.

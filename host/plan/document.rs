@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::problem::Findings;
+use super::problem::{Findings, Rule};
 use super::{Story, checklist, json, links};
 use crate::error::{Error, Result};
 use crate::input::encoding::{Encoding, decode_exactly};
@@ -133,20 +133,35 @@ fn read_any_format(
 ) -> Result<(Format, (Head, Vec<Entry>))> {
     let origin = shown_path(path);
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let mut not_run = None;
     if !extension.starts_with("json") {
         let checklist = checklist::read(text);
-        if !checklist.1.is_empty() {
-            return Ok((Format::Checklist, checklist));
+        // Beside a plan in JSON, a fenced checklist is an example.
+        let is_example =
+            checklist.is_wrapped && json::read(text, &origin, &mut Findings::of(text)).is_ok();
+        if !checklist.entries.is_empty() && !is_example {
+            for (at, message) in checklist.not_run {
+                let hint = format!("{}, outside any quote, fence or ticked story", checklist::MEND);
+                findings.add(Rule::NotRun, at, None, message, &hint);
+            }
+            return Ok((Format::Checklist, (checklist.head, checklist.entries)));
         }
+        not_run = checklist.not_run.into_iter().next();
     }
-    match json::read(text, &origin, findings) {
-        Ok(plan) => Ok((Format::Json, plan)),
-        Err(_) if ["md", "markdown", "txt"].contains(&&*extension) && !text.contains("\":") => {
+    match (json::read(text, &origin, findings), not_run) {
+        (Ok(plan), _) => Ok((Format::Json, plan)),
+        (Err(error), _) if text.contains("\":") => Err(error),
+        (Err(_), Some((at, why))) => {
+            let line = findings.lines.line_at(at);
+            Err(Error::new(format!("{origin}:{line}: no story was found, and {why}"))
+                .hint(checklist::MEND))
+        }
+        (Err(_), None) if ["md", "markdown", "txt"].contains(&&*extension) => {
             Err(Error::new(format!("{origin} is not a task list: it has no checkboxes"))
-                .hint("write each story on a line like `- [ ] Add the thing`")
+                .hint(checklist::MEND)
                 .hint("or have `ralph plan` turn a description into stories"))
         }
-        Err(error) => Err(error),
+        (Err(error), None) => Err(error),
     }
 }
 

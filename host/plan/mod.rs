@@ -10,6 +10,7 @@ mod json;
 mod links;
 mod lint;
 mod locate;
+mod markdown;
 mod matching;
 mod problem;
 pub mod progress;

@@ -26,6 +26,7 @@ pub enum Rule {
     DuplicateId,
     MissingId,
     SecondList,
+    NotRun,
     ContradictoryMarkers,
     UnknownMarker,
     UnknownPriority,

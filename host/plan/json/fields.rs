@@ -27,6 +27,10 @@ impl<'a> Fields<'a> {
         names.iter().flat_map(called).map(|(_, field)| *field)
     }
 
+    pub fn all(&self) -> impl Iterator<Item = Field<'a>> {
+        self.left.iter().map(|(_, field)| *field)
+    }
+
     pub fn take_all(&mut self, name: &str) -> Vec<Field<'a>> {
         self.left.extract_if(.., |(key, _)| key == name).map(|(_, field)| field).collect()
     }

@@ -37,8 +37,9 @@ pub struct Marker {
     pub taken: Vec<&'static str>,
 }
 
-pub fn is_among(fields: &Fields) -> bool {
-    fields.peek(NAMES).any(|field| meaning(value_of(field)).is_some())
+/// What the first marker among `fields` that is understood says.
+pub fn among(fields: &Fields) -> Option<Mark> {
+    fields.peek(NAMES).find_map(|field| meaning(value_of(field)))
 }
 
 pub fn take<'a>(tree: &Tree, fields: &mut Fields<'a>, report: &mut impl Report) -> Result<Marker> {

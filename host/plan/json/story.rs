@@ -26,7 +26,7 @@ pub const PRIVILEGED: [&str; 2] = ["check", "allowtestchanges"];
 /// Whether these fields are a story's, and not those of anything else that has a name.
 pub fn describes_work(fields: &Fields) -> bool {
     let signs = [&["title", "task", "story", "goal"], DESCRIPTIONS, CRITERIA];
-    signs.iter().any(|names| fields.peek(names).next().is_some()) || marker::is_among(fields)
+    signs.iter().any(|names| fields.peek(names).next().is_some()) || marker::among(fields).is_some()
 }
 
 pub fn read<'a>(

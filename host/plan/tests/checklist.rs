@@ -22,7 +22,8 @@ Keep it small.
   - [ ] **US-2** UTF-8 names
     Sort them too.
     ```
-- [ ] code
+    - [ ] code
+- pasted
     ```
 
     - [ ] By name,
@@ -40,7 +41,7 @@ fn outermost_boxes_are_stories() {
     assert_eq!(plan.warnings, [""; 0]);
     let story = plan.story("US-2").unwrap();
     assert_eq!(story.title, "UTF-8 names");
-    assert_eq!(story.description, "Sort them too.\n```\n- [ ] code\n```");
+    assert_eq!(story.description, "Sort them too.\n```\n- [ ] code\n- pasted\n```");
     assert_eq!(story.criteria, ["By name,\nthen by date", "Typecheck passes"]);
     assert_eq!(story.extra, [("section".into(), "View".into())]);
 }

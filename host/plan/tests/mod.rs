@@ -1,5 +1,6 @@
 mod checklist;
 mod editing;
+mod open_work;
 mod progress;
 mod reading;
 mod reconciling;
