@@ -121,3 +121,93 @@ fn empty_submodules_are_pointed_out() {
     project.ralph(&["verify", "--clean"]).exits(0).says("git submodule update");
     project.ralph(JOBS[1]).exits(0).says("git submodule update");
 }
+
+#[test]
+fn work_in_a_folder_that_a_check_made_is_committed() {
+    for command in JOBS {
+        let project = Project::looping(2, "");
+        let check = "[[verify]]\nrun = 'mkdir -p app/build; touch app/stamp app/build/$$'";
+        project.script("mkdir -p app; cd app; work; claim", check).commit("check");
+        project.ralph(command).exits(0);
+        let committed = project.git(&["ls-tree", "-r", "--name-only", "HEAD", "app"]);
+        assert_eq!(committed, "app/US-1.txt\napp/US-2.txt");
+    }
+}
+
+#[test]
+fn work_that_a_check_undoes_is_saved_and_counts_for_nothing() {
+    for check in ["git clean -fdq", "rm -f US-1.txt"] {
+        let project = Project::looping(1, "");
+        project.script("work; claim", &format!("[[verify]]\nrun = '{check}'")).commit("check");
+        project.ralph(&["run", "--max-iterations=1"]).exits(1).says("undid the work on US-1.txt");
+        assert_eq!(
+            (project.states(), project.saved("US-1.txt")),
+            ("open".into(), vec!["US-1".into()])
+        );
+    }
+}
+
+#[test]
+fn an_own_file_that_became_a_link_or_a_folder_is_put_back_and_nothing_else_is_touched() {
+    let meddling = "ln -sf .env prd.json; ln -sf .env ralph.toml; rm progress.txt; \
+        if [ $RALPH_STORY = US-1 ]; then ln -s .env progress.txt; else mkdir progress.txt; touch progress.txt/a; fi";
+    for command in JOBS {
+        let project = with_ignored_files(&format!("{meddling}; work; claim"));
+        project.ralph(command).exits(0).says("prd.json is put back").never_says("conflict");
+        assert_eq!(project.read(".env"), "secret");
+        assert!(!project.read("progress.txt").contains("secret"));
+        assert!(!project.git(&["ls-tree", "-r", "HEAD"]).contains("120000"));
+        project.assert_clean();
+    }
+}
+
+#[test]
+fn a_plan_that_the_user_linked_stays_a_link() {
+    let project = Project::looping(1, "ln -sf README.md prd.json; work; claim");
+    std::fs::rename(project.root.join("prd.json"), project.outside.join("plan.json")).unwrap();
+    std::os::unix::fs::symlink("../plan.json", project.root.join("prd.json")).unwrap();
+    project.commit("link").ralph(&["run"]).exits(0);
+    assert!(project.noted("plan.json").contains("true"));
+    assert_eq!(project.read("README.md"), "A project.\n");
+}
+
+#[test]
+fn flags_that_hide_changes_are_lifted_or_named() {
+    for command in JOBS {
+        let project = Project::looping(2, "work; echo edited > README.md; claim");
+        project.git(&["config", "core.ignoreStat", "true"]);
+        project.git(&["update-index", "--assume-unchanged", "README.md"]);
+        project.git(&["update-index", "--skip-worktree", "prd.json"]);
+        project.ralph(command).exits(0).never_says("overlook");
+        assert_eq!(project.git(&["show", "HEAD:README.md"]), "edited");
+        project.assert_clean();
+    }
+    let project = Project::looping(1, "work; claim");
+    project.git(&["update-index", "--assume-unchanged", "README.md"]);
+    project.write("README.md", "private").ralph(&["run"]).exits(0).says("overlook README.md");
+    assert_eq!(project.git(&["show", "HEAD:README.md"]), "A project.");
+}
+
+#[test]
+fn a_sparse_checkout_takes_work_outside_its_folders_and_loses_no_file() {
+    for command in JOBS {
+        let project = Project::looping(2, "mkdir -p docs; cd docs; work; claim");
+        project.write("in/a", "").write("out/a", "").commit("folders");
+        project.git(&["sparse-checkout", "set", "in"]);
+        project.ralph(command).exits(0).never_says("overlook");
+        let committed = project.git(&["ls-tree", "-r", "--name-only", "HEAD", "docs", "out"]);
+        assert_eq!(committed, "docs/US-1.txt\ndocs/US-2.txt\nout/a");
+        assert!(!project.exists("out"));
+        project.assert_clean();
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn making_a_worktree_ends_with_ralph() {
+    let project = Project::looping(2, "work; claim");
+    let hook = r#"[ -d .git ] || { echo $$ >> "$OUTSIDE/hanging"; sleep 600; }"#;
+    project.executable(&project.root.join(".git/hooks/post-checkout"), hook);
+    project.start_hanging(JOBS[1], 1).signal(rustix::process::Signal::KILL);
+    project.outlive("hanging");
+}

@@ -49,6 +49,16 @@ fn what_cannot_be_done_is_printed_as_commands_and_changes_no_exit_code() {
 }
 
 #[test]
+fn a_finished_plan_can_be_delivered_after_a_review() {
+    let project = with_remote("work; claim");
+    project.ralph(&["run"]).exits(0);
+    project.ralph(&["run", "--pr"]).exits(0).says("gh pr create --head ralph/work");
+    assert_eq!(pushed(&project), project.git(&["rev-parse", "HEAD"]));
+    project.ralph(&["loop", "Write task.txt"]).exits(0);
+    project.ralph(&["run", "--pr"]).exits(0).says("the last run here was not of this plan");
+}
+
+#[test]
 fn nothing_is_pushed_unasked_or_unverified() {
     for (script, flag) in
         [("work; claim", "--no-pr"), ("touch broken; git add -A; git commit -qm x; claim", "--pr")]

@@ -200,6 +200,9 @@ fn the_launcher_runs_its_loop_and_hostile_text_stays_text() {
     assert_eq!(project.noted("model"), hostile);
     assert!(project.noted("prompt").contains("Write in {{ verse }}."));
     assert!(!project.outside.join("ran").exists() && !project.exists("ran"));
+    launch(&project, "touch-ran-x-y", &["1", "--model=other"]).exits(1);
+    assert_eq!(project.noted("model"), "other");
+    project.ralph(&["run", "--name=typo", "--dry-run"]).says("there is no .ralph/typo-prompt.md");
     launch(&project, "touch-ran-x-y", &["many"]).exits(2).says("--max-iterations");
 }
 

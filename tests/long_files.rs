@@ -53,8 +53,6 @@ fn what_git_converts_is_left_to_git() {
 fn a_shared_repository_stays_shared() {
     let project = Project::looping(4, "work; claim");
     project.git(&["init", "--quiet", "--shared=0660"]);
-    let objects = project.root.join(".git/objects");
-    std::fs::set_permissions(objects, std::fs::Permissions::from_mode(0o2770)).unwrap();
     run_three(project.write("progress.txt", long_log()), &[]);
     assert_eq!(stored_log(&project).permissions().mode() & 0o777, 0o440);
 }

@@ -203,3 +203,18 @@ fn at_a_terminal_the_same_command_offers_resume_or_reset() {
         assert_eq!(project.status()["run"]["number"], number);
     }
 }
+
+#[test]
+fn a_link_that_the_killed_turn_made_is_not_followed() {
+    let link = r#"ln -sf "$OUTSIDE/notes" prd.json; ln -sf "$OUTSIDE/notes" progress.txt"#;
+    let project =
+        Project::looping(1, &format!("[ $turn = 1 ] && {{ {link}; hang; }}; work; claim"));
+    fs::write(project.outside.join("notes"), "private").unwrap();
+    let running = project.start_hanging(&["run"], 1);
+    running.signal(Signal::KILL);
+    running.wait();
+    project.ralph(&["resume"]).exits(0);
+    assert_eq!(project.noted("notes"), "private");
+    assert!(!project.read("progress.txt").contains("private"));
+    project.assert_clean();
+}

@@ -102,3 +102,11 @@ fn a_worker_cannot_steer_its_own_run() {
         (4, "done open".into())
     );
 }
+
+#[test]
+fn a_mark_that_no_commit_holds_is_pointed_out() {
+    let project = Project::looping(2, "work; claim");
+    project.ralph(&["run", "--story", "US-1"]).exits(0).never_says("commit it yourself");
+    project.ralph(&["story", "done", "US-2"]).exits(0);
+    project.ralph(&["run"]).exits(0).says("commit it yourself");
+}

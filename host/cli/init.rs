@@ -89,7 +89,9 @@ pub fn run(args: Args) -> Result<Exit> {
 
     files::write_atomically(&root.join(config::FILE_NAME), &file)?;
     say::note(&format!("Wrote {}", shown_path(&root.join(config::FILE_NAME))));
-    setup::ignore_own_folders(&root)?;
+    if setup::ignore_own_folders(&root)? {
+        say::note(&format!("Added ralph's folders to {}", shown_path(&root.join(".gitignore"))));
+    }
     write_once(&setup::prompt_path(&root, &choices.name), prompts::STORY_INSTRUCTIONS)?;
     let launcher = setup::write_launcher(&root, &choices.name, &choices.run_arguments())?;
     say::note(&format!("Wrote {}", shown_path(&launcher)));
@@ -99,6 +101,7 @@ pub fn run(args: Args) -> Result<Exit> {
 
     let not_ready = [Worktree::open(&root).err(), worker.ensure_usable(&root, Access::Full).err()];
     not_ready.iter().flatten().for_each(say::setback);
+    say::note(&format!("Agent: {}", worker.name));
     say_what_comes_next(&config, &launcher);
     Ok(Exit::Done)
 }

@@ -27,7 +27,7 @@ use crate::error::{Exit, Result};
 /// An autonomous coding loop: it starts an agent on one small piece of work at a time, verifies
 /// each claim of "done" itself, commits, and goes on.
 #[derive(Parser)]
-#[command(name = "ralph", version, max_term_width = 100)]
+#[command(name = "ralph", version, max_term_width = 100, args_override_self = true)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -136,7 +136,7 @@ impl Config {
         let adapters = self.adapters(plugins);
         let found = adapters.iter().filter(|(_, on_path)| *on_path);
         let found: Vec<&str> = found.map(|(plugin, _)| plugin.manifest().name.as_str()).collect();
-        let choose = "choose one with --agent NAME, or for good with `ralph init`";
+        let choose = "choose one with --agent NAME, or for good with `ralph init --agent NAME`";
         match found[..] {
             [only] => Ok(only.to_owned()),
             [] => {

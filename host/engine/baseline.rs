@@ -44,7 +44,16 @@ impl Engine<'_> {
         if case.verifiers.iter().all(|verifier| verifier.name() == crate::config::GUARD) {
             let message = "no check is configured or detected, so work is unverified until there is \
                 one; give one with --check COMMAND";
-            self.recorder.warn(None, message)?;
+            let folder = self.setting.folder.display().to_string();
+            self.recorder.warn(
+                None,
+                match folder.as_str() {
+                    "" => message.into(),
+                    _ => format!(
+                        "{message}, or start ralph further up if {folder} is not the project"
+                    ),
+                },
+            )?;
         }
         Ok(after)
     }
@@ -55,7 +64,7 @@ impl Engine<'_> {
         let after = git.snapshot(tree)?;
         let added = git.changes(tree, &after)?.into_iter().filter(|change| change.old.is_none());
         let leavings: BTreeSet<_> =
-            added.map(|change| git.outermost_new(tree, &change.path)).collect();
+            added.map(|change| git.output_around(tree, &change.path)).collect();
         if leavings.is_empty() {
             return Ok(after);
         }

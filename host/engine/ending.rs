@@ -30,6 +30,10 @@ impl Engine<'_> {
             cause =
                 cause.hint("`ralph story done|skip|reopen ID` decides, and `ralph resume` goes on");
         }
+        if outcome == Outcome::Complete && self.has_uncommitted_marks() {
+            cause =
+                cause.hint("no commit holds the newest changes to the plan; commit it yourself");
+        }
         if outcome == Outcome::Error {
             cause = files::blame_disk(cause, &self.site.main.git.root);
         }
@@ -76,6 +80,17 @@ impl Engine<'_> {
             };
             (Event::RunEnded(Box::new(ending)), cause.exit)
         })
+    }
+
+    /// What a person marks goes into the next story's commit, and there may be none.
+    fn has_uncommitted_marks(&self) -> bool {
+        let (git, Job::Stories { plan, .. }) = (&self.site.main.git, &self.setting.job) else {
+            return false;
+        };
+        let status = ["--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "--"];
+        let plan = git.root.join(plan);
+        git.run(status.iter().map(AsRef::as_ref).chain([plan.as_os_str()]))
+            .is_ok_and(|it| !it.is_empty())
     }
 
     fn completion(&self, items: &[Listed]) -> String {

@@ -138,6 +138,8 @@ impl Engine<'_> {
             }
             let is_settled = after == *tree || is_last;
             if !is_settled {
+                self.save_what_checks_undid(lane, case, tree, &after)?;
+                is_unchanged |= case.base == after;
                 *tree = after;
             }
             match judgement? {
@@ -159,6 +161,29 @@ impl Engine<'_> {
             Judgement::Passed if is_unchanged && !is_confirmed => unchanged(),
             judgement => Ok(judgement),
         }
+    }
+
+    /// A check may restore or clean files, and take the agent's work on them along.
+    fn save_what_checks_undid(
+        &self,
+        lane: &Lane,
+        case: &Case,
+        work: &str,
+        after: &str,
+    ) -> Result<()> {
+        let git = lane.git();
+        let left: HashSet<_> =
+            git.changes(case.base, after)?.into_iter().map(|it| it.path).collect();
+        let undone =
+            git.changes(case.base, work)?.into_iter().filter(|it| !left.contains(&it.path));
+        let names: Vec<String> = undone.map(|it| it.name()).collect();
+        if names.is_empty() {
+            return Ok(());
+        }
+        self.recorder
+            .warn(case.item, format!("the checks undid the work on {}", some_of(&names)))?;
+        let what = "the work as it was before the checks";
+        self.site.save(git, case.item, work, git.resolve("HEAD")?.as_deref(), what)
     }
 
     fn take_back_leavings(&self, lane: &Lane, verified: &str, after: &str) -> Result<()> {

@@ -47,6 +47,8 @@ use crate::journal::event::{Role, Setting};
 use crate::journal::{Progress, Recorder};
 use crate::plugin::Plugins;
 use crate::process::Stop;
+use crate::text::shown_path;
+use crate::ui::say;
 use crate::{input, setup};
 
 /// How often a wait looks for a reason to end.
@@ -69,7 +71,13 @@ impl Crew {
         let agents = config.agents(&plugins)?;
         let verifiers = if role == Role::Worker { config.verifiers(&plugins)? } else { Vec::new() };
         let name = config.name.as_ref().filter(|_| role != Role::Planner);
-        let prompt = name.map(|name| setup::prompt_path(root, name)).filter(|path| path.exists());
+        let mut prompt = name.map(|name| setup::prompt_path(root, name));
+        if let Some(missing) =
+            prompt.take_if(|path| !path.exists()).filter(|_| role == Role::Worker)
+        {
+            let missing = shown_path(&missing);
+            say::warning(&format!("there is no {missing}, so the built-in instructions are used"));
+        }
         let instructions = prompt.as_deref().map(input::read_text).transpose()?;
         Ok(Self { config, plugins, agents, verifiers, instructions })
     }

@@ -12,8 +12,9 @@ use super::site::{self, Checkout, Site, kept_path};
 use super::stock::{Inspection, Stock};
 use crate::error::Result;
 use crate::git::Worktree;
-use crate::journal::event::{Before, Event, Role, Setting, Status};
+use crate::journal::event::{Before, Event, Job, Role, Setting, Status};
 use crate::journal::{Commit, Display, Phase, Recorder, RunFolder, State};
+use crate::plan::progress;
 use crate::work::{self, Contents, Files, Item, Place, bytes};
 use crate::{config, files};
 
@@ -51,6 +52,9 @@ pub fn is_needed(state: &State) -> bool {
 pub fn recover(top: &Path, run: RunFolder, state: State, display: &dyn Display) -> Result<()> {
     let Some(setting) = state.setting.clone() else { return Ok(()) };
     let Ok(git) = Worktree::open(&top.join(&setting.folder)) else { return Ok(()) };
+    if state.items.values().any(|it| matches!(it.phase, Phase::Turn(_))) {
+        remove_new_links(&git, &run, &setting.job)?;
+    }
     let place = Place::of(&git);
     let kept = |key: &Path| Ok(site::read(&kept_path(&run, key)));
     let work = work::open(&setting.job, &place, &kept, true)?;
@@ -67,6 +71,25 @@ pub fn recover(top: &Path, run: RunFolder, state: State, display: &dyn Display) 
     site.recorder.record(Event::Recovering)?;
     Wreck { site: &site, setting }.settle(&phases)?;
     forget_remains(&site.recorder.folder)
+}
+
+/// Through a link that the last turn made, ralph would read and overwrite some other file.
+fn remove_new_links(git: &Worktree, run: &RunFolder, job: &Job) -> Result<()> {
+    let mut names = vec![PathBuf::from(config::FILE_NAME)];
+    if let Job::Stories { plan, .. } = job {
+        names.extend([plan.clone(), plan.with_file_name(progress::FILE_NAME)]);
+    }
+    let ended = modified(&run.path.join("alive")).map(|alive| alive + SLACK);
+    for link in names.iter().map(|name| git.root.join(name)).filter(|path| path.is_symlink()) {
+        let made = link.symlink_metadata().and_then(|it| it.modified()).ok();
+        if modified(&kept_path(run, &link)).is_some_and(|kept| Some(kept) <= made) && made <= ended
+        {
+            files::remove(&link)?;
+            let copy = remains_folder(run).join(link.file_name().unwrap_or_default());
+            files::write_atomically(&copy, b"")?;
+        }
+    }
+    Ok(())
 }
 
 struct Wreck<'a> {

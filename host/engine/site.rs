@@ -149,6 +149,10 @@ impl<'a> Site<'a> {
     /// Keeps what stands of the edits made to the own files in `checkout`, and undoes the rest.
     pub fn take_in(&self, checkout: &Checkout, item: Option<&str>) -> Result<Absorbed> {
         let mut shown = checkout.shown.lock().unwrap();
+        // A key leads through no link of the user's. Through an agent's, ralph would read and
+        // overwrite some other file.
+        let paths = shown.keys().map(|key| checkout.git.top.join(key));
+        paths.filter(|path| path.is_symlink()).try_for_each(|link| files::remove(&link))?;
         let look = |(key, shown): (&PathBuf, &Contents)| {
             let path = checkout.git.top.join(key);
             let is_untouched = bytes(shown).is_some_and(|shown| files::holds(&path, shown));

@@ -14,6 +14,7 @@ use crate::files::{self, PARTIAL_PREFIX};
 use crate::git::Worktree;
 use crate::journal::event::{Budget, Job, Listed, Request, Role, Setting, Status};
 use crate::journal::{self, Display, Letter, Recorder, RunFolder, State, Store};
+use crate::text::some_of;
 use crate::ui::{self, ask, say};
 use crate::work::{self, Place, Stories, Work};
 use crate::{finish, setup};
@@ -108,6 +109,14 @@ impl Start<'_> {
         git.exclude(
             &[own, vec![format!("{PARTIAL_PREFIX}*"), super::stock::SET_ASIDE.into()]].concat(),
         )?;
+        let overlooked = git.stop_overlooking()?;
+        if !overlooked.is_empty() {
+            let names = some_of(&Vec::from_iter(overlooked.iter().map(|it| it.to_string_lossy())));
+            say::warning(&format!(
+                "git is told to overlook {names}, so an agent's edits there may be checked and not \
+                committed; `git ls-files -v` shows such flags"
+            ));
+        }
         if unfinished.is_some() {
             git.reuse_index()?
         } else {
@@ -182,6 +191,8 @@ impl Start<'_> {
         })?;
         if is_kept {
             finish::conclude(&crew.config, &site.main.git, &recorder.folder);
+        } else if self.launch.flags.pull_request == Some(true) {
+            finish::deliver_late(&crew.config, &site.main.git, self.store.newest_run(), &job);
         }
         Ok(exit)
     }

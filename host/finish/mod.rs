@@ -11,8 +11,8 @@ pub use self::notification::notify;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::git::Worktree;
-use crate::journal::event::Status;
-use crate::journal::{RunFolder, word};
+use crate::journal::event::{Job, Status};
+use crate::journal::{RunFolder, State, word};
 use crate::process::{self, Spec, Stop};
 use crate::text::without_middle;
 use crate::ui::say;
@@ -23,12 +23,7 @@ pub fn conclude(config: &Config, worktree: &Worktree, run: &RunFolder) {
     }
     let state = run.state().inspect_err(say::setback).unwrap_or_default();
     let (Some(setting), Some(ending)) = (&state.setting, &state.ending) else { return };
-    // The run's own switch may be thrown already. This one answers the next Ctrl-C.
-    let stop = Stop::default();
-    let switch = stop.clone();
-    let _ = process::on_signal(move |_| switch.kill());
-
-    let mut address = None;
+    let (stop, mut address) = (new_switch(), None);
     if config.finish.pull_request {
         let delivered = delivery::deliver(config, worktree, run, setting, ending, &stop);
         address = delivered.inspect_err(say::setback).ok().flatten();
@@ -44,6 +39,30 @@ pub fn conclude(config: &Config, worktree: &Worktree, run: &RunFolder) {
     if !stop.is_requested() {
         notification::notify_with(config, &word(ending.outcome), &ending.reason, &more, &stop);
     }
+}
+
+/// For `--pr` with no work left: delivers the newest run, if that did this job on this branch.
+pub fn deliver_late(config: &Config, worktree: &Worktree, run: Option<RunFolder>, job: &Job) {
+    let deliver = || {
+        if let Some(run) = run
+            && let State { setting: Some(setting), ending: Some(ending), .. } = run.state()?
+            && setting.job == *job
+            && setting.head.branch == worktree.head()?.branch
+        {
+            return delivery::deliver(config, worktree, &run, &setting, &ending, &new_switch());
+        }
+        Err(Error::new("nothing is pushed: the last run here was not of this plan")
+            .hint("push the branch and open the pull request yourself"))
+    };
+    let _ = deliver().inspect_err(say::setback);
+}
+
+/// The run's own switch may be thrown already. This one answers the next Ctrl-C.
+fn new_switch() -> Stop {
+    let stop = Stop::default();
+    let switch = stop.clone();
+    let _ = process::on_signal(move |_| switch.kill());
+    stop
 }
 
 /// Runs a command that may hang on a network, and returns what it printed.

@@ -32,7 +32,7 @@ impl Worktree {
         let is_tracked = |path: &PathBuf| self.has(&snapshot, path);
         let mut present = own.to_vec();
         present.retain(|path| is_tracked(path) || self.top.join(path).exists());
-        let is_plain = !self.has_hooks() && !self.signs();
+        let is_plain = !self.has_hooks() && !self.is_set("commit.gpgsign");
         let only_updates = is_plain && !present.is_empty() && present.iter().all(is_tracked);
         if only_updates && self.stage_long_files(&snapshot, &present)? {
             return self.commit_staged(&message);
@@ -87,12 +87,6 @@ impl Worktree {
         Ok(Committed::Made(made))
     }
 
-    fn signs(&self) -> bool {
-        *self.signs.get_or_init(|| {
-            self.run(["config", "--bool", "commit.gpgSign"]).is_ok_and(|it| it == "true")
-        })
-    }
-
     /// Whether the `commit-msg` hook is what objects, which no work on the files could mend.
     pub fn refuses_message(&self, message: &str, timeout: Option<Duration>, stop: &Stop) -> bool {
         let file = self.git_directory.join("ralph-message");
@@ -101,14 +95,6 @@ impl Worktree {
         std::fs::write(&file, message).is_ok()
             && process::capture(&hook, stop, HOOK_OUTPUT_BYTES)
                 .is_ok_and(|it| matches!(it.ending, Ending::Exited(1..)))
-    }
-
-    pub fn has_hooks(&self) -> bool {
-        let mut entries = std::fs::read_dir(&self.hooks).into_iter().flatten().flatten();
-        entries.any(|entry| entry.path().extension().is_none())
-            || *self
-                .configures_hooks
-                .get_or_init(|| self.run(["config", "--get-regexp", r"^hook\..+\.event$"]).is_ok())
     }
 
     pub fn ensure_identity(&self) -> Result<()> {

@@ -19,6 +19,9 @@ const LEAVINGS: &str = "ralph-leavings";
 const FOUND_IGNORED: &str = "ralph-found-ignored";
 pub const EXCLUDES: &str = "ralph-excludes";
 
+const OUTPUT_FOLDERS: &str = "_build build coverage dist htmlcov node_modules obj out target venv \
+    .cache .gradle .next .nox .nyc_output .tox .turbo .venv";
+
 impl Worktree {
     /// Begins a run's list. Call it before the first snapshot.
     pub fn note_ignored(&self) -> Result<()> {
@@ -54,10 +57,20 @@ impl Worktree {
         self.committable(paths)
     }
 
-    /// The outermost folder of `path` that `tree` lacks, or else `path`.
-    pub fn outermost_new(&self, tree: &str, path: &Path) -> PathBuf {
-        let folders = path.ancestors().filter(|it| !it.as_os_str().is_empty());
-        folders.take_while(|it| !self.has(tree, it)).last().unwrap_or(path).to_owned()
+    /// What to disregard for a file that the checks added to `tree`: its folder only if that is new
+    /// and plainly holds output, since in any other an agent may put its work.
+    pub fn output_around(&self, tree: &str, path: &Path) -> PathBuf {
+        let holds_output = |folder: &&Path| {
+            let name = folder.file_name().unwrap_or_default();
+            OUTPUT_FOLDERS.split_whitespace().any(|known| name == known)
+                || self.top.join(folder).join("CACHEDIR.TAG").exists()
+        };
+        let new = path.ancestors().take_while(|it| !self.has(tree, it));
+        new.filter(|it| !it.as_os_str().is_empty())
+            .filter(holds_output)
+            .last()
+            .unwrap_or(path)
+            .into()
     }
 
     fn listed(&self, name: &str) -> Vec<PathBuf> {

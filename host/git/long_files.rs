@@ -15,13 +15,21 @@ use crate::error::{Context, Result};
 /// Of all the files together. Below it, git is quicker than the processes that this takes.
 const LONG_BYTES: u64 = 128 << 10;
 const SHA1_DIGITS: usize = 40;
+const HOW_TO_STORE: [&str; 4] = [
+    "core.sharedrepository",
+    "core.fsync",
+    "core.fsyncobjectfiles",
+    "extensions.compatobjectformat",
+];
 
 impl Worktree {
     /// Stages new versions of files that `tree` has. False, with nothing staged, if they are short
     /// or git might store them otherwise than as they are.
     pub(super) fn stage_long_files(&self, tree: &str, paths: &[PathBuf]) -> Result<bool> {
         let size = |path: &PathBuf| self.top.join(path).metadata().map_or(0, |it| it.len());
-        if paths.iter().map(size).sum::<u64>() < LONG_BYTES || tree.len() != SHA1_DIGITS {
+        let is_usual =
+            tree.len() == SHA1_DIGITS && !HOW_TO_STORE.iter().any(|key| self.is_set(key));
+        if paths.iter().map(size).sum::<u64>() < LONG_BYTES || !is_usual {
             return Ok(false);
         }
         let (are_filtered, stored) = std::thread::scope(|scope| {
@@ -69,16 +77,14 @@ impl Worktree {
     }
 
     fn write_loose(&self, id: &str, stream: &[u8]) -> io::Result<()> {
-        // A shared repository shows in the permissions of this folder.
-        let permissions = self.objects.metadata()?.permissions();
         let folder = self.objects.join(&id[..2]);
-        if fs::create_dir(&folder).is_ok() {
-            fs::set_permissions(&folder, permissions.clone())?;
-        }
+        fs::create_dir_all(&folder)?;
         // Git prunes what a crash leaves under this name.
-        let partial = tempfile::Builder::new().prefix("tmp_obj_").tempfile_in(&folder)?;
+        let partial = tempfile::Builder::new()
+            .prefix("tmp_obj_")
+            .permissions(Permissions::from_mode(0o444))
+            .tempfile_in(&folder)?;
         partial.as_file().write_all(stream)?;
-        partial.as_file().set_permissions(Permissions::from_mode(permissions.mode() & 0o444))?;
         partial.persist(folder.join(&id[2..]))?;
         Ok(())
     }

@@ -5,7 +5,9 @@ mod deflation;
 mod disregard;
 mod long_files;
 mod objects;
+mod overlooked;
 mod repair;
+mod settings;
 mod snapshot;
 mod trees;
 mod worktrees;
@@ -63,9 +65,7 @@ pub struct Worktree {
     excludes: PathBuf,
     /// The nested repositories that the last snapshot could not record, for want of a commit.
     unrecorded: Mutex<Vec<PathBuf>>,
-    signs: OnceLock<bool>,
-    /// Recent versions of git also take hooks from their configuration.
-    configures_hooks: OnceLock<bool>,
+    settings: OnceLock<Vec<(String, String)>>,
     /// The last version of each file in `long_files`.
     deflations: Mutex<HashMap<PathBuf, deflation::Deflation>>,
     known: Mutex<HashMap<(String, u64), objects::Object>>,
@@ -102,8 +102,7 @@ impl Worktree {
             objects,
             left_out: Vec::new(),
             indexed: Mutex::new(None),
-            signs: OnceLock::new(),
-            configures_hooks: OnceLock::new(),
+            settings: OnceLock::new(),
             deflations: Mutex::default(),
             known: Mutex::default(),
             reader: Mutex::new(None),
@@ -196,6 +195,10 @@ const REDIRECTING_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_LITERAL_PATHSPECS", "GIT_NOGLOB_PATHSPECS"];
 
 fn command(directory: &Path) -> Spec {
+    command_as_configured(directory).args(overlooked::NO_FLAGGING)
+}
+
+fn command_as_configured(directory: &Path) -> Spec {
     let mut spec = Spec::new("git", directory).env("GIT_TERMINAL_PROMPT", "0");
     spec.env.extend(REDIRECTING_VARIABLES.map(|name| (name.into(), None)));
     spec

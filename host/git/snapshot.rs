@@ -89,7 +89,9 @@ impl Worktree {
             self.excludes.exists().then_some(["-c".into(), excludes]).into_iter().flatten();
         let add =
             self.indexed_command(options).args(["add", "--all", "--verbose", "--ignore-errors"]);
-        add.args(self.left_out.iter().map(|path| exclusion(path))).env("LC_ALL", "C")
+        // Without this, git refuses a new file outside the chosen folders.
+        let add = add.args(self.is_set("core.sparsecheckout").then_some("--sparse"));
+        add.args(self.left_out.iter().flat_map(|path| exclusions(path))).env("LC_ALL", "C")
     }
 
     fn stage(&self) -> Result<()> {
@@ -174,20 +176,22 @@ impl Worktree {
 
     fn read_tree(&self, how: &[&str], tree: &str) -> Result<()> {
         *self.indexed.lock().unwrap() = None;
-        text(&self.indexed_command(["read-tree", "-u"]).args(how).args([tree]))?;
+        // Work outside the folders of a sparse checkout would otherwise look deleted.
+        let read = self.indexed_command(["read-tree", "-u", "--no-sparse-checkout"]);
+        text(&read.args(how).args([tree]))?;
         *self.indexed.lock().unwrap() = Some(tree.to_owned());
         Ok(())
     }
 }
 
-/// A pathspec that leaves out one path. It is escaped whole, because `git add` fails on a plain
-/// one that names an ignored file.
-fn exclusion(path: &Path) -> OsString {
+/// Pathspecs that leave out one path, even if it has become a folder. It is escaped whole, because
+/// `git add` fails on a plain one that names an ignored file.
+fn exclusions(path: &Path) -> [OsString; 2] {
     let mut pattern = b":(exclude)".to_vec();
     for &byte in path.as_os_str().as_bytes() {
         pattern.extend([b'\\', byte]);
     }
-    OsString::from_vec(pattern)
+    [[&pattern[..], b"/*"].concat(), pattern].map(OsString::from_vec)
 }
 
 /// Git cannot record a nested repository that has no commit. That is no reason to stop.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Worktree;
 use crate::error::{Context, Result};
 use crate::files;
+use crate::process::{self, Stop};
 
 impl Worktree {
     /// The linked checkout at `top`, with the same project folder. If there is none, one is made,
@@ -29,7 +30,12 @@ impl Worktree {
         }
         files::remove(top)?;
         let add = ["worktree", "add", "--quiet", "--force", "--force", "--detach"];
-        super::text(&self.command(add).args([top.as_os_str(), commit.as_ref()]))?;
+        let add = self.command(add).args([top.as_os_str(), commit.as_ref()]);
+        // It starts a second git and a hook, which must not outlive ralph.
+        let output = process::capture(&add, &Stop::default(), 4000).map_err(super::cannot_start)?;
+        if !output.ending.success() {
+            return Err(super::failure(&add, &output));
+        }
         let made = open()?;
         made.adopt_index()?;
         Ok((made, true))

@@ -9,11 +9,12 @@ use crate::input::encoding::BYTE_ORDER_MARK;
 pub const FILE_NAME: &str = ".gitignore";
 pub const OWN_FOLDERS: [&str; 3] = [".ralph/", ".ralph-archive/", ".ralph-last-branch"];
 
-pub fn ignore_own_folders(root: &Path) -> Result<()> {
+/// True if that changed the file.
+pub fn ignore_own_folders(root: &Path) -> Result<bool> {
     let path = root.join(FILE_NAME);
     let old = files::read_optional(&path)?.unwrap_or_default();
     let new = with_own_folders(&old);
-    if new == old { Ok(()) } else { files::write_atomically(&path, &new) }
+    if new == old { Ok(false) } else { files::write_atomically(&path, &new).map(|()| true) }
 }
 
 /// Appends the lines that are missing, with the file's own line ends.
