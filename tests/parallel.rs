@@ -3,8 +3,8 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::Project;
 use crate::support::loops::{CHECK, assert_holds, story};
+use crate::support::{Project, wait_until};
 
 const JOBS: &[&str] = &["run", "--jobs", "2"];
 /// The first two stories wait for each other, so they pass only if they run at once.
@@ -92,4 +92,38 @@ fn the_users_own_edits_meanwhile_are_left_alone() {
     project.write("README.md", "mine").release("go");
     running.wait().exits(0);
     assert_eq!(project.git(&["status", "--porcelain"]), " M README.md");
+}
+
+#[test]
+fn a_conflict_that_markers_cannot_show_loses_neither_side() {
+    let script =
+        format!(r#"{MEET}; work; [ $turn = 3 ] || printf '\0%s' "$RALPH_STORY" > logo; claim"#);
+    let project = Project::looping(2, &script);
+    project.ralph(JOBS).exits(0).says("before it conflicted in logo");
+    assert_holds(&project.prompt(3), &["No markers can show that in logo", "refs/ralph/1/us-"]);
+    let mut sides = [project.saved("logo"), vec![project.read("logo")]].concat();
+    sides.sort();
+    assert_eq!(sides, ["\0US-1", "\0US-2"]);
+}
+
+#[test]
+fn work_that_a_persons_word_cannot_land_is_pointed_out() {
+    let script = r#"echo "$RALPH_STORY" > README.md; [ "$RALPH_STORY" = US-1 ] || hang; claim"#;
+    let project = Project::looping(2, &format!("{MEET}; {script}"));
+    let running = project.start_hanging(JOBS, 1);
+    wait_until("the first story lands", || project.commits().len() == 1);
+    project.ralph(&["story", "done", "US-2"]).exits(0);
+    running.wait().exits(0).says("NOT on the branch");
+    project.ralph(&["report"]).exits(0).says("NOT on the branch");
+}
+
+#[test]
+fn decisions_made_while_every_job_is_busy_outlast_a_cancel() {
+    let project = Project::looping(4, "hang");
+    let running = project.start_hanging(JOBS, 2);
+    for args in [&["story", "done", "US-3"][..], &["story", "skip", "US-4"], &["cancel"]] {
+        project.ralph(args).exits(0);
+    }
+    running.wait().exits(130).says("done       US-3");
+    assert_eq!(project.states(), "open open done skipped");
 }

@@ -218,3 +218,27 @@ fn a_link_that_the_killed_turn_made_is_not_followed() {
     assert!(!project.read("progress.txt").contains("private"));
     project.assert_clean();
 }
+
+#[test]
+fn whatever_takes_the_place_of_the_todos_costs_nothing_with_or_without_a_kill() {
+    for meddling in [
+        r#"ln -sf "$OUTSIDE/todos.json" .ralph/todos.json"#,
+        r#"rm -r .ralph; ln -s "$OUTSIDE" .ralph"#,
+        "rm -r .ralph; ln -s /nowhere .ralph",
+        "rm -r .ralph; touch .ralph",
+    ] {
+        for ending in ["exit", "hang"] {
+            let script = format!("[ $turn = 1 ] && {{ {meddling}; {ending}; }}; work; claim");
+            let (project, task) = (Project::looping(1, &script), ["loop", "Work", "--commit"]);
+            fs::write(project.outside.join("todos.json"), "private").unwrap();
+            if ending == "hang" {
+                let running = project.start_hanging(&task, 1);
+                running.signal(Signal::KILL);
+                running.wait();
+            }
+            project.ralph(&task).exits(0);
+            assert_eq!(project.noted("todos.json"), "private", "{meddling}; {ending}");
+            assert_eq!(project.git(&["show", "--name-only", "--format="]), "task.txt");
+        }
+    }
+}

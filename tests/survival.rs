@@ -176,3 +176,13 @@ fn logs_are_private_and_neither_secrets_nor_escapes_get_through() {
     let mode = project.root.join(".git/ralph").metadata().unwrap().permissions().mode();
     assert_eq!(mode & 0o077, 0);
 }
+
+#[test]
+fn a_turn_that_gave_no_cost_makes_the_total_a_floor() {
+    let cut = r#"printf '{"type":"assistant","message":{"id":"a","content":[],"usage":{"input_tokens":7}}}\n' >&3; exit 1"#;
+    let project = Project::talking(1, &format!("[ $turn = 1 ] && {{ {cut}; }}; work; claim"), "");
+    let talker = project.noted("bin/talker").replacen('\n', "\nexec 3>&1\n", 1);
+    project.program("talker", &talker);
+    let ran = project.ralph(&["run", "--max-cost", "5"]).exits(0);
+    ran.says("turn 1 ended before it gave its cost").says("107 tokens, at least $0.25");
+}

@@ -145,6 +145,13 @@ impl Caller<'_> {
             )
         })?;
         self.recorder.bound_logs(turn)?;
+        let is_unpriced = usage.tokens() > 0 && usage.cost_micros.is_none();
+        if is_unpriced && self.budget.cost_usd.is_some() && call.agent.plugin.has("cost") {
+            let message = format!(
+                "turn {turn} ended before it gave its cost, so only --max-tokens counts it"
+            );
+            self.recorder.warn(None, message)?;
+        }
         let conversation = next_conversation(call, &ended, outcome);
         if let Some(thread) =
             call.thread.filter(|_| conversation.is_some() || call.resume.is_some())
@@ -284,7 +291,15 @@ fn usage(reported: &contract::Usage) -> Usage {
         cost_micros,
         ..
     } = *reported;
-    Usage { input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost_micros }
+    let cost_is_partial = false;
+    Usage {
+        input_tokens,
+        cache_read_tokens,
+        cache_write_tokens,
+        output_tokens,
+        cost_micros,
+        cost_is_partial,
+    }
 }
 
 /// Only a turn that finished begins a conversation, since any other may not have been stored.

@@ -113,6 +113,9 @@ impl Engine<'_> {
                 return Ok(());
             }
         }
+        let lacking = "it is done on your word, but its work is NOT on the branch: that met a conflict \
+            or a hook's refusal, and is only saved";
+        self.recorder.warn(Some(&item.id), lacking)?;
         self.set_aside(lane, item)?;
         self.carry_out(item, Decision::Done)
     }

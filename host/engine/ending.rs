@@ -10,7 +10,7 @@ use crate::text::count;
 impl Engine<'_> {
     pub(super) fn end(&self) -> Result<Exit> {
         // A decision that came too late for the lanes.
-        if !self.brake.stop.is_requested() {
+        if self.brake.halt().is_none_or(|halt| halt.outcome != Outcome::Error) {
             self.obey_waiting(&|_| true)?;
         }
         let work = self.site.work();

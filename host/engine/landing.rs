@@ -183,7 +183,7 @@ impl Engine<'_> {
         self.recorder
             .warn(case.item, format!("the checks undid the work on {}", some_of(&names)))?;
         let what = "the work as it was before the checks";
-        self.site.save(git, case.item, work, git.resolve("HEAD")?.as_deref(), what)
+        self.site.save(git, case.item, work, git.resolve("HEAD")?.as_deref(), what).map(drop)
     }
 
     fn take_back_leavings(&self, lane: &Lane, verified: &str, after: &str) -> Result<()> {

@@ -59,7 +59,7 @@ impl Engine<'_> {
             let what = "the uncommitted work that the run found";
             let head = self.setting.head.commit.as_deref();
             match site.nature.separate_items {
-                true => site.save(git, None, &opening.tree, head, what)?,
+                true => _ = site.save(git, None, &opening.tree, head, what)?,
                 false => site.keep_quietly(git, &opening.tree, head, what)?,
             }
         }

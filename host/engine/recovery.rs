@@ -14,7 +14,6 @@ use crate::error::Result;
 use crate::git::Worktree;
 use crate::journal::event::{Before, Event, Job, Role, Setting, Status};
 use crate::journal::{Commit, Display, Phase, Recorder, RunFolder, State};
-use crate::plan::progress;
 use crate::work::{self, Contents, Files, Item, Place, bytes};
 use crate::{config, files};
 
@@ -75,17 +74,18 @@ pub fn recover(top: &Path, run: RunFolder, state: State, display: &dyn Display) 
 
 /// Through a link that the last turn made, ralph would read and overwrite some other file.
 fn remove_new_links(git: &Worktree, run: &RunFolder, job: &Job) -> Result<()> {
-    let mut names = vec![PathBuf::from(config::FILE_NAME)];
-    if let Job::Stories { plan, .. } = job {
-        names.extend([plan.clone(), plan.with_file_name(progress::FILE_NAME)]);
-    }
     let ended = modified(&run.path.join("alive")).map(|alive| alive + SLACK);
-    for link in names.iter().map(|name| git.root.join(name)).filter(|path| path.is_symlink()) {
-        let made = link.symlink_metadata().and_then(|it| it.modified()).ok();
-        if modified(&kept_path(run, &link)).is_some_and(|kept| Some(kept) <= made) && made <= ended
+    for name in work::file_names(job).into_iter().chain([config::FILE_NAME.into()]) {
+        let kept = modified(&kept_path(run, &name));
+        let is_new_link = |path: &PathBuf| {
+            let link = path.symlink_metadata().ok().filter(|it| it.is_symlink());
+            let made = link.and_then(|it| it.modified().ok());
+            kept.is_some() && kept <= made && made <= ended
+        };
+        if let Some(link) = name.ancestors().map(|it| git.root.join(it)).filter(is_new_link).last()
         {
             files::remove(&link)?;
-            let copy = remains_folder(run).join(link.file_name().unwrap_or_default());
+            let copy = remains_folder(run).join(name.file_name().unwrap_or_default());
             files::write_atomically(&copy, b"")?;
         }
     }

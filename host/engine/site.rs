@@ -149,10 +149,7 @@ impl<'a> Site<'a> {
     /// Keeps what stands of the edits made to the own files in `checkout`, and undoes the rest.
     pub fn take_in(&self, checkout: &Checkout, item: Option<&str>) -> Result<Absorbed> {
         let mut shown = checkout.shown.lock().unwrap();
-        // A key leads through no link of the user's. Through an agent's, ralph would read and
-        // overwrite some other file.
-        let paths = shown.keys().map(|key| checkout.git.top.join(key));
-        paths.filter(|path| path.is_symlink()).try_for_each(|link| files::remove(&link))?;
+        self.clear_the_way(&checkout.git)?;
         let look = |(key, shown): (&PathBuf, &Contents)| {
             let path = checkout.git.top.join(key);
             let is_untouched = bytes(shown).is_some_and(|shown| files::holds(&path, shown));
@@ -166,6 +163,19 @@ impl<'a> Site<'a> {
             self.announce()?;
         }
         Ok(absorbed)
+    }
+
+    /// A key leads through no link of the user's. Through an agent's, ralph would read and overwrite
+    /// some other file, and a file in place of a folder would stop it.
+    pub fn clear_the_way(&self, git: &Worktree) -> Result<()> {
+        for key in self.files().keys() {
+            let is_own_folder = |folder: &&Path| folder.ends_with(".ralph");
+            let folder = key.parent().filter(is_own_folder).map(|it| git.top.join(it));
+            let file = Some(git.top.join(key)).filter(|it| it.is_symlink());
+            let obstacle = folder.filter(|it| it.is_symlink() || it.is_file()).or(file);
+            obstacle.map_or(Ok(()), |path| files::remove(&path))?;
+        }
+        Ok(())
     }
 
     pub fn absorb(
@@ -207,7 +217,7 @@ impl<'a> Site<'a> {
             if key.is_relative() { key } else { key.file_name().unwrap_or_default().as_ref() };
         let head = git.resolve("HEAD")?;
         let tree = git.with_file(&git.tree_of(head.as_deref())?, path, found)?;
-        self.save(git, item, &tree, head.as_deref(), &format!("the edited {name}"))
+        self.save(git, item, &tree, head.as_deref(), &format!("the edited {name}")).map(drop)
     }
 
     pub fn restore_keepsakes(&self) -> Result<()> {
@@ -219,7 +229,7 @@ impl<'a> Site<'a> {
         Ok(())
     }
 
-    /// Keeps `tree` under a ref, and says how to get it back.
+    /// Keeps `tree` under a ref, which it returns, and says how to get it back.
     pub fn save(
         &self,
         git: &Worktree,
@@ -227,12 +237,13 @@ impl<'a> Site<'a> {
         tree: &str,
         parent: Option<&str>,
         what: &str,
-    ) -> Result<()> {
+    ) -> Result<String> {
         let name =
             format!("{}/{}", self.recorder.folder.number, config::slug(item.unwrap_or("run")));
         let reference = git.save(&name, tree, parent, what)?;
         let (item, what) = (item.map(str::to_owned), what.to_owned());
-        self.recorder.record(Event::Saved { item, reference, what })
+        self.recorder.record(Event::Saved { item, reference: reference.clone(), what })?;
+        Ok(reference)
     }
 
     /// For what is only a precaution, since ralph removes nothing.

@@ -45,6 +45,7 @@ impl Inspection<'_> {
         for lock in self.git.clear_stale_locks(&self.before.head)? {
             self.warn(format!("removed a stale {lock}"))?;
         }
+        self.site.clear_the_way(self.git)?;
         let (head, tree) = (self.git.head()?, self.look(base)?);
         if let Some(operation) = self.git.unfinished_operation() {
             return self.undo(&head, &tree, format!("the turn left a {operation} half done"));
@@ -205,7 +206,7 @@ impl Inspection<'_> {
     }
 
     fn save(&self, tree: &str, head: &Head, what: &str) -> Result<()> {
-        self.site.save(self.git, Some(self.item), tree, head.commit.as_deref(), what)
+        self.site.save(self.git, Some(self.item), tree, head.commit.as_deref(), what).map(drop)
     }
 
     fn warn(&self, message: String) -> Result<()> {

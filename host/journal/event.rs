@@ -358,6 +358,9 @@ pub struct Usage {
     pub output_tokens: Option<u64>,
     /// Millionths of a US dollar.
     pub cost_micros: Option<u64>,
+    /// Some of the tokens came with no price, as when a turn was cut off.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cost_is_partial: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -30,12 +30,16 @@ impl Add for Usage {
     fn add(self, other: Self) -> Self {
         let sum =
             |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
+        let is_unpriced =
+            |it: Self| it.cost_is_partial || (it.tokens() > 0 && it.cost_micros.is_none());
+        let cost_micros = sum(self.cost_micros, other.cost_micros);
         Self {
             input_tokens: sum(self.input_tokens, other.input_tokens),
             cache_read_tokens: sum(self.cache_read_tokens, other.cache_read_tokens),
             cache_write_tokens: sum(self.cache_write_tokens, other.cache_write_tokens),
             output_tokens: sum(self.output_tokens, other.output_tokens),
-            cost_micros: sum(self.cost_micros, other.cost_micros),
+            cost_micros,
+            cost_is_partial: cost_micros.is_some() && (is_unpriced(self) || is_unpriced(other)),
         }
     }
 }
@@ -44,8 +48,9 @@ impl fmt::Display for Usage {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tokens =
             (self.tokens() > 0).then(|| format!("{} tokens", crate::text::roughly(self.tokens())));
+        let at_least = if self.cost_is_partial { "at least " } else { "" };
         match (tokens, self.cost_usd()) {
-            (Some(tokens), Some(cost)) => write!(formatter, "{tokens}, ${cost:.2}"),
+            (Some(tokens), Some(cost)) => write!(formatter, "{tokens}, {at_least}${cost:.2}"),
             (Some(tokens), None) => write!(formatter, "{tokens}, cost not reported"),
             (None, Some(cost)) => write!(formatter, "${cost:.2}"),
             (None, None) => formatter.write_str("usage not reported"),

@@ -216,8 +216,11 @@ impl State {
                 None => _ = self.conversations.remove(&thread),
             },
             Event::Waiting { agent, until, .. } => {
-                let streak = self.waits.get(&agent).map_or(0, |wait| wait.streak);
-                self.waits.insert(agent, Wait { until, streak: streak.saturating_add(1) });
+                // Jobs that meet one limit together lengthen the backoff once.
+                let next =
+                    |wait: &Wait| wait.streak.saturating_add((wait.until <= record.time).into());
+                let streak = self.waits.get(&agent).map_or(1, next);
+                self.waits.insert(agent, Wait { until, streak });
             }
             Event::Summary { iteration, text } => self.summary = Some((iteration, text)),
             Event::Steered { request, inbox_position } => {

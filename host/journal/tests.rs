@@ -24,6 +24,20 @@ fn a_later_releases_event_is_passed_over_and_its_format_is_refused() {
     assert_eq!(run_with(newer.as_bytes()).1.state().unwrap_err().hints, ["upgrade ralph"]);
 }
 
+#[test]
+fn jobs_that_meet_one_limit_together_lengthen_the_backoff_once() {
+    let mut state = State::default();
+    let streaks = [(0, 2), (1, 3), (3, 7)].map(|(now, until)| {
+        let [time, until] = [now, until].map(|it| jiff::Timestamp::from_second(it).unwrap());
+        let mut record =
+            Record::now(Event::Waiting { agent: "a".into(), until, reason: "".into() });
+        record.time = time;
+        state.apply(&record);
+        state.waits["a"].streak
+    });
+    assert_eq!(streaks, [1, 1, 2]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 

@@ -22,6 +22,7 @@ use crate::git::Worktree;
 use crate::input;
 use crate::journal::event::{Job, Listed, Role, Status, Todo};
 use crate::journal::{Display, State};
+use crate::plan::progress;
 use crate::process::Stop;
 
 /// A file's bytes, or no file.
@@ -200,7 +201,8 @@ impl Place {
     /// would see a change in their target.
     pub fn key(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = self.root().join(path);
-        let path = path.canonicalize().unwrap_or(path);
+        let to_be_made = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+        let path = path.canonicalize().ok().or_else(to_be_made).unwrap_or(path);
         path.strip_prefix(&self.top).unwrap_or(&path).to_owned()
     }
 
@@ -236,6 +238,16 @@ pub fn open(job: &Job, place: &Place, source: Source, resumed: bool) -> Result<B
         Job::Decomposition { name } => Box::new(decomposition::open(place, name, source)?),
         Job::Planning => return Err(Error::new("planning cannot be resumed")),
     })
+}
+
+/// The files of `job`'s work, from the project's folder and with no link followed.
+pub fn file_names(job: &Job) -> Vec<PathBuf> {
+    match job {
+        Job::Stories { plan, .. } => vec![plan.clone(), plan.with_file_name(progress::FILE_NAME)],
+        Job::Task { .. } => vec![task::TODO_FILE.into()],
+        Job::Decomposition { .. } => vec![decomposition::FILE_NAME.into()],
+        Job::Planning => Vec::new(),
+    }
 }
 
 pub fn bytes(contents: &Contents) -> Option<&[u8]> {

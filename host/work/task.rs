@@ -18,7 +18,7 @@ use crate::text::{one_line, some_of, without_middle};
 /// The item that stands for the whole task. It comes after every todo.
 pub const TASK: &str = "task";
 pub const TODO_PREFIX: &str = "todo:";
-const TODO_FILE: &str = ".ralph/todos.json";
+pub const TODO_FILE: &str = ".ralph/todos.json";
 const MOST_IN_PROMPT: usize = 50;
 
 pub struct Task {

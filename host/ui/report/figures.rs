@@ -51,7 +51,10 @@ pub fn costs(history: &History, items: &[Listed]) -> Vec<Cost> {
             iterations: attempts.filter(|attempt| attempt.iteration.is_some()).count(),
             time: span(seconds),
             tokens: if tokens == 0 { "–".into() } else { wording::thousands(tokens) },
-            cost: dollars.map_or("–".into(), wording::dollars),
+            cost: dollars.map_or("–".into(), |dollars| {
+                let at_least = if account.usage.cost_is_partial { "≥ " } else { "" };
+                format!("{at_least}{}", wording::dollars(dollars))
+            }),
             percent: if is_priced { dollars.unwrap_or(0.0) } else { seconds },
         })
     };
