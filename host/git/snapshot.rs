@@ -91,7 +91,10 @@ impl Worktree {
             self.indexed_command(options).args(["add", "--all", "--verbose", "--ignore-errors"]);
         // Without this, git refuses a new file outside the chosen folders.
         let add = add.args(self.is_set("core.sparsecheckout").then_some("--sparse"));
-        add.args(self.left_out.iter().flat_map(|path| exclusions(path))).env("LC_ALL", "C")
+        // Each pattern is tried on every file, so there is one for a folder only where there is one.
+        let folders = self.left_out.iter().filter(|path| self.top.join(path).is_dir());
+        let add = add.args(folders.map(|path| exclusion(path, "/*")));
+        add.args(self.left_out.iter().map(|path| exclusion(path, ""))).env("LC_ALL", "C")
     }
 
     fn stage(&self) -> Result<()> {
@@ -184,14 +187,15 @@ impl Worktree {
     }
 }
 
-/// Pathspecs that leave out one path, even if it has become a folder. It is escaped whole, because
-/// `git add` fails on a plain one that names an ignored file.
-fn exclusions(path: &Path) -> [OsString; 2] {
+/// A pathspec that leaves out one path. It is escaped whole, because `git add` fails on a plain
+/// one that names an ignored file.
+fn exclusion(path: &Path, wildcard: &str) -> OsString {
     let mut pattern = b":(exclude)".to_vec();
     for &byte in path.as_os_str().as_bytes() {
         pattern.extend([b'\\', byte]);
     }
-    [[&pattern[..], b"/*"].concat(), pattern].map(OsString::from_vec)
+    pattern.extend(wildcard.bytes());
+    OsString::from_vec(pattern)
 }
 
 /// Git cannot record a nested repository that has no commit. That is no reason to stop.
