@@ -145,8 +145,7 @@ impl Caller<'_> {
             )
         })?;
         self.recorder.bound_logs(turn)?;
-        let is_unpriced = usage.tokens() > 0 && usage.cost_micros.is_none();
-        if is_unpriced && self.budget.cost_usd.is_some() && call.agent.plugin.has("cost") {
+        if usage.is_unpriced() && self.budget.cost_usd.is_some() && call.agent.plugin.has("cost") {
             let message = format!(
                 "turn {turn} ended before it gave its cost, so only --max-tokens counts it"
             );

@@ -4,7 +4,7 @@ use super::lane::Lane;
 use super::site;
 use super::{Engine, rules};
 use crate::error::{Error, Result};
-use crate::git::{Committed, Head, Oid, Worktree};
+use crate::git::{Committed, Head, Merged, Oid, Worktree};
 use crate::journal::event::{Base, Decision, Event, Failure, Grade};
 use crate::journal::{Progress, Started};
 use crate::text::{one_line, some_of};
@@ -35,14 +35,8 @@ impl Engine<'_> {
             return Ok(None);
         }
         let git = lane.git();
-        let has_markers = |tree: &str, path: &str| {
-            let contents = git.file(tree, path.as_ref(), u64::MAX).ok().flatten();
-            let is_marker =
-                |line: &[u8]| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ");
-            contents.is_some_and(|it| it.split(|&byte| byte == b'\n').any(is_marker))
-        };
         let unresolved: Vec<&String> =
-            started.conflicts.iter().filter(|path| has_markers(&started.tree, path)).collect();
+            started.conflicts.iter().filter(|path| has_markers(git, &started.tree, path)).collect();
         if !unresolved.is_empty() {
             lane.queue = None;
             return Ok(Some(rules::failure(&format!(
@@ -59,22 +53,7 @@ impl Engine<'_> {
         let landed = some_of(&landed.into_iter().map(|(_, subject)| subject).collect::<Vec<_>>());
         let base = Base { tree: git.tree_of(commit.as_deref())?, commit };
         let merged = git.merge(&started.base.tree, &base.tree, &started.tree)?;
-        let (marked, unmarked): (Vec<_>, Vec<_>) =
-            merged.conflicts.iter().partition(|path| has_markers(&merged.tree, path));
-        let mut cause = (!merged.conflicts.is_empty()).then(|| {
-            let conflicts = some_of(&merged.conflicts);
-            format!("other work reached the branch first ({landed}), and conflicts with this in {conflicts}")
-        });
-        if !marked.is_empty() {
-            let marked = some_of(&marked);
-            let how =
-                format!(". Both are now in {marked}, with conflict markers: keep what each meant");
-            cause = cause.map(|cause| cause + &how);
-        }
-        if !unmarked.is_empty() {
-            let how = self.save_unmarked(git, item, started, &some_of(&unmarked))?;
-            cause = cause.map(|cause| cause + &how);
-        }
+        let cause = self.conflict_cause(git, item, started, &merged, &landed)?;
         *started = Started { base, tree: merged.tree, conflicts: merged.conflicts };
         self.record_started(item, started)?;
         self.load(lane, item, started)?;
@@ -82,21 +61,46 @@ impl Engine<'_> {
         Ok(cause.as_deref().map(rules::failure))
     }
 
-    /// A binary or deleted file shows only one side of a conflict. Returns where the agent finds both.
-    fn save_unmarked(
+    /// What to tell the agent of conflicts. A binary or deleted file shows only one side, so then
+    /// the story's `own` work is saved.
+    fn conflict_cause(
         &self,
         git: &Worktree,
         item: &Item,
         own: &Started,
-        names: &str,
-    ) -> Result<String> {
-        let what = format!("the work on {} before it conflicted in {names}", item.id);
-        let saved =
-            self.site.save(git, Some(&item.id), &own.tree, own.base.commit.as_deref(), &what)?;
-        Ok(format!(
-            ". No markers can show that in {names}, where one side is binary, moved or deleted. The \
-            other work's side is in HEAD and this story's in {saved}: compare them, and leave what is right"
-        ))
+        merged: &Merged,
+        landed: &str,
+    ) -> Result<Option<String>> {
+        if merged.conflicts.is_empty() {
+            return Ok(None);
+        }
+        let (marked, unmarked): (Vec<_>, Vec<_>) =
+            merged.conflicts.iter().partition(|path| has_markers(git, &merged.tree, path));
+        let conflicts = some_of(&merged.conflicts);
+        let mut cause = format!(
+            "other work reached the branch first ({landed}), and conflicts with this in {conflicts}"
+        );
+        if !marked.is_empty() {
+            let names = some_of(&marked);
+            cause +=
+                &format!(". Both are now in {names}, with conflict markers: keep what each meant");
+        }
+        if !unmarked.is_empty() {
+            let names = some_of(&unmarked);
+            let what = format!("the work on {} before it conflicted in {names}", item.id);
+            let saved = self.site.save(
+                git,
+                Some(&item.id),
+                &own.tree,
+                own.base.commit.as_deref(),
+                &what,
+            )?;
+            cause += &format!(
+                ". No markers can show that in {names}, where one side is binary, moved or deleted. The \
+                other work's side is in HEAD and this story's in {saved}: compare them, and leave what is right"
+            );
+        }
+        Ok(Some(cause))
     }
 
     /// The last snapshot of the lane must be `tree`.
@@ -190,6 +194,12 @@ impl Engine<'_> {
         }
         restyled
     }
+}
+
+fn has_markers(git: &Worktree, tree: &str, path: &str) -> bool {
+    let contents = git.file(tree, path.as_ref(), u64::MAX).ok().flatten();
+    let is_marker = |line: &[u8]| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ");
+    contents.is_some_and(|it| it.split(|&byte| byte == b'\n').any(is_marker))
 }
 
 fn subject(item: &Item, is_story: bool, template: Option<&str>) -> String {

@@ -1,7 +1,5 @@
 //! From a claim to a verdict. What is committed is exactly the tree that the verifiers passed.
 
-use std::collections::HashSet;
-
 use super::commit::{Attempt, Stamped};
 use super::lane::Lane;
 use super::review::Review;
@@ -130,10 +128,8 @@ impl Engine<'_> {
             let after = git.snapshot_again(tree)?;
             if after != *tree && is_last {
                 // An agent that only ran the checks has changed these files too.
-                let restless: HashSet<_> =
-                    git.changes(tree, &after)?.into_iter().map(|it| it.path).collect();
-                is_unchanged |=
-                    git.changes(case.base, tree)?.iter().all(|it| restless.contains(&it.path));
+                let restless = git.changed_paths(tree, &after)?;
+                is_unchanged |= git.changed_paths(case.base, tree)?.is_subset(&restless);
                 self.take_back_leavings(lane, tree, &after)?;
             }
             let is_settled = after == *tree || is_last;
@@ -172,8 +168,7 @@ impl Engine<'_> {
         after: &str,
     ) -> Result<()> {
         let git = lane.git();
-        let left: HashSet<_> =
-            git.changes(case.base, after)?.into_iter().map(|it| it.path).collect();
+        let left = git.changed_paths(case.base, after)?;
         let undone =
             git.changes(case.base, work)?.into_iter().filter(|it| !left.contains(&it.path));
         let names: Vec<String> = undone.map(|it| it.name()).collect();

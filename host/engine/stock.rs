@@ -172,9 +172,8 @@ impl Inspection<'_> {
             return Ok(tree);
         }
         let was_reset = git.was_reset_since(before.reflog_position);
-        let remaining = git.changes(&committed, &tree)?;
+        let touched = git.changed_paths(&committed, &tree)?;
         let mut gone = git.changes(&committed, &before.tree)?;
-        let touched: std::collections::HashSet<_> = remaining.iter().map(|it| &it.path).collect();
         gone.retain(|earlier| !touched.contains(&earlier.path));
         if gone.is_empty() && !was_reset {
             return Ok(tree);

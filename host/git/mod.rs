@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::commit::Committed;
 pub use self::objects::Node;
-pub use self::trees::Difference;
+pub use self::trees::{Difference, Merged};
 use crate::error::{Error, Result};
 use crate::process::{self, Captured, Spec};
 

@@ -1,6 +1,6 @@
 //! Comparing, combining and saving trees. Nothing here touches the files of the checkout.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -43,6 +43,10 @@ impl Worktree {
         let mut differences = self.differences(old, new)?;
         differences.retain(|difference| !self.left_out.contains(&difference.path));
         Ok(differences)
+    }
+
+    pub fn changed_paths(&self, old: &str, new: &str) -> Result<HashSet<PathBuf>> {
+        Ok(self.changes(old, new)?.into_iter().map(|change| change.path).collect())
     }
 
     /// Sorted by path.

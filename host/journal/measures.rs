@@ -22,6 +22,11 @@ impl Usage {
     pub fn cost_usd(&self) -> Option<f64> {
         self.cost_micros.map(|micros| micros as f64 / 1e6)
     }
+
+    /// Whether it has tokens with no price.
+    pub fn is_unpriced(&self) -> bool {
+        self.cost_is_partial || (self.tokens() > 0 && self.cost_micros.is_none())
+    }
 }
 
 impl Add for Usage {
@@ -30,8 +35,6 @@ impl Add for Usage {
     fn add(self, other: Self) -> Self {
         let sum =
             |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
-        let is_unpriced =
-            |it: Self| it.cost_is_partial || (it.tokens() > 0 && it.cost_micros.is_none());
         let cost_micros = sum(self.cost_micros, other.cost_micros);
         Self {
             input_tokens: sum(self.input_tokens, other.input_tokens),
@@ -39,7 +42,7 @@ impl Add for Usage {
             cache_write_tokens: sum(self.cache_write_tokens, other.cache_write_tokens),
             output_tokens: sum(self.output_tokens, other.output_tokens),
             cost_micros,
-            cost_is_partial: cost_micros.is_some() && (is_unpriced(self) || is_unpriced(other)),
+            cost_is_partial: cost_micros.is_some() && (self.is_unpriced() || other.is_unpriced()),
         }
     }
 }
