@@ -18,7 +18,8 @@ fn cancel_stops_the_turn_and_a_second_loop_is_refused() {
         let running = project.start_hanging(command, 1);
         let status = project.status();
         assert_eq!(status["run"]["state"], "running");
-        project.ralph(&["run"]).exits(2).says(&format!("process {}", status["run"]["pid"]));
+        let holder = format!("process {} (ralph {}, since", status["run"]["pid"], command[0]);
+        project.ralph(&["run"]).exits(2).says(&holder);
         project.ralph(&["cancel"]).exits(0).says("Cancelled");
         running.wait().exits(130).says("ralph resume");
         project.outlive("hanging");

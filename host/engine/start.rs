@@ -63,7 +63,7 @@ fn run_in(
 ) -> Result<Exit> {
     let store = Store::of(&git);
     let command = std::env::args_os().nth(1).unwrap_or_default();
-    let _lock = store.lock(&format!("ralph {}", command.display()))?;
+    let _lock = store.lock(&command.to_string_lossy())?;
     let display = ui::display(json);
     let mut newest =
         store.newest_run().map(|run| run.state().map(|state| (run, state))).transpose()?;
