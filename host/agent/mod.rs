@@ -85,6 +85,8 @@ pub struct Ended {
     pub outcome: Outcome,
     /// For `Finished` the final message, and otherwise the cause.
     pub message: String,
+    /// How to fix the cause, where the host knows.
+    pub hints: Vec<String>,
     pub ending: Ending,
     pub session: Option<String>,
     pub memo: Option<String>,

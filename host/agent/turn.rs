@@ -24,18 +24,18 @@ impl Agent {
     pub fn run(&self, turn: &Turn, stop: &Stop, on_event: &mut dyn FnMut(Event)) -> Result<Ended> {
         let secrets = Secrets::with(&self.env);
         let (conclusion, ending, tally) = self.attempt(turn, stop, &secrets, on_event)?;
-        let (outcome, message, memo) = match conclusion {
+        let (outcome, message, hints, memo) = match conclusion {
             Ok(Conclusion { outcome, message, memo, .. }) => {
                 let (outcome, message) = judge(outcome, &secrets.mask(&message), ending, turn);
-                (outcome, message, memo)
+                (outcome, message, Vec::new(), memo)
             }
             Err(Error { message, hints, .. }) => {
-                let message = hints.iter().fold(message, |all, hint| all + "\nhint: " + hint);
-                (Outcome::Misconfigured, secrets.mask(&message).into(), None)
+                let hints = hints.iter().map(|hint| secrets.mask(hint).into_owned()).collect();
+                (Outcome::Misconfigured, secrets.mask(&message).into(), hints, None)
             }
         };
         let Tally { session, usage, output_bytes, .. } = tally;
-        Ok(Ended { outcome, message, ending, session, memo, usage, output_bytes })
+        Ok(Ended { outcome, message, hints, ending, session, memo, usage, output_bytes })
     }
 
     fn attempt(

@@ -171,7 +171,7 @@ impl Caller<'_> {
     ) -> Result<()> {
         let stated =
             if let contract::Outcome::RateLimited(reset) = ended.outcome { reset } else { None };
-        let (cause, hints) = ended.message.split_once("\nhint: ").unwrap_or((&ended.message, ""));
+        let (cause, hints) = (&ended.message, &ended.hints.join("\nhint: "));
         let mend = match outcome {
             TurnOutcome::RateLimited | TurnOutcome::Transient => {
                 let until = rules::retry_at(Timestamp::now(), stated, waits);
