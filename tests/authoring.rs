@@ -48,7 +48,7 @@ fn a_new_crate_holds_the_whole_sdk_and_the_contract() {
     for source in [files_below(&checkout("sdk/src")), files_below(&checkout("sdk/wit"))].concat() {
         let path = source.strip_prefix(checkout("")).unwrap().display().to_string();
         let copy = fs::read(project.root.join("no-todo").join(&path)).unwrap_or_default();
-        assert!(copy == fs::read(&source).unwrap(), "list {path} in host/authoring/vendored.rs");
+        assert!(copy == fs::read(&source).unwrap(), "{path} was not copied");
     }
 }
 

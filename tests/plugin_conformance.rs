@@ -59,6 +59,7 @@ fn a_faulty_verifier_fails() {
         (["act=read", "with=README.md"], "all that it asked of ralph failed, and it passed"),
         (["act=run", "with=curl"], "a command that it did not declare"),
         (["act=commands", "with=many"], "it answered with an error: invalid digit"),
+        (["act=trial-check", "with="], "its manifest lacks the feature `trial`"),
         (["act=panic", "with="], "the plugin gave up"),
     ] {
         test(&Unruly::verifier(), &settings).exits(1).says("FAIL").says(fault);
@@ -90,6 +91,7 @@ fn every_expectation_can_fail() {
     let expect = json!({
         "outcome": "transient", "message": "on", "message_contains": ["one", "two"], "session": "s",
         "memo": "m", "tool_calls": 1, "ended": true, "reset": 5, "usage": {"input_tokens": 1},
+        "sent": ["hello"], "sent_contains": "hello", "on_stop": "stop",
     });
     let ran = replay("one\n", &json!({"version": 1, "exit": 0, "expect": expect})).exits(1);
     let keys = expect.as_object().unwrap().keys();
@@ -123,4 +125,45 @@ fn a_recording_that_checks_nothing_is_refused() {
     from("gone").exits(2).says("cannot read gone");
     project.write("plugin/recordings/stray.stderr", "");
     from("plugin/recordings").exits(2).says("stray.json: there is no such file");
+}
+
+#[test]
+fn a_recording_shows_what_an_adapter_says_to_its_agent() {
+    for silent in [Unruly::adapter(), Unruly::adapter().native()] {
+        let talker = silent.clone().posing_as("unruly 1.0.0 scripted none dialogue");
+        let replay = |plugin: &Unruly, act: &str, with: &str, mut expect: Value| {
+            expect["outcome"] = json!("finished");
+            let request = json!({"settings": {"act": act, "with": with}});
+            let case = json!({"version": 1, "exit": 0, "request": request, "expect": expect});
+            let project = recorded("now\nnow\n", &case);
+            project.write("plugin/unruly.wasm", &plugin.bytes);
+            let mut command = project.ralph_command(&["plugin", "test", "plugin/unruly.wasm"]);
+            Ran::from(command.args(plugin.native.then_some("--native")).output().unwrap())
+        };
+        replay(&talker, "send", "hi", json!({"sent": ["hi", "hi"], "on_stop": null}))
+            .exits(0)
+            .says("it may send this in its dialogue");
+        replay(&talker, "on-stop", "bye", json!({"sent": [], "on_stop": "bye"})).exits(0);
+        replay(&talker, "send", "a\nb", json!({})).exits(1).says("holds a line feed");
+        replay(&silent, "send", "hi", json!({})).exits(1).says("without the feature `dialogue`");
+        if !talker.native {
+            replay(&talker, "chatter", "", json!({})).exits(1).says("queued more than 32 MiB");
+        }
+    }
+}
+
+#[test]
+fn a_verifier_may_use_trials_and_scratch_in_both_forms() {
+    for plugin in [Unruly::verifier(), Unruly::verifier().native()] {
+        let plugin = plugin.posing_as("unruly 1.0.0 scripted none trial");
+        let project = Project::new();
+        let flags: &[&str] = if plugin.native { &["--native"] } else { &[] };
+        project.add_plugin(&plugin, flags).exits(0).says("run your checks on files that it writes");
+        let test =
+            |act, with| project.ralph(&["plugin", "test", "unruly", "--set", act, "--set", with]);
+        test("act=trial-check", "with=a").exits(0).says("7 passed");
+        test("act=trial-run", "with=scripted").exits(0).says("7 passed");
+        test("act=trial-run", "with=curl").exits(1).says("a command that it did not declare");
+        test("act=scratch", "with=report").exits(0).says("it needs a real answer");
+    }
 }

@@ -33,20 +33,21 @@ fn changed_since(sources: &str, root: &Path) -> Vec<String> {
 fn every_component_is_built_from_the_present_sources() {
     let root = root();
     let mut faults = Vec::new();
-    for (crates, dist) in [
-        ("plugins/adapters", "plugins/dist/adapters"),
-        ("plugins/verifiers", "plugins/dist/verifiers"),
-        ("tests/plugins", "tests/plugins/dist"),
-    ] {
+    let mut groups = vec![(root.join("tests/plugins"), root.join("tests/plugins/dist"))];
+    for crates in entries(&root.join("plugins")) {
+        let dist = root.join("plugins/dist").join(crates.file_name().unwrap());
+        groups.push((crates, dist));
+    }
+    for (crates, dist) in groups {
         let is_plugin = |folder: &PathBuf| {
             fs::read_to_string(folder.join("Cargo.toml")).is_ok_and(|it| it.contains("\"cdylib\""))
         };
-        let mut names: Vec<_> = entries(&root.join(crates)).into_iter().filter(is_plugin).collect();
-        names.extend(entries(&root.join(dist)));
+        let mut names: Vec<_> = entries(&crates).into_iter().filter(is_plugin).collect();
+        names.extend(entries(&dist));
         let names: std::collections::BTreeSet<_> =
             names.iter().filter_map(|it| it.file_stem()).collect();
         for name in names {
-            let list = root.join(dist).join(name).with_extension("sources");
+            let list = dist.join(name).with_extension("sources");
             match fs::read_to_string(list).map(|sources| changed_since(&sources, &root)) {
                 Ok(changed) if changed.is_empty() => {}
                 Ok(changed) => {

@@ -95,7 +95,7 @@ fn each_kind_of_bad_file_gets_its_own_refusal() {
         (wat("(component)"), "holds and exports nothing"),
         (exporting("wasi:cli/run@0.2.0"), "another world: it exports wasi:cli/run@0.2.0"),
         (exporting("ralph:plugin/adapter@2.0.0"), "a newer contract (ralph:plugin 2.0.0)"),
-        (exporting("ralph:plugin/adapter@1.1.0"), "upgrade ralph"),
+        (exporting("ralph:plugin/adapter@1.2.0"), "upgrade ralph"),
         (exporting("ralph:plugin/adapter@0.9.0"), "an older contract"),
         (exporting("ralph:plugin/adapter@1.0.0"), "its `describe` is missing"),
         (wat(importing), "needs what ralph does not offer"),

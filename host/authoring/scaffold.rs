@@ -31,7 +31,7 @@ pub fn scaffold(kind: Kind, name: &str) -> Result<()> {
         write(partial.path(), path, text)?;
     }
     for (path, text) in vendored::files() {
-        write(&partial.path().join("sdk"), path, text)?;
+        write(&partial.path().join("sdk"), &path, text)?;
     }
     fs::rename(partial.path(), name).context(cannot_create)
 }

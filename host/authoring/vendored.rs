@@ -5,34 +5,19 @@
 
 use toml_edit::{DocumentMut, value};
 
-macro_rules! sources {
-    ($($path:literal,)*) => { [$(($path, include_str!(concat!("sdk/", $path))),)*] };
-}
-
-const SOURCES: &[(&str, &str)] = &sources![
-    "src/adapter.rs",
-    "src/bindings.rs",
-    "src/component.rs",
-    "src/diff.rs",
-    "src/lib.rs",
-    "src/native.rs",
-    "src/testing/declared.rs",
-    "src/testing/host.rs",
-    "src/testing/inputs.rs",
-    "src/testing/mod.rs",
-    "src/testing/turn.rs",
-    "src/types.rs",
-    "src/verifier.rs",
-];
+const SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sdk_sources.rs"));
+const CONTRACTS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/contracts.rs"));
 
 /// The oldest Rust that builds the SDK.
 pub const RUST_VERSION: &str = env!("CARGO_PKG_RUST_VERSION");
 
 /// Each file's path in the crate, and its text.
-pub fn files() -> impl Iterator<Item = (&'static str, String)> {
-    let contract = ("wit/plugin.wit", include_str!("../../wit/plugin.wit"));
-    let verbatim = SOURCES.iter().copied().chain([contract]);
-    verbatim.map(|(path, text)| (path, text.to_owned())).chain([("Cargo.toml", manifest())])
+pub fn files() -> Vec<(String, String)> {
+    let mut files = vec![("Cargo.toml".to_owned(), manifest())];
+    for (folder, texts) in [("src", SOURCES), ("wit", CONTRACTS)] {
+        files.extend(texts.iter().map(|&(path, text)| (format!("{folder}/{path}"), text.into())));
+    }
+    files
 }
 
 /// The SDK's manifest, with values in place of what it inherits from ralph's workspace.

@@ -88,9 +88,9 @@ impl Plugins {
         names.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
     }
 
-    /// Those of both kinds, with the pins that are not met.
+    /// Those of every kind, with the pins that are not met.
     pub fn all_names(&self) -> BTreeSet<String> {
-        let known = [Kind::Adapter, Kind::Verifier].into_iter().flat_map(|kind| self.names(kind));
+        let known = Kind::all().flat_map(|kind| self.names(kind));
         known.chain(self.pins.keys().cloned()).collect()
     }
 
@@ -111,7 +111,7 @@ impl Plugins {
         Ok(plugin)
     }
 
-    pub fn load_either(&self, name: &str) -> Result<Arc<Plugin>> {
+    pub fn load_any(&self, name: &str) -> Result<Arc<Plugin>> {
         self.load_if_known(name)?.ok_or_else(|| self.unknown(name))
     }
 
@@ -121,7 +121,7 @@ impl Plugins {
             Found::Approved(approved) => self.store.bytes(approved).map(|_| approved.into()),
             Found::BuiltIn(it) => Ok(Listed {
                 kind: it.kind,
-                manifest: self.load_either(name)?.manifest().clone(),
+                manifest: self.load_any(name)?.manifest().clone(),
                 native: false,
                 origin: Origin::BuiltIn,
                 sha256: sha256(it.bytes),

@@ -1,20 +1,16 @@
 //! The types of `wit/plugin.wit`, flat and under their own names.
 
-use std::fmt;
-
-use serde::{Deserialize, Serialize};
-
 mod generated {
-    // Only the types are used, so one world that holds both kinds of plugin serves.
+    // Only the types are used, so one world that holds every kind of plugin serves.
     wasmtime::component::bindgen!({
         path: "wit",
         inline: "
             package ralph:host;
-            world both {
-                include ralph:plugin/adapter-plugin@1.0.0;
-                include ralph:plugin/verifier-plugin@1.0.0;
+            world all {
+                include ralph:plugin/adapter-plugin@1.1.0;
+                include ralph:plugin/verifier-plugin@1.1.0;
             }",
-        world: "ralph:host/both",
+        world: "ralph:host/all",
         additional_derives: [PartialEq, serde::Serialize, serde::Deserialize],
     });
 }
@@ -28,44 +24,20 @@ pub use generated::exports::ralph::plugin::verifier::{
 pub use generated::ralph::plugin::log::Level;
 pub use generated::ralph::plugin::oracle::{Answer, Question};
 pub use generated::ralph::plugin::process::Output;
+pub use generated::ralph::plugin::trial::Tree;
 pub use generated::ralph::plugin::types::{
     AgentInfo, Command, ExitStatus, HostError, Manifest, ScratchFile, Setting, SettingKind,
 };
 pub use generated::ralph::plugin::workspace::{Change, ChangeKind, Revision};
 
-/// The newest contract that this host implements.
-pub const VERSION: semver::Version = semver::Version::new(1, 0, 0);
+pub use super::kind::Kind;
 
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Adapter,
-    Verifier,
-}
+/// The newest contract that this host implements.
+pub const VERSION: semver::Version = semver::Version::new(1, 1, 0);
 
 impl Command {
     /// The scratch file that is to be read while the command runs.
     pub fn followed(&self) -> Option<&str> {
         self.extras.iter().find(|(name, _)| name == "follow").map(|(_, file)| file.as_str())
-    }
-}
-
-impl Kind {
-    pub(super) fn with_article(self) -> &'static str {
-        match self {
-            Self::Adapter => "an adapter",
-            Self::Verifier => "a verifier",
-        }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Adapter => "adapter",
-            Self::Verifier => "verifier",
-        })
     }
 }

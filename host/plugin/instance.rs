@@ -6,6 +6,7 @@
 use super::contract::{
     Channel, Claim, Command, Conclusion, Event, Exit, Manifest, Report, Request,
 };
+use super::dialogue::Dialogue;
 use super::log::Log;
 use super::services::Granted;
 use crate::error::{Error, Result};
@@ -16,6 +17,7 @@ pub trait Code: Send + Sync {
 
 /// Never called again after a fault.
 pub trait Instance: Send {
+    fn dialogue(&mut self) -> &mut Dialogue;
     fn describe(&mut self) -> Result<Manifest>;
     fn build_command(&mut self, request: &Request) -> Result<Result<Command, String>>;
     fn start_parser(&mut self, request: &Request) -> Result<()>;

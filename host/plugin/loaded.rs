@@ -95,8 +95,10 @@ impl Plugin {
     }
 
     pub fn parser(&self, request: &Request) -> Result<Parser> {
-        let (name, log) = (self.manifest.name.clone(), Log::default());
-        let instance = self.instance(log.clone()).map_err(|fault| blame(&name, fault))?;
+        let name = self.manifest.name.clone();
+        let log = Log::default();
+        let mut instance = self.instance(log.clone()).map_err(|fault| blame(&name, fault))?;
+        instance.dialogue().is_open = self.has("dialogue");
         let mut parser = Parser { name, log, instance: Ok(instance) };
         parser.call(|instance| instance.start_parser(request))?;
         Ok(parser)
@@ -105,6 +107,7 @@ impl Plugin {
     pub fn check(&self, claim: &Claim, services: &mut dyn Services) -> Result<Report> {
         let log = Log::default();
         let mut granted = Granted::new(self, &claim.settings, services, log.clone());
+        granted.checks = &claim.checks;
         let report = self.instance(log).and_then(|mut it| it.check(claim, &mut granted));
         granted.pass_on_log();
         self.answer(report, "reached no verdict")
@@ -133,6 +136,17 @@ impl Parser {
 
     pub fn finish(&mut self, exit: &Exit) -> Result<Conclusion> {
         self.call(|instance| instance.finish(exit))
+    }
+
+    /// The lines that the adapter has queued for its agent since this was last called, without
+    /// their endings. Starting the parser and `feed` may both add some.
+    pub fn take_lines(&mut self) -> Vec<String> {
+        self.instance.as_mut().map(|instance| instance.dialogue().take_lines()).unwrap_or_default()
+    }
+
+    /// The line that asks the agent to stop, if the adapter has set one.
+    pub fn stop_line(&mut self) -> Option<String> {
+        self.instance.as_mut().ok()?.dialogue().stop_line().map(Into::into)
     }
 
     /// What the adapter has logged since this was last called.

@@ -16,18 +16,22 @@ pub enum Permission {
     RunNamed(String),
     Set(String),
     AskOracle,
+    Trial,
 }
 
 impl Permission {
     pub fn of(kind: Kind, native: bool, manifest: &Manifest) -> Vec<Self> {
         let mut all = Vec::from_iter(native.then_some(Self::Unsandboxed));
-        all.push(if kind == Kind::Adapter { Self::DriveAgent } else { Self::ReadProject });
+        all.push(kind.facts().permission);
         all.extend(manifest.commands.iter().cloned().map(Self::Run));
         let programs = manifest.settings.iter().filter(|it| it.kind == SettingKind::Program);
         all.extend(programs.map(|setting| Self::RunNamed(setting.name.clone())));
         all.extend(manifest.env.iter().cloned().map(Self::Set));
-        if kind == Kind::Verifier && manifest.features.iter().any(|it| it == "oracle") {
-            all.push(Self::AskOracle);
+        for (feature, permission) in [("oracle", Self::AskOracle), ("trial", Self::Trial)] {
+            let is_listed = manifest.features.iter().any(|listed| listed == feature);
+            if is_listed && kind.facts().features.contains(&feature) {
+                all.push(permission);
+            }
         }
         all
     }
@@ -56,6 +60,9 @@ impl fmt::Display for Permission {
             Self::RunNamed(setting) => format!("run the program that you name in `{setting}`"),
             Self::Set(variable) => format!("change {variable} for what it runs"),
             Self::AskOracle => "ask the Oracle, which costs tokens".into(),
+            Self::Trial => {
+                "run your checks on files that it writes, and so run any code as you".into()
+            }
         })
     }
 }

@@ -2,29 +2,38 @@
 
 #![allow(missing_docs, clippy::undocumented_unsafe_blocks)]
 
-pub mod adapter {
-    wit_bindgen::generate!({
-        path: "wit",
-        world: "adapter-plugin",
-        pub_export_macro: true,
-        export_macro_name: "export_adapter_world",
-        default_bindings_module: "ralph_plugin_sdk::bindings::adapter",
-        additional_derives: [PartialEq, serde::Serialize, serde::Deserialize],
-        generate_unused_types: true,
-    });
+macro_rules! generate {
+    ($path:tt, $types:tt, $log:tt) => {
+        pub mod adapter {
+            wit_bindgen::generate!({
+                path: $path,
+                world: "adapter-plugin",
+                pub_export_macro: true,
+                export_macro_name: "export_adapter_world",
+                default_bindings_module: "ralph_plugin_sdk::bindings::adapter",
+                additional_derives: [PartialEq, serde::Serialize, serde::Deserialize],
+                generate_unused_types: true,
+            });
+        }
+
+        pub mod verifier {
+            wit_bindgen::generate!({
+                path: $path,
+                world: "verifier-plugin",
+                pub_export_macro: true,
+                export_macro_name: "export_verifier_world",
+                default_bindings_module: "ralph_plugin_sdk::bindings::verifier",
+                additional_derives: [PartialEq, serde::Serialize, serde::Deserialize],
+                with: {
+                    $types: crate::bindings::adapter::ralph::plugin::types,
+                    $log: crate::bindings::adapter::ralph::plugin::log,
+                },
+            });
+        }
+    };
 }
 
-pub mod verifier {
-    wit_bindgen::generate!({
-        path: "wit",
-        world: "verifier-plugin",
-        pub_export_macro: true,
-        export_macro_name: "export_verifier_world",
-        default_bindings_module: "ralph_plugin_sdk::bindings::verifier",
-        additional_derives: [PartialEq, serde::Serialize, serde::Deserialize],
-        with: {
-            "ralph:plugin/types@1.0.0": crate::bindings::adapter::ralph::plugin::types,
-            "ralph:plugin/log@1.0.0": crate::bindings::adapter::ralph::plugin::log,
-        },
-    });
-}
+#[cfg(not(feature = "contract-1.1"))]
+generate!("wit/1.0", "ralph:plugin/types@1.0.0", "ralph:plugin/log@1.0.0");
+#[cfg(feature = "contract-1.1")]
+generate!("wit", "ralph:plugin/types@1.1.0", "ralph:plugin/log@1.1.0");

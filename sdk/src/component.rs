@@ -10,6 +10,11 @@ use crate::bindings::verifier::ralph::plugin::{oracle, process, workspace};
 use crate::types::parse_settings;
 use crate::verifier::{Answer, Change, Claim, Host, Output, Question, Report, Revision};
 use crate::{Adapter, Command, HostError, Manifest, Verifier};
+#[cfg(feature = "contract-1.1")]
+use crate::{
+    bindings::verifier::ralph::plugin::{scratch, trial},
+    verifier::Tree,
+};
 
 /// Makes the crate a ralph plugin whose [`Adapter`] is the given type.
 ///
@@ -133,5 +138,36 @@ impl Host for Imports {
 
     fn ask(&mut self, question: &Question) -> Result<Answer, HostError> {
         oracle::ask(question)
+    }
+
+    #[cfg(feature = "contract-1.1")]
+    fn scratch_path(&mut self) -> Result<String, HostError> {
+        scratch::path()
+    }
+
+    #[cfg(feature = "contract-1.1")]
+    fn scratch_read(&mut self, name: &str, offset: u64, length: u32) -> Result<Vec<u8>, HostError> {
+        scratch::read(name, offset, length)
+    }
+
+    #[cfg(feature = "contract-1.1")]
+    fn trial_run(
+        &mut self,
+        tree: &Tree,
+        command: &Command,
+        timeout_seconds: Option<u32>,
+    ) -> Result<Output, HostError> {
+        trial::run(tree, command, timeout_seconds)
+    }
+
+    #[cfg(feature = "contract-1.1")]
+    fn trial_check(
+        &mut self,
+        tree: &Tree,
+        index: u32,
+        args: &[String],
+        timeout_seconds: Option<u32>,
+    ) -> Result<Output, HostError> {
+        trial::check(tree, index, args, timeout_seconds)
     }
 }

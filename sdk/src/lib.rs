@@ -39,6 +39,12 @@
 //! # }
 //! ```
 //!
+//! # Contract versions
+//!
+//! A plugin is built against contract 1.0, so that every release of ralph loads it. The Cargo
+//! feature `contract-1.1` adds the module `dialogue` and the `scratch_` and `trial_` methods of
+//! [`verifier::Host`]. The plugin then needs a ralph that has contract 1.1.
+//!
 //! # Settings
 //!
 //! Declare each key in the [`Manifest`], and receive them as any type that serde can read. ralph
@@ -87,12 +93,16 @@ pub mod adapter;
 pub mod bindings;
 #[doc(hidden)]
 pub mod component;
+#[cfg(feature = "contract-1.1")]
+pub mod dialogue;
 mod diff;
 #[cfg(not(target_family = "wasm"))]
 #[doc(hidden)]
 pub mod native;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
+#[cfg(feature = "contract-1.1")]
+mod trial;
 mod types;
 pub mod verifier;
 

@@ -6,7 +6,8 @@
 //! ```
 //!
 //! Every string is one line of JSON: an object whose only key names a function of the contract, and
-//! whose value lists its arguments. The plugin may send any number of messages, each of which is
+//! whose value lists its arguments. The functions of `scratch` and `trial` have the interface's name
+//! in front, as in `trial-run`. The plugin may send any number of messages, each of which is
 //! answered, and the last is `return` or `panic`. An answer is valid until the next message, so no
 //! allocation changes hands. ralph gives each instance a process of its own, and calls from one thread.
 
@@ -22,8 +23,10 @@ use serde_json::{Value, json};
 use crate::adapter::{Channel, Exit, Request};
 use crate::bindings::adapter::exports::ralph::plugin::adapter::{Guest, GuestParser};
 use crate::component::{AdapterExport, Parser, check};
+#[cfg(feature = "contract-1.1")]
+use crate::verifier::Tree;
 use crate::verifier::{Answer, Change, Claim, Host, Output, Question, Revision};
-use crate::{Adapter, Command, HostError, Level, Verifier};
+use crate::{Adapter, Command, HostError, Verifier};
 
 pub type Callback = unsafe extern "C" fn(message: *const c_char) -> *const c_char;
 
@@ -93,7 +96,7 @@ pub fn adapter<A: Adapter>(call: Call) -> Value {
         }
         Call::Feed(channel, lines) => with_parser::<A>(|parser| json!(parser.feed(channel, lines))),
         Call::Finish((exit,)) => with_parser::<A>(|parser| json!(parser.finish(exit))),
-        Call::Check(_) => panic!("an adapter has no check"),
+        _ => panic!("this call is not for an adapter"),
     }
 }
 
@@ -113,8 +116,8 @@ pub fn verifier<V: Verifier>(call: Call) -> Value {
 }
 
 /// False if ralph is not calling, as in a test.
-pub(crate) fn log(level: Level, message: &str) -> bool {
-    send::<()>("log", (level, message)).is_some()
+pub(crate) fn notify(name: &str, arguments: impl Serialize) -> bool {
+    send::<()>(name, arguments).is_some()
 }
 
 fn send<T: DeserializeOwned>(name: &str, arguments: impl Serialize) -> Option<T> {
@@ -158,5 +161,36 @@ impl Host for Messages {
 
     fn ask(&mut self, question: &Question) -> Result<Answer, HostError> {
         request("ask", [question])
+    }
+
+    #[cfg(feature = "contract-1.1")]
+    fn scratch_path(&mut self) -> Result<String, HostError> {
+        request("scratch-path", json!([]))
+    }
+
+    #[cfg(feature = "contract-1.1")]
+    fn scratch_read(&mut self, name: &str, offset: u64, length: u32) -> Result<Vec<u8>, HostError> {
+        request("scratch-read", (name, offset, length))
+    }
+
+    #[cfg(feature = "contract-1.1")]
+    fn trial_run(
+        &mut self,
+        tree: &Tree,
+        command: &Command,
+        timeout_seconds: Option<u32>,
+    ) -> Result<Output, HostError> {
+        request("trial-run", (tree, command, timeout_seconds))
+    }
+
+    #[cfg(feature = "contract-1.1")]
+    fn trial_check(
+        &mut self,
+        tree: &Tree,
+        index: u32,
+        args: &[String],
+        timeout_seconds: Option<u32>,
+    ) -> Result<Output, HostError> {
+        request("trial-check", (tree, index, args, timeout_seconds))
     }
 }

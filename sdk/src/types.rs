@@ -1,4 +1,4 @@
-//! What both kinds of plugin share: the manifest, commands, errors and the log.
+//! What all kinds of plugin share: the manifest, commands, errors and the log.
 
 use std::fmt;
 
@@ -21,6 +21,12 @@ pub mod feature {
     pub const BASELINE: &str = "baseline";
     /// The verifier puts questions to the Oracle, and runs after those that do not.
     pub const ORACLE: &str = "oracle";
+    /// The adapter answers its agent through [`dialogue`](crate::dialogue).
+    #[cfg(feature = "contract-1.1")]
+    pub const DIALOGUE: &str = "dialogue";
+    /// The verifier runs commands on other versions of the project.
+    #[cfg(feature = "contract-1.1")]
+    pub const TRIAL: &str = "trial";
 }
 
 /// Why a plugin could not do its job, in words for the user. `?` converts any standard error.
@@ -69,7 +75,7 @@ pub fn log(level: Level, message: &str) {
     #[cfg(target_family = "wasm")]
     crate::bindings::adapter::ralph::plugin::log::write(level, message);
     #[cfg(not(target_family = "wasm"))]
-    if !crate::native::log(level, message) {
+    if !crate::native::notify("log", (level, message)) {
         eprintln!("{level:?}: {message}");
     }
 }

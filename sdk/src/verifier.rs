@@ -9,6 +9,8 @@ pub use crate::bindings::verifier::ralph::plugin::oracle::{Answer, Question};
 pub use crate::bindings::verifier::ralph::plugin::process::Output;
 pub use crate::bindings::verifier::ralph::plugin::workspace::{Change, ChangeKind, Revision};
 pub use crate::diff::Line;
+#[cfg(feature = "contract-1.1")]
+pub use crate::trial::Tree;
 use crate::{Command, HostError, Manifest, Result};
 
 /// Judges a claim. Each check runs in a new instance.
@@ -86,6 +88,65 @@ pub trait Host {
     fn added_lines(&mut self, path: &str) -> Result<Vec<Line>, HostError> {
         Ok(crate::diff::added_lines(&self.diff(&[path.to_owned()])?))
     }
+
+    /// The absolute path of a private folder for what commands write. It lasts for this check.
+    #[cfg(feature = "contract-1.1")]
+    fn scratch_path(&mut self) -> Result<String, HostError> {
+        Err(not_offered("a scratch folder"))
+    }
+
+    /// Up to `length` bytes, at most 8 MiB, of a file in the scratch folder. Fewer means the end.
+    #[cfg(feature = "contract-1.1")]
+    fn scratch_read(&mut self, name: &str, offset: u64, length: u32) -> Result<Vec<u8>, HostError> {
+        let _ = (name, offset, length);
+        Err(not_offered("a scratch folder"))
+    }
+
+    /// A whole file of the scratch folder as text, with invalid UTF-8 replaced.
+    #[cfg(feature = "contract-1.1")]
+    fn scratch_text(&mut self, name: &str) -> Result<String, HostError> {
+        const PIECE_BYTES: u32 = 1 << 20;
+        let mut bytes = Vec::new();
+        loop {
+            let piece = self.scratch_read(name, bytes.len() as u64, PIECE_BYTES)?;
+            bytes.extend_from_slice(&piece);
+            if piece.len() < PIECE_BYTES as usize {
+                return Ok(String::from_utf8_lossy(&bytes).into_owned());
+            }
+        }
+    }
+
+    /// As [`run`](Self::run), while the project's files are those of `tree`. Needs
+    /// [`feature::TRIAL`](crate::feature::TRIAL).
+    #[cfg(feature = "contract-1.1")]
+    fn trial_run(
+        &mut self,
+        tree: &Tree,
+        command: &Command,
+        timeout_seconds: Option<u32>,
+    ) -> Result<Output, HostError> {
+        let _ = (tree, command, timeout_seconds);
+        Err(not_offered("trials"))
+    }
+
+    /// Runs `claim.checks[index]` on `tree`, with `args` quoted and added at its end. Needs
+    /// [`feature::TRIAL`](crate::feature::TRIAL), but no declared command.
+    #[cfg(feature = "contract-1.1")]
+    fn trial_check(
+        &mut self,
+        tree: &Tree,
+        index: u32,
+        args: &[String],
+        timeout_seconds: Option<u32>,
+    ) -> Result<Output, HostError> {
+        let _ = (tree, index, args, timeout_seconds);
+        Err(not_offered("trials"))
+    }
+}
+
+#[cfg(feature = "contract-1.1")]
+fn not_offered(what: &str) -> HostError {
+    HostError::Denied(format!("this host does not offer {what}"))
 }
 
 impl Question {

@@ -14,13 +14,6 @@ use sha2::{Digest, Sha256};
 
 use crate::workspace::{cargo, output, root};
 
-/// Each folder of crates, and the folder that their components go to.
-const GROUPS: [(&str, &str); 3] = [
-    ("plugins/adapters", "plugins/dist/adapters"),
-    ("plugins/verifiers", "plugins/dist/verifiers"),
-    ("tests/plugins", "tests/plugins/dist"),
-];
-
 struct Plugin {
     name: String,
     manifest: PathBuf,
@@ -61,15 +54,25 @@ pub fn run(arguments: &[String]) -> Result<()> {
     Ok(())
 }
 
+/// Each folder of crates, and the folder that their components go to.
+fn groups(root: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
+    let mut groups = vec![("tests/plugins".into(), "tests/plugins/dist".into())];
+    for entry in fs::read_dir(root.join("plugins"))? {
+        let group = entry?.file_name();
+        groups.push((Path::new("plugins").join(&group), Path::new("plugins/dist").join(&group)));
+    }
+    Ok(groups)
+}
+
 fn find(root: &Path) -> Result<Vec<Plugin>> {
     let mut plugins = Vec::new();
-    for (crates, dist) in GROUPS {
+    for (crates, dist) in groups(root)? {
         for entry in fs::read_dir(root.join(crates)).into_iter().flatten() {
             let entry = entry?;
             let manifest = entry.path().join("Cargo.toml");
             if fs::read_to_string(&manifest).is_ok_and(|text| text.contains("\"cdylib\"")) {
                 let name = entry.file_name().to_string_lossy().into_owned();
-                let component = Path::new(dist).join(format!("{name}.wasm"));
+                let component = dist.join(format!("{name}.wasm"));
                 plugins.push(Plugin { name, manifest, component });
             }
         }

@@ -68,7 +68,7 @@ pub fn run(args: Args) -> Result<Exit> {
 /// The plugin, and for a file the place where its recordings would be.
 fn load(typed: &Path, native: bool) -> Result<(Arc<Plugin>, Option<PathBuf>)> {
     if let Some(name) = typed.to_str().filter(|it| !it.contains(['/', '.']) && !typed.is_file()) {
-        return Ok((plugins_here()?.load_either(&name.to_lowercase())?, None));
+        return Ok((plugins_here()?.load_any(&name.to_lowercase())?, None));
     }
     let user = Consent { native, ..Consent::default() };
     let candidate = Candidate::fetch(&Source::Path(typed.into()), &user, |_| Ok(()))?;

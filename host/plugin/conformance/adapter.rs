@@ -16,7 +16,7 @@ pub const CHECKS: &[Check] = &[
     ("does not call a crashed or timed-out turn finished", notices_crashes),
 ];
 
-const PROMPT: &str = "- Mend \"it\": don't run `this` or $(that).\n日本語 \\ %s\n";
+const PROMPT: &str = "- Fix \"it\": don't run `this` or $(that).\n日本語 \\ %s\n";
 /// Linux's limit on one argument or variable.
 const LONGEST_ARGUMENT: usize = 128 * 1024;
 
@@ -38,10 +38,21 @@ impl Subject<'_> {
         self.try_command(request)?.map_err(|why| self.refused(&why))
     }
 
+    /// What an adapter sends in a dialogue depends on its agent's answers, which are unknown here.
+    fn unless_sent_later(&self, checked: Checked) -> Checked {
+        if checked.is_err() && self.plugin.has("dialogue") {
+            let why = "it may send this in its dialogue: check that with a recording";
+            return Err(Remark::Skipped(why.into()));
+        }
+        checked
+    }
+
     /// A choice of the user's may be refused, but should not be dropped in silence.
     fn passes_or_refuses(&self, request: &Request, choice: &str, warning: &str) -> Checked {
         self.command(&self.request())?;
-        expect(self.try_command(request)?.ok().is_none_or(|it| carries(&it, choice)), warning)
+        let arrives =
+            self.try_command(request)?.ok().is_none_or(|command| carries(&command, choice));
+        self.unless_sent_later(expect(arrives, warning))
     }
 }
 
@@ -61,7 +72,10 @@ fn command_with_prompt(subject: &Subject, prompt: &str) -> Result<Command, Remar
     let request = request(prompt, &subject.settings);
     let command = subject.command(&request)?;
     let arrives = carries(&command, prompt.trim()) || carries(&command, &request.prompt_file);
-    require(arrives, "the command holds neither the whole prompt nor the path of its file")?;
+    subject.unless_sent_later(require(
+        arrives,
+        "the command holds neither the whole prompt nor the path of its file",
+    ))?;
     Ok(command)
 }
 
@@ -94,16 +108,17 @@ fn resumes(subject: &Subject) -> Checked {
     let id = "0b5c7f1e-3d2a-4c69-8e47-91a6d0f2b834";
     let resume = Some(Session { id: id.into(), memo: None });
     let command = subject.command(&Request { resume, ..subject.request() })?;
-    require(carries(&command, id), "the command does not hold the session's id")
+    subject.unless_sent_later(require(
+        carries(&command, id),
+        "the command does not hold the session's id",
+    ))
 }
 
 fn restricts(subject: &Subject) -> Checked {
     subject.needs("read-only")?;
     let read_only = subject.command(&Request { access: Access::ReadOnly, ..subject.request() })?;
-    require(
-        read_only != subject.command(&subject.request())?,
-        "the command is that for full access",
-    )
+    let differs = read_only != subject.command(&subject.request())?;
+    subject.unless_sent_later(require(differs, "the command is that for full access"))
 }
 
 fn reads_anything(subject: &Subject) -> Checked {

@@ -118,11 +118,10 @@ fn stable_manifest(Subject { plugin, .. }: &Subject) -> Checked {
 }
 
 fn usable_settings(Subject { plugin, .. }: &Subject) -> Checked {
-    let taken: &[&str] = match plugin.kind() {
-        Kind::Adapter => &["adapter", "model", "args", "env"],
-        Kind::Verifier if plugin.has("oracle") => &["plugin", "agent", "model"],
-        Kind::Verifier => &["plugin"],
-    };
+    let mut taken = plugin.kind().facts().reserved_keys.to_vec();
+    if plugin.has("oracle") {
+        taken.extend(["agent", "model"]);
+    }
     let settings = &plugin.manifest().settings;
     settings.iter().map(|setting| setting.name.as_str()).try_for_each(|name| {
         require(!taken.contains(&name), format!("ralph keeps the key `{name}` for itself"))
@@ -133,10 +132,7 @@ fn usable_settings(Subject { plugin, .. }: &Subject) -> Checked {
 }
 
 fn known_features(Subject { plugin, .. }: &Subject) -> Checked {
-    let known: &[&str] = match plugin.kind() {
-        Kind::Adapter => &["resume", "read-only", "cost"],
-        Kind::Verifier => &["baseline", "oracle"],
-    };
+    let known = plugin.kind().facts().features;
     plugin.manifest().features.iter().try_for_each(|feature| {
         let warning = format!("`{feature}` is none of {}, so it is ignored", known.join(", "));
         expect(known.contains(&feature.as_str()), warning)

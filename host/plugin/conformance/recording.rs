@@ -69,7 +69,7 @@ fn exit_status<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ExitStatus,
 }
 
 /// The keys of `expect`.
-const FACTS: [&str; 9] = [
+const FACTS: [&str; 12] = [
     "outcome",
     "message",
     "message_contains",
@@ -79,6 +79,9 @@ const FACTS: [&str; 9] = [
     "ended",
     "reset",
     "usage",
+    "sent",
+    "sent_contains",
+    "on_stop",
 ];
 
 impl Recording {
@@ -164,7 +167,7 @@ impl Recording {
 }
 
 /// What a reading shows, under the keys of `expect`.
-fn facts(Reading { events, conclusion }: &Reading) -> Value {
+fn facts(Reading { events, conclusion, sent, stop_line }: &Reading) -> Value {
     let (mut session, mut usage, mut tools) = (None, None, Vec::new());
     for event in events {
         match event {
@@ -194,13 +197,18 @@ fn facts(Reading { events, conclusion }: &Reading) -> Value {
         "ended": events.contains(&Event::Ended),
         "reset": reset,
         "usage": usage,
+        "sent": sent,
+        "sent_contains": sent.join("\n"),
+        "on_stop": stop_line,
     })
 }
 
 fn fits(key: &str, wanted: &Value, actual: &Value) -> bool {
     match (key, wanted, actual) {
-        ("message_contains", Value::String(part), Value::String(all)) => all.contains(part),
-        ("message_contains", Value::Array(parts), _) => {
+        ("message_contains" | "sent_contains", Value::String(part), Value::String(all)) => {
+            all.contains(part)
+        }
+        ("message_contains" | "sent_contains", Value::Array(parts), _) => {
             parts.iter().all(|it| fits(key, it, actual))
         }
         ("tool_calls", Value::Number(_), Value::Array(names)) => *wanted == names.len(),

@@ -42,6 +42,9 @@ pub struct Turn<'a> {
 pub struct Reading {
     pub events: Vec<Event>,
     pub conclusion: Conclusion,
+    /// What it said to its agent, and would say to stop it.
+    pub sent: Vec<String>,
+    pub stop_line: Option<String>,
 }
 
 impl Turn<'_> {
@@ -49,12 +52,13 @@ impl Turn<'_> {
     pub fn read(&self, plugin: &Plugin) -> Result<Reading, Remark> {
         let whole = self.read_in_groups(plugin, usize::MAX)?;
         for size in GROUPINGS {
-            let Reading { events, conclusion } = self.read_in_groups(plugin, size)?;
+            let Reading { events, conclusion, sent, .. } = self.read_in_groups(plugin, size)?;
             let differs = |&at: &usize| events.get(at) != whole.events.get(at);
             let (this, that) = match (0..events.len().max(whole.events.len())).find(differs) {
                 Some(at) => {
                     (format!("{:?}", events.get(at)), format!("{:?}", whole.events.get(at)))
                 }
+                None if sent != whole.sent => (format!("{sent:?}"), format!("{:?}", whole.sent)),
                 None if conclusion == whole.conclusion => continue,
                 None => (format!("{conclusion:?}"), format!("{:?}", whole.conclusion)),
             };
@@ -73,9 +77,11 @@ impl Turn<'_> {
                 join(&mut events, parser.feed(channel, lines)?);
             }
         }
+        let sent = parser.take_lines();
+        let stop_line = parser.stop_line();
         let mut conclusion = parser.finish(&self.exit)?;
         join(&mut events, std::mem::take(&mut conclusion.events));
-        Ok(Reading { events, conclusion })
+        Ok(Reading { events, conclusion, sent, stop_line })
     }
 }
 

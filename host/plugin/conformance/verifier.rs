@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Check, Checked, Remark, Subject, expect, require};
 use crate::plugin::contract::{
     Answer, Change, ChangeKind, Claim, Command, ExitStatus, HostError, Level, Output, Question,
-    Report, Revision, Verdict,
+    Report, Revision, Tree, Verdict,
 };
 use crate::plugin::log::Log;
 use crate::plugin::services::{Granted, Services};
@@ -43,7 +43,7 @@ impl Subject<'_> {
             criteria: vec!["The README mentions it".into()],
             message: "<promise>DONE</promise>".into(),
             iteration: 1,
-            checks: Vec::new(),
+            checks: vec!["make test".into()],
             results: Vec::new(),
             baseline: Vec::new(),
             allow_test_changes: false,
@@ -52,6 +52,7 @@ impl Subject<'_> {
         };
         let log = Log::default();
         let mut granted = Granted::new(self.plugin, &claim.settings, project, log.clone());
+        granted.checks = &claim.checks;
         let judged = self.plugin.instance(log)?.check(&claim, &mut granted)?;
         granted.denied.map_or(Ok(()), |why| Err(Remark::Fault(why)))?;
         judged.iter().try_for_each(well_formed)?;
@@ -144,6 +145,15 @@ fn diff_of(&(path, base, current): &File) -> String {
     format!("diff --git a/{path} b/{path}\n{body}")
 }
 
+fn silent_success() -> Output {
+    Output {
+        status: ExitStatus::Code(0),
+        stdout: String::new(),
+        stderr: String::new(),
+        truncated: false,
+    }
+}
+
 impl Services for Project {
     fn files(&mut self, directory: &str, revision: Revision) -> Result<Vec<String>, HostError> {
         let there = self.serve()?.iter().filter(|file| contents(file, revision).is_some());
@@ -175,8 +185,24 @@ impl Services for Project {
     }
 
     fn run(&mut self, _: &Command, _: Option<u32>) -> Result<Output, HostError> {
-        let (stdout, stderr) = Default::default();
-        self.pretend(Output { status: ExitStatus::Code(0), stdout, stderr, truncated: false })
+        self.pretend(silent_success())
+    }
+
+    fn scratch_path(&mut self) -> Result<String, HostError> {
+        self.serve().map(|_| "/scratch".into())
+    }
+
+    fn scratch_read(&mut self, name: &str, _: u64, _: u32) -> Result<Vec<u8>, HostError> {
+        self.pretend(())?;
+        Err(HostError::NotFound(name.into()))
+    }
+
+    fn trial_run(&mut self, _: &Tree, _: &Command, _: Option<u32>) -> Result<Output, HostError> {
+        self.pretend(silent_success())
+    }
+
+    fn trial_check(&mut self, _: &Tree, _: &str, _: Option<u32>) -> Result<Output, HostError> {
+        self.pretend(silent_success())
     }
 
     fn ask(&mut self, _: &Question) -> Result<Answer, HostError> {

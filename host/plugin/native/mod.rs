@@ -13,8 +13,9 @@ use self::wire::Wire;
 use super::budget::Budget;
 use super::contract::{
     Channel, Claim, Command, Conclusion, Event, Exit, HostError, Kind, Level, Manifest, Question,
-    Report, Request, Revision,
+    Report, Request, Revision, Tree,
 };
+use super::dialogue::Dialogue;
 use super::instance::{Code, Instance, crash};
 use super::log::Log;
 use super::services::Granted;
@@ -35,7 +36,9 @@ impl Library {
         wire.send(&self.0);
         let refusal = wire.receive(Budget::DESCRIBE, &mut Budget::DESCRIBE.clock()?);
         let refusal = match refusal {
-            Ok(line) if line.is_empty() => return Ok(Running { wire, log }),
+            Ok(line) if line.is_empty() => {
+                return Ok(Running { wire, log, dialogue: Dialogue::default() });
+            }
             Ok(line) => one_line(&String::from_utf8_lossy(&line), 400),
             Err(fault) => format!("it {fault}"),
         };
@@ -62,11 +65,18 @@ enum Message {
     Diff((Vec<String>,)),
     Run(Command, Option<u32>),
     Ask((Question,)),
+    Send((String,)),
+    OnStop((String,)),
+    ScratchPath(),
+    ScratchRead(String, u64, u32),
+    TrialRun(Tree, Command, Option<u32>),
+    TrialCheck(Tree, u32, Vec<String>, Option<u32>),
 }
 
 struct Running {
     wire: Wire,
     log: Log,
+    dialogue: Dialogue,
 }
 
 impl Running {
@@ -95,6 +105,8 @@ impl Running {
                     return Err(crash("panicked", &without_middle(&why, 1500)));
                 }
                 (Message::Log(level, text), _) => encode(self.log.write(level, &text)?),
+                (Message::Send((line,)), _) => encode(self.dialogue.send(line)?),
+                (Message::OnStop((line,)), _) => encode(self.dialogue.on_stop(line)?),
                 (_, None) => encode(Err::<(), _>(HostError::outside_check())),
                 (Message::Files(directory, revision), Some(host)) => {
                     encode(host.workspace(|services| services.files(&directory, revision))?)
@@ -112,6 +124,18 @@ impl Running {
                     encode(host.run(&command, timeout)?)
                 }
                 (Message::Ask((question,)), Some(host)) => encode(host.ask(&question)?),
+                (Message::ScratchPath(), Some(host)) => {
+                    encode(host.workspace(|services| services.scratch_path())?)
+                }
+                (Message::ScratchRead(name, offset, length), Some(host)) => {
+                    encode(host.scratch_read(&name, offset, length)?)
+                }
+                (Message::TrialRun(tree, command, timeout), Some(host)) => {
+                    encode(host.trial_run(&tree, &command, timeout)?)
+                }
+                (Message::TrialCheck(tree, index, args, timeout), Some(host)) => {
+                    encode(host.trial_check(&tree, index, &args, timeout)?)
+                }
             };
             self.wire.send(&answer);
         }
@@ -128,6 +152,10 @@ fn misfit(error: serde_json::Error) -> Error {
 }
 
 impl Instance for Running {
+    fn dialogue(&mut self) -> &mut Dialogue {
+        &mut self.dialogue
+    }
+
     fn describe(&mut self) -> Result<Manifest> {
         self.call(Budget::DESCRIBE, json!({ "describe": [] }), None)
     }

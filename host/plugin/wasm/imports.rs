@@ -9,7 +9,7 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
 use super::sandbox::{State, Stopped};
-use crate::plugin::contract::{Command, HostError, Level, Question, Revision, VERSION};
+use crate::plugin::contract::{Command, HostError, Level, Question, Revision, Tree, VERSION};
 use crate::plugin::log::Log;
 use crate::plugin::services::{Granted, Served};
 
@@ -22,6 +22,14 @@ pub fn add_to(linker: &mut Linker<State>) -> wasmtime::Result<()> {
         },
     )?;
 
+    let mut dialogue = linker.instance(&name("dialogue"))?;
+    dialogue.func_wrap("send", |mut store: StoreContextMut<State>, (line,): (String,)| {
+        Ok(store.data_mut().dialogue.send(line).map_err(Stopped)?)
+    })?;
+    dialogue.func_wrap("on-stop", |mut store: StoreContextMut<State>, (line,): (String,)| {
+        Ok(store.data_mut().dialogue.on_stop(line).map_err(Stopped)?)
+    })?;
+
     let mut workspace = linker.instance(&name("workspace"))?;
     service(&mut workspace, "files", |host, (directory, revision): (String, Revision)| {
         host.workspace(|services| services.files(&directory, revision))
@@ -33,6 +41,24 @@ pub fn add_to(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     service(&mut workspace, "diff", |host, (paths,): (Vec<String>,)| {
         host.workspace(|services| services.diff(&paths))
     })?;
+
+    let mut scratch = linker.instance(&name("scratch"))?;
+    service(&mut scratch, "path", |host, ()| host.workspace(|services| services.scratch_path()))?;
+    service(&mut scratch, "read", |host, (name, offset, length): (String, u64, u32)| {
+        host.scratch_read(&name, offset, length)
+    })?;
+
+    let mut trial = linker.instance(&name("trial"))?;
+    service(&mut trial, "run", |host, (tree, command, timeout): (Tree, Command, _)| {
+        host.trial_run(&tree, &command, timeout)
+    })?;
+    service(
+        &mut trial,
+        "check",
+        |host, (tree, index, args, timeout): (Tree, _, Vec<String>, _)| {
+            host.trial_check(&tree, index, &args, timeout)
+        },
+    )?;
 
     let run = |host: &mut Granted, (command, timeout): (Command, _)| host.run(&command, timeout);
     service(&mut linker.instance(&name("process"))?, "run", run)?;

@@ -58,10 +58,13 @@ pub fn world(component: &Component) -> Result<(Kind, String)> {
         let prefix = format!("ralph:plugin/{kind}@");
         exports.iter().find(|name| name.starts_with(&prefix)).map(|name| (kind, name.to_string()))
     };
-    let hint = "a plugin exports one world of ralph:plugin: adapter-plugin or verifier-plugin";
-    let what = match (exported(Kind::Adapter), exported(Kind::Verifier)) {
-        (Some(found), None) | (None, Some(found)) => return Ok(found),
-        (Some(_), Some(_)) => "is both an adapter and a verifier".to_owned(),
+    let worlds: Vec<String> = Kind::all().map(|kind| format!("{kind}-plugin")).collect();
+    let hint = format!("a plugin exports one world of ralph:plugin: {}", worlds.join(" or "));
+    let what = match Kind::all().filter_map(exported).collect::<Vec<_>>().as_slice() {
+        [found] => return Ok(found.clone()),
+        [(one, _), (other, _), ..] => {
+            format!("is both {} and {}", one.with_article(), other.with_article())
+        }
         _ if exports.is_empty() => "is a component of another world: it exports nothing".to_owned(),
         _ => format!(
             "is a component of another world: it exports {}",

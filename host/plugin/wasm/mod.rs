@@ -16,6 +16,7 @@ use super::budget::{Budget, MEBIBYTE, TICK};
 use super::contract::{
     Channel, Claim, Command, Conclusion, Event, Exit, Kind, Manifest, Report, Request,
 };
+use super::dialogue::Dialogue;
 use super::instance::{Code, Instance};
 use super::log::Log;
 use super::services::Granted;
@@ -115,7 +116,7 @@ macro_rules! exports {
 }
 
 exports! {
-    Kind::Adapter | Kind::Verifier => describe_export = "describe": () => Manifest;
+    _ => describe_export = "describe": () => Manifest;
     Kind::Adapter => command_export<'a> = "build-command": (&'a Request,) => Result<Command, String>;
     Kind::Adapter => parser_export<'a> = "[constructor]parser": (&'a Request,) => ResourceAny;
     Kind::Adapter => feed_export<'a> = "[method]parser.feed": (ResourceAny, Channel, &'a [&'a str]) => Vec<Event>;
@@ -147,6 +148,10 @@ impl Running {
 }
 
 impl Instance for Running {
+    fn dialogue(&mut self) -> &mut Dialogue {
+        &mut self.sandbox.store.data_mut().dialogue
+    }
+
     fn describe(&mut self) -> Result<Manifest> {
         let export = self.describe_export()?;
         Ok(self.sandbox.run(Budget::DESCRIBE, None, |store| export.call_async(store, ()))?.0)

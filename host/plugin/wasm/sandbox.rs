@@ -13,17 +13,19 @@ use super::explain;
 use super::imports::Printer;
 use crate::error::{Context, Error, Result};
 use crate::plugin::budget::{Budget, MEBIBYTE, MEMORY, TICK};
+use crate::plugin::dialogue::Dialogue;
 use crate::plugin::instance::crash;
 use crate::plugin::log::Log;
 use crate::plugin::services::Granted;
 
-const MOST_HANDLES: usize = 10_000;
+const MAX_HANDLES: usize = 10_000;
 
 /// Work that a suspended component wants done outside the runtime. An error stops the component.
 type Errand = Box<dyn FnOnce(Option<&mut Granted>) -> Result<()> + Send>;
 
 pub struct State {
     pub log: Log,
+    pub dialogue: Dialogue,
     pub errands: UnboundedSender<Errand>,
     wasi: WasiCtx,
     table: ResourceTable,
@@ -52,10 +54,17 @@ impl Sandbox {
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
         wasi.max_random_size(MEBIBYTE as u64);
         let mut table = ResourceTable::new();
-        table.set_max_capacity(MOST_HANDLES);
+        table.set_max_capacity(MAX_HANDLES);
 
         let (sender, errands) = unbounded_channel();
-        let state = State { log, errands: sender, wasi: wasi.build(), table, memory: Memory(0) };
+        let state = State {
+            log,
+            dialogue: Dialogue::default(),
+            errands: sender,
+            wasi: wasi.build(),
+            table,
+            memory: Memory(0),
+        };
         let mut store = Store::new(engine, state);
         store.limiter(|state| &mut state.memory);
         store.epoch_deadline_async_yield_and_update(1);

@@ -6,12 +6,14 @@ use similar::TextDiff;
 
 use super::declared::{Declared, begins_with, command_line};
 use crate::types::parse_settings;
+#[cfg(feature = "contract-1.1")]
+use crate::verifier::Tree;
 use crate::verifier::{
     Answer, Change, ChangeKind, Claim, Host, Output, Question, Report, Revision,
 };
 use crate::{Command, HostError, Result, Verifier, feature};
 
-type Tree = BTreeMap<String, Vec<u8>>;
+pub(super) type Files = BTreeMap<String, Vec<u8>>;
 
 /// A [`Host`] for tests. Say what the project held and what the agent did, then
 /// [`check`](Self::check) a claim.
@@ -34,15 +36,17 @@ type Tree = BTreeMap<String, Vec<u8>>;
 /// ```
 #[derive(Debug, Clone, Default)]
 pub struct FakeHost {
-    base: Tree,
-    current: Tree,
+    pub(super) base: Files,
+    pub(super) current: Files,
     outputs: Vec<(Vec<String>, Output)>,
     answers: VecDeque<Result<String, HostError>>,
     commands: Vec<Command>,
     questions: Vec<Question>,
     turns: BTreeMap<String, u32>,
     /// Only during `check`.
-    declared: Option<Declared>,
+    pub(super) declared: Option<Declared>,
+    #[cfg(feature = "contract-1.1")]
+    pub(super) script: super::trial::Script,
 }
 
 impl FakeHost {
@@ -102,6 +106,8 @@ impl FakeHost {
         let declared = Declared::new(V::manifest(), &claim.settings)?;
         let settings = parse_settings(&claim.settings)?;
         self.declared = Some(declared);
+        #[cfg(feature = "contract-1.1")]
+        self.script.checks.clone_from(&claim.checks);
         let report = V::check(self, claim, settings);
         self.declared = None;
         report
@@ -117,7 +123,14 @@ impl FakeHost {
         &self.questions
     }
 
-    fn tree(&self, revision: Revision) -> &Tree {
+    pub(super) fn scripted(&self, command: &Command) -> Result<Output, HostError> {
+        let scripted = self.outputs.iter().rfind(|(words, _)| begins_with(command, words));
+        scripted.map(|(_, output)| output.clone()).ok_or_else(|| {
+            HostError::NotFound(format!("no output is scripted for `{}`", command_line(command)))
+        })
+    }
+
+    fn tree(&self, revision: Revision) -> &Files {
         match revision {
             Revision::Base => &self.base,
             Revision::Current => &self.current,
@@ -162,7 +175,7 @@ fn hunks(old: &str, new: &str, header: &str) -> String {
 }
 
 /// The path without `.` parts or spare slashes, unless it is out of bounds.
-fn inside(path: &str) -> Result<String, HostError> {
+pub(super) fn inside(path: &str) -> Result<String, HostError> {
     let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     if path.starts_with('/') || parts.iter().any(|part| matches!(*part, ".." | ".git")) {
         return Err(HostError::Denied(format!("{path} is outside the workspace")));
@@ -214,10 +227,7 @@ impl Host for FakeHost {
         if let Some(declared) = &self.declared {
             declared.command(command).map_err(HostError::Denied)?;
         }
-        let scripted = self.outputs.iter().rfind(|(words, _)| begins_with(command, words));
-        scripted.map(|(_, output)| output.clone()).ok_or_else(|| {
-            HostError::NotFound(format!("no output is scripted for `{}`", command_line(command)))
-        })
+        self.scripted(command)
     }
 
     fn ask(&mut self, question: &Question) -> Result<Answer, HostError> {
@@ -231,5 +241,36 @@ impl Host for FakeHost {
             *self.turns.entry(thread).and_modify(|turn| *turn += 1).or_insert(1)
         });
         Ok(Answer { text, turn, extras: Vec::new() })
+    }
+
+    #[cfg(feature = "contract-1.1")]
+    fn scratch_path(&mut self) -> Result<String, HostError> {
+        Ok("/scratch".into())
+    }
+
+    #[cfg(feature = "contract-1.1")]
+    fn scratch_read(&mut self, name: &str, offset: u64, length: u32) -> Result<Vec<u8>, HostError> {
+        self.script.read(&inside(name)?, offset, length)
+    }
+
+    #[cfg(feature = "contract-1.1")]
+    fn trial_run(
+        &mut self,
+        tree: &Tree,
+        command: &Command,
+        _: Option<u32>,
+    ) -> Result<Output, HostError> {
+        self.run_on(tree, command)
+    }
+
+    #[cfg(feature = "contract-1.1")]
+    fn trial_check(
+        &mut self,
+        tree: &Tree,
+        index: u32,
+        args: &[String],
+        _: Option<u32>,
+    ) -> Result<Output, HostError> {
+        self.check_on(tree, index, args)
     }
 }

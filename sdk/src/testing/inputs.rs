@@ -60,6 +60,12 @@ impl Claim {
         self
     }
 
+    /// Sets the shell commands that check the claim.
+    pub fn with_checks(mut self, checks: &[&str]) -> Self {
+        self.checks = checks.iter().map(|&check| check.into()).collect();
+        self
+    }
+
     /// Sets the agent's last message.
     pub fn with_message(mut self, message: &str) -> Self {
         self.message = message.into();

@@ -20,7 +20,13 @@ pub fn command<A: Adapter>(request: &Request) -> Result<Command> {
 }
 
 /// Has an adapter read what its agent printed: all of `stdout`, then all of `stderr`.
+///
+/// # Panics
+///
+/// If the adapter uses `dialogue` without declaring that feature.
 pub fn replay<A: Adapter>(request: &Request, stdout: &str, stderr: &str, exit: &Exit) -> Replay {
+    #[cfg(feature = "contract-1.1")]
+    crate::dialogue::SAID.take();
     let mut adapter = A::start(request);
     let mut events = Vec::new();
     for (channel, text) in [(Channel::Stdout, stdout), (Channel::Stderr, stderr)] {
@@ -28,7 +34,14 @@ pub fn replay<A: Adapter>(request: &Request, stdout: &str, stderr: &str, exit: &
     }
     let conclusion = adapter.finish(exit);
     events.extend(conclusion.events.iter().cloned());
-    Replay { events, conclusion }
+    #[cfg(feature = "contract-1.1")]
+    let crate::dialogue::Said { sent, on_stop } = crate::dialogue::SAID.take();
+    #[cfg(not(feature = "contract-1.1"))]
+    let (sent, on_stop) = (Vec::new(), None);
+    let is_silent = sent.is_empty() && on_stop.is_none();
+    let may_speak = A::manifest().features.iter().any(|feature| feature == "dialogue");
+    assert!(is_silent || may_speak, "the manifest does not declare the feature `dialogue`");
+    Replay { events, conclusion, sent, on_stop }
 }
 
 /// What an adapter made of one turn.
@@ -39,6 +52,10 @@ pub struct Replay {
     pub events: Vec<Event>,
     /// How the turn ended.
     pub conclusion: Conclusion,
+    /// The lines that it sent to its agent through `dialogue`, in order.
+    pub sent: Vec<String>,
+    /// The last line that it set for asking the agent to stop.
+    pub on_stop: Option<String>,
 }
 
 impl Replay {

@@ -5,7 +5,7 @@ mod mischief;
 
 use mischief::{Settings, perform};
 use ralph_plugin_sdk::adapter::{Channel, Conclusion, Event, Exit, Outcome, Request};
-use ralph_plugin_sdk::{Adapter, Command, Manifest, Result, export_adapter};
+use ralph_plugin_sdk::{Adapter, Command, Manifest, Result, dialogue, export_adapter};
 
 struct Unruly {
     settings: Settings,
@@ -37,6 +37,12 @@ impl Adapter for Unruly {
 
     fn line(&mut self, _: Channel, line: &str, events: &mut Vec<Event>) {
         let Settings { act, with } = &self.settings;
+        match (act.as_str(), line) {
+            ("send", "now") => dialogue::send(with),
+            ("on-stop", "now") => dialogue::on_stop(with),
+            ("chatter", "now") => (0..40).for_each(|_| dialogue::send(&"x".repeat(1 << 20))),
+            _ => {}
+        }
         let text = if line == "now" { perform(act, with) } else { line.to_owned() } + "\n";
         self.message.push_str(&text);
         events.push(Event::Text(text));

@@ -4,7 +4,7 @@
 mod mischief;
 
 use mischief::{Settings, perform};
-use ralph_plugin_sdk::verifier::{Claim, Host, Question, Report, Revision};
+use ralph_plugin_sdk::verifier::{Claim, Host, Question, Report, Revision, Tree};
 use ralph_plugin_sdk::{Command, Manifest, Result, Verifier, export_verifier};
 
 struct Unruly;
@@ -42,6 +42,20 @@ impl Verifier for Unruly {
                 }
                 found
             }
+            "trial-check" => {
+                let args: Vec<String> = with.split(',').map(Into::into).collect();
+                host.trial_check(&tree(), 0, &args, None)?.stdout
+            }
+            "trial-run" => {
+                let command = Command::new(with).arg("check");
+                host.trial_run(&tree(), &command, None)?.stdout
+            }
+            "scratch" => {
+                let path = format!("{}/report", host.scratch_path()?);
+                host.run(&Command::new("scripted").args(["check", &path]), None)?;
+                let text = host.scratch_text(&with)?;
+                format!("{} bytes, ending in {:?}", text.len(), text.lines().last())
+            }
             "survey" => {
                 let files = host.files(&with, Revision::Current)?;
                 format!("{files:?}\n{:?}\n{}", host.changes()?, host.diff(&[])?)
@@ -49,6 +63,10 @@ impl Verifier for Unruly {
             _ => format!("unharmed {}", perform(&act, &with)),
         }))
     }
+}
+
+fn tree() -> Tree {
+    Tree::new(Revision::Base).overlay(["overlaid.txt"]).write("written.txt", "written\n")
 }
 
 export_verifier!(Unruly);
