@@ -22,7 +22,7 @@ fn broken_rules(project: &Project, fields: &Value) -> Vec<Value> {
 }
 
 #[test]
-fn every_fault_of_structure_is_listed_with_its_line_and_mend() {
+fn every_fault_of_structure_is_listed_with_its_line_and_fix() {
     let project = Project::new();
     project.write(
         "prd.json",

@@ -25,7 +25,8 @@ pub fn store(root: &Path, branch: &str, files: &[(&str, &[u8])]) -> Result<PathB
     let archive = root.join(FOLDER);
     fs::create_dir_all(&archive).context(|| format!("cannot create {}", archive.display()))?;
     let name = format!("{}-{}", jiff::ZonedDateTime::now().date(), label(branch));
-    let (mut folder, mut number) = (archive.join(&name), 1);
+    let mut folder = archive.join(&name);
+    let mut number = 1;
     while let Err(error) = fs::create_dir(&folder) {
         if error.kind() != ErrorKind::AlreadyExists {
             return Err(error).context(|| format!("cannot create {}", folder.display()));
@@ -38,9 +39,9 @@ pub fn store(root: &Path, branch: &str, files: &[(&str, &[u8])]) -> Result<PathB
 }
 
 fn label(branch: &str) -> String {
-    const MOST_BYTES: usize = 120;
+    const MAX_BYTES: usize = 120;
     let name = branch.strip_prefix("ralph/").unwrap_or(branch);
-    let name = &name[..name.floor_char_boundary(MOST_BYTES)];
+    let name = &name[..name.floor_char_boundary(MAX_BYTES)];
     let label = name.replace(|c: char| c == '/' || c.is_control() || c.is_whitespace(), "-");
     if label.is_empty() { "plan".to_owned() } else { label }
 }

@@ -1,5 +1,5 @@
 //! A Markdown checklist. Each outermost checkbox is a story; the list items under it are its
-//! criteria, and any other text under it is its description.
+//! criteria, and any other text under it, indented or not, is its description.
 
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
@@ -7,11 +7,11 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 use super::document::{Entry, Head, Splice, Switch, line_end};
-use super::markdown::{Item, Line, Page, mark_of};
+use super::markdown::{Item, Line, Page, as_written, margin_at, mark_of};
 use super::{Mark, Story};
 use crate::text::one_line;
 
-pub const MEND: &str = "write each story on a line like `- [ ] Add the thing`";
+pub const HOW_TO_WRITE: &str = "write each story on a line like `- [ ] Add the thing`";
 
 pub struct Checklist {
     pub head: Head,
@@ -22,34 +22,43 @@ pub struct Checklist {
 }
 
 pub fn read(text: &str) -> Checklist {
-    let (mut head, mut entries, mut section) = (Head::default(), Vec::new(), None);
-    let (mut preface, mut ticks) = (Vec::new(), Vec::new());
     let Page { lines, hidden: mut passed_over, is_wrapped } = Page::of(text);
+    let mut head = Head::default();
+    let mut entries = Vec::new();
+    let mut headings: Vec<(usize, &str)> = Vec::new();
+    let mut preface = Vec::new();
+    let mut ticks = Vec::new();
     let mut rest = &lines[..];
     while let [line, after @ ..] = rest {
-        rest = after;
-        if let Some((checkbox, title, after)) = story_at(line, after) {
-            let body;
-            (body, rest) = after.split_at(after.iter().take_while(|it| line.holds(it)).count());
-            ticks.push(&text[checkbox.clone()]);
-            let entry = read_story(text, line, checkbox, title, body, section);
+        if let Some(task) = Task::at(line, after) {
+            // Its sequel is read again here, for checkboxes that are not run.
+            rest = task.after_body;
+            ticks.push(&text[task.checkbox.clone()]);
+            let entry = read_story(text, &task, &headings);
             if entry.story.mark == Mark::Done {
-                let items = body.iter().filter(|inner| inner.item().is_some());
-                passed_over.extend(items.map(|it| (*it, "the story that it is under is ticked")));
+                let items = task.body.iter().filter(|inner| inner.item().is_some());
+                let why = "the story that it is under is ticked";
+                passed_over.extend(items.map(|item| (*item, why)));
+            } else if entry.story.mark == Mark::Cancelled && moves_the_plan(task.title) {
+                passed_over.push((*line, "ralph needs the plan where it is, so do that last"));
             }
             entries.push(entry);
             continue;
         }
+        rest = after;
         if !line.is_code {
             passed_over.push((*line, why_no_story(line)));
         }
-        if let Some((level, heading)) = line.heading() {
-            match level == 1 && head.project.is_none() && entries.is_empty() {
-                true => head.project = Some(heading.to_owned()),
-                false => section = Some(heading),
+        match line.heading() {
+            Some((1, name)) if head.project.is_none() && entries.is_empty() => {
+                head.project = Some(name.to_owned());
             }
-        } else if entries.is_empty() && section.is_none() {
-            preface.push(line.content);
+            Some((level, name)) => {
+                headings.retain(|&(outer, _)| outer < level);
+                headings.push((level, name));
+            }
+            None if entries.is_empty() && headings.is_empty() => preface.push(line.content),
+            None => {}
         }
     }
     if ticks.contains(&"X") && !ticks.contains(&"x") {
@@ -59,28 +68,74 @@ pub fn read(text: &str) -> Checklist {
     head.description = Some(preface.join("\n")).filter(|preface| !preface.is_empty());
     passed_over.retain(|(line, _)| shows_open_box(line));
     passed_over.sort_by_key(|(line, _)| line.at);
-    let told = |(line, why): (Line, &str)| {
+    let describe = |(line, why): (Line, &str)| {
         (line.at, format!("`{}` is not run: {why}", one_line(line.content, 60)))
     };
-    Checklist { head, entries, not_run: passed_over.into_iter().map(told).collect(), is_wrapped }
+    let not_run = passed_over.into_iter().map(describe).collect();
+    Checklist { head, entries, not_run, is_wrapped }
 }
 
-/// A story's title, and where its line ends.
-type Title<'a> = (&'a str, usize);
+/// The lines of one story.
+struct Task<'a> {
+    first: &'a Line<'a>,
+    checkbox: Range<usize>,
+    title: &'a str,
+    title_end: usize,
+    /// What is indented under it.
+    body: &'a [Line<'a>],
+    after_body: &'a [Line<'a>],
+}
 
-/// The checkbox and title of the story that begins on `line`, and the lines after the title.
-fn story_at<'a, 'b>(
-    line: &Line<'a>,
-    after: &'b [Line<'a>],
-) -> Option<(Range<usize>, Title<'a>, &'b [Line<'a>])> {
-    let Item { checkbox, text } = line.item()?;
-    match after {
-        _ if !text.is_empty() => Some((checkbox?, (text, line.end()), after)),
-        [next, after @ ..] if line.holds(next) && next.is_prose() => {
-            Some((checkbox?, (next.content, next.end()), after))
-        }
-        _ => None,
+impl<'a> Task<'a> {
+    fn at(first: &'a Line<'a>, after: &'a [Line<'a>]) -> Option<Self> {
+        let Item { checkbox, text } = first.item()?;
+        let checkbox = checkbox?;
+        let (title, title_end, after) = match after {
+            _ if !text.is_empty() => (text, first.end(), after),
+            [next, after @ ..] if first.holds(next) && next.is_prose() => {
+                (next.content, next.end(), after)
+            }
+            _ => return None,
+        };
+        let length = after.iter().take_while(|line| first.holds(line)).count();
+        let (body, after_body) = after.split_at(length);
+        Some(Self { first, checkbox, title, title_end, body, after_body })
     }
+
+    /// The text that follows without an indent, up to the next story, heading or rule.
+    fn sequel(&self) -> &'a [Line<'a>] {
+        let ends_it = |line: &Line| {
+            let is_rule = line.content.len() > 2 && line.content.chars().all(|c| "-*_".contains(c));
+            let is_outside = line.indent < self.first.indent;
+            !line.is_code
+                && (line.has_checkbox() || line.heading().is_some() || is_rule || is_outside)
+        };
+        let length = self.after_body.iter().take_while(|line| !ends_it(line)).count();
+        match self.after_body.split_at(length) {
+            ([sequel @ .., last], [next, ..]) if next.has_checkbox() && introduces(last, next) => {
+                sequel
+            }
+            (sequel, _) => sequel,
+        }
+    }
+}
+
+/// Whether `line` names the group of checkboxes that begins with `next`.
+fn introduces(line: &Line, next: &Line) -> bool {
+    let is_bold = line.content.starts_with("**") && line.content.ends_with("**");
+    line.is_prose() && (is_bold || line.content.ends_with(':'))
+        || line.item().is_some() && line.holds(next)
+}
+
+/// ralph puts the plan back after every turn, so an agent could only leave a stale copy.
+fn moves_the_plan(title: &str) -> bool {
+    static MOVES: LazyLock<Regex> = LazyLock::new(|| {
+        let this = r"this plan( file)?( to | into |\W*$)";
+        let archived = r"(the )?plan( file)? (in)?to \S*(completed|archive|done)";
+        Regex::new(&format!("(?i)^(move|archive) ({this}|{archived})"))
+            .expect("the pattern is valid")
+    });
+    MOVES.is_match(title)
 }
 
 fn why_no_story(line: &Line) -> &'static str {
@@ -100,54 +155,60 @@ fn shows_open_box(line: &Line) -> bool {
     BOX.is_match(line.content)
 }
 
-fn read_story(
-    text: &str,
-    first: &Line,
-    checkbox: Range<usize>,
-    (title, title_end): Title,
-    body: &[Line],
-    section: Option<&str>,
-) -> Entry {
-    let struck = title.strip_prefix("~~").and_then(|title| title.strip_suffix("~~"));
-    let (written_id, title) = split_id(struck.unwrap_or(title));
-    let mark = match mark_of(&text[checkbox.clone()]) {
-        Mark::Open if struck.is_some() => Mark::Cancelled,
+fn read_story(text: &str, task: &Task, headings: &[(usize, &str)]) -> Entry {
+    let struck = task.title.strip_prefix("~~").and_then(|title| title.strip_suffix("~~"));
+    let (written_id, title) = split_id(struck.unwrap_or(task.title));
+    let mark = match mark_of(&text[task.checkbox.clone()]) {
+        Mark::Open if struck.is_some() || moves_the_plan(task.title) => Mark::Cancelled,
         mark => mark,
     };
-    let extra = section.map(|name| ("section".to_owned(), name.to_owned())).into_iter().collect();
-    let mut story = Story { title: title.to_owned(), mark, extra, ..Story::default() };
-    let (mut checkboxes, mut criteria_at, mut description) = (vec![checkbox], vec![], vec![]);
-    let mut criterion_indent = usize::MAX;
-    for line in body {
-        if let Some(item) = line.item() {
-            let is_wanted = |inner: &Range<usize>| mark_of(&text[inner.clone()]) != Mark::Cancelled;
-            if item.checkbox.as_ref().is_none_or(is_wanted) {
+    let mut checkboxes = vec![task.checkbox.clone()];
+    let mut description = Vec::new();
+    // Each with the lines that continue it.
+    let mut items: Vec<(&Line, &str, Vec<&Line>)> = Vec::new();
+    for line in task.body {
+        match (line.item(), items.last_mut()) {
+            (Some(Item { checkbox: Some(tick), .. }), _)
+                if mark_of(&text[tick.clone()]) == Mark::Cancelled => {}
+            (Some(item), _) => {
                 checkboxes.extend(item.checkbox);
-                story.criteria.push(item.text.to_owned());
-                criteria_at.push(line.at);
-                criterion_indent = line.indent;
+                items.push((line, item.text, Vec::new()));
             }
-        } else if let Some(last) =
-            story.criteria.last_mut().filter(|_| line.indent > criterion_indent)
-        {
-            last.extend([if last.is_empty() { "" } else { "\n" }, line.content]);
-        } else {
-            description.push(line.content);
+            (None, Some((item, _, more))) if line.indent > item.indent => more.push(line),
+            (None, _) => description.push(line),
         }
     }
-    story.description = description.join("\n");
-    let criteria = story.criteria.into_iter().zip(criteria_at);
-    (story.criteria, criteria_at) = criteria.filter(|(text, _)| !text.is_empty()).unzip();
+    let (criteria, criteria_at) = items
+        .iter()
+        .map(|(line, first, more)| (joined(first, "\n", &as_written(text, more)), line.at))
+        .filter(|(criterion, _)| !criterion.is_empty())
+        .unzip();
+    let sequel = task.sequel();
+    let unindented = as_written(text, &sequel.iter().collect::<Vec<_>>());
+    let section = headings.iter().map(|&(_, name)| name).collect::<Vec<_>>().join(" / ");
+    let story = Story {
+        title: title.to_owned(),
+        description: joined(&as_written(text, &description), "\n\n", &unindented),
+        criteria,
+        mark,
+        extra: (!section.is_empty()).then(|| ("section".to_owned(), section)).into_iter().collect(),
+        ..Story::default()
+    };
     let switch = |span| Switch { span, open: " ".into(), done: "x".into() };
     Entry {
         story: Arc::new(story),
-        span: first.at..body.last().map_or(title_end, Line::end),
+        span: task.first.at..sequel.last().or(task.body.last()).map_or(task.title_end, Line::end),
         written_id,
         criteria_at,
         marker: checkboxes.into_iter().map(switch).collect(),
-        cancelled_apart: struck.is_some(),
+        cancelled_elsewhere: struck.is_some() || moves_the_plan(task.title),
         ..Entry::default()
     }
+}
+
+fn joined(first: &str, separator: &str, second: &str) -> String {
+    let separator = if first.is_empty() || second.is_empty() { "" } else { separator };
+    [first, separator, second].concat()
 }
 
 /// An id counts only where it is set apart, so that "UTF-8 names" keeps its first word.
@@ -162,13 +223,12 @@ fn split_id(title: &str) -> (Option<String>, &str) {
     (id, &title[found[0].len()..])
 }
 
-/// Puts the story at `span` of `source` after that of `entry`, and as far in.
+/// Puts the story at `span` of `source` after that of `entry`, with the same indent.
 pub fn add_story(text: &str, entry: &Entry, source: &str, span: Range<usize>) -> Splice<'static> {
-    fn margin_at(text: &str, at: usize) -> &str {
-        &text[text[..at].trim_end_matches([' ', '\t']).len()..at]
-    }
-    let (old, new) = (margin_at(source, span.start), margin_at(text, entry.span.start));
-    let (mut added, line_end) = (String::new(), line_end(text.as_bytes()));
+    let old = margin_at(source, span.start);
+    let new = margin_at(text, entry.span.start);
+    let line_end = line_end(text.as_bytes());
+    let mut added = String::new();
     for (number, line) in source[span].replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
         let line = if number == 0 { line } else { line.strip_prefix(old).unwrap_or(line) };
         added.extend([line_end, if line.is_empty() { "" } else { new }, line]);

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::input::encoding::{Encoding, decode_exactly};
 use crate::text::shown_path;
 
-const MOST_STORIES: usize = 50_000;
+const MAX_STORIES: usize = 50_000;
 
 pub struct Document {
     pub path: PathBuf,
@@ -54,7 +54,7 @@ pub struct Entry {
     /// All of these are set together.
     pub marker: Vec<Switch>,
     /// Something other than the marker cancels the story, so the marker cannot reopen it.
-    pub cancelled_apart: bool,
+    pub cancelled_elsewhere: bool,
     pub notes: Option<Range<usize>>,
     /// Where a JSON story takes a new field.
     pub opening: json::Opening,
@@ -68,7 +68,7 @@ pub struct Need {
     pub may_be_prose: bool,
 }
 
-/// A stretch of text, and what it reads in each state.
+/// A marker's place in the text, and what is written there in each state.
 pub struct Switch {
     pub span: Range<usize>,
     pub open: String,
@@ -99,8 +99,8 @@ impl Document {
         let (text, encoding) = decode_exactly(bytes, &origin)?;
         let mut findings = Findings::of(&text);
         let (format, (head, mut entries)) = read_any_format(&text, path, &mut findings)?;
-        if entries.len() > MOST_STORIES {
-            let message = format!("{origin} has more than the limit of {MOST_STORIES} stories");
+        if entries.len() > MAX_STORIES {
+            let message = format!("{origin} has more than the limit of {MAX_STORIES} stories");
             return Err(Error::new(message).hint("split it into several plans"));
         }
         let positions = links::name_stories(&mut entries, format, &mut findings);
@@ -116,7 +116,8 @@ impl Document {
     pub fn spliced(&self, mut splices: Vec<Splice>) -> Vec<u8> {
         splices.sort_by_key(|splice| splice.span.start);
         let added: usize = splices.iter().map(|splice| splice.text.len()).sum();
-        let (mut text, mut copied) = (String::with_capacity(self.text.len() + added), 0);
+        let mut text = String::with_capacity(self.text.len() + added);
+        let mut copied = 0;
         for splice in &splices {
             text.extend([&self.text[copied..splice.span.start], &splice.text]);
             copied = splice.span.end;
@@ -133,6 +134,7 @@ fn read_any_format(
 ) -> Result<(Format, (Head, Vec<Entry>))> {
     let origin = shown_path(path);
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_prose = ["md", "markdown", "txt"].contains(&&*extension);
     let mut not_run = None;
     if !extension.starts_with("json") {
         let checklist = checklist::read(text);
@@ -141,7 +143,10 @@ fn read_any_format(
             checklist.is_wrapped && json::read(text, &origin, &mut Findings::of(text)).is_ok();
         if !checklist.entries.is_empty() && !is_example {
             for (at, message) in checklist.not_run {
-                let hint = format!("{}, outside any quote, fence or ticked story", checklist::MEND);
+                let hint = format!(
+                    "{}, outside any quote, fence or ticked story",
+                    checklist::HOW_TO_WRITE
+                );
                 findings.add(Rule::NotRun, at, None, message, &hint);
             }
             return Ok((Format::Checklist, (checklist.head, checklist.entries)));
@@ -150,19 +155,25 @@ fn read_any_format(
     }
     match (json::read(text, &origin, findings), not_run) {
         (Ok(plan), _) => Ok((Format::Json, plan)),
-        (Err(error), _) if text.contains("\":") => Err(error),
+        (Err(error), _) if holds_json_plan(text, is_prose) => Err(error),
         (Err(_), Some((at, why))) => {
             let line = findings.lines.line_at(at);
             Err(Error::new(format!("{origin}:{line}: no story was found, and {why}"))
-                .hint(checklist::MEND))
+                .hint(checklist::HOW_TO_WRITE))
         }
-        (Err(_), None) if ["md", "markdown", "txt"].contains(&&*extension) => {
+        (Err(_), None) if is_prose => {
             Err(Error::new(format!("{origin} is not a task list: it has no checkboxes"))
-                .hint(checklist::MEND)
+                .hint(checklist::HOW_TO_WRITE)
                 .hint("or have `ralph plan` turn a description into stories"))
         }
         (Err(error), None) => Err(error),
     }
+}
+
+/// Whether a fault in the JSON of `text` is the plan's. Prose may hold samples of other JSON.
+fn holds_json_plan(text: &str, is_prose: bool) -> bool {
+    let keys = ["\"userStories\":", "\"stories\":", "\"tasks\":", "\"passes\":"];
+    if is_prose { keys.iter().any(|key| text.contains(key)) } else { text.contains("\":") }
 }
 
 /// The line end that `text` uses first.

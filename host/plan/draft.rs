@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Kind;
+
 /// A plan for ralph: small stories, each of which one iteration can finish.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -52,6 +54,13 @@ pub struct DraftStory {
     /// Lets this story change or remove existing tests.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_test_changes: bool,
+    /// feature, fix, refactor, docs, test, chore, or check for a step that only verifies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub kind: Option<Kind>,
+    /// The agent that works on this story, by its name in ralph.toml.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_with: Option<String>,
 }
 
 impl Draft {

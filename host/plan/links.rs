@@ -56,7 +56,9 @@ pub fn resolve_dependencies(
     let mut aliases = None;
     let mut edges = Vec::with_capacity(entries.len());
     for position in 0..entries.len() {
-        let (mut targets, mut seen, mut remarks) = (Vec::new(), HashSet::new(), Vec::new());
+        let mut targets = Vec::new();
+        let mut seen = HashSet::new();
+        let mut remarks = Vec::new();
         for need in &entries[position].needs {
             let mut look_up = |name: &str| {
                 positions.get(name.trim()).copied().or_else(|| {
@@ -87,7 +89,7 @@ fn loose(name: &str) -> String {
     name.parse::<u64>().map_or_else(|_| name.to_lowercase(), |number| number.to_string())
 }
 
-/// Other ways to name a story. `None` where several stories answer to one.
+/// Other ways to name a story. `None` where a name fits several stories.
 fn aliases_of(entries: &[Entry]) -> HashMap<String, Option<usize>> {
     let mut aliases = HashMap::new();
     for (position, entry) in entries.iter().enumerate() {
@@ -107,8 +109,9 @@ fn report_unknown(
     findings: &mut Findings,
 ) -> Option<String> {
     // Each suggestion reads every id.
-    const MOST_SUGGESTIONS: usize = 20;
-    let (id, name) = (&entries[position].story.id, one_line(&need.name, 60));
+    const MAX_SUGGESTIONS: usize = 20;
+    let id = &entries[position].story.id;
+    let name = one_line(&need.name, 60);
     let like_an_id = name.ends_with(|c: char| c.is_ascii_digit()) && !name.contains([' ', '@']);
     if need.may_be_prose && !like_an_id {
         let message = format!("{id} depends on `{name}`, which is no story: it is only a remark");
@@ -117,7 +120,7 @@ fn report_unknown(
         return Some(need.name.clone());
     }
     let mut hints = vec!["name a story of this plan, or remove the dependency".to_owned()];
-    if findings.problems.len() < MOST_SUGGESTIONS {
+    if findings.problems.len() < MAX_SUGGESTIONS {
         let others = entries
             .iter()
             .filter_map(|entry| entry.written_id.as_deref())
@@ -166,10 +169,10 @@ fn report_cycles(edges: &[Vec<usize>], entries: &[Entry], findings: &mut Finding
 }
 
 fn report_cycle<'a>(members: impl Iterator<Item = &'a Entry>, findings: &mut Findings) {
-    const MOST_NAMED: usize = 12;
-    let members: Vec<&Entry> = members.take(MOST_NAMED + 1).collect();
+    const MAX_NAMED: usize = 12;
+    let members: Vec<&Entry> = members.take(MAX_NAMED + 1).collect();
     let mut names: Vec<&str> = members.iter().map(|entry| entry.story.id.as_str()).collect();
-    if let Some(last) = names.get_mut(MOST_NAMED) {
+    if let Some(last) = names.get_mut(MAX_NAMED) {
         *last = "…";
     }
     let message = format!("a dependency cycle: {} -> {}", names.join(" -> "), names[0]);

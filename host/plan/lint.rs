@@ -12,9 +12,9 @@ use super::{Mark, Story};
 use crate::error::Result;
 use crate::text::one_line;
 
-const MOST_SENTENCES: usize = 5;
-const MOST_DESCRIPTION_CHARACTERS: usize = 1_000;
-const MOST_CRITERIA: usize = 10;
+const MAX_SENTENCES: usize = 5;
+const MAX_DESCRIPTION_CHARACTERS: usize = 1_000;
+const MAX_CRITERIA: usize = 10;
 
 macro_rules! phrases {
     ($name:ident, $($pattern:literal),+) => {
@@ -92,7 +92,8 @@ struct Review<'a> {
 
 impl Review<'_> {
     fn warn(&mut self, rule: Rule, at: Option<usize>, fault: &str, hint: &str) {
-        let (at, id) = (at.unwrap_or(self.entry.span.start), &self.story.id);
+        let at = at.unwrap_or(self.entry.span.start);
+        let id = &self.story.id;
         self.findings.add(rule, at, Some(id), format!("{id} {fault}"), hint);
     }
 
@@ -100,11 +101,11 @@ impl Review<'_> {
         let Story { title, description, criteria, .. } = self.story;
         let characters = description.chars().count();
         let sentences = || SENTENCE_END.find_iter(description).count();
-        let excess = if criteria.len() > MOST_CRITERIA {
+        let excess = if criteria.len() > MAX_CRITERIA {
             Some(format!("it has {} criteria", criteria.len()))
-        } else if characters > MOST_DESCRIPTION_CHARACTERS {
+        } else if characters > MAX_DESCRIPTION_CHARACTERS {
             Some(format!("its description has {characters} characters"))
-        } else if sentences() > MOST_SENTENCES {
+        } else if sentences() > MAX_SENTENCES {
             Some(format!("its description has {} sentences", sentences()))
         } else {
             SWEEPING.is_match(title).then(|| "its title names a whole feature".to_owned())

@@ -17,9 +17,10 @@ const CHECKLISTS: [&str; 5] =
 pub fn find(root: &Path, chosen: Option<&Path>) -> Result<PathBuf> {
     let Some(chosen) = chosen else { return search(root) };
     let path = std::path::absolute(chosen).context(|| "cannot use that path for the plan")?;
-    let file = match path.is_dir() {
-        true => named(&path, &[FILE_NAME]).next().unwrap_or_else(|| path.join(FILE_NAME)),
-        false => path,
+    let file = if path.is_dir() {
+        named(&path, &[FILE_NAME]).next().unwrap_or_else(|| path.join(FILE_NAME))
+    } else {
+        path
     };
     if !file.exists() {
         let error = Error::new(format!("there is no plan at {}", shown_path(&file)));

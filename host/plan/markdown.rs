@@ -1,9 +1,20 @@
-//! As much of Markdown as a checklist needs: which lines are items, headings, code or comments.
+//! The lines of a checklist: which are list items, headings, code or comments.
+//!
+//! pulldown-cmark finds the code blocks. Items are matched line by line, because people write
+//! `-[] task`, use `•`, and indent in ways that CommonMark does not accept.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+use regex::Regex;
 
 use super::Mark;
 use crate::input::encoding::BYTE_ORDER_MARK;
+
+const UNCLOSED_FENCE: &str = "a code fence above it is never closed";
+/// Each block of code that was pasted without an indent costs another parse.
+const MAX_PARSES: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
@@ -23,78 +34,51 @@ pub struct Item<'a> {
 
 #[derive(Default)]
 pub struct Page<'a> {
-    /// Those that are neither blank nor inside a comment.
+    /// The lines that are neither blank nor inside a comment.
     pub lines: Vec<Line<'a>>,
-    /// Lines that may not be meant as code or comment, each with what hides it.
+    /// Lines that may not be meant as code or comment, each with the reason why it is one.
     pub hidden: Vec<(Line<'a>, &'static str)>,
-    /// Every checkbox is in a fence, which is therefore read as if it were not there.
+    /// The whole checklist is in a code fence, which is therefore ignored.
     pub is_wrapped: bool,
 }
 
-const UNCLOSED_FENCE: &str = "a code fence above it is never closed";
-
 impl<'a> Page<'a> {
     pub fn of(text: &'a str) -> Self {
-        let lines = lines_of(text);
-        let page = Self::scan(&lines, true);
-        if page.is_wrapped { page } else { Self::scan(&lines, false) }
+        let mut lines = lines_of(text);
+        let mut blocks = code_blocks(&mut lines);
+        let wrapper = find_wrapper(&lines, &blocks).map(|block| lines[block.opener].indent);
+        if let Some(indent) = wrapper {
+            lines = lines_of(text);
+            lines.retain(|line| line.indent > indent || Fence::of(line.content).is_none());
+            blocks = code_blocks(&mut lines);
+        }
+        let mut page = Self { is_wrapped: wrapper.is_some(), ..Self::default() };
+        // One missing fence swaps code and prose in all the blocks around it.
+        let is_unbalanced = blocks.iter().any(|block| !block.is_closed || block.is_reopened);
+        for block in &blocks {
+            let code = &mut lines[block.code.clone()];
+            code.iter_mut().for_each(|line| line.is_code = true);
+            if is_unbalanced {
+                page.hide(code, UNCLOSED_FENCE);
+            } else if block.fence.is_markdown() && !block.is_in_item {
+                page.hide(code, "it is in a code fence, and other checkboxes are not");
+            }
+        }
+        page.add_without_comments(&lines);
+        page
     }
 
-    fn scan(mut rest: &[Line<'a>], unwraps: bool) -> Self {
-        let (mut page, mut items, mut examples) = (Self::default(), Vec::<Line>::new(), Vec::new());
-        let mut wrapper = None::<Fence>;
+    fn add_without_comments(&mut self, mut rest: &[Line<'a>]) {
         while let [line, after @ ..] = rest {
-            if line.content.starts_with("<!--") {
-                let end = rest.iter().position(|line| line.content.contains("-->"));
-                if end.is_none() {
-                    page.hide(after, "a comment above it is never closed");
-                }
-                rest = end.map_or(&[], |end| &rest[end + 1..]);
-                continue;
+            if line.is_code || !line.content.starts_with("<!--") {
+                self.lines.push(*line);
+                rest = after;
+            } else if let Some(end) = rest.iter().position(|line| line.content.contains("-->")) {
+                rest = &rest[end + 1..];
+            } else {
+                return self.hide(after, "a comment above it is never closed");
             }
-            rest = after;
-            items.truncate(items.partition_point(|item| item.holds(line)));
-            items.extend(line.item().map(|_| *line));
-            let Some(fence) = line.fence() else {
-                if unwraps && line.has_checkbox() {
-                    page.is_wrapped = wrapper.is_some();
-                    if !page.is_wrapped {
-                        break;
-                    }
-                }
-                page.lines.push(*line);
-                continue;
-            };
-            if unwraps && items.is_empty() {
-                if wrapper.take_if(|wrapper| wrapper.is_closed_by(line)).is_some() {
-                    continue;
-                } else if wrapper.is_none() && (fence.is_markdown() || fence.is_plain()) {
-                    wrapper = Some(fence);
-                    continue;
-                }
-            }
-            let (length, is_closed) = fence.extent(after, items.last());
-            let code;
-            (code, rest) = after.split_at(length);
-            if !is_closed && items.is_empty() {
-                // The fence that is missing may be that of any earlier block.
-                page.hide(&examples, UNCLOSED_FENCE);
-            }
-            if !is_closed || code.iter().any(|line| fence.is_opened_again_by(line)) {
-                page.hide(code, UNCLOSED_FENCE);
-            } else if items.is_empty() && fence.is_markdown() {
-                page.hide(code, "it is in a code fence, and other checkboxes are not");
-            } else if items.is_empty() {
-                examples.extend_from_slice(code);
-            }
-            // Code belongs to whatever its fence is under, however it is indented itself.
-            let least = items.last().map_or(0, |item| item.indent + 2).max(line.indent);
-            let as_code =
-                |code: &Line<'a>| Line { indent: code.indent.max(least), is_code: true, ..*code };
-            page.lines.push(*line);
-            page.lines.extend(code.iter().map(as_code));
         }
-        page
     }
 
     fn hide(&mut self, lines: &[Line<'a>], why: &'static str) {
@@ -102,6 +86,106 @@ impl<'a> Page<'a> {
     }
 }
 
+/// A fenced block, by the positions of its lines.
+struct Block<'a> {
+    fence: Fence<'a>,
+    opener: usize,
+    /// The lines after the opener, with the closing fence.
+    code: Range<usize>,
+    is_in_item: bool,
+    is_closed: bool,
+    /// It holds the opening fence of another block.
+    is_reopened: bool,
+}
+
+/// Code that was pasted into a list item without an indent is given one.
+fn code_blocks<'a>(lines: &mut [Line<'a>]) -> Vec<Block<'a>> {
+    let mut blocks = parse_blocks(lines);
+    for _ in 1..MAX_PARSES {
+        let pasted = blocks.iter().filter(|block| !block.is_closed).find_map(|block| {
+            let rest = &lines[block.code.end..];
+            let end = rest.iter().position(|line| line.has_checkbox() || line.fence().is_some())?;
+            block.fence.is_closed_by(&rest[end]).then_some((block.opener, block.code.end + end))
+        });
+        let Some((opener, closer)) = pasted else { break };
+        let indent = lines[opener].text_indent();
+        lines[opener + 1..=closer].iter_mut().for_each(|line| line.indent = indent);
+        blocks = parse_blocks(lines);
+    }
+    blocks
+}
+
+fn parse_blocks<'a>(lines: &[Line<'a>]) -> Vec<Block<'a>> {
+    let (source, starts) = as_commonmark(lines);
+    let position = |offset: usize| starts.partition_point(|&start| start <= offset) - 1;
+    let mut blocks = Vec::new();
+    let mut items_end = 0;
+    for (event, span) in Parser::new(&source).into_offset_iter() {
+        match event {
+            Event::Start(Tag::Item) => items_end = items_end.max(span.end),
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
+                let opener = position(span.start);
+                let Some(fence) = lines[opener].fence() else { continue };
+                let last = position(span.start + source[span.clone()].trim_end().len() - 1);
+                let code = &lines[opener + 1..=last];
+                blocks.push(Block {
+                    opener,
+                    code: opener + 1..last + 1,
+                    is_in_item: span.start < items_end,
+                    is_closed: code.last().is_some_and(|line| fence.is_closed_by(line)),
+                    is_reopened: code.iter().any(|line| fence.is_reopened_by(line)),
+                    fence,
+                });
+            }
+            _ => {}
+        }
+    }
+    blocks
+}
+
+/// The structure of `lines` in strict CommonMark, and where each of them starts in it. Every
+/// line is indented by its depth in the list, and prose is reduced to a letter.
+fn as_commonmark(lines: &[Line]) -> (String, Vec<usize>) {
+    const MAX_DEPTH: usize = 64;
+    let mut source = String::new();
+    let mut starts = Vec::new();
+    let mut items: Vec<&Line> = Vec::new();
+    for line in lines {
+        items.truncate(items.partition_point(|item| item.holds(line)));
+        starts.push(source.len());
+        source.push_str(&"  ".repeat(items.len()));
+        if line.item().is_some() {
+            source.push_str("- ");
+            items.extend((items.len() < MAX_DEPTH).then_some(line));
+        }
+        match line.fence() {
+            Some(fence) => source.extend([fence.run, fence.language]),
+            None if line.content.starts_with("<!--") && !line.content.contains("-->") => {
+                source.push_str("<!--");
+            }
+            None => source.push_str(if line.content.contains("-->") { "a-->" } else { "a" }),
+        }
+        source.push_str("\n\n");
+    }
+    (source, starts)
+}
+
+/// The block that holds the first checkbox, if it is meant to hold the whole checklist.
+fn find_wrapper<'a, 'b>(lines: &[Line], blocks: &'b [Block<'a>]) -> Option<&'b Block<'a>> {
+    let block_at = |position: usize| {
+        let block = blocks.get(blocks.partition_point(|block| block.code.end <= position))?;
+        block.code.contains(&position).then_some(block)
+    };
+    let mut boxes = (0..lines.len()).filter(|&position| lines[position].has_checkbox());
+    let first = block_at(boxes.next()?)?;
+    let holds_text = !first.is_in_item && (first.fence.is_markdown() || first.fence.is_plain());
+    // To CommonMark, the end of a block inside the wrapper is the end of the wrapper.
+    let ends_early = first.is_reopened && lines.last().is_some_and(|line| line.fence().is_some());
+    let holds_all = ends_early || boxes.all(|position| block_at(position).is_some());
+    (holds_text && holds_all).then_some(first)
+}
+
+#[derive(Clone, Copy)]
 struct Fence<'a> {
     run: &'a str,
     language: &'a str,
@@ -124,42 +208,46 @@ impl<'a> Fence<'a> {
 
     fn is_closed_by(&self, line: &Line) -> bool {
         Fence::of(line.content)
-            .is_some_and(|it| it.run.starts_with(self.run) && it.language.is_empty())
+            .is_some_and(|other| other.run.starts_with(self.run) && other.language.is_empty())
     }
 
-    fn is_opened_again_by(&self, line: &Line) -> bool {
-        Fence::of(line.content).is_some_and(|it| it.run == self.run && !it.language.is_empty())
+    fn is_reopened_by(&self, line: &Line) -> bool {
+        Fence::of(line.content)
+            .is_some_and(|other| other.run == self.run && !other.language.is_empty())
     }
+}
 
-    /// How many of `lines` are in the block, and whether it is closed. It ends with its `item`,
-    /// unless what seems to end that is only code that was pasted without an indent.
-    fn extent(&self, lines: &[Line], item: Option<&Line>) -> (usize, bool) {
-        let mut item_end = None;
-        for (number, line) in lines.iter().enumerate() {
-            if self.is_closed_by(line) {
-                return (number + 1, true);
-            }
-            item_end = item_end.or(item.filter(|item| !item.holds(line)).map(|_| number));
-            if item_end.is_some() && (line.has_checkbox() || line.fence().is_some()) {
-                break;
-            }
-        }
-        (item_end.unwrap_or(lines.len()), false)
+/// `lines` of `text` with the blank lines between them, and indented relative to the first.
+pub fn as_written(text: &str, lines: &[&Line]) -> String {
+    let Some(first) = lines.first() else { return String::new() };
+    let mut written = first.content.to_owned();
+    for pair in lines.windows(2) {
+        let gap = &text[pair[0].end()..pair[1].at];
+        let is_blank = gap.trim().is_empty() && gap.matches('\n').count() > 1;
+        let margin = margin_at(text, pair[1].at);
+        let margin = margin.strip_prefix(margin_at(text, first.at)).unwrap_or_default();
+        written.extend([if is_blank { "\n\n" } else { "\n" }, margin, pair[1].content]);
     }
+    written
+}
+
+/// The spaces and tabs that lead up to `at`.
+pub fn margin_at(text: &str, at: usize) -> &str {
+    &text[text[..at].trim_end_matches([' ', '\t']).len()..at]
 }
 
 /// The lines that are not blank.
 fn lines_of(text: &str) -> Vec<Line<'_>> {
     let mut lines = Vec::new();
-    let mut end = text.len() - text.trim_start_matches(BYTE_ORDER_MARK).len();
-    for whole in text[end..].split_inclusive(['\n', '\r']) {
+    let mut start = text.len() - text.trim_start_matches(BYTE_ORDER_MARK).len();
+    for whole in text[start..].split_inclusive(['\n', '\r']) {
         let (margin, content) = whole.split_at(whole.len() - whole.trim_start().len());
-        let (at, content) = (end + margin.len(), content.trim_end());
-        end += whole.len();
+        let content = content.trim_end();
         if !content.is_empty() {
             let indent = margin.chars().map(|c| if c == '\t' { 4 } else { 1 }).sum();
-            lines.push(Line { at, indent, content, is_code: false });
+            lines.push(Line { at: start + margin.len(), indent, content, is_code: false });
         }
+        start += whole.len();
     }
     lines
 }
@@ -173,9 +261,14 @@ pub fn mark_of(tick: &str) -> Mark {
 }
 
 impl<'a> Line<'a> {
-    /// Whether `inner` is far enough in to belong to the item on this line.
+    /// Whether `inner` is indented far enough to belong to the item on this line.
     pub fn holds(&self, inner: &Line) -> bool {
         inner.indent > self.indent + 1
+    }
+
+    /// The indent of what follows the bullet, if there is one.
+    fn text_indent(&self) -> usize {
+        self.indent + if self.item().is_some() { 2 } else { 0 }
     }
 
     pub fn end(&self) -> usize {
@@ -193,28 +286,21 @@ impl<'a> Line<'a> {
     }
 
     pub fn item(&self) -> Option<Item<'a>> {
-        let after_number = self.content.trim_start_matches(|c: char| c.is_ascii_digit());
-        let after_bullet = match after_number.len() < self.content.len() {
-            true => after_number.strip_prefix(['.', ')'])?,
-            false => self.content.strip_prefix(['-', '*', '+', '•'])?,
-        };
-        let text = after_bullet.trim_start();
-        let boxed = text.strip_prefix('[').and_then(|text| text.split_once(']'));
-        let is_checkbox = |(tick, title): &(&str, &str)| {
-            (mark_of(tick) != Mark::Open || ["", "~", "/", ">", "?", "!"].contains(&tick.trim()))
-                && !title.starts_with(['(', '['])
-        };
-        match boxed.filter(is_checkbox) {
-            _ if self.is_code => None,
-            Some((tick, title)) => {
-                let start = self.at + self.content.len() - text.len() + 1;
-                Some(Item { checkbox: Some(start..start + tick.len()), text: title.trim_start() })
-            }
-            None => (text.len() < after_bullet.len()).then_some(Item { checkbox: None, text }),
-        }
+        static ITEM: LazyLock<Regex> = LazyLock::new(|| {
+            let checkbox = r"\s*\[(\s*[-xX✓✔✅~/>?!]?\s*)\](?:$|[^(\[])";
+            Regex::new(&format!(r"^([-*+•]|[0-9]+[.)])(?:{checkbox}|\s)"))
+                .expect("the pattern is valid")
+        });
+        let found = ITEM.captures(self.content).filter(|_| !self.is_code)?;
+        let tick = found.get(2).map(|tick| tick.range());
+        let text_at = tick.as_ref().map_or(found[1].len(), |tick| tick.end + 1);
+        Some(Item {
+            checkbox: tick.map(|tick| self.at + tick.start..self.at + tick.end),
+            text: self.content[text_at..].trim_start(),
+        })
     }
 
-    fn has_checkbox(&self) -> bool {
+    pub fn has_checkbox(&self) -> bool {
         self.item().is_some_and(|item| item.checkbox.is_some())
     }
 

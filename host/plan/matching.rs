@@ -5,8 +5,8 @@ use std::hash::Hash;
 
 use super::document::Entry;
 
-/// For each of `new`, the position in `old` of the story that it is a version of. Words count for
-/// more than ids, since an agent that inserts a story may renumber the rest.
+/// For each of `new`, the position in `old` of the story that it is a version of. The text counts
+/// for more than the id, since an agent that inserts a story may renumber the rest.
 pub fn origins(old: &[Entry], new: &[Entry]) -> Vec<Option<usize>> {
     let mut pairs = Pairs { origins: vec![None; new.len()], is_paired: vec![false; old.len()] };
     fn words(entry: &Entry) -> (&str, &str) {
@@ -18,7 +18,7 @@ pub fn origins(old: &[Entry], new: &[Entry]) -> Vec<Option<usize>> {
     pairs.join(old, new, |entry| entry.written_id.as_ref());
     pairs.join(old, new, |entry| Some(&entry.story.title));
     pairs.join_lengthened(old, new);
-    // With no id to go by, a story that stands where another has gone is that one, reworded.
+    // Without an id, a new story in the place of a missing one is taken to be a rewording.
     let mut next = 0;
     for origin in &mut pairs.origins {
         let is_vacant = |at: usize| !pairs.is_paired[at] && old[at].written_id.is_none();
@@ -37,17 +37,17 @@ struct Pairs {
 }
 
 impl Pairs {
-    /// Pairs a story that has no id with one whose title only goes on from its own.
+    /// Pairs a story that has no id with one whose title begins with its own.
     fn join_lengthened(&mut self, old: &[Entry], new: &[Entry]) {
         // Each is compared with every new story.
-        const MOST_TRIED: usize = 100;
+        const MAX_TRIED: usize = 100;
         let vacant =
             (0..old.len()).filter(|&at| !self.is_paired[at] && old[at].written_id.is_none());
-        for at in vacant.take(MOST_TRIED).collect::<Vec<_>>() {
+        for at in vacant.take(MAX_TRIED).collect::<Vec<_>>() {
             let mut unpaired =
                 self.origins.iter_mut().zip(new).filter(|(origin, _)| origin.is_none());
             if let Some((origin, _)) =
-                unpaired.find(|(_, it)| it.story.title.starts_with(&old[at].story.title))
+                unpaired.find(|(_, entry)| entry.story.title.starts_with(&old[at].story.title))
             {
                 (*origin, self.is_paired[at]) = (Some(at), true);
             }

@@ -7,6 +7,7 @@ mod checklist;
 mod document;
 mod draft;
 mod json;
+mod kind;
 mod links;
 mod lint;
 mod locate;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 
 use self::document::{Document, Splice};
 pub use self::draft::{Draft, DraftStory, schema};
+pub use self::kind::Kind;
 pub use self::lint::lint;
 pub use self::locate::{FILE_NAME, find};
 pub use self::problem::Problem;
@@ -62,8 +64,21 @@ pub struct Story {
     pub mark: Mark,
     pub check: Option<String>,
     pub allow_test_changes: bool,
+    pub kind: Option<Kind>,
+    /// The agent that works on it, by its name in `ralph.toml`.
+    pub run_with: Option<String>,
     /// The fields that ralph does not know, as text.
     pub extra: Vec<(String, String)>,
+}
+
+impl Story {
+    /// Whether it says how it is verified or who works on it, which a worker may not decide.
+    fn has_privileged_fields(&self) -> bool {
+        self.check.is_some()
+            || self.allow_test_changes
+            || self.kind.is_some()
+            || self.run_with.is_some()
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -121,7 +136,7 @@ impl Plan {
             return Err(Error::new(format!("{} has no story `{id}`", origin())).suggest(id, known));
         };
         let entry = &self.document.entries[position];
-        if !done && entry.cancelled_apart {
+        if !done && entry.cancelled_elsewhere {
             let line = input::line_at(self.document.text.as_bytes(), entry.span.start);
             return Err(Error::new(format!("{}:{line}: {id} is cancelled", origin()))
                 .hint("to reopen it, change its status or remove its strike-through there"));

@@ -1,4 +1,4 @@
-//! What is wrong with a plan, where, and how to mend it.
+//! What is wrong with a plan, where, and how to fix it.
 
 use serde::Serialize;
 

@@ -45,7 +45,8 @@ pub fn excerpt(log: &[u8], budget: usize) -> String {
     let patterns = patterns.iter().map(text).collect::<Vec<_>>().join("\n\n");
     let entry_bytes: usize = entries.iter().map(|entry| entry.len()).sum();
     let patterns = cut_to(&patterns, budget - entry_bytes.min(budget / 2));
-    let (mut newest, mut room) = (Vec::new(), budget - patterns.len());
+    let mut newest = Vec::new();
+    let mut room = budget - patterns.len();
     for entry in entries.iter().rev().map(text).filter(|entry| !entry.is_empty()) {
         let Some(left) = room.checked_sub(entry.len() + 2) else {
             newest.extend(newest.is_empty().then(|| cut_to(&entry, room.saturating_sub(2))));
@@ -68,8 +69,8 @@ fn cut_to(text: &str, bytes: usize) -> String {
     }
 }
 
-/// `log` with what an agent added to `shown` to make `edited`. A modest edit of earlier text
-/// stands if nobody else has written meanwhile; a wipe or a cut never does.
+/// `log` with what an agent added to `shown` to make `edited`. A small edit of earlier text
+/// is kept if nobody else has written meanwhile; a wipe or a cut never is.
 pub fn merge(log: &[u8], shown: &[u8], edited: Option<&[u8]>) -> Merged {
     let edited = edited.unwrap_or_default();
     if shown.starts_with(edited) {
@@ -83,13 +84,13 @@ pub fn merge(log: &[u8], shown: &[u8], edited: Option<&[u8]>) -> Merged {
     let new: HashSet<_> = lines(edited).collect();
     let lost: Vec<&[u8]> = lines(shown).filter(|line| !new.contains(line)).collect();
     let lost_bytes: usize = lost.iter().map(|line| line.len()).sum();
-    let is_modest = lost_bytes * 2 < shown.len()
+    let is_small_edit = lost_bytes * 2 < shown.len()
         && edited.len() * 10 >= shown.len() * 9
         && !lost.iter().any(|line| line.starts_with(b"## "));
-    if is_modest && log == shown {
+    if is_small_edit && log == shown {
         return Merged { log: edited.to_vec(), restored: false };
     }
-    Merged { log: with_news(log, shown, edited), restored: lost_bytes > 0 || !is_modest }
+    Merged { log: with_news(log, shown, edited), restored: lost_bytes > 0 || !is_small_edit }
 }
 
 /// `log` with the lines of `edited` that `shown` lacks, under their headings.
@@ -99,9 +100,9 @@ pub fn with_news(log: &[u8], shown: &[u8], edited: &[u8]) -> Vec<u8> {
     let mut patterns = Vec::new();
     for section in sections(edited).into_iter().map(|section| &edited[section]) {
         let heading = lines(section).next().filter(|line| line.starts_with(b"## "));
-        let is_news =
+        let is_new =
             |line: &&[u8]| !line.is_empty() && !old.contains(line) && Some(*line) != heading;
-        let news: Vec<&[u8]> = lines(section).filter(is_news).collect();
+        let news: Vec<&[u8]> = lines(section).filter(is_new).collect();
         if is_patterns(section) {
             patterns.extend(news);
         } else if heading.is_some_and(|heading| !old.contains(heading)) {
@@ -145,7 +146,8 @@ fn add_patterns(log: &mut Vec<u8>, mut patterns: Vec<&[u8]>) {
 /// The log, cut before each `## ` heading and after the rule that ends a list of patterns.
 fn sections(log: &[u8]) -> Vec<Range<usize>> {
     let headings = memchr::memmem::find_iter(log, b"\n## ").map(|at| at + 1);
-    let (mut sections, mut start) = (Vec::new(), 0);
+    let mut sections = Vec::new();
+    let mut start = 0;
     for end in headings.chain([log.len()]) {
         let section = &log[start..end];
         let rule = is_patterns(section).then(|| memchr::memmem::find(section, b"\n---")).flatten();

@@ -21,13 +21,15 @@ impl Proposal {
     pub fn read(mut answer: Value, name: &str) -> Result<Self, Vec<String>> {
         let object = answer.as_object_mut().ok_or(vec!["it is not an object".to_owned()])?;
         let branch = input::field(object, &["branchName", "branch"]).and_then(Value::as_str);
-        let branch = branch.map(|it| it.trim_start_matches("ralph/")).filter(|it| !it.is_empty());
+        let branch =
+            branch.map(|name| name.trim_start_matches("ralph/")).filter(|name| !name.is_empty());
         let branch_name = format!("ralph/{}", slug(branch.unwrap_or(name)));
         object.retain(|key, _| !input::fold(key).starts_with("branch"));
 
-        let (bytes, path) = (format!("{answer:#}").into_bytes(), Path::new(FILE_NAME));
+        let bytes = format!("{answer:#}").into_bytes();
+        let path = Path::new(FILE_NAME);
         let problems = lint(bytes.clone(), path).map_err(|error| vec![error.message])?;
-        let is_fault = |it: &&Problem| it.is_error || it.rule == Rule::NoCriteria;
+        let is_fault = |problem: &&Problem| problem.is_error || problem.rule == Rule::NoCriteria;
         let faults: Vec<String> = problems.iter().filter(is_fault).map(sentence).collect();
         if !faults.is_empty() {
             return Err(faults);
@@ -41,14 +43,16 @@ impl Proposal {
         };
         let mut doubts = Vec::new();
         for problem in lint(draft.to_bytes(), path).map_err(|error| vec![error.message])? {
-            let story =
-                draft.user_stories.iter_mut().find(|it| Some(&it.id) == problem.story.as_ref());
+            let story = draft
+                .user_stories
+                .iter_mut()
+                .find(|story| Some(&story.id) == problem.story.as_ref());
             match (problem.rule, story) {
-                (Rule::NoTypecheck, Some(it)) => {
-                    it.acceptance_criteria.push("Typecheck passes".into())
+                (Rule::NoTypecheck, Some(story)) => {
+                    story.acceptance_criteria.push("Typecheck passes".into())
                 }
-                (Rule::NoBrowserCheck, Some(it)) => {
-                    it.acceptance_criteria.push("Verify in browser".into())
+                (Rule::NoBrowserCheck, Some(story)) => {
+                    story.acceptance_criteria.push("Verify in browser".into())
                 }
                 (Rule::NoCriteria, _) => return Err(vec![sentence(&problem)]),
                 _ => doubts.push(sentence(&problem)),
@@ -62,9 +66,11 @@ fn sentence(problem: &Problem) -> String {
     format!("{} ({})", problem.message, problem.hint)
 }
 
-/// By priority, with dependencies first. An agent gets to set no mark, command or exemption.
+/// By priority, with dependencies first. The planner may set `kind`, but no mark, command,
+/// agent or leave to change tests.
 fn in_order(plan: &Plan) -> Vec<DraftStory> {
-    let (mut ordered, mut placed) = (Vec::new(), HashSet::new());
+    let mut ordered = Vec::new();
+    let mut placed = HashSet::new();
     let mut waiting: Vec<_> = plan.by_priority().collect();
     waiting.reverse();
     while let Some(story) = waiting.pop() {
@@ -80,6 +86,7 @@ fn in_order(plan: &Plan) -> Vec<DraftStory> {
                 priority: ordered.len() as u32 + 1,
                 notes: story.notes.clone(),
                 depends_on: story.depends_on.clone(),
+                kind: story.kind,
                 ..DraftStory::default()
             });
         }

@@ -1,4 +1,4 @@
-//! What stands of an agent's edits to the plan. The agent's file is only ever read: what is kept
+//! Which of an agent's edits to the plan are kept. The agent's file is only ever read: what is kept
 //! of it is spliced into the file that it was shown.
 
 use std::collections::HashSet;
@@ -16,7 +16,7 @@ pub struct Reconciled {
     pub claimed: bool,
     /// The ids of the stories that it added, which are open.
     pub added: Vec<String>,
-    /// What it did that does not stand, such as "deleted US-004".
+    /// Its edits that were undone, such as "deleted US-004".
     pub undone: Vec<String>,
 }
 
@@ -27,8 +27,8 @@ struct Addition<'a> {
 }
 
 impl Plan {
-    /// What stands after an agent that was working on `own` left `edited`, or no file: its notes,
-    /// and the stories that it added if the plan stays valid.
+    /// The plan after an agent that was working on `own` left `edited`, or no file. Its notes are
+    /// kept, and so are the stories that it added if the plan stays valid.
     /// It was `shown` a plan that has since become `self`.
     pub fn reconcile(&self, shown: &Plan, edited: Option<&[u8]>, own: &str) -> Reconciled {
         let unchanged = |claimed, undone: Option<&str>| Reconciled {
@@ -56,7 +56,10 @@ impl Plan {
     fn merge(&self, shown: &Plan, edited: &Document, own: &str) -> Reconciled {
         let origins = matching::origins(&shown.document.entries, &edited.entries);
         let mut undone = forbidden_edits(shown, edited, &origins, own);
-        let (mut claimed, mut notes, mut additions, mut refused) = (false, vec![], vec![], vec![]);
+        let mut claimed = false;
+        let mut notes = Vec::new();
+        let mut additions = Vec::new();
+        let mut refused = Vec::new();
         let mut anchor = self.stories.len() - 1;
         let titles: HashSet<&str> = self.stories.iter().map(|story| &*story.title).collect();
         let mut new_ids = HashSet::new();
@@ -85,15 +88,14 @@ impl Plan {
         if !refused.is_empty() {
             undone.push(format!("added {}, which would make the plan invalid", some_of(&refused)));
         }
-        let overreaching = additions.iter().map(|addition| addition.story).filter(|story| {
-            story.mark != Mark::Open || story.check.is_some() || story.allow_test_changes
-        });
-        let overreaching: Vec<&str> = overreaching.map(|story| &*story.id).collect();
-        if !overreaching.is_empty() {
-            undone.push(format!(
-                "set the marker or the checks of the new {}",
-                some_of(&overreaching)
-            ));
+        let privileged = additions
+            .iter()
+            .map(|addition| addition.story)
+            .filter(|story| story.mark != Mark::Open || story.has_privileged_fields());
+        let privileged: Vec<&str> = privileged.map(|story| &*story.id).collect();
+        if !privileged.is_empty() {
+            undone
+                .push(format!("set the marker or the checks of the new {}", some_of(&privileged)));
         }
         if undone.is_empty() && !claimed && plan.bytes() == self.bytes() {
             undone.push("changed the plan's layout or remarks".to_owned());
@@ -109,7 +111,8 @@ impl Plan {
         edited: &Document,
         entry: &Entry,
     ) -> Option<Splice<'static>> {
-        let (now, written) = (&self.stories[position].notes, &entry.story.notes);
+        let now = &self.stories[position].notes;
+        let written = &entry.story.notes;
         let span = entry.notes.clone().filter(|_| *written != before.notes && written != now)?;
         let value = if *now == before.notes {
             parse_json(&edited.text[span], "").ok()?
@@ -122,8 +125,9 @@ impl Plan {
     }
 
     fn addition(&self, anchor: usize, edited: &Document, entry: &Entry) -> Option<Splice<'static>> {
-        let (text, anchor, span) =
-            (&self.document.text, &self.document.entries[anchor], entry.span.clone());
+        let text = &self.document.text;
+        let anchor = &self.document.entries[anchor];
+        let span = entry.span.clone();
         match edited.format {
             Format::Json => json::add_story(text, anchor, &edited.text[span]),
             Format::Checklist => Some(checklist::add_story(text, anchor, &edited.text, span)),
@@ -137,14 +141,15 @@ impl Plan {
         additions: &'a [Addition],
     ) -> (Plan, Vec<&'a String>) {
         // Each try parses the whole plan.
-        const MOST_TRIES: usize = 32;
+        const MAX_TRIES: usize = 32;
         let ids = |kept: Vec<&'a Addition>| kept.iter().map(|kept| &kept.story.id).collect();
         let all: Vec<&Addition> = additions.iter().collect();
         if let Some(plan) = self.with(notes, &all) {
             return (plan, ids(all));
         }
-        let (mut plan, mut kept) = (self.with(notes, &[]).unwrap_or_else(|| self.clone()), vec![]);
-        for addition in all.into_iter().take(MOST_TRIES) {
+        let mut plan = self.with(notes, &[]).unwrap_or_else(|| self.clone());
+        let mut kept = Vec::new();
+        for addition in all.into_iter().take(MAX_TRIES) {
             kept.push(addition);
             match self.with(notes, &kept) {
                 Some(valid) => plan = valid,
@@ -164,15 +169,15 @@ impl Plan {
             new.map(|splice| Splice { span: splice.span.clone(), text: (&*splice.text).into() });
         let bytes = self.document.spliced(self.changed_marks().chain(new).collect());
         let mut plan = Plan::parse(bytes, &self.document.path).ok()?;
-        let stands = |old: &Story| {
+        let is_unchanged = |old: &Story| {
             plan.story(&old.id).is_some_and(|new| new.mark == old.mark && asks_the_same(old, new))
         };
         let added = plan.stories.iter().filter(|story| self.story(&story.id).is_none());
         let added: Vec<_> = added.cloned().collect();
         let is_valid = plan.document.head == self.document.head
-            && self.stories.iter().all(|old| stands(old))
+            && self.stories.iter().all(|old| is_unchanged(old))
             && added.len() == additions.len()
-            && added.iter().all(|story| story.check.is_none() && !story.allow_test_changes);
+            && added.iter().all(|story| !story.has_privileged_fields());
         let mut closed = added.iter().filter(|story| story.mark != Mark::Open);
         (is_valid && closed.all(|story| plan.set_done(&story.id, false).is_ok())).then_some(plan)
     }
@@ -206,7 +211,7 @@ fn forbidden_edits(
     {
         versions[at] = Some(entry);
     }
-    let [mut deleted, mut ticked, mut remarked, mut changed] = [const { Vec::new() }; 4];
+    let [mut deleted, mut ticked, mut reopened, mut changed] = [const { Vec::new() }; 4];
     for (old, version) in shown.stories.iter().zip(versions) {
         let Some(Entry { story: new, notes, .. }) = version else {
             deleted.push(&old.id);
@@ -216,7 +221,7 @@ fn forbidden_edits(
             mark if mark == old.mark => {}
             Mark::Done if old.id == own => {}
             Mark::Done => ticked.push(&old.id),
-            _ => remarked.push(&old.id),
+            _ => reopened.push(&old.id),
         }
         if !asks_the_same(old, new) || notes.is_none() && !old.notes.is_empty() {
             changed.push(&old.id);
@@ -225,7 +230,7 @@ fn forbidden_edits(
     let lists = [
         ("deleted", deleted),
         ("ticked", ticked),
-        ("reopened or cancelled", remarked),
+        ("reopened or cancelled", reopened),
         ("changed", changed),
     ];
     let lists = lists.iter().filter(|(_, ids)| !ids.is_empty());
@@ -234,7 +239,8 @@ fn forbidden_edits(
     if !origins.iter().flatten().is_sorted() {
         undone.push("reordered the stories".to_owned());
     }
-    let (old, new) = (&shown.document.head, &edited.head);
+    let old = &shown.document.head;
+    let new = &edited.head;
     if old.branch != new.branch {
         undone.push("changed the plan's branch".to_owned());
     }

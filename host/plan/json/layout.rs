@@ -5,9 +5,9 @@ use std::ops::Range;
 use jsonc_parser::ast::Object;
 use serde_json::Value;
 
-use super::story::PRIVILEGED;
+use super::story::is_privileged;
 use crate::input::json::Tree;
-use crate::input::{fold, parse_json};
+use crate::input::parse_json;
 use crate::plan::document::{Entry, Splice};
 
 /// An object's last field, beside which a new one goes.
@@ -21,17 +21,20 @@ pub struct Opening {
 impl Opening {
     pub(super) fn of(tree: &Tree, object: &Object) -> Self {
         let Some(field) = object.properties.last() else { return Self::default() };
-        let (name, value) = (tree.span(&field.name), tree.span(&field.value));
+        let name = tree.span(&field.name);
+        let value = tree.span(&field.value);
         let has_comment = tree.text[value.end..tree.span(object).end].contains('/');
         Self { last: name.start..value.end, colon: name.end..value.start, has_comment }
     }
 
     pub(super) fn add(&self, text: &str, key: &str, value: &str) -> Splice<'static> {
-        let (gap, colon) = (self.gap(text), self.colon(text));
-        match self.has_comment {
+        let gap = self.gap(text);
+        let colon = self.colon(text);
+        if self.has_comment {
             // The comment stays with the field that it is about.
-            true => Splice::insert(self.last.start, format!("{key}{colon}{value},{gap}")),
-            false => Splice::insert(self.last.end, format!(",{gap}{key}{colon}{value}")),
+            Splice::insert(self.last.start, format!("{key}{colon}{value},{gap}"))
+        } else {
+            Splice::insert(self.last.end, format!(",{gap}{key}{colon}{value}"))
         }
     }
 
@@ -65,8 +68,9 @@ pub fn set_notes(text: &str, entry: &Entry, notes: &Value) -> Splice<'static> {
 /// Puts the story in `source` after that of `entry`, without the fields that only a person may set.
 pub fn add_story(text: &str, entry: &Entry, source: &str) -> Option<Splice<'static>> {
     let mut story = parse_json(source, "").ok()?;
-    story.as_object_mut()?.retain(|name, _| !PRIVILEGED.contains(&&*fold(name)));
-    let (outer, inner) = (gap_before(text, entry.span.start), entry.opening.gap(text));
+    story.as_object_mut()?.retain(|name, value| !is_privileged(name, value));
+    let outer = gap_before(text, entry.span.start);
+    let inner = entry.opening.gap(text);
     let printed = if inner.contains(['\n', '\r']) {
         let margin = gap_before(text, entry.span.end - 1);
         let margin = if margin.contains(['\n', '\r']) { margin } else { inner };

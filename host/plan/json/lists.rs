@@ -55,7 +55,8 @@ pub fn take<'a>(
     fields: &mut Fields<'a>,
     group: Option<&str>,
 ) -> Result<Option<Found<'a>>> {
-    let (mut lists, mut others) = (Vec::new(), Vec::new());
+    let mut lists = Vec::new();
+    let mut others = Vec::new();
     for &name in LISTS.iter().chain(GROUPS) {
         let Some(field) = fields.take(&[name])? else { continue };
         match &field.value {
@@ -70,7 +71,8 @@ pub fn take<'a>(
     let hint = format!("move into `{first}` whatever should be run");
     for (field, list) in lists {
         if list.has_stories() {
-            let (at, other) = (tree.span(field).start, field.name.as_str());
+            let at = tree.span(field).start;
+            let other = field.name.as_str();
             let message = format!("`{first}` is the list that is run, and `{other}` is left alone");
             found.left_out.push(LeftOut {
                 rule: Rule::SecondList,
@@ -180,7 +182,9 @@ fn is_marked<'a>(tree: &'a Tree<'a>, node: &'a Node<'a>) -> bool {
 fn holds_marked<'a>(tree: &'a Tree<'a>, node: &'a Node<'a>) -> bool {
     let Some(fields) = fields_of(tree, node) else { return false };
     let lists = lists_among(&fields).filter_map(|list| list.value.as_array());
-    lists.flat_map(|list| &list.elements).any(|it| is_marked(tree, it) || holds_marked(tree, it))
+    lists
+        .flat_map(|list| &list.elements)
+        .any(|node| is_marked(tree, node) || holds_marked(tree, node))
 }
 
 /// Risks, questions and the project itself have a `status` too, so that alone is not enough.

@@ -28,7 +28,7 @@ const OPEN: &str = "false no 0 todo open pending new ready planned backlog draft
 #[derive(Default)]
 pub struct Marker {
     pub mark: Mark,
-    pub cancelled_apart: bool,
+    pub cancelled_elsewhere: bool,
     /// The field's name as it is written, and as one of `NAMES`.
     pub name: Option<(Range<usize>, &'static str)>,
     /// One value, unless the field is given twice.
@@ -43,16 +43,18 @@ pub fn among(fields: &Fields) -> Option<Mark> {
 }
 
 pub fn take<'a>(tree: &Tree, fields: &mut Fields<'a>, report: &mut impl Report) -> Result<Marker> {
-    let (mut candidates, mut taken) = (Vec::new(), Vec::new());
+    let mut candidates = Vec::new();
+    let mut taken = Vec::new();
     for &name in NAMES {
         let Some(field) = fields.peek(&[name]).next() else { continue };
         let value = value_of(field);
         // `done` may as well hold a definition of done, and `completed` a date.
         let is_status =
             STATUSES.contains(&name) && !matches!(value, Node::Object(_) | Node::Array(_));
-        match name == "passes" || is_status || meaning(value).is_some() {
-            true => candidates.push((name, field)),
-            false => taken.push(name),
+        if name == "passes" || is_status || meaning(value).is_some() {
+            candidates.push((name, field));
+        } else {
+            taken.push(name);
         }
     }
     candidates.sort_by_key(|(_, field)| is_blank(value_of(field)));
@@ -70,22 +72,28 @@ pub fn take<'a>(tree: &Tree, fields: &mut Fields<'a>, report: &mut impl Report) 
         }
         Mark::Open
     });
-    let mut cancelled_apart = false;
+    let mut cancelled_elsewhere = false;
     for &(_, other) in &candidates[1..] {
         let Some(said) = meaning(value_of(other)) else { continue };
-        cancelled_apart |= said == Mark::Cancelled;
+        cancelled_elsewhere |= said == Mark::Cancelled;
         if (said == Mark::Done) != (mark == Mark::Done) {
             let message = format!("{} wins over {}", quoted(field), quoted(other));
             report(Rule::ContradictoryMarkers, other, message, "make them agree, or remove one");
         }
     }
     // What is cancelled does not pass, so `passes: false` does not contradict it.
-    if cancelled_apart && mark == Mark::Open {
+    if cancelled_elsewhere && mark == Mark::Open {
         mark = Mark::Cancelled;
     }
     let values =
         fields.take_copies(name)?.into_iter().map(|copy| tree.span(value_of(copy))).collect();
-    Ok(Marker { mark, cancelled_apart, name: Some((tree.span(&field.name), name)), values, taken })
+    Ok(Marker {
+        mark,
+        cancelled_elsewhere,
+        name: Some((tree.span(&field.name), name)),
+        values,
+        taken,
+    })
 }
 
 /// The field's value, or the `state` inside it.

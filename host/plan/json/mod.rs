@@ -51,12 +51,13 @@ pub fn read(text: &str, origin: &str, findings: &mut Findings) -> Result<(Head, 
     };
     if !members.iter().any(is_work) {
         let why = "nothing in its list shows that it is work to do";
-        let mend = r#"any data may have a `name`: if these are stories, add `"passes": false` to each, or call the list `tasks`"#;
+        let fix = r#"any data may have a `name`: if these are stories, add `"passes": false` to each, or call the list `tasks`"#;
         return Err(Error::new(format!("{origin} is not a task list: {why}"))
-            .hint(mend)
+            .hint(fix)
             .hint(SHAPE));
     }
-    let (mut entries, mut markers) = (Vec::new(), Vec::new());
+    let mut entries = Vec::new();
+    let mut markers = Vec::new();
     for Member { node, group, .. } in members {
         let not_an_object = || tree.error(node, "a story must be an object").hint(SHAPE);
         let object = node.as_object().ok_or_else(not_an_object)?;

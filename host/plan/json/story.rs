@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jsonc_parser::ast::{Object, Value as Node};
+use serde_json::Value;
 
 use super::Opening;
 use super::fields::{Field, Fields, is_blank, items_of, prose_of, text_of};
@@ -10,9 +11,9 @@ use super::marker::{self, Marker};
 use crate::error::Result;
 use crate::input::fold;
 use crate::input::json::Tree;
-use crate::plan::Story;
 use crate::plan::document::{Entry, Need};
 use crate::plan::problem::{Findings, Rule};
+use crate::plan::{Kind, Story};
 use crate::text::one_line;
 
 const TITLES: &[&str] = &["title", "name", "task", "story", "goal", "summary", "feature"];
@@ -20,8 +21,15 @@ const DESCRIPTIONS: &[&str] = &["description", "desc"];
 const CRITERIA: &[&str] =
     &["acceptancecriteria", "acceptance", "exitcriteria", "criteria", "steps"];
 const DEPENDENCIES: &[&str] = &["dependson", "dependencies", "deps", "blockedby"];
-/// The fields that change how a story is verified, which only a person may write.
-pub const PRIVILEGED: [&str; 2] = ["check", "allowtestchanges"];
+
+/// Whether a field says how a story is verified or who works on it, which a worker may not decide.
+pub fn is_privileged(name: &str, value: &Value) -> bool {
+    match &*fold(name) {
+        "check" | "allowtestchanges" | "runwith" => true,
+        "kind" => value.as_str().and_then(Kind::parse).is_some(),
+        _ => false,
+    }
+}
 
 /// Whether these fields are a story's, and not those of anything else that has a name.
 pub fn describes_work(fields: &Fields) -> bool {
@@ -51,7 +59,11 @@ pub fn read<'a>(
     // An agent often adds `notes` without seeing the first. As in any JSON tool, the last counts.
     let notes = fields.take_all("notes").pop().or_else(|| fields.take_all("note").pop());
     let needs = take_needs(tree, &mut fields);
-    let [check, allow_test_changes] = PRIVILEGED.map(|name| fields.take(&[name]));
+    let check = fields.take(&["check"])?;
+    let allow_test_changes = fields.take(&["allowtestchanges"])?;
+    let run_with = prose(fields.take(&["runwith"])?).trim().to_owned();
+    // Not taken: whatever its value, `kind` also goes into the prompt as text.
+    let kind = fields.peek(&["kind"]).last().and_then(|field| Kind::parse(&text_of(&field.value)));
     let mut story = Story {
         title: prose(fields.take(TITLES)?).trim().to_owned(),
         description: prose(fields.take(DESCRIPTIONS)?),
@@ -59,8 +71,10 @@ pub fn read<'a>(
         notes: prose(notes),
         priority: read_priority(fields.take(&["priority"])?, &mut report),
         mark: marker.mark,
-        check: read_check(check?, &mut report),
-        allow_test_changes: ["true", "yes", "1"].contains(&&*fold(&prose(allow_test_changes?))),
+        check: read_check(check, &mut report),
+        allow_test_changes: ["true", "yes", "1"].contains(&&*fold(&prose(allow_test_changes))),
+        kind,
+        run_with: Some(run_with).filter(|name| !name.is_empty()),
         extra: group
             .map(|name| ("phase".to_owned(), name))
             .into_iter()
@@ -80,7 +94,7 @@ pub fn read<'a>(
         needs,
         criteria_at: criteria.iter().map(|node| tree.span(*node).start).collect(),
         marker: Vec::new(),
-        cancelled_apart: marker.cancelled_apart,
+        cancelled_elsewhere: marker.cancelled_elsewhere,
         notes: notes.map(|field| tree.span(&field.value)),
         opening: Opening::of(tree, object),
     };
@@ -108,7 +122,7 @@ fn take_needs(tree: &Tree, fields: &mut Fields) -> Vec<Need> {
     needs
 }
 
-/// Records a problem with one of a story's fields: its rule, message and mend.
+/// Records a problem with one of a story's fields: its rule, message and hint.
 pub trait Report: FnMut(Rule, Field, String, &str) {}
 impl<T: FnMut(Rule, Field, String, &str)> Report for T {}
 

@@ -11,11 +11,11 @@ const OPPOSITES: [[&str; 2]; 3] = [["false", "true"], ["no", "yes"], ["0", "1"]]
 
 /// Gives each entry the text of its marker in both states.
 pub fn make(text: &str, markers: &[Marker], entries: &mut [Entry]) {
-    let habits = Habits::of(text, markers);
+    let conventions = Conventions::of(text, markers);
     for (marker, entry) in markers.iter().zip(entries) {
         entry.marker = match &marker.name {
             Some((_, name)) => {
-                let word = |done| habits.word(name, written(text, marker), done);
+                let word = |done| conventions.word(name, written(text, marker), done);
                 let switch = |span: &Range<usize>| Switch {
                     span: span.clone(),
                     open: word(false),
@@ -24,9 +24,9 @@ pub fn make(text: &str, markers: &[Marker], entries: &mut [Entry]) {
                 marker.values.iter().map(switch).collect()
             }
             None => {
-                let free = habits.field.filter(|(_, name)| !marker.taken.contains(name));
+                let free = conventions.field.filter(|(_, name)| !marker.taken.contains(name));
                 let (key, name) = free.unwrap_or(("\"passes\"", "passes"));
-                let added = entry.opening.add(text, key, &habits.word(name, "\"\"", true));
+                let added = entry.opening.add(text, key, &conventions.word(name, "\"\"", true));
                 vec![Switch { span: added.span, open: String::new(), done: added.text.into() }]
             }
         };
@@ -34,14 +34,14 @@ pub fn make(text: &str, markers: &[Marker], entries: &mut [Entry]) {
 }
 
 /// What a file writes most often.
-struct Habits<'a> {
+struct Conventions<'a> {
     /// The marker's name as it is written, and as one of `NAMES`.
     field: Option<(&'a str, &'static str)>,
     /// Under each of `NAMES`, the value for open and the value for done.
     words: BTreeMap<&'static str, [Option<&'a str>; 2]>,
 }
 
-impl<'a> Habits<'a> {
+impl<'a> Conventions<'a> {
     fn of(text: &'a str, markers: &[Marker]) -> Self {
         let usual = |name: &str, mark: Mark| {
             let is_example = |marker: &&Marker| {

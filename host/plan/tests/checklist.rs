@@ -73,3 +73,47 @@ fn an_added_item_stays_and_is_open() {
     );
     assert!(after.claimed);
 }
+
+#[test]
+fn a_story_has_the_text_that_follows_it_and_the_headings_above_it() {
+    let plan = parse_as(
+        "PRD.md",
+        "# Tide\n## Storage\n### Tables\n- [ ] a\n  ```py\n  if x:\n\n      y()\n  ```\nOne row each.\n\n\
+         **Needs:**\n- An index\n  - on name\n\n**Views**\n- [ ] b\n\n---\nThe end.\n## Other\n- [ ] c\n",
+    );
+    let descriptions: Vec<&str> = plan.stories.iter().map(|story| &*story.description).collect();
+    let first =
+        "```py\nif x:\n\n    y()\n```\n\nOne row each.\n\n**Needs:**\n- An index\n  - on name";
+    assert_eq!(descriptions, [first, "", ""]);
+    assert_eq!(plan.stories[1].extra, [("section".into(), "Storage / Tables".into())]);
+    assert_eq!(plan.stories[2].extra, [("section".into(), "Other".into())]);
+}
+
+#[test]
+fn layouts_that_commonmark_reads_otherwise_keep_their_stories() {
+    for form in [
+        "    - [ ] a\n    - [ ] b\n",
+        "Steps\n2. [ ] a\n• [ ] b\n",
+        "<details>\n- [ ] a\n-[] b\n</details>\n",
+        "1. [ ] a\n  - [ ] criterion\n2. [ ] b\n",
+        "- [ ] a\n<!--\n```\n- [ ] hidden\n-->\n- [ ] b\n",
+        "    - [ ] a\n    ```\n    - [ ] code\n    ```\n    - [ ] b\n",
+    ] {
+        let plan = parse_as("PLAN.md", form);
+        assert_eq!(ids(&plan), ["S-ca9781", "S-3e23e8"], "{form}");
+    }
+}
+
+#[test]
+fn moving_the_plan_is_left_to_a_person() {
+    let plan = parse_as("PLAN.md", "- [ ] Move the plan picker\n- [ ] Move this plan to done/\n");
+    assert_eq!(marks(&plan), [Mark::Open, Mark::Cancelled]);
+    assert!(plan.warnings[0].contains(":2: `- [ ] Move this plan to done/` is not run"));
+}
+
+#[test]
+fn a_sample_of_json_is_not_blamed() {
+    let sample = "# Plan\n```json\n{\"owner\": { ... }}\n```\n";
+    assert!(refusal("PLAN.md", sample).ends_with("it has no checkboxes"));
+    assert!(refusal("PLAN.md", &sample.replace("owner", "tasks")).contains("not valid JSON"));
+}

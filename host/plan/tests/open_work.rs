@@ -124,14 +124,14 @@ fn json_work_that_is_not_run_is_named() {
 }
 
 #[test]
-fn names_alone_are_refused_with_a_mend_that_works() {
+fn names_alone_are_refused_with_a_fix_that_works() {
     let names = r#"{"features": [{"name": "a"}, {"name": "b"}]}"#;
     let error = Plan::parse(names.into(), Path::new("prd.json")).err().unwrap();
     assert!(error.message.ends_with("nothing in its list shows that it is work to do"));
     assert!(error.hints[0].contains(r#"add `"passes": false`"#));
-    for mended in
+    for fixed in
         [names.replace("features", "tasks"), names.replace("\"}", "\", \"passes\": false}")]
     {
-        assert_eq!(titles(&parse(&mended)), ["a", "b"]);
+        assert_eq!(titles(&parse(&fixed)), ["a", "b"]);
     }
 }

@@ -78,6 +78,8 @@ fn other_edits_are_undone_and_named() {
         ("acceptanceCriteria", json!(["Lax"])),
         ("check", json!(null)),
         ("allowTestChanges", json!(true)),
+        ("kind", json!("docs")),
+        ("runWith", json!("strong")),
         ("priority", json!(9)),
         ("dependsOn", json!(["A"])),
         ("owner", json!("me")),
@@ -119,6 +121,20 @@ fn notes_and_new_stories_are_kept_in_the_layout_of_the_user() {
     let expected = PLAN.replace("\"\"", r#""Use \"sort\"""#).replace("false\n\t\t}", added);
     assert_eq!(text(&after.plan), expected);
     assert_eq!(after.added, ["C"]);
+    assert_eq!(after.undone, ["set the marker or the checks of the new C"]);
+}
+
+#[test]
+fn a_new_story_chooses_neither_its_kind_nor_its_agent() {
+    let written = json!({"id": "C", "title": "c", "Kind": " Docs", "run_with": "strong"});
+    let by_author = parse(&json!([written]).to_string());
+    assert_eq!(by_author.stories[0].kind, Some(crate::plan::Kind::Docs));
+    assert_eq!(by_author.stories[0].run_with.as_deref(), Some("strong"));
+
+    let after = after(|stories| stories.extend([written, json!({"id": "D", "kind": "backend"})]));
+    assert_eq!(after.added, ["C", "D"]);
+    assert!(!after.plan.stories[2].has_privileged_fields());
+    assert_eq!(after.plan.stories[3].extra, [("kind".into(), "backend".into())]);
     assert_eq!(after.undone, ["set the marker or the checks of the new C"]);
 }
 
