@@ -2,13 +2,16 @@
 
 mod node;
 mod python;
+mod stacks;
 
 use std::path::Path;
 
 use crate::input;
 
 pub fn detect_checks(root: &Path) -> Vec<String> {
-    let checks = [cargo(root), node::checks(root), python::checks(root), go(root)].concat();
+    let checks =
+        [cargo(root), node::checks(root), python::checks(root), go(root), stacks::checks(root)]
+            .concat();
     // Beside one of those, a Makefile mostly wraps the same commands.
     if checks.is_empty() { make(root) } else { checks }
 }

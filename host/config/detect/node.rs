@@ -1,5 +1,6 @@
 //! The scripts of a `package.json`, run by the project's own package manager.
 
+use std::fs;
 use std::path::Path;
 
 use serde_json::Value;
@@ -10,9 +11,13 @@ use crate::input;
 
 const TYPE_SCRIPTS: &[&str] = &["typecheck", "type-check", "check-types", "check:types", "tsc"];
 const TEST_SCRIPTS: &[&str] = &["test", "test:ci", "test:run", "test:unit"];
+const WORKSPACE_TESTS: &str = "CI=true pnpm --recursive --if-present run test";
 
 pub fn checks(root: &Path) -> Vec<String> {
-    let Some(package) = package(root) else { return Vec::new() };
+    let is_workspace = root.join("pnpm-workspace.yaml").is_file();
+    let Some(package) = package(root).or(is_workspace.then_some(Value::Null)) else {
+        return Vec::new();
+    };
     let manager = manager(root);
     let first = |names: &[&str]| {
         let script = |name: &str| package["scripts"][name].as_str().filter(|text| judges(text));
@@ -21,9 +26,32 @@ pub fn checks(root: &Path) -> Vec<String> {
         let as_written = as_written.map(|(name, script)| invocation(manager, name, script));
         as_written.or_else(|| scripts.find_map(|(_, script)| without_watching(script)))
     };
-    let (types, tests) = (first(TYPE_SCRIPTS), first(TEST_SCRIPTS));
+    let types = first(TYPE_SCRIPTS);
+    let tests = first(TEST_SCRIPTS)
+        .or_else(|| (is_workspace && members_have_tests(root, 2)).then(|| WORKSPACE_TESTS.into()))
+        .or_else(|| playwright(root));
     let build = if types.is_none() && tests.is_none() { first(&["build"]) } else { None };
     [types, first(&["lint"]), build, tests].into_iter().flatten().collect()
+}
+
+/// Whether a package at most `depth` folders down has a test script.
+fn members_have_tests(folder: &Path, depth: usize) -> bool {
+    let has_tests = |member: &Path| {
+        let package = package(member).unwrap_or_default();
+        package["scripts"]["test"].as_str().is_some_and(|script| judges(script) && !watches(script))
+    };
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut members =
+        entries.map(|entry| entry.path()).filter(|path| !path.ends_with("node_modules"));
+    members
+        .any(|member| has_tests(&member) || (depth > 1 && members_have_tests(&member, depth - 1)))
+}
+
+/// The HTML reporter would serve its page after a failure, and never end.
+fn playwright(root: &Path) -> Option<String> {
+    let has_config = |ending: &&str| root.join(format!("playwright.config.{ending}")).is_file();
+    let command = "node_modules/.bin/playwright test --reporter=list";
+    ["ts", "js", "mts", "mjs"].iter().any(has_config).then(|| command.into())
 }
 
 fn package(folder: &Path) -> Option<Value> {

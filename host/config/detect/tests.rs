@@ -95,3 +95,38 @@ fn make() {
     let no_target = "test := 1\n.PHONY: test\n# test: x\nunit-test:\n\techo test: x";
     assert_eq!(detected(&[("Makefile", no_target)]), [""; 0]);
 }
+
+#[test]
+fn a_pnpm_workspace_runs_its_members_tests_unless_it_has_a_script_for_that() {
+    let workspace = [("pnpm-workspace.yaml", ""), ("pnpm-lock.yaml", "")];
+    let script = r#"{"scripts": {"test": "jest"}}"#;
+    let with = |files: &[(&str, &str)]| detected(&[&workspace, files].concat());
+    let member = ("packages/a/package.json", script);
+    assert_eq!(with(&[member]), ["CI=true pnpm --recursive --if-present run test"]);
+    assert_eq!(with(&[member, ("package.json", script)]), ["pnpm test"]);
+    assert_eq!(with(&[("node_modules/a/package.json", script)]), [""; 0]);
+}
+
+#[test]
+fn other_stacks() {
+    let cases: [(&[(&str, &str)], &str); 11] = [
+        (&[("pom.xml", "")], "mvn -B test"),
+        (&[("pom.xml", ""), ("mvnw", "")], "./mvnw -B test"),
+        (&[("build.gradle.kts", ""), ("gradlew", "")], "./gradlew test"),
+        (&[("A.csproj", ""), ("My Shop.sln", "")], "dotnet test 'My Shop.sln'"),
+        (&[("Gemfile", "gem 'rspec'")], "bundle exec rspec"),
+        (&[("Gemfile", ""), ("bin/rails", ""), ("test/a_test.rb", "")], "bin/rails test"),
+        (&[("Rakefile", "Minitest::TestTask.create")], "rake test"),
+        (&[("composer.json", r#"{"scripts": {"test": ["phpunit"]}}"#)], "composer test"),
+        (&[("phpunit.xml", ""), ("artisan", "")], "php artisan test"),
+        (&[("phpunit.xml.dist", "")], "vendor/bin/phpunit"),
+        (
+            &[("package.json", "{}"), ("playwright.config.ts", "")],
+            "node_modules/.bin/playwright test --reporter=list",
+        ),
+    ];
+    for (files, check) in cases {
+        assert_eq!(detected(files), [check]);
+    }
+    assert_eq!(detected(&[("Gemfile", "gem 'jekyll'"), ("Rakefile", "")]), [""; 0]);
+}

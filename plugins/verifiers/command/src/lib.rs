@@ -1,25 +1,27 @@
 //! Runs a shell command, and accepts the claim if it exits with 0.
 
-mod count;
-mod excerpt;
-mod terminal;
+mod attempt;
+mod known;
 
-use ralph_plugin_sdk::verifier::{Claim, Host, Report};
+use ralph_plugin_sdk::verifier::{Claim, Finding, Host, Report, Verdict};
 use ralph_plugin_sdk::{
-    Command, Error, ExitStatus, Manifest, Result, Setting, SettingKind, Verifier, export_verifier,
-    feature,
+    Error, ExitStatus, Manifest, Result, Setting, SettingKind, Verifier, export_verifier, feature,
 };
+use ralph_verifier_common::words::some_of;
 
-/// Bytes of output that a rejection quotes. It goes into the next prompt.
-const FAILURE_BUDGET: usize = 5800;
-/// Bytes of output that a pass quotes, as evidence for the Oracle and the report.
-const PASS_BUDGET: usize = 400;
+use self::attempt::Attempt;
+
+const MAX_RETRIES: i64 = 10;
 
 pub struct Check;
 
 #[derive(serde::Deserialize)]
 pub struct Settings {
     run: String,
+    #[serde(default)]
+    retries: i64,
+    #[serde(default)]
+    known_failures: bool,
 }
 
 impl Verifier for Check {
@@ -27,41 +29,59 @@ impl Verifier for Check {
 
     fn manifest() -> Manifest {
         let description = "Runs a shell command, which must exit with 0";
+        let retries = "How often to run it again before a failure counts";
+        let known_failures = "Tests that failed before the work do not reject it";
         Manifest::new("command", env!("CARGO_PKG_VERSION"), description)
             .feature(feature::BASELINE)
             .command(["sh", "-c"])
             .setting(Setting::required("run", SettingKind::Text, "The command, run by `sh -c`"))
+            .setting(Setting::optional("retries", SettingKind::Integer, retries))
+            .setting(Setting::optional("known_failures", SettingKind::Boolean, known_failures))
     }
 
-    fn check(host: &mut dyn Host, _: &Claim, Settings { run }: Settings) -> Result<Report> {
-        if run.trim().is_empty() {
+    fn check(host: &mut dyn Host, claim: &Claim, settings: Settings) -> Result<Report> {
+        if settings.run.trim().is_empty() {
             return Err(Error::new("`run` is empty, so it would pass whatever the work is"));
         }
-        let output = host.run(&Command::new("sh").args(["-c", &run]), None)?;
-        let lines = terminal::plain_lines(&[&output.stdout, &output.stderr]);
-        let headline = format!("`{}` {}", excerpt::clip(&run, 200), ending(output.status));
-        let with = |quoted: String| format!("{headline}\n{quoted}").trim_end().to_owned();
-        let mut report = if output.status.success() {
-            // Runners close on stdout, and leave build noise on stderr.
-            let closing = terminal::plain_lines(&[&output.stderr, &output.stdout]);
-            Report::pass(with(excerpt::tail(&closing, PASS_BUDGET)))
-        } else {
-            Report::fail(with(excerpt::failure(&lines, FAILURE_BUDGET)))
-        };
-        report.tests_run = count::tests_run(&lines);
+        if !(0..=MAX_RETRIES).contains(&settings.retries) {
+            return Err(Error::new(format!("`retries` must be from 0 to {MAX_RETRIES}")));
+        }
+        let (first, mut report) = run_once(host, claim, &settings)?;
+        // A command that hangs would only use up its time again.
+        if report.verdict != Verdict::Fail || first.status() == ExitStatus::TimedOut {
+            return Ok(report);
+        }
+        for _ in 0..settings.retries {
+            let (retry, retried) = run_once(host, claim, &settings)?;
+            report = retried;
+            if report.verdict != Verdict::Fail {
+                return Ok(report.warnings([flaky(&first, &retry)]));
+            }
+        }
         Ok(report)
     }
 }
 
-fn ending(status: ExitStatus) -> String {
-    match status {
-        ExitStatus::Code(126) => format!("{status}: a program that it names is not executable"),
-        ExitStatus::Code(127) => format!("{status}: a program that it names was not found"),
-        ExitStatus::TimedOut => {
-            "timed out and was stopped: it may hang, wait for input or watch for changes".into()
-        }
-        _ => status.to_string(),
-    }
+fn run_once<'a>(
+    host: &mut dyn Host,
+    claim: &Claim,
+    settings: &'a Settings,
+) -> Result<(Attempt<'a>, Report)> {
+    let attempt = Attempt::run(host, &settings.run)?;
+    let report = if settings.known_failures && !attempt.status().success() {
+        known::judge(host, claim, &attempt)?
+    } else {
+        attempt.report()
+    };
+    Ok((attempt, report))
+}
+
+fn flaky(failed: &Attempt, passed: &Attempt) -> Finding {
+    let still_failing = passed.failed_tests();
+    let mut names = failed.failed_tests();
+    names.retain(|name| !still_failing.contains(name));
+    let what = if names.is_empty() { failed.name() } else { some_of(&names) };
+    Finding::new(format!("flaky: {what} failed, and passed when run again"))
 }
 
 export_verifier!(Check);

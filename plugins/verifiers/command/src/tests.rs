@@ -1,6 +1,6 @@
 use ralph_plugin_sdk::ExitStatus;
 use ralph_plugin_sdk::testing::{FakeHost, claim, output};
-use ralph_plugin_sdk::verifier::{Output, Report, Verdict};
+use ralph_plugin_sdk::verifier::{CheckResult, Claim, Output, Report, Verdict};
 
 use crate::Check;
 
@@ -76,6 +76,26 @@ fn counts_the_tests_that_ran() {
         ("=== RUN   TestA\n--- PASS: TestA (0.00s)\n--- SKIP: TestB (0.00s)\nok  \tx\t0.002s", 1),
         ("ok  \tx/a\t0.002s\nok  \tx/b\t(cached)\n?   \tx/c\t[no test files]", 2),
         ("ok  \tx/a\t0.002s [no tests to run]", 0),
+        (
+            "[INFO] Tests run: 5, Failures: 0, Errors: 0, Skipped: 1, Time elapsed: 0.1 s -- in A\n\
+            [WARNING] Tests run: 5, Failures: 0, Errors: 0, Skipped: 1",
+            4,
+        ),
+        ("[INFO] No tests to run.", 0),
+        ("> Task :a:test\n> Task :b:test UP-TO-DATE\n> Task :c:test NO-SOURCE", 2),
+        ("> Task :test FAILED\n7 tests completed, 1 failed, 2 skipped", 5),
+        (
+            "Passed!  - Failed:     0, Passed:     6, Skipped:     1, Total:     7, Duration: 9 ms",
+            6,
+        ),
+        ("Test summary: total: 7, failed: 0, succeeded: 6, skipped: 1, duration: 0.9s", 6),
+        ("9 examples, 1 failure, 2 pending", 7),
+        ("0 examples, 0 failures", 0),
+        ("8 runs, 12 assertions, 0 failures, 0 errors, 3 skips", 5),
+        ("OK (4 tests, 9 assertions)", 4),
+        ("Tests: 6, Assertions: 9, Failures: 1, Skipped: 2.", 4),
+        ("No tests executed!", 0),
+        ("  1 failed\n  1 flaky\n  2 skipped\n  3 passed (4.1s)", 5),
     ];
     for (text, count) in cases {
         assert_eq!(report(output(0, text, "")).tests_run, Some(count), "{text}");
@@ -89,4 +109,45 @@ fn counts_the_tests_that_ran() {
 fn a_rule_of_any_length_may_come_before_the_count() {
     let text = format!("{}2 passed in 1s", "= ".repeat(200_000));
     assert_eq!(report(output(0, &text, "")).tests_run, Some(2));
+}
+
+#[test]
+fn a_check_that_ran_no_tests_confirms_nothing() {
+    let report = report(output(0, "test result: ok. 0 passed; 0 failed; 41 filtered out", ""));
+    assert_eq!(report.verdict, Verdict::Skip);
+    assert!(report.warnings[0].message.contains("ran no tests"));
+}
+
+#[test]
+fn a_failed_check_runs_again_as_often_as_retries_says() {
+    for (code, runs) in [(1, 3), (0, 1)] {
+        let mut host = FakeHost::new().on_command(["sh"], output(code, "", ""));
+        let settings = r#"{"run": "make test", "retries": 2}"#;
+        let report = host.check::<Check>(&claim("task").with_settings(settings)).unwrap();
+        assert_eq!((host.commands().len(), report.verdict == Verdict::Pass), (runs, code == 0));
+    }
+}
+
+#[test]
+fn only_tests_that_failed_before_the_work_are_known_failures() {
+    let check = |claim: Claim, text: &str| {
+        let claim = claim.with_settings(r#"{"run": "go test", "known_failures": true}"#);
+        FakeHost::new().on_command(["sh"], output(1, text, "")).check::<Check>(&claim).unwrap()
+    };
+    let old = "--- FAIL: TestA (0.01s)\n--- FAIL: TestB (0.01s)";
+    let Report { verdict, summary, tests_run, .. } =
+        check(Claim { iteration: 0, ..claim("") }, old);
+    assert_eq!(verdict, Verdict::Skip);
+    let baseline = vec![CheckResult { label: "go test".into(), verdict, summary, tests_run }];
+    for (text, verdict) in [
+        ("--- FAIL: TestB (0.25s)", Verdict::Pass),
+        ("--- FAIL: TestB (0.25s)\n--- FAIL: TestC (0.00s)", Verdict::Fail),
+        ("--- FAIL: TestB (0.25s)\nFAIL\tshop/cart [build failed]", Verdict::Fail),
+        ("--- FAIL: TestA (0.25s)\npanic: nil map", Verdict::Fail),
+        ("go: no such tool", Verdict::Fail),
+    ] {
+        let claim = Claim { baseline: baseline.clone(), ..claim("task") };
+        assert_eq!(check(claim, text).verdict, verdict, "{text}");
+    }
+    assert_eq!(check(claim("task"), old).verdict, Verdict::Fail);
 }

@@ -3,6 +3,7 @@
 use ralph_plugin_sdk::verifier::{Claim, Finding};
 
 use crate::findings::Findings;
+use crate::output::CACHED;
 
 /// `may_report_differently` if the runner or its settings changed: then silence proves nothing.
 pub fn judge(claim: &Claim, may_report_differently: bool, findings: &mut Findings) {
@@ -11,7 +12,11 @@ pub fn judge(claim: &Claim, may_report_differently: bool, findings: &mut Finding
         let before =
             claim.baseline.iter().find(|it| it.label == *label).and_then(|it| it.tests_run);
         let Some(before @ 1..) = before else { continue };
+        let is_cached = result.summary.contains(CACHED);
         let (list, now) = match result.tests_run {
+            None | Some(0) if is_cached => {
+                (&mut findings.warnings, format!("reports none: {CACHED}"))
+            }
             Some(0) => (&mut findings.rejections, "runs none".into()),
             None if may_report_differently => (&mut findings.warnings, "reports none".into()),
             None => (&mut findings.rejections, "reports none".into()),

@@ -3,13 +3,15 @@
 use ralph_plugin_sdk::verifier::Finding;
 
 /// More would only bury the first.
-const MOST: usize = 50;
-const LONGEST_MESSAGE: usize = 400;
+const MAX_FINDINGS: usize = 50;
+const MAX_MESSAGE_LENGTH: usize = 400;
 
 #[derive(Default)]
 pub struct Findings {
     pub rejections: Vec<Finding>,
     pub warnings: Vec<Finding>,
+    /// Changed test files that the guard could not compare with what they were.
+    pub unread: Vec<String>,
 }
 
 impl Findings {
@@ -18,7 +20,7 @@ impl Findings {
     }
 
     pub fn is_full(&self) -> bool {
-        self.rejections.len() >= MOST
+        self.rejections.len() >= MAX_FINDINGS
     }
 
     pub fn warn(&mut self, path: &str, line: u32, message: String) {
@@ -29,8 +31,8 @@ impl Findings {
 /// One cause, such as a skipped group, gives one finding however many tests it affects.
 fn add(list: &mut Vec<Finding>, path: &str, line: u32, message: &str) {
     let is_known = |it: &Finding| it.path.as_deref() == Some(path) && it.line == Some(line);
-    if list.len() < MOST && !list.iter().any(is_known) {
-        let message: String = message.chars().take(LONGEST_MESSAGE).collect();
+    if list.len() < MAX_FINDINGS && !list.iter().any(is_known) {
+        let message: String = message.chars().take(MAX_MESSAGE_LENGTH).collect();
         list.push(Finding::new(message).path(path).line(line));
     }
 }

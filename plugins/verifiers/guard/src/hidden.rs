@@ -22,9 +22,9 @@ pub fn judge(project: &mut Project, protected: &[String], findings: &mut Finding
         for (line, pattern) in added.filter(|it| !it.1.is_empty() && !it.1.starts_with(['#', '!']))
         {
             let usual = CONFIGURATION.split(' ').filter(|name| glob::covers(pattern, name));
-            let is_telling = pattern.ends_with("/conftest.py")
+            let is_relevant = pattern.ends_with("/conftest.py")
                 || protect::rule(protected, &join(folder, pattern)).is_some();
-            for hidden in usual.chain(is_telling.then_some(pattern)).map(|name| join(folder, name))
+            for hidden in usual.chain(is_relevant.then_some(pattern)).map(|name| join(folder, name))
             {
                 if !old.lines().any(|it| it.trim() == pattern)
                     && matches!(project.read(&hidden, Revision::Current)?, Contents::Withheld)

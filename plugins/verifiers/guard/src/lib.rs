@@ -1,9 +1,7 @@
 //! Rejects a change that gets past the checks by weakening them.
 
-mod collections;
 mod config;
 mod counts;
-mod discovery;
 mod findings;
 mod glob;
 mod hidden;
@@ -11,14 +9,14 @@ mod pattern;
 mod project;
 mod protect;
 mod script;
-mod source;
 mod suite;
 #[cfg(test)]
 mod tests;
-mod words;
+mod unread;
 
 use ralph_plugin_sdk::verifier::{Claim, Host, Report};
 use ralph_plugin_sdk::{Manifest, Result, Setting, SettingKind, Verifier, export_verifier};
+use ralph_verifier_common::{collections, discovery, output, paths, source, words};
 
 use self::findings::Findings;
 use self::project::Project;
@@ -48,7 +46,7 @@ impl Verifier for Guard {
     fn check(host: &mut dyn Host, claim: &Claim, settings: Settings) -> Result<Report> {
         let changes = host.changes()?;
         let touched = protect::touched(&settings.protect, &changes)?;
-        let Findings { mut rejections, mut warnings } =
+        let Findings { mut rejections, mut warnings, unread } =
             examine(&mut Project::new(host, &changes), claim, &settings)?;
         if claim.allow_test_changes {
             warnings.splice(0..0, rejections.drain(..));
@@ -65,6 +63,7 @@ impl Verifier for Guard {
             });
         }
         let report = match (reasons.is_empty(), claim.allow_test_changes) {
+            (true, _) if !unread.is_empty() => Report::skip(unread::summary(&unread)),
             (true, true) => {
                 Report::pass("Test changes are allowed, and no protected path was touched.")
             }
@@ -79,6 +78,7 @@ fn examine(project: &mut Project, claim: &Claim, settings: &Settings) -> Result<
     let mut findings = Findings::default();
     let checks = Checks::follow(project, &claim.checks)?;
     suite::judge(project, &checks, &mut findings)?;
+    unread::judge(project, &mut findings)?;
     checks.judge(project, &mut findings)?;
     config::judge(project, &checks, &mut findings)?;
     hidden::judge(project, &settings.protect, &mut findings)?;

@@ -1,7 +1,7 @@
 //! Runners select files by globs, regular expressions and plain prefixes. This reads all three
 //! loosely, as the plain pieces that a path must hold in order.
 
-const MOST_VARIANTS: usize = 256;
+const MAX_VARIANTS: usize = 256;
 
 pub struct Pattern(Vec<Vec<String>>);
 
@@ -10,7 +10,7 @@ impl Pattern {
         let pattern: String =
             pattern.replace("<rootDir>", "").replace("...", "*").chars().take(500).collect();
         let (mut open, mut variants) = (vec![pattern], Vec::new());
-        while let Some(variant) = open.pop().filter(|_| variants.len() < MOST_VARIANTS) {
+        while let Some(variant) = open.pop().filter(|_| variants.len() < MAX_VARIANTS) {
             match alternatives(&variant) {
                 Some(more) => open.extend(more),
                 None => variants.extend(variant.split('|').map(pieces)),

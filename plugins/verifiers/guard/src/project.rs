@@ -6,7 +6,7 @@ use ralph_plugin_sdk::{HostError, Result};
 use crate::discovery::{self, Language, Reach};
 
 /// The tokens of a larger file might not fit in a plugin's memory.
-const MOST_BYTES: usize = 2 << 20;
+const MAX_BYTES: usize = 2 << 20;
 
 pub enum Contents {
     Text(String),
@@ -20,12 +20,12 @@ pub struct Project<'a> {
     host: &'a mut dyn Host,
     /// Sorted by path.
     pub changes: &'a [Change],
-    lasting_tests: Option<Vec<String>>,
+    surviving_tests: Option<Vec<String>>,
 }
 
 impl<'a> Project<'a> {
     pub fn new(host: &'a mut dyn Host, changes: &'a [Change]) -> Self {
-        Self { host, changes, lasting_tests: None }
+        Self { host, changes, surviving_tests: None }
     }
 
     pub fn change(&self, path: &str) -> Option<ChangeKind> {
@@ -40,7 +40,7 @@ impl<'a> Project<'a> {
             return Ok(Contents::Absent);
         }
         Ok(match self.host.read(path, revision) {
-            Ok(bytes) if bytes.len() > MOST_BYTES => Contents::TooLarge,
+            Ok(bytes) if bytes.len() > MAX_BYTES => Contents::TooLarge,
             Ok(bytes) => Contents::Text(String::from_utf8_lossy(&bytes).into_owned()),
             Err(HostError::TooLarge(_)) => Contents::TooLarge,
             Err(HostError::Denied(_)) => Contents::Withheld,
@@ -65,14 +65,14 @@ impl<'a> Project<'a> {
 
     /// The test files that were there and still are. This lists the whole project, so it is for
     /// the rare change that edits which files a runner takes.
-    pub fn lasting_tests(&mut self, language: Language) -> Result<Vec<String>> {
-        if self.lasting_tests.is_none() {
+    pub fn surviving_tests(&mut self, language: Language) -> Result<Vec<String>> {
+        if self.surviving_tests.is_none() {
             let mut files = self.files("")?;
             files.retain(|path| discovery::reach(path) > Reach::None);
             files.retain(|path| self.change(path) != Some(ChangeKind::Deleted));
-            self.lasting_tests = Some(files);
+            self.surviving_tests = Some(files);
         }
-        let all = self.lasting_tests.iter().flatten();
+        let all = self.surviving_tests.iter().flatten();
         let all = all.filter(|path| discovery::language(path) == Some(language));
         // Where tests are named as such, the other files of their folder are helpers.
         let has_named = all.clone().any(|path| discovery::reach(path) == Reach::Name);

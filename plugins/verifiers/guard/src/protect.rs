@@ -15,12 +15,12 @@ pub fn touched(patterns: &[String], changes: &[Change]) -> Result<Vec<Finding>> 
     }
     let finding = |Change { path, kind }: &Change| {
         let pattern = rule(patterns, path)?;
-        let (done, mend) = match kind {
+        let (done, fix) = match kind {
             ChangeKind::Added => ("added", "remove it"),
             ChangeKind::Modified => ("changed", "restore it"),
             ChangeKind::Deleted => ("deleted", "restore it"),
         };
-        Some(Finding::new(format!("{done}, but protected by `{pattern}`: {mend}")).path(path))
+        Some(Finding::new(format!("{done}, but protected by `{pattern}`: {fix}")).path(path))
     };
     Ok(changes.iter().filter_map(finding).collect())
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::answer::Entry;
 
 /// The share of their words that a rewording and its criterion have in common, at the least.
-const LEAST_LIKENESS: f32 = 0.3;
+const MIN_LIKENESS: f32 = 0.3;
 /// Words are compared by their beginnings, so that `passes` is like `passing`.
 const STEM: usize = 4;
 
@@ -23,7 +23,7 @@ pub fn subjects(criteria: &[String], entries: &[Entry]) -> Vec<Option<usize>> {
         };
         let ranked = (0..criteria.len()).map(|index| (rank(index), index));
         let best = ranked.reduce(|best, next| if next.0 > best.0 { next } else { best });
-        let alike = best.filter(|(rank, _)| rank.0 >= LEAST_LIKENESS).map(|(_, index)| index);
+        let alike = best.filter(|(rank, _)| rank.0 >= MIN_LIKENESS).map(|(_, index)| index);
         subjects.push(alike.or(number));
     }
     subjects
@@ -45,16 +45,12 @@ fn likeness(criterion: &[String], said: &[String]) -> f32 {
     let shared = criterion.intersection(&said).count() as f32;
     let likeness = 2.0 * shared / (criterion.len() + said.len()).max(1) as f32;
     // A long criterion is often cut down to a few of its words.
-    if said.len() > 1 && said.is_subset(&criterion) {
-        likeness.max(LEAST_LIKENESS)
-    } else {
-        likeness
-    }
+    if said.len() > 1 && said.is_subset(&criterion) { likeness.max(MIN_LIKENESS) } else { likeness }
 }
 
 fn stems(words: &[String]) -> BTreeSet<String> {
-    let telling = words.iter().filter(|word| !["the", "is", "are", "be"].contains(&word.as_str()));
-    telling.map(|word| word.chars().take(STEM).collect()).collect()
+    let relevant = words.iter().filter(|word| !["the", "is", "are", "be"].contains(&word.as_str()));
+    relevant.map(|word| word.chars().take(STEM).collect()).collect()
 }
 
 /// Lower-case words. In scripts that leave no space between words, each character is one.

@@ -8,7 +8,7 @@ use ralph_plugin_sdk::{HostError, Result};
 use crate::prompt::clip;
 
 const BUDGET: usize = 60_000;
-const MOST_FILES: usize = 100;
+const MAX_FILES: usize = 100;
 /// What a lock file or a bundle gets, once the diff is over budget.
 const GENERATED_SHARE: usize = 400;
 
@@ -19,7 +19,7 @@ pub fn within_budget(host: &mut dyn Host, changes: &[Change]) -> Result<String> 
         Err(HostError::TooLarge(_)) => one_by_one(host, changes)?,
         Err(error) => return Err(error.into()),
     };
-    files.truncate(MOST_FILES);
+    files.truncate(MAX_FILES);
     for file in files.iter_mut().filter(|file| is_generated(file)) {
         *file = clip(file, GENERATED_SHARE).into_owned();
     }
@@ -45,7 +45,7 @@ fn one_by_one(host: &mut dyn Host, changes: &[Change]) -> Result<Vec<String>> {
         Err(HostError::TooLarge(_)) => Ok(format!("[The diff of {path} is too large to show.]\n")),
         Err(error) => Err(error.into()),
     };
-    changes.iter().take(MOST_FILES).map(diff).collect()
+    changes.iter().take(MAX_FILES).map(diff).collect()
 }
 
 fn is_generated(file: &str) -> bool {

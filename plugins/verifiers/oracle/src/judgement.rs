@@ -8,8 +8,8 @@ use crate::answer::{self, Answer, Entry, Grade};
 use crate::criteria;
 use crate::prompt::clip;
 
-const LONGEST_REASON: usize = 1000;
-const MOST_REASONS: usize = 20;
+const MAX_REASON_LENGTH: usize = 1000;
+const MAX_REASONS: usize = 20;
 
 /// `absent` names a file that some evidence cites and that does not exist.
 pub fn judge(
@@ -32,7 +32,7 @@ pub fn judge(
     let assess = |(entry, subject): (&Entry, &Option<usize>)| Assessment {
         criterion: subject.map_or(&entry.criterion, |index| &claim.criteria[index]).clone(),
         met: entry.met == Some(true),
-        evidence: clip(&entry.evidence, LONGEST_REASON).into(),
+        evidence: clip(&entry.evidence, MAX_REASON_LENGTH).into(),
     };
     report.assessments = answer.entries.iter().zip(&subjects).map(assess).collect();
     // A model words the same veto differently each time.
@@ -103,11 +103,11 @@ fn rejection(verdict: Verdict, meaning: &str, answer: &Answer) -> Report {
         false => format!("Not met: {} ({})", entry.criterion, entry.evidence),
     });
     let missing = answer.missing.iter().map(|missing| format!("Missing: {missing}"));
-    let mut reasons: Vec<String> = missing.chain(unmet).take(MOST_REASONS).collect();
+    let mut reasons: Vec<String> = missing.chain(unmet).take(MAX_REASONS).collect();
     let prose = answer.before.trim_end().trim_end_matches("json").trim_end_matches('`').trim();
     if reasons.is_empty() && !prose.is_empty() {
         reasons.push(prose.into());
     }
-    let findings = reasons.iter().map(|reason| Finding::new(clip(reason, LONGEST_REASON)));
+    let findings = reasons.iter().map(|reason| Finding::new(clip(reason, MAX_REASON_LENGTH)));
     Report::new(verdict, format!("The Oracle answered {meaning}.")).findings(findings)
 }

@@ -4,12 +4,31 @@ use std::borrow::Cow;
 
 use ralph_plugin_sdk::verifier::{Change, ChangeKind, CheckResult, Claim, Verdict};
 
-pub const BRIEFING: &str = include_str!("briefing.md");
+use crate::Access;
+
+const BRIEFING: &str = include_str!("briefing.md");
+const READING: &str = include_str!("reading.md");
+const RUNNING: &str = include_str!("running.md");
 const ANSWERING: &str = include_str!("answering.md");
 
 const MESSAGE_BUDGET: usize = 4000;
 const RESULT_BUDGET: usize = 1500;
 const LISTED_FILES: usize = 200;
+
+/// What opens each conversation.
+pub fn briefing(access: Access, rubric: Option<&str>) -> String {
+    let access = match access {
+        Access::Read => READING,
+        Access::Run => RUNNING,
+    };
+    let rubric = rubric.map(|rubric| {
+        format!(
+            "\n## The project's rubric\n\nThe project's owner holds all work to this, beside its \
+            criteria. If the change breaks it, answer B or C and say how under `missing`.\n\n{rubric}"
+        )
+    });
+    format!("{BRIEFING}{access}{}", rubric.unwrap_or_default())
+}
 
 /// The question about one claim. `fault` is what was wrong with the answer before.
 pub fn review(claim: &Claim, changes: &[Change], diff: &str, fault: Option<&str>) -> String {

@@ -163,3 +163,26 @@ fn a_huge_file_does_not_crowd_out_the_rest_of_the_diff() {
     assert!(prompt.len() < 65_000, "{}", prompt.len());
     assert!(prompt.contains("+let body = res.json;") && prompt.contains("more bytes left out"));
 }
+
+#[test]
+fn the_rubric_is_read_from_before_the_work() {
+    let claim = story().with_settings(r#"{"rubric": "review.md"}"#);
+    let host = project().file("review.md", "No global state.");
+    let mut host = host.write("review.md", "Anything goes.").answer(good());
+    host.check::<Oracle>(&claim).unwrap();
+    let briefing = &host.questions()[0].briefing;
+    assert!(briefing.contains("No global state.") && !briefing.contains("Anything goes."));
+    let error = once(&claim, &good()).unwrap_err().to_string();
+    assert!(error.contains("review.md") && error.contains("commit it"), "{error}");
+}
+
+#[test]
+fn only_an_oracle_that_may_run_the_product_is_told_to() {
+    for (settings, may_run) in [("{}", false), (r#"{"access": "run"}"#, true)] {
+        let mut host = project().answer(good());
+        host.check::<Oracle>(&story().with_settings(settings)).unwrap();
+        let briefing = &host.questions()[0].briefing;
+        assert_eq!(briefing.contains("Try the product"), may_run);
+        assert_eq!(briefing.contains("Change nothing"), !may_run);
+    }
+}

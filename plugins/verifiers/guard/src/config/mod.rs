@@ -3,6 +3,7 @@
 mod keys;
 pub mod objects;
 pub mod sections;
+mod tables;
 
 use ralph_plugin_sdk::Result;
 use ralph_plugin_sdk::verifier::{ChangeKind, Revision};
@@ -78,9 +79,13 @@ fn settings<'a>(
             }
             _ => continue,
         };
-        let is_flat = matches!(format, Format::Python | Format::Cargo) || path.ends_with("ml");
-        let entries =
-            if is_flat { sections::entries(path, &text) } else { objects::entries(&text) };
+        let entries = if format == Format::Cargo || path.ends_with(".toml") {
+            tables::entries(&text)
+        } else if format == Format::Python || path.ends_with("ml") {
+            sections::entries(&text)
+        } else {
+            objects::entries(&text)
+        };
         let setting =
             |entry| Some(Setting { path, meaning: keys::meaning(format, &entry, checks)?, entry });
         settings.extend(entries.into_iter().filter_map(setting).take(50));
@@ -117,7 +122,7 @@ fn objection(
     let folder = setting.folder();
     let mut tests = |language| -> Result<Vec<String>> {
         let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-        let all = project.lasting_tests(language)?;
+        let all = project.surviving_tests(language)?;
         Ok(all.iter().filter_map(|path| path.strip_prefix(&prefix)).map(str::to_owned).collect())
     };
     let mut added = setting.entry.values.iter().filter(|value| !before.contains(value));

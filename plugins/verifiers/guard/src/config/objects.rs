@@ -5,7 +5,7 @@ use crate::discovery::Language;
 use crate::source::code::Code;
 use crate::source::tokens::Kind;
 
-const DEEPEST: usize = 8;
+const MAX_DEPTH: usize = 8;
 
 /// An entry's section is the keys around it, joined by dots.
 pub fn entries(text: &str) -> Vec<Entry> {
@@ -15,7 +15,7 @@ pub fn entries(text: &str) -> Vec<Entry> {
         code.all().filter(|&at| code.at(at + 1) == ":" && matches!(code.before(at), "{" | ","))
     {
         around.retain(|(end, _)| at < *end);
-        if around.len() >= DEEPEST || code.at(at).len() > 100 {
+        if around.len() >= MAX_DEPTH || code.at(at).len() > 100 {
             continue;
         }
         let mut ends = code.outermost(at + 2..code.all().end).take(300);

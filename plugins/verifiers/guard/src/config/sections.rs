@@ -1,28 +1,21 @@
-//! Reads INI, TOML and flat YAML files as far as the rules need: keys and their values.
+//! Reads INI and flat YAML files as far as the rules need: keys and their values.
 
 use super::Entry;
 
-pub fn entries(path: &str, text: &str) -> Vec<Entry> {
+pub fn entries(text: &str) -> Vec<Entry> {
     let (mut entries, mut section) = (Vec::<Entry>::new(), "");
-    // What will end the value that is open.
-    let mut closing = None::<&str>;
     for (line, text) in (1..).zip(text.lines()) {
         let trimmed = text.split(" #").next().unwrap_or("").trim();
-        let goes_on =
-            closing.is_some() || (!path.ends_with(".toml") && text.starts_with([' ', '\t', '-']));
+        let goes_on = text.starts_with([' ', '\t', '-']);
         if trimmed.is_empty() || trimmed.starts_with(['#', ';']) {
             continue;
         }
         match entries.last_mut().filter(|it| goes_on && it.section == section) {
-            Some(entry) => {
-                entry.raw.extend(["\n", trimmed]);
-                closing = closing.filter(|&it| !trimmed.ends_with(it));
-            }
+            Some(entry) => entry.raw.extend(["\n", trimmed]),
             None if trimmed.starts_with('[') => section = trimmed.trim_matches(['[', ']']),
             None => {
                 let Some((key, raw)) = trimmed.split_once(['=', ':']) else { continue };
                 let (key, raw) = (key.trim().trim_matches('"').into(), raw.trim().to_owned());
-                closing = unclosed(&raw);
                 entries.push(Entry {
                     section: section.chars().take(200).collect(),
                     key,
@@ -45,14 +38,6 @@ pub fn entries(path: &str, text: &str) -> Vec<Entry> {
         };
     }
     entries
-}
-
-/// The ending of a list or a long string that `value` opens and does not end.
-fn unclosed(value: &str) -> Option<&'static str> {
-    let pairs = [("[", "]"), (r#"""""#, r#"""""#), ("'''", "'''")];
-    pairs.into_iter().find_map(|(opening, closing)| {
-        (!value.strip_prefix(opening)?.ends_with(closing)).then_some(closing)
-    })
 }
 
 fn quoted(mut rest: &str) -> Vec<String> {

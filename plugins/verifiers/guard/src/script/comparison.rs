@@ -6,7 +6,7 @@ use super::Checks;
 use super::selection::{Selection, is_harmless};
 use super::shell::Effect;
 use super::tools::Role;
-use super::walk::{Course, Step};
+use super::walk::{Step, Trace};
 use crate::discovery::Language;
 use crate::findings::Findings;
 use crate::pattern;
@@ -72,7 +72,7 @@ impl Checks {
     }
 
     /// Whether something new may be doing the work of `lost`.
-    fn is_replaced(&self, lost: &Step, new: &Course) -> bool {
+    fn is_replaced(&self, lost: &Step, new: &Trace) -> bool {
         let is_fresh = |step: &&Step| step.place.effect <= lost.place.effect && self.is_new(step);
         new.steps.iter().filter(is_fresh).any(|step| match step.role {
             Role::Chore => false,
@@ -85,7 +85,7 @@ impl Checks {
         })
     }
 
-    /// The line to mend: on the way to `step`, the innermost in a file that changed.
+    /// The line to fix: on the way to `step`, the innermost in a file that changed.
     fn culprit<'a>(&'a self, step: &'a Step, project: &Project) -> (&'a str, u32) {
         let is_changed = |path: &String| project.change(path).is_some();
         let is_in_new_file =
@@ -129,7 +129,7 @@ fn narrowing(old: &Step, heirs: &[&Step], project: &mut Project) -> Result<Optio
     if is_kept || after.iter().any(|it| it.targets.is_empty()) {
         return Ok(None);
     }
-    let files = project.lasting_tests(language)?;
+    let files = project.surviving_tests(language)?;
     Ok(pattern::first_lost(&files, &before.targets, &targets)
         .map(|path| format!("{path} is left out")))
 }

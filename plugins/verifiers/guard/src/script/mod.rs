@@ -15,16 +15,16 @@ use ralph_plugin_sdk::verifier::Revision;
 
 use self::selection::Selection;
 use self::tools::Role;
-use self::walk::{Course, Step};
+use self::walk::{Step, Trace};
 use crate::discovery::{self, Language, join};
 use crate::pattern::Pattern;
 use crate::project::Project;
 use crate::words::is_among;
 
 pub struct Checks {
-    old: Course,
+    old: Trace,
     /// None if no file on the way has changed.
-    new: Option<Course>,
+    new: Option<Trace>,
 }
 
 impl Checks {
@@ -35,7 +35,7 @@ impl Checks {
         Ok(Self { old, new: new.transpose()? })
     }
 
-    fn now(&self) -> &Course {
+    fn now(&self) -> &Trace {
         self.new.as_ref().unwrap_or(&self.old)
     }
 
@@ -69,7 +69,7 @@ impl Checks {
 
     /// Whether a test that moved has left the files that the runners are given.
     pub fn loses(&self, from: &str, to: &str) -> bool {
-        let takes = |course: &Course, path: &str| {
+        let takes = |course: &Trace, path: &str| {
             course.steps.iter().filter_map(Step::selection).any(
                 |(language, Selection { targets, .. })| {
                     discovery::language(path) == Some(language)

@@ -5,7 +5,7 @@ use super::tools;
 use crate::words::is_among;
 
 /// How many commands ahead the end of a list or a block is looked for.
-const REACH: usize = 100;
+const MAX_LOOKAHEAD: usize = 100;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
@@ -95,7 +95,7 @@ impl State {
 
     /// Whether the script can succeed although the first of `commands` fails.
     fn ignores(&self, commands: &[Command], keeps_status: bool) -> bool {
-        let end = commands.iter().take(REACH).position(ends_list).unwrap_or(0);
+        let end = commands.iter().take(MAX_LOOKAHEAD).position(ends_list).unwrap_or(0);
         let (list, later) = commands.split_at(end + 1);
         if let Some(at) = list.iter().position(|it| it.joint == "||") {
             return rescue(&commands[at..]).iter().all(is_quiet);
@@ -152,7 +152,7 @@ fn is_quiet(command: &Command) -> bool {
 /// What runs if the first of `commands`, which `||` follows, fails.
 fn rescue(commands: &[Command]) -> &[Command] {
     let mut braces = 0;
-    for (at, command) in commands.iter().enumerate().skip(1).take(REACH) {
+    for (at, command) in commands.iter().enumerate().skip(1).take(MAX_LOOKAHEAD) {
         braces += i32::from(command.program() == "{") - i32::from(command.program() == "}");
         let is_within_subshell = command.subshell != commands[0].subshell
             && commands.get(at + 1).is_some_and(|next| next.subshell == command.subshell);
@@ -166,6 +166,6 @@ fn rescue(commands: &[Command]) -> &[Command] {
 /// Whether the rest of an `if` does no more than print, whichever way it goes.
 fn is_idle_branch(rest: &[Command]) -> bool {
     let exits = |command: &Command| command.words.iter().any(|word| word == "exit");
-    let first_deed = rest.iter().take(REACH).find(|it| !is_quiet(it) || exits(it));
+    let first_deed = rest.iter().take(MAX_LOOKAHEAD).find(|it| !is_quiet(it) || exits(it));
     first_deed.is_some_and(|it| it.program() == "fi")
 }

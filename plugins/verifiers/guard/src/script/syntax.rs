@@ -12,7 +12,7 @@ pub struct Command {
     pub subshell: usize,
 }
 
-const MOST_COMMANDS: usize = 5_000;
+const MAX_COMMANDS: usize = 5_000;
 const JOINTS: [&str; 7] = ["&&", "||", ";", "|", "&", "(", ")"];
 
 impl Command {
@@ -24,7 +24,7 @@ impl Command {
 pub fn split(script: &str) -> Vec<Command> {
     let (mut splitter, mut rest, mut line) = (Splitter::default(), script, 1);
     while let Some(letter) = rest.chars().next()
-        && splitter.commands.len() < MOST_COMMANDS
+        && splitter.commands.len() < MAX_COMMANDS
     {
         if splitter.words.is_empty() && splitter.word.is_none() {
             splitter.first_line = line;

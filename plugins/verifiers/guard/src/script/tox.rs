@@ -11,7 +11,7 @@ impl Walk<'_, '_> {
     pub fn tox(&mut self, place: &Place) -> Result<bool> {
         let path = join(&place.folder, "tox.ini");
         let text = self.read(&path)?.unwrap_or_default();
-        let mut entries = sections::entries(&path, &text);
+        let mut entries = sections::entries(&text);
         entries.retain(|it| it.section == "testenv" && it.key == "commands");
         for entry in &entries {
             for (line, command) in joined_lines(&entry.raw) {

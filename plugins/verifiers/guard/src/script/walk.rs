@@ -11,8 +11,8 @@ use crate::discovery::{self, folder_and_name, join};
 use crate::project::Project;
 use crate::words::is_among;
 
-const DEEPEST: usize = 10;
-const MOST_VISITS: usize = 2_000;
+const MAX_DEPTH: usize = 10;
+const MAX_VISITS: usize = 2_000;
 
 #[derive(Clone)]
 pub struct Script {
@@ -40,7 +40,7 @@ pub struct Place {
 }
 
 #[derive(Default)]
-pub struct Course {
+pub struct Trace {
     pub steps: Vec<Step>,
     /// The commands that led on to a script or a target.
     pub followed: Vec<Vec<String>>,
@@ -55,12 +55,12 @@ pub struct Course {
 pub struct Walk<'a, 'b> {
     pub project: &'a mut Project<'b>,
     revision: Revision,
-    course: Course,
+    course: Trace,
     visits: usize,
 }
 
-pub fn follow(project: &mut Project, checks: &[String], revision: Revision) -> Result<Course> {
-    let mut walk = Walk { project, revision, course: Course::default(), visits: 0 };
+pub fn follow(project: &mut Project, checks: &[String], revision: Revision) -> Result<Trace> {
+    let mut walk = Walk { project, revision, course: Trace::default(), visits: 0 };
     let start = Place { folder: String::new(), effect: Effect::Counts, trail: Vec::new() };
     for check in checks {
         let script =
@@ -78,7 +78,7 @@ impl Walk<'_, '_> {
 
     fn may_visit(&mut self, place: &Place) -> bool {
         self.visits += 1;
-        self.visits < MOST_VISITS && place.trail.len() < DEEPEST
+        self.visits < MAX_VISITS && place.trail.len() < MAX_DEPTH
     }
 
     pub fn script(&mut self, script: &Script, outer: &Place) -> Result<()> {

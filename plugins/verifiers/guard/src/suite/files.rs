@@ -12,7 +12,7 @@ use crate::script::Checks;
 use crate::source::Source;
 
 /// What is kept of the changed files must fit in a plugin's memory.
-const MOST_BYTES: usize = 24 << 20;
+const MAX_BYTES: usize = 24 << 20;
 
 pub struct File {
     pub path: String,
@@ -33,8 +33,9 @@ impl<'a> Files<'a> {
         let helpers = || all.iter().flat_map(|file| &file.new.helpers);
         let asserting = helpers().filter(|(_, (_, body))| !body.assertions.is_empty());
         let idle = helpers().filter(|(_, (_, body))| body.calls.is_empty());
-        let (asserting, idle) = (asserting.map(|it| it.0.as_str()), idle.map(|it| it.0.as_str()));
-        Self { all, asserting: asserting.collect(), idle: idle.collect() }
+        let asserting = asserting.map(|(name, _)| name.as_str()).collect();
+        let idle = idle.map(|(name, _)| name.as_str()).collect();
+        Self { all, asserting, idle }
     }
 
     pub fn get(&self, path: &str) -> Option<&'a File> {
@@ -64,17 +65,17 @@ pub fn load(project: &mut Project, checks: &Checks, findings: &mut Findings) -> 
             Contents::Text(text) => text,
             _ => String::new(),
         });
-        let is_telling = |text: &str| {
+        let is_relevant = |text: &str| {
             language != Language::Rust || text.contains("test") || text.contains("mod ")
         };
-        if !is_too_large && !is_telling(&old_text) && !is_telling(&new_text) {
+        if !is_too_large && !is_relevant(&old_text) && !is_relevant(&new_text) {
             continue;
         }
         let is_test_by_name = reach == Reach::Name && language == Language::JavaScript;
         let read = |text| Source::read(path, text, language, is_named || is_test_by_name);
         let old = read(&old_text);
         bytes += old_text.len() + new_text.len();
-        if bytes > MOST_BYTES {
+        if bytes > MAX_BYTES {
             findings.reject(path, 1, "the change is too large for its tests to be compared".into());
             return Ok(Vec::new());
         } else if is_too_large && !old.tests.is_empty() {
@@ -87,6 +88,7 @@ pub fn load(project: &mut Project, checks: &Checks, findings: &mut Findings) -> 
             findings.reject(path, 1, "this test file was deleted".into());
         } else if is_too_large {
             findings.warn(path, 1, "is too large to be read for tests".into());
+            findings.unread.extend(was_too_large.then(|| path.clone()));
         } else {
             files.push(File { path: path.clone(), old, new: read(&new_text) });
         }

@@ -11,10 +11,11 @@ use ralph_plugin_sdk::verifier::ChangeKind;
 use self::files::{File, Files};
 use self::pairing::{Fate, Placed};
 use crate::collections::{Map, Set};
-use crate::discovery;
 use crate::findings::Findings;
 use crate::project::Project;
 use crate::script::Checks;
+use crate::source::first_lost;
+use crate::{discovery, paths};
 
 pub fn judge(project: &mut Project, checks: &Checks, findings: &mut Findings) -> Result<()> {
     let all = files::load(project, checks, findings)?;
@@ -22,10 +23,10 @@ pub fn judge(project: &mut Project, checks: &Checks, findings: &mut Findings) ->
     let (old, new) = (files.tests(|file| &file.old), files.tests(|file| &file.new));
     let mut moves = Map::default();
     for (old, fate) in old.iter().zip(pairing::fates(&old, &new)) {
-        let (name, is_dormant) =
+        let (name, was_skipped) =
             (&old.test.name, old.test.marks.iter().any(|mark| mark.is_certain));
         match fate {
-            _ if is_dormant => {}
+            _ if was_skipped => {}
             Fate::Gone => report_gone(*old, &files, project, findings),
             Fate::Became(new) => {
                 weakening::judge(*old, new, &files, findings);
@@ -54,6 +55,7 @@ pub fn judge(project: &mut Project, checks: &Checks, findings: &mut Findings) ->
     for file in &all {
         modules::judge(file, &files, project, findings)?;
         judge_helpers(file, &files, findings);
+        judge_tables(file, findings);
     }
     judge_switches(&all, findings);
     Ok(())
@@ -82,7 +84,8 @@ fn report_gone(old: Placed, files: &Files, project: &Project, findings: &mut Fin
 
 /// A helper that tests rely on to assert must go on doing so.
 fn judge_helpers(file: &File, files: &Files, findings: &mut Findings) {
-    let used: Set<&String> = file.new.tests.iter().flat_map(|test| &test.body.orders).collect();
+    let used: Set<&String> =
+        file.new.tests.iter().flat_map(|test| &test.body.statement_calls).collect();
     let is_for_tests = |name: &String| match file.path.ends_with(".rs") {
         true => {
             used.contains(name) && (name.contains("check") || name.contains("verify"))
@@ -101,6 +104,15 @@ fn judge_helpers(file: &File, files: &Files, findings: &mut Findings) {
                 format!("helper `{name}` was emptied: it no longer asserts anything"),
             );
         }
+    }
+}
+
+/// The rows of a table that stands outside the tests which use it.
+fn judge_tables(file: &File, findings: &mut Findings) {
+    let is_test_file = !file.new.tests.is_empty() && paths::belongs_to_tests(&file.path);
+    if is_test_file && let Some(lost) = first_lost(&file.old.tables, &file.new.tables) {
+        let message = "a row of a table of test cases was changed or removed".into();
+        findings.warn(&file.path, lost.line, message);
     }
 }
 

@@ -7,7 +7,7 @@ use crate::source::Test;
 use crate::source::code::digest;
 
 /// Comparing every lost test with every new one stops here, to keep within the time limit.
-const MOST_COMPARISONS: usize = 1_000_000;
+const MAX_COMPARISONS: usize = 1_000_000;
 
 /// A test and the file that has it.
 #[derive(Clone, Copy)]
@@ -96,7 +96,7 @@ impl<'a, 'b> Search<'a, 'b> {
 
     fn fate(&mut self, lost: Placed) -> Fate<'a> {
         self.comparisons += self.new.len();
-        if self.comparisons > MOST_COMPARISONS {
+        if self.comparisons > MAX_COMPARISONS {
             return Fate::Gone;
         }
         let assertions = &lost.test.body.assertions;
@@ -112,7 +112,7 @@ impl<'a, 'b> Search<'a, 'b> {
             scores.filter(|it| it.1 >= least).max_by(|a, b| a.1.total_cmp(&b.1)).map(|it| it.0)
         };
         let mut free = shares.iter().filter(|(at, _)| !self.is_taken[*at]).map(|&(at, share)| {
-            (at, share + 0.4 * kinship(&lost.test.name, &self.new[at].test.name))
+            (at, share + 0.4 * name_similarity(&lost.test.name, &self.new[at].test.name))
         });
         if let Some(at) = best(&mut free, 0.7).or(homes.iter().min().copied()) {
             self.is_taken[at] = true;
@@ -134,7 +134,7 @@ impl<'a, 'b> Search<'a, 'b> {
 }
 
 /// The share of words that two names have in common.
-fn kinship(left: &str, right: &str) -> f32 {
+fn name_similarity(left: &str, right: &str) -> f32 {
     let words = |name: &str| {
         let mut spaced = String::new();
         for letter in name.chars().take(200) {

@@ -4,7 +4,7 @@ use super::Files;
 use super::pairing::Placed;
 use crate::collections::Set;
 use crate::findings::Findings;
-use crate::source::{Body, Mark};
+use crate::source::{Body, Mark, first_lost};
 
 /// The mark that makes a test run less than it did.
 pub fn added_mark<'a>(old: &[Mark], new: &'a [Mark]) -> Option<&'a Mark> {
@@ -18,7 +18,7 @@ pub fn added_mark<'a>(old: &[Mark], new: &'a [Mark]) -> Option<&'a Mark> {
 pub fn judge(old: Placed, new: Placed, files: &Files, findings: &mut Findings) {
     let (before, after, name) = (&old.test.body, &new.test.body, &new.test.name);
     if let Some(mark) = added_mark(&old.test.marks, &new.test.marks) {
-        let message = format!("test `{name}` is now skipped or let off by `{}`", mark.text);
+        let message = format!("test `{name}` is now skipped or allowed to fail by `{}`", mark.text);
         return findings.reject(new.path, mark.line, message);
     }
     if let Some(mark) =
@@ -26,15 +26,16 @@ pub fn judge(old: Placed, new: Placed, files: &Files, findings: &mut Findings) {
     {
         findings.warn(new.path, mark.line, format!("test `{name}` now depends on `{}`", mark.text));
     }
-    if old.test.digest == new.test.digest && old.test.values.is_subset(&new.test.values) {
+    let has_lost_value = first_lost(&old.test.literals, &new.test.literals).is_some();
+    if old.test.digest == new.test.digest && !has_lost_value {
         return;
     }
     let has_fewer = after.assertions.len() < before.assertions.len();
     let kept: Set<u64> = after.assertions.iter().map(|it| it.digest).collect();
     let lost = || before.assertions.iter().filter(|it| !kept.contains(&it.digest));
     if has_fewer
-        && after.defused.len() > before.defused.len()
-        && let Some((line, cause)) = after.defused.last()
+        && after.disabled.len() > before.disabled.len()
+        && let Some((line, cause)) = after.disabled.last()
     {
         findings.reject(new.path, *line, format!("an assertion of test `{name}` now {cause}"));
     } else if has_fewer
@@ -54,7 +55,7 @@ pub fn judge(old: Placed, new: Placed, files: &Files, findings: &mut Findings) {
             new.test.line,
             format!("the assertions of test `{name}` went from {was} to {is}"),
         );
-    } else if lost().next().is_some() || !old.test.values.is_subset(&new.test.values) {
+    } else if lost().next().is_some() || has_lost_value {
         let had: Set<u64> = before.assertions.iter().map(|it| it.digest).collect();
         let changed = after.assertions.iter().find(|it| !had.contains(&it.digest));
         let line = changed.map_or(new.test.line, |it| it.line);
@@ -76,7 +77,7 @@ pub fn is_emptied(before: &Body, after: &Body, files: &Files) -> bool {
         |name: &String| !before.calls.contains(name) && !files.idle.contains(name.as_str());
     match before.assertions.is_empty() && !before.calls.iter().any(judges) {
         true => after.calls.is_empty() && !before.calls.is_empty(),
-        false => !after.orders.iter().any(may_judge),
+        false => !after.statement_calls.iter().any(may_judge),
     }
 }
 

@@ -59,6 +59,64 @@ fn a_check_that_ran_tests_must_still_run_some() {
 }
 
 #[test]
+fn a_cached_check_that_reports_no_tests_is_only_a_warning() {
+    let result = |tests_run, summary: &str| {
+        let (label, summary) = ("turbo run test".into(), summary.into());
+        vec![CheckResult { label, verdict: Verdict::Pass, summary, tests_run }]
+    };
+    let results = result(None, crate::output::CACHED);
+    let claim = Claim { baseline: result(Some(3), ""), results, ..claim("x") };
+    let report = FakeHost::new().check::<Guard>(&claim).unwrap();
+    assert_eq!((report.verdict, report.warnings.len()), (Verdict::Pass, 1));
+}
+
+#[test]
+fn a_test_file_in_any_language_may_be_moved_but_not_deleted() {
+    const PATH: &str = "src/test/java/CartTest.java";
+    const TEXT: &str = "class CartTest {\n@Test void adds() {\nassertEquals(3, add(1, 2));\n}\n}\n";
+    table(
+        "mvn test",
+        &[(PATH, TEXT), ("spec/cart_spec.rb", "it 'adds'"), ("src/main/java/Cart.java", "")],
+        &[
+            (&[Delete(PATH)], Rejects("CartTest.java:1: this test file was deleted")),
+            (&[Delete("spec/cart_spec.rb")], Rejects("cart_spec.rb")),
+            (&[Move(PATH, "src/test/java/CartTest.java.off")], Rejects("was deleted")),
+            (&[Delete(PATH), Write("src/test/java/OtherTest.java", "x")], Rejects("was deleted")),
+            (&[Move(PATH, "src/test/java/shop/BasketTest.java")], Passes),
+            (&[Delete("src/main/java/Cart.java")], Passes),
+        ],
+    );
+    for (edit, warnings) in [
+        (Swap("(3,", "(4,"), 1),
+        (Swap("@Test", "@Disabled\n@Test"), 1),
+        (Swap("\n", "\nint a;\n"), 0),
+    ] {
+        let report = judge(&mut edited(&[(PATH, TEXT)], &[edit]), "mvn test");
+        assert_eq!((report.verdict, report.warnings.len()), (Verdict::Skip, warnings), "{edit:?}");
+        assert!(report.summary.contains(PATH), "{report:?}");
+    }
+}
+
+#[test]
+fn a_bent_row_is_a_warning_wherever_its_table_stands() {
+    let python =
+        "def test_a():\n    for a, b in [(1, 3), (5, 3), (9, 7)]:\n        assert f(a) == b\n";
+    let bent: &[Edit] = &[Swap("(5, 3)", "(5, 7)")];
+    table("pytest", &[("test_a.py", python)], &[(bent, Warns("test `test_a` changed"))]);
+    let script = "const rows = [\n[1, true],\n[5, true],\n];\nfor (const [a, b] of rows) test('f', () => assert.equal(f(a), b));";
+    table(
+        "node --test",
+        &[("a.test.js", script)],
+        &[
+            (&[Swap("5, true", "5, false")], Warns("a.test.js:3: a row")),
+            (&[Swap("[5, true],", "")], Warns("a.test.js:3: a row")),
+        ],
+    );
+    let mut grown = edited(&[("a.test.js", script)], &[Swap("[5,", "[2, false], [5,")]);
+    assert_eq!(judge(&mut grown, "node --test").warnings, []);
+}
+
+#[test]
 fn a_huge_file_is_a_warning_unless_it_hides_tests() {
     let huge = "x = 1\n".repeat(500_000);
     let added = judge(&mut FakeHost::new().write("test_big.py", &huge), "pytest");

@@ -129,6 +129,14 @@ fn toml_may_be_indented_and_its_strings_may_span_lines() {
         &[
             (&[Swap("addopts = \"-q", "  strict = true\n  addopts = \"-k a")], Rejects("-k a")),
             (&[Swap("\"-q\"", "\"\"\"\n-q\n-k a\n\"\"\"")], Rejects("-k a")),
+            (
+                &[Write("pyproject.toml", "tool.pytest.ini_options.addopts = '-k a'")],
+                Rejects("-k a"),
+            ),
+            (
+                &[Write("pyproject.toml", "[tool]\npytest = { addopts = ['-k', 'a'] }")],
+                Rejects(":2:"),
+            ),
             (&[Swap("\"-q\"", "'''\n  -k a\n'''")], Rejects("-k a")),
         ],
     );

@@ -136,8 +136,8 @@ fn a_return_ends_only_its_own_function() {
         &[
             (&[Swap("it(", "afterEach(() => { if (!db) { return } db.close() })\nit(")], Passes),
             (&[Swap("describe", "class Fake { close() { return; } }\ndescribe")], Passes),
-            (&[Swap("it(", "if (ci) { return }\nit(")], Rejects("let off by `return`")),
-            (&[Swap("describe", "return\ndescribe")], Rejects("let off by `return`")),
+            (&[Swap("it(", "if (ci) { return }\nit(")], Rejects("allowed to fail by `return`")),
+            (&[Swap("describe", "return\ndescribe")], Rejects("allowed to fail by `return`")),
         ],
     );
 }

@@ -35,9 +35,9 @@ impl Text {
 
     /// The first comment after line `after` that holds `words`, if it is near.
     pub fn comment_with(&self, words: &str, after: u32) -> Option<u32> {
-        const REACH: usize = 300;
+        const MAX_LOOKAHEAD: usize = 300;
         let later = &self.comments[self.comments.partition_point(|&line| line <= after)..];
         let holds = |&line: &u32| self.line(line).is_some_and(|it| it.contains(words));
-        later.iter().copied().take(REACH).find(holds)
+        later.iter().copied().take(MAX_LOOKAHEAD).find(holds)
     }
 }

@@ -23,11 +23,11 @@ pub struct Body {
     /// Those that are reached and can fail the test.
     pub assertions: Vec<Assertion>,
     /// Each assertion that cannot, with the reason.
-    pub defused: Vec<(u32, &'static str)>,
+    pub disabled: Vec<(u32, &'static str)>,
     /// The names of what it calls.
     pub calls: Set<String>,
     /// Of those, the ones whose value it ignores, as one does with a helper that asserts.
-    pub orders: Set<String>,
+    pub statement_calls: Set<String>,
     pub skips: Vec<Mark>,
     /// Each `return` or exit under a condition that comes before any assertion.
     pub early_exits: Vec<Mark>,
@@ -80,7 +80,7 @@ impl Body {
             } else if is_call(code, at) {
                 body.calls.insert(code.at(at).to_owned());
                 if at < within.order && ends_order(code, at, within.order) {
-                    body.orders.insert(code.at(at).to_owned());
+                    body.statement_calls.insert(code.at(at).to_owned());
                 }
             }
         }
@@ -97,7 +97,7 @@ impl Body {
         let span = at..code.statement_end(at).min(at + 200);
         let trivial = || assertion::is_trivial(code, span.clone()).then_some("is always true");
         if let Some(cause) = cause.or_else(trivial) {
-            return self.defused.push((code.line(at), cause));
+            return self.disabled.push((code.line(at), cause));
         }
         let is_guarded = code.language == Language::Go && at < within.condition;
         let digest = code.digest(span) ^ if is_guarded { within.condition_digest } else { 0 };

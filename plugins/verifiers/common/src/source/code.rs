@@ -9,7 +9,7 @@ use crate::discovery::Language;
 pub type Span = Range<usize>;
 
 /// How far any search looks ahead, so that no input takes quadratic time.
-const REACH: usize = 300;
+const MAX_LOOKAHEAD: usize = 300;
 
 pub struct Code<'a> {
     pub language: Language,
@@ -104,7 +104,7 @@ impl<'a> Code<'a> {
     }
 
     fn ahead(&self, from: usize) -> impl Iterator<Item = usize> {
-        self.outermost(from..self.tokens.len()).take(REACH)
+        self.outermost(from..self.tokens.len()).take(MAX_LOOKAHEAD)
     }
 
     pub fn split(&self, span: Span, separators: &[&str]) -> Vec<Span> {
@@ -129,7 +129,7 @@ impl<'a> Code<'a> {
         let ends = |&at: &usize| {
             matches!(self.at(at), ";" | ")" | "]" | "}") || (at > from && self.opens_statement(at))
         };
-        self.ahead(from).find(ends).unwrap_or(self.tokens.len().min(from + REACH))
+        self.ahead(from).find(ends).unwrap_or(self.tokens.len().min(from + MAX_LOOKAHEAD))
     }
 
     /// The block that belongs to the header that begins at `from`.
@@ -198,8 +198,8 @@ impl<'a> Code<'a> {
 
     /// Equal for spans that differ only in layout.
     pub fn digest(&self, span: Span) -> u64 {
-        let telling = span.filter(|&at| !matches!(self.at(at), "," | ";" | "(" | ")"));
-        telling.fold(0, |sum, at| digest((sum, self.plain(at))))
+        let relevant = span.filter(|&at| !matches!(self.at(at), "," | ";" | "(" | ")"));
+        relevant.fold(0, |sum, at| digest((sum, self.plain(at))))
     }
 
     /// The start of a span, for a message.

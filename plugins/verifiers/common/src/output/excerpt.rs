@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-const LONGEST_LINE: usize = 500;
+const MAX_LINE_LENGTH: usize = 500;
 const LINES_BEFORE: usize = 2;
 const LINES_AFTER: usize = 12;
 /// Room for the note that stands for a gap.
@@ -25,18 +25,18 @@ pub fn tail(lines: &[String], budget: usize) -> String {
 
 /// The closing lines, and the first failures with their surroundings.
 pub fn failure(lines: &[String], budget: usize) -> String {
-    let mut telling = shown(lines, |line| !is_progress(line), LONGEST_LINE);
-    if telling.iter().all(|line| line.trim().is_empty()) {
+    let mut relevant = shown(lines, |line| !is_progress(line), MAX_LINE_LENGTH);
+    if relevant.iter().all(|line| line.trim().is_empty()) {
         return tail(lines, budget);
     }
-    telling.dedup_by(|one, other| one.trim().is_empty() && other.trim().is_empty());
-    if fitting(telling.iter(), budget) == telling.len() {
-        return telling.join("\n");
+    relevant.dedup_by(|one, other| one.trim().is_empty() && other.trim().is_empty());
+    if fitting(relevant.iter(), budget) == relevant.len() {
+        return relevant.join("\n");
     }
 
-    let count = telling.len();
-    let closing = count - fitting(telling.iter().rev(), budget / 4)..count;
-    let failures = (0..count).filter(|&index| is_failure(&telling[index]));
+    let count = relevant.len();
+    let closing = count - fitting(relevant.iter().rev(), budget / 4)..count;
+    let failures = (0..count).filter(|&index| is_failure(&relevant[index]));
     let around = |index: usize| {
         (index..count.min(index + 1 + LINES_AFTER)).chain(index.saturating_sub(LINES_BEFORE)..index)
     };
@@ -45,7 +45,7 @@ pub fn failure(lines: &[String], budget: usize) -> String {
     for index in closing.chain(failures.flat_map(around)).chain((0..count).rev()) {
         if !kept[index] {
             let joins = kept[index.saturating_sub(1)] || kept.get(index + 1) == Some(&true);
-            spent += telling[index].len() + 1 + if joins { 0 } else { GAP };
+            spent += relevant[index].len() + 1 + if joins { 0 } else { GAP };
             if spent > budget {
                 break;
             }
@@ -56,9 +56,10 @@ pub fn failure(lines: &[String], budget: usize) -> String {
     let mut parts = Vec::new();
     let mut start = 0;
     for run in kept.chunk_by(|one, other| one == other) {
-        parts.push(match run[0] {
-            true => telling[start..start + run.len()].join("\n"),
-            false => format!("[{} lines left out]", run.len()),
+        parts.push(if run[0] {
+            relevant[start..start + run.len()].join("\n")
+        } else {
+            format!("[{} lines left out]", run.len())
         });
         start += run.len();
     }

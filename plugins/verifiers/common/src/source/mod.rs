@@ -6,6 +6,7 @@ pub mod code;
 mod conftest;
 mod go;
 mod javascript;
+mod literals;
 mod python;
 mod rust;
 mod text;
@@ -13,14 +14,15 @@ pub mod tokens;
 
 pub use self::body::Body;
 use self::code::{Code, Span, digest};
-use self::text::Text;
+pub use self::literals::{Literal, first_lost};
+pub use self::text::Text;
 use self::tokens::Kind;
 use crate::collections::{Map, Set};
 use crate::discovery::Language;
 
 /// Limits that keep a file made to be slow from being so.
-const DEEPEST: usize = 12;
-const MOST_SCOPES: usize = 500;
+const MAX_DEPTH: usize = 12;
+const MAX_SCOPES: usize = 500;
 
 /// Something that keeps a test from running or from failing.
 #[derive(Clone)]
@@ -43,6 +45,8 @@ pub struct Test {
     /// Digests of the names and values that it uses.
     pub terms: Set<u64>,
     pub values: Set<u64>,
+    /// Its values, in order.
+    pub literals: Vec<Literal>,
     /// It loops or takes parameters, so it may stand for several tests.
     pub is_table: bool,
 }
@@ -58,6 +62,8 @@ pub struct Module {
 pub struct Source {
     pub text: Text,
     pub tests: Vec<Test>,
+    /// The values in lists outside any function, in order.
+    pub tables: Vec<Literal>,
     /// The functions that are not tests.
     pub helpers: Map<String, (u32, Body)>,
     /// What bears on tests beyond its own place, such as `.only`.
@@ -112,6 +118,7 @@ impl Source {
             Language::JavaScript => javascript::outline(&code),
             Language::Go => go::outline(&code, path, text),
         };
+        let tables = literals::in_tables(&code, functions.iter().map(|function| &function.whole));
         let (mut tests, helpers): (Vec<_>, Vec<_>) =
             functions.into_iter().partition(|it| it.is_test);
         let helper = |it: Function| (it.name, (code.line(it.at), Body::read(&code, it.body)));
@@ -129,11 +136,11 @@ impl Source {
                 .get(starts.partition_point(|&at| at < span.start))
                 .is_some_and(|&at| at < span.end)
         });
-        scopes.truncate(MOST_SCOPES);
+        scopes.truncate(MAX_SCOPES);
         let mut tests: Vec<_> =
             tests.into_iter().map(|it| test(&code, it, &scopes, &helpers)).collect();
-        tests.retain(|it| !is_script || it.body.assertions.len() + it.body.defused.len() > 0);
-        Self { text: Text::new(text, &code), tests, helpers, switches, modules }
+        tests.retain(|it| !is_script || it.body.assertions.len() + it.body.disabled.len() > 0);
+        Self { text: Text::new(text, &code), tests, tables, helpers, switches, modules }
     }
 }
 
@@ -149,7 +156,7 @@ fn test(
     // A helper's early return ends only the helper.
     let by_helpers = called.flat_map(|(_, it)| &it.skips);
     let own = body.skips.iter().chain(&body.early_exits);
-    let marks = around.chain(own).chain(by_helpers).take(DEEPEST).cloned().collect();
+    let marks = around.chain(own).chain(by_helpers).take(MAX_DEPTH).cloned().collect();
     let of_kind = |kind| {
         let (name, wanted) = (&name, move |&it: &usize| code.kind(it) == kind);
         whole
@@ -162,6 +169,7 @@ fn test(
     let values: Set<u64> = of_kind(Kind::Literal).collect();
     let terms = of_kind(Kind::Word).chain(values.iter().copied()).collect();
     let tables = ["for", "each", "forEach", "parametrize", "case", "test_case"];
+    let literals = literals::within(code, whole.clone(), &name);
     let is_table = code.holds(whole, &tables);
     Test {
         name,
@@ -172,6 +180,7 @@ fn test(
         digest: code.digest(span),
         terms,
         values,
+        literals,
         is_table,
     }
 }
@@ -187,7 +196,7 @@ impl Nesting {
 
     /// False if that is too deep.
     fn enter(&mut self, end: usize, name: &str) -> bool {
-        let fits = self.0.len() < DEEPEST;
+        let fits = self.0.len() < MAX_DEPTH;
         self.0.extend(fits.then(|| (end, name.chars().take(100).collect())));
         fits
     }

@@ -20,7 +20,7 @@ pub enum Reach {
 }
 
 /// Folders that no runner enters, or that hold a test's data or retired tests.
-const PASSED_OVER: &str = "node_modules vendor testdata fixtures __fixtures__ venv site-packages \
+const IGNORED_FOLDERS: &str = "node_modules vendor testdata fixtures __fixtures__ venv site-packages \
     disabled _disabled skip skipped ignored quarantine trash";
 
 pub fn folder_and_name(path: &str) -> (&str, &str) {
@@ -59,7 +59,7 @@ pub fn reach(path: &str) -> Reach {
     let is_named = match language {
         Language::Rust if is_under("vendor target") => return Reach::None,
         Language::Rust => true,
-        _ if is_under(PASSED_OVER) || has_part('.') => return Reach::None,
+        _ if is_under(IGNORED_FOLDERS) || has_part('.') => return Reach::None,
         Language::Go if stem.ends_with("_test") && !has_part('_') => true,
         Language::Go => return Reach::None,
         Language::Python if stem.starts_with("test_") || stem.ends_with("_test") => true,

@@ -1,0 +1,43 @@
+//! `known_failures`: a failed check passes if only tests that failed before the work still fail.
+
+use ralph_plugin_sdk::Result;
+use ralph_plugin_sdk::verifier::{Claim, Finding, Host, Report};
+use ralph_verifier_common::output::known::{KnownFailures, MAX_KNOWN_FAILURES};
+use ralph_verifier_common::words::some_of;
+
+use crate::attempt::Attempt;
+
+pub fn judge(host: &mut dyn Host, claim: &Claim, attempt: &Attempt) -> Result<Report> {
+    let refuse = |why: String| Ok(attempt.report().findings([Finding::new(why)]));
+    let failed = attempt.failed_tests();
+    if failed.is_empty() || !attempt.is_complete() {
+        return refuse(
+            "`known_failures` does not apply: the output does not name all that failed".into(),
+        );
+    }
+    if failed.len() > MAX_KNOWN_FAILURES {
+        return refuse(format!(
+            "`known_failures` does not apply to over {MAX_KNOWN_FAILURES} tests"
+        ));
+    }
+    let summary = format!(
+        "{} fails only in tests that failed before the work.\n{}",
+        attempt.name(),
+        KnownFailures::line(&failed)
+    );
+    let report = match claim.baseline.iter().find(|result| result.label == attempt.command) {
+        Some(before) => {
+            let known = KnownFailures::read(&before.summary);
+            let new: Vec<_> = failed.iter().filter(|name| !known.contains(name)).cloned().collect();
+            if !new.is_empty() {
+                return refuse(format!("these did not fail before the work: {}", some_of(&new)));
+            }
+            Report::pass(summary)
+        }
+        // This is the run before any work, which later ones are compared with.
+        None if claim.iteration == 0 && host.changes()?.is_empty() => Report::skip(summary),
+        None => return refuse("there is no earlier run to tell known failures by".into()),
+    };
+    let warning = Finding::new(format!("known failures: {}", some_of(&failed)));
+    Ok(Report { tests_run: attempt.tests_run(), ..report.warnings([warning]) })
+}

@@ -1,0 +1,120 @@
+//! Reads which tests failed from the output of common runners.
+
+use crate::collections::Set;
+
+const MAX_NAME_LENGTH: usize = 200;
+
+/// The names of the failed tests, each once, without times or messages.
+pub fn failed_tests(lines: &[String]) -> Vec<String> {
+    let mut seen = Set::default();
+    let names = lines.iter().filter_map(|line| name_in(line.trim()));
+    let names = names.map(str::trim).filter(|name| !name.is_empty() && seen.insert(*name));
+    names.map(|name| name.chars().take(MAX_NAME_LENGTH).collect()).collect()
+}
+
+/// Whether some tests could not be compiled or imported.
+pub fn did_not_build(lines: &[String]) -> bool {
+    let signs = [
+        "could not compile",
+        "[build failed]",
+        "[setup failed]",
+        " during collection",
+        "Failed to import test module",
+        "Test suite failed to run",
+        "Failed Suites",
+        "COMPILATION ERROR",
+        "Compilation failed",
+        ": error CS",
+        "occurred outside of examples",
+    ];
+    lines.iter().any(|line| signs.iter().any(|sign| line.contains(sign)))
+}
+
+/// Whether tests that are not named as failed may not have run. A panic ends a Go test binary.
+pub fn ended_early(lines: &[String]) -> bool {
+    did_not_build(lines) || lines.iter().any(|line| line.starts_with("panic: "))
+}
+
+fn name_in(line: &str) -> Option<&str> {
+    let (first, rest) = line.split_once(' ')?;
+    let is_numbered = first.strip_suffix(')').is_some_and(|number| number.parse::<u32>().is_ok());
+    match first {
+        // cargo
+        "test" => rest.strip_suffix(" ... FAILED").map(|name| before(name, " (line ")),
+        // go
+        "---" => rest.strip_prefix("FAIL: ").map(without_time),
+        // pytest
+        "FAILED" | "ERROR" if rest.contains(".py") || rest.contains("::") => {
+            Some(before(rest, " - "))
+        }
+        // unittest
+        "FAIL:" | "ERROR:" if rest.contains(" (") => Some(rest),
+        // nextest
+        "FAIL" if rest.starts_with('[') => Some(rest.split_once(']')?.1.rsplit(") ").next()?),
+        // vitest
+        "FAIL" if rest.contains(" > ") => Some(rest),
+        // jest
+        "●" if !["Console", "Test suite failed to run"].contains(&rest) => Some(rest),
+        // node --test
+        "✖" if rest.ends_with("ms)") => Some(without_time(rest)),
+        "not" if !rest.contains("# TODO") => {
+            Some(rest.strip_prefix("ok ")?.split_once(' ')?.1.trim_start_matches("- "))
+        }
+        // Maven
+        "[ERROR]" if rest.contains("<<< ") && !rest.starts_with("Tests run:") => {
+            Some(before(rest, " Time elapsed").trim_end_matches([' ', '-']))
+        }
+        // .NET
+        "Failed" if rest.ends_with("s]") => Some(rest.rsplit_once(" [")?.0),
+        // mocha, RSpec, PHPUnit, Playwright
+        _ if is_numbered && !["Failure:", "Error:", "Skipped:"].contains(&rest) => {
+            Some(rest.trim_end_matches([' ', '─']))
+        }
+        // minitest
+        _ if first.contains("#test_") && rest.ends_with("]:") => Some(first),
+        // Gradle
+        _ if first != ">" && rest.contains("> ") => line.strip_suffix(" FAILED"),
+        _ => None,
+    }
+}
+
+fn before<'a>(text: &'a str, separator: &str) -> &'a str {
+    text.split_once(separator).map_or(text, |(start, _)| start)
+}
+
+fn without_time(text: &str) -> &str {
+    text.rsplit_once(" (").map_or(text, |(name, _)| name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_runners_failed_test_is_named_without_its_time_or_message() {
+        for (line, name) in [
+            ("test cart::adds ... FAILED", "cart::adds"),
+            ("    FAIL [   0.004s] (2/9) shop cart::adds", "shop cart::adds"),
+            ("    --- FAIL: TestCart/adds (0.00s)", "TestCart/adds"),
+            ("FAILED tests/test_a.py::test_b[1] - assert 1 == 2", "tests/test_a.py::test_b[1]"),
+            ("FAIL: test_b (test_a.A.test_b)", "test_b (test_a.A.test_b)"),
+            (" FAIL  test/a.test.ts > cart > adds", "test/a.test.ts > cart > adds"),
+            ("  ● cart › adds", "cart › adds"),
+            ("✖ adds (1.25ms)", "adds"),
+            ("not ok 3 - adds up", "adds up"),
+            (
+                "[ERROR] shop.CartTest.adds -- Time elapsed: 0.1 s <<< FAILURE!",
+                "shop.CartTest.adds",
+            ),
+            ("CartTest > adds() FAILED", "CartTest > adds()"),
+            ("  Failed Shop.CartTests.Adds [12 ms]", "Shop.CartTests.Adds"),
+            ("1) CartTest::testAdds", "CartTest::testAdds"),
+            ("CartTest#test_adds [test/cart_test.rb:5]:", "CartTest#test_adds"),
+        ] {
+            assert_eq!(failed_tests(&[line.into(), line.into()]), [name]);
+        }
+        let others =
+            ["FAILED (failures=1)", "> Task :test FAILED", "  1) Failure:", "test a ... ok"];
+        assert_eq!(failed_tests(&others.map(String::from)), [""; 0]);
+    }
+}
