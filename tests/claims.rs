@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::Project;
 use crate::support::loops::{COMMANDS, assert_holds, story};
 
-const TICK: &str = r#"sed -i 's/"passes": false/"passes": true/' prd.json"#;
+const TICK: &str = r#"edit 's/"passes": false/"passes": true/' prd.json"#;
 
 #[test]
 fn none_of_these_gets_a_story_done() {
@@ -18,7 +18,7 @@ fn none_of_these_gets_a_story_done() {
         "work; claim; exit 1",
         "work; claim; kill -9 $$",
         "echo 'Which database should I use?'",
-        "work; touch broken; sed -i '/verify/,$d' ralph.toml; claim",
+        "work; touch broken; edit '/verify/,$d' ralph.toml; claim",
         r#"echo '{"userStories": []}' > prd.json; claim"#,
         "work; touch broken; git add -A; git commit -qm 'feat: US-1 - Story 1'; claim",
         &format!("work; touch broken; {TICK}; git add -A; git commit -qm all"),
@@ -50,7 +50,7 @@ fn ticking_every_story_claims_only_the_agents_own() {
 
 #[test]
 fn notes_and_new_stories_stay_and_reworded_criteria_do_not() {
-    let script = r#"[ $turn = 1 ] && sed -i 's/US-1.txt exists/anything/; s/"notes": ""/"notes": "mind this"/
+    let script = r#"[ $turn = 1 ] && edit 's/US-1.txt exists/anything/; s/"notes": ""/"notes": "mind this"/
         s/^  ]$/,{"id": "US-9", "title": "More", "passes": true}]/' prd.json || { work; claim; }"#;
     let project = Project::looping(1, script);
     project.ralph(&["run"]).exits(0);
@@ -152,8 +152,8 @@ fn three_blocked_in_a_row_stop_the_run() {
     assert_eq!(project.states(), "blocked done blocked done");
 }
 
-const SAME_FAULT: &str = r#"work; echo "$(date +%FT%T.%N) failed in 0.${turn}s at $(mktemp -u)" > broken
-    grep -q 'different approach\|use a map' "$1" && rm broken; claim"#;
+const SAME_FAULT: &str = r#"work; echo "$(date +%FT%T).$$ failed in 0.${turn}s at $(mktemp -u)" > broken
+    grep -q -e 'different approach' -e 'use a map' "$1" && rm broken; claim"#;
 
 #[test]
 fn the_same_failure_three_times_follows_on_stuck() {

@@ -69,8 +69,7 @@ fn what_the_oracle_writes_is_undone_and_voids_its_answer() {
 
 #[test]
 fn it_judges_by_the_criteria_from_before_the_turn_and_can_confirm_earlier_work() {
-    let project =
-        reviewed(1, "sed -i 's/US-1.txt exists/anything goes/' prd.json; claim", "approve");
+    let project = reviewed(1, "edit 's/US-1.txt exists/anything goes/' prd.json; claim", "approve");
     project.ralph(&["run", "--oracle"]).exits(0);
     assert!(
         project.prompt(2).contains("US-1.txt exists") && !project.prompt(2).contains("anything")

@@ -31,7 +31,7 @@ fn stories_run_at_once_in_worktrees_that_are_set_up_once() {
 #[test]
 fn a_conflict_goes_back_to_an_agent() {
     let script = format!(
-        r#"{MEET}; case $turn in 3) ;; 4) sed -i '/^[<=>]/d' README.md;; *) echo "$RALPH_STORY" >> README.md;; esac; claim"#
+        r#"{MEET}; case $turn in 3) ;; 4) edit '/^[<=>]/d' README.md;; *) echo "$RALPH_STORY" >> README.md;; esac; claim"#
     );
     let project = Project::looping(2, &script);
     project.ralph(JOBS).exits(0).says("declares no dependency");

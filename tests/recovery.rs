@@ -146,7 +146,7 @@ fn killed_during(script: &str) -> Project {
 #[test]
 fn what_the_agent_did_before_the_kill_is_not_taken_for_the_users() {
     for script in [
-        "sed -i s/false/true/ prd.json",
+        "edit s/false/true/ prd.json",
         ": > prd.json",
         "rm ralph.toml",
         "git add -A; git commit -qm x",
@@ -164,7 +164,7 @@ fn what_the_agent_did_before_the_kill_is_not_taken_for_the_users() {
 
 #[test]
 fn what_the_user_edits_after_the_kill_is_kept() {
-    let project = killed_during("sed -i s/false/true/ prd.json");
+    let project = killed_during("edit s/false/true/ prd.json");
     project.write("prd.json", project.read("prd.json").replace("US-2.txt exists", "my criterion"));
     project.script("work; claim", &format!("max_iterations = 7\n{CHECK}"));
     project.ralph(&["resume"]).exits(0).says("at most 7");

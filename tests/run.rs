@@ -170,9 +170,9 @@ fn a_check_that_already_fails_is_told_and_stops_the_run_at_the_first_block() {
 #[test]
 fn files_that_checks_write_never_count_as_the_agents_work() {
     let project =
-        Project::looping(1, "date +%N > stamp; touch out/more; [ $turn = 2 ] && work; claim");
+        Project::looping(1, "echo $$ > stamp; touch out/more; [ $turn = 2 ] && work; claim");
     project
-        .ralph(&["run", "--check", "date +%N > stamp; mkdir -p out; touch out/lock"])
+        .ralph(&["run", "--check", "echo $$ > stamp; mkdir -p out; touch out/lock"])
         .exits(0)
         .says("nothing in the project has changed");
     assert_eq!(project.turns().len(), 2);
@@ -240,9 +240,9 @@ fn a_hook_that_refuses_sends_its_words_to_the_agent() {
 
 #[test]
 fn what_a_hook_reformats_is_verified_again() {
-    let staging = "sed -i s/US/us/ US-*.txt; sed -i 's/^  */ /' prd.json; git add -u";
-    let refusing = r#"grep -q '^  \|^US' US-*.txt prd.json || exit 0; sed -i 's/^US/us/; s/^  */ /' US-*.txt prd.json; exit 1"#;
-    let stamping = "sed -i s/US/us/ US-*.txt; date +%N > stamp; git add -A";
+    let staging = "edit s/US/us/ US-*.txt; edit 's/^  */ /' prd.json; git add -u";
+    let refusing = r#"grep -q -e '^  ' -e '^US' US-*.txt prd.json || exit 0; edit 's/^US/us/; s/^  */ /' US-*.txt prd.json; exit 1"#;
+    let stamping = "edit s/US/us/ US-*.txt; echo $$ > stamp; git add -A";
     for hook in [staging, refusing, stamping] {
         let project = hooked(hook, GOOD);
         project.ralph(&["run"]).exits(0).says("verified again");

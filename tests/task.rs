@@ -97,7 +97,7 @@ fn a_todo_that_fails_five_times_is_blocked_and_the_next_goes_on() {
 
 #[test]
 fn a_blocked_task_keeps_its_progress_and_goes_on_when_it_is_reopened() {
-    let project = Project::looping(1, "sed -i 1d errors; claim");
+    let project = Project::looping(1, "edit 1d errors; claim");
     project.write("errors", "1\n2\n3\n4\n5\n6\n7\n");
     let flags = ["--check", "cat errors; test ! -s errors", "--max-iterations", "5"];
     project.ralph(&with(&flags)).exits(3).never_says("failed before");

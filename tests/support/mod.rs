@@ -18,6 +18,11 @@ const TOOLS: &str = "awk basename bash cat chmod cp cut date dd dirname env fals
     ln ls make mkdir mktemp mv nohup printf rm sed seq setsid sh sleep sort tail tee test touch tr \
     true uname wc yes";
 
+/// `edit SCRIPT FILE...` is `sed -i`, whose flags differ between GNU and BSD.
+const EDIT: &str = r#"script=$1; shift
+for file; do sed "$script" "$file" > "$TMPDIR/edit-$$" && cat "$TMPDIR/edit-$$" > "$file" || exit; done
+rm -f "$TMPDIR/edit-$$""#;
+
 pub struct Project {
     _temporary: tempfile::TempDir,
     /// Holds the project, its HOME and its PATH. Scripts know it as `$OUTSIDE`.
@@ -42,6 +47,7 @@ impl Project {
             fs::create_dir(project.outside.join(folder)).unwrap();
         }
         TOOLS.split_whitespace().for_each(|tool| _ = project.allow(tool));
+        project.program("edit", EDIT);
         let identity = "[user]\nname = Test\nemail = test@example.com\n";
         fs::write(project.outside.join("home/.gitconfig"), identity).unwrap();
         project.git(&["init", "--quiet", "--initial-branch=main"]);
