@@ -4,6 +4,7 @@ mod agent;
 mod authoring;
 mod cli;
 mod config;
+mod debug_log;
 mod engine;
 mod error;
 mod files;
@@ -16,6 +17,7 @@ mod plan;
 mod plugin;
 mod process;
 mod prompts;
+mod secrets;
 mod setup;
 mod text;
 mod ui;
@@ -27,10 +29,10 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     process::serve_if_helper();
     plugin::serve_if_helper();
+    debug_log::init();
     let exit = cli::main().unwrap_or_else(|error| {
         ui::say::error(&error);
         error.exit
     });
-    process::dismiss_supervisors();
     ExitCode::from(exit as u8)
 }

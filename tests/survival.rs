@@ -6,9 +6,10 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::loops::{CHECK, COMMANDS, assert_holds};
-use crate::support::{Project, wait_until};
+use crate::support::{Project, Ran, wait_until};
 
 /// A server in a session of its own that keeps standard output open.
+#[cfg(target_os = "linux")]
 const SERVER: &str = r#"setsid sh -c 'echo $$ >> "$OUTSIDE/servers"; exec sleep 600' &
     until [ -s "$OUTSIDE/servers" ]; do sleep 0.01; done"#;
 
@@ -40,16 +41,50 @@ fn however_a_run_is_stopped_nothing_is_left_and_it_goes_on() {
     }
 }
 
-#[test]
-fn a_second_interrupt_kills_an_agent_that_ignores_the_first() {
-    let script = r#"trap 'touch "$OUTSIDE/asked"' INT TERM; echo $$ >> "$OUTSIDE/hanging"; while :; do sleep 0.05; done"#;
+/// Interrupts an agent that needs 2 s of its 3 s to clean up and never exits. True if it cleaned up.
+fn agent_cleans_up(interrupts: usize) -> bool {
+    let script = r#"trap 'touch "$OUTSIDE/asked"; sleep 2; touch "$OUTSIDE/clean"' TERM
+        echo $$ >> "$OUTSIDE/hanging"; while :; do sleep 0.05; done"#;
     let project = Project::looping(1, script);
+    // A wrapping shell would die at once, which shortens the 3 s.
+    let config = project.read("ralph.toml").replace("command = '", "command = 'exec ");
+    project.write("ralph.toml", config).commit("exec");
     let running = project.start_hanging(&["run"], 1);
-    running.signal(Signal::INT);
-    wait_until("the agent is asked to stop", || project.outside.join("asked").exists());
-    running.signal(Signal::INT);
+    for _ in 0..interrupts {
+        running.signal(Signal::INT);
+        wait_until("the agent is asked to stop", || project.outside.join("asked").exists());
+    }
     running.wait().exits(130).says("left       US-1");
     project.outlive("hanging");
+    project.outside.join("clean").exists()
+}
+
+#[test]
+fn a_second_interrupt_kills_an_agent_that_ignores_the_first() {
+    // A busy machine can spoil one try. A ralph that treats both cases alike fails every try.
+    assert!((0..5).any(|_| agent_cleans_up(1)), "one interrupt left no time to clean up");
+    assert!((0..5).any(|_| !agent_cleans_up(2)), "the second interrupt did not kill the agent");
+}
+
+#[test]
+fn the_debug_log_shows_each_process_on_standard_error_without_secrets() {
+    let run = |setting: &str| {
+        let project = Project::looping(1, "work; claim");
+        let mut run = project.ralph_command(&["run", "--json"]);
+        run.args(["--check", "test -n sk-very-secret-value"]);
+        run.env("MY_API_KEY", "sk-very-secret-value").env("RALPH_LOG", setting);
+        Ran::from(run.output().unwrap()).exits(0)
+    };
+    let ran = run("1");
+    assert_holds(&ran.stderr, &["the project: git ", "scripted", "test -n [masked]"]);
+    assert!(!ran.stderr.contains("very-secret"));
+    let lines = || ran.stderr.lines().filter_map(|line| line.split_once("ralph::process: "));
+    for (pid, _) in lines().filter_map(|(_, line)| line.split_once(" started in ")) {
+        let is_its_end = |line: &str| line.starts_with(&format!("{pid} ")) && !line.contains(": ");
+        assert!(lines().any(|(_, line)| is_its_end(line)), "{pid} never ended");
+    }
+    assert!(ran.stdout.lines().all(|line| line.starts_with('{')));
+    run("0").never_says("ralph::process");
 }
 
 #[test]
@@ -165,8 +200,7 @@ fn logs_are_private_and_neither_secrets_nor_escapes_get_through() {
     let script = r#"work; printf '\033]0;title\007\033[2J\377 key %s\n' "$MY_API_KEY"; claim"#;
     let project = Project::looping(1, script);
     let mut run = project.ralph_command(&["run", "--check", "echo $MY_API_KEY"]);
-    let ran =
-        crate::support::Ran::from(run.env("MY_API_KEY", "sk-very-secret-value").output().unwrap());
+    let ran = Ran::from(run.env("MY_API_KEY", "sk-very-secret-value").output().unwrap());
     ran.exits(0).never_says("\u{1b}").never_says("very-secret");
     let raw = project.ralph(&["logs", "--turn", "1"]).exits(0).says(" key ").never_says("\u{1b}");
     raw.never_says("very-secret");

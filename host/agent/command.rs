@@ -5,11 +5,11 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use super::scratch::Places;
-use super::secrets::Secrets;
 use super::{Agent, Turn};
 use crate::error::{Error, Exit, Result};
 use crate::plugin::contract::{Access, Command, ExitStatus, Request};
 use crate::process::{Ending, Spec};
+use crate::secrets::Secrets;
 use crate::text::shell_word;
 
 /// What the adapter made of a turn.

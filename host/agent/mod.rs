@@ -9,7 +9,6 @@ mod logs;
 mod reader;
 mod relay;
 mod scratch;
-mod secrets;
 mod turn;
 
 use std::ffi::OsString;
@@ -20,7 +19,6 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 
 pub use command::{exit_status, spec_for};
-pub use secrets::mask;
 
 use crate::plugin::Plugin;
 use crate::plugin::contract::{Access, Outcome, Session, Usage};

@@ -5,11 +5,11 @@ use std::path::Path;
 use super::lines::Lines;
 use super::logs::Log;
 use super::relay::{Relay, Tally};
-use super::secrets::{Masker, Secrets};
 use crate::error::{Error, Result};
 use crate::plugin::Parser;
 use crate::plugin::contract::{Channel, Conclusion, Event, Exit};
 use crate::process::{Flow, Source};
+use crate::secrets::{Masker, Secrets};
 
 pub struct Reader<'a> {
     stdout: Stream<'a>,

@@ -5,8 +5,8 @@
 
 use std::borrow::Cow;
 
-use super::secrets::{Masker, Secrets, into_text};
 use crate::plugin::contract::{Event, Usage};
+use crate::secrets::{Masker, Secrets, into_text};
 
 #[derive(Default)]
 pub struct Tally {

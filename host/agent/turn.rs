@@ -7,12 +7,12 @@ use super::logs::Log;
 use super::reader::Reader;
 use super::relay::Tally;
 use super::scratch::Scratch;
-use super::secrets::Secrets;
 use super::{Agent, Ended, Turn};
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::plugin::contract::{Conclusion, Event, Exit, Outcome};
 use crate::process::{self, Ending, Stop};
+use crate::secrets::Secrets;
 use crate::text::without_middle;
 
 /// How much is kept of an adapter's account of a failure.

@@ -174,7 +174,7 @@ impl Engine<'_> {
             }
             Committed::Refused(said) if left == tree && !restyled => Attempt::Refused(format!(
                 "a hook refused the commit: {}",
-                crate::agent::mask(&said)
+                crate::secrets::mask(&said)
             )),
             _ => Attempt::Changed(left),
         })

@@ -11,13 +11,13 @@ use super::site::{Checkout, Site};
 use super::{Engine, POLL};
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::files;
 use crate::git::{Head, Oid, Worktree};
 use crate::journal::event::{Base, Before, Event};
 use crate::journal::{Started, Store};
 use crate::process::{self, Spec, Stop};
 use crate::text::some_of;
 use crate::work::Item;
-use crate::{agent, files};
 
 /// A setup command that leaves more than this should have them ignored.
 const MOST_SETUP_FILES: usize = 100;
@@ -220,7 +220,11 @@ pub fn run_setup(command: &str, config: &Config, git: &Worktree, stop: &Stop) ->
         Ok(ran) if ran.ending.success() => return Ok(()),
         Ok(ran) => {
             let said = [ran.stdout, ran.stderr].concat();
-            format!("{}\n{}", ran.ending, agent::mask(String::from_utf8_lossy(&said).trim()))
+            format!(
+                "{}\n{}",
+                ran.ending,
+                crate::secrets::mask(String::from_utf8_lossy(&said).trim())
+            )
         }
         Err(error) => format!("cannot start: {error}"),
     };

@@ -74,6 +74,6 @@ fn perform(name: &str, spec: Spec, timeout: Duration, stop: &Stop) -> Result<Str
         return Ok(String::from_utf8_lossy(&ran.stdout).trim().to_owned());
     }
     let said =
-        without_middle(&crate::agent::mask(String::from_utf8_lossy(&ran.stderr).trim()), 2000);
+        without_middle(&crate::secrets::mask(String::from_utf8_lossy(&ran.stderr).trim()), 2000);
     Err(Error::new(format!("{name} {}\n{said}", ran.ending).trim_end()))
 }

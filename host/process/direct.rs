@@ -2,14 +2,17 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, PipeReader, PipeWriter};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
-use super::launch::{Launch, Leads, reap};
+use super::launch::{Detach, reap, spawn};
+use super::log;
 use super::pipes::{Pipes, Sink, Source, deadline, exclude_other_launches};
 use super::spec::{Captured, Ending, Spec};
 
@@ -17,11 +20,12 @@ use super::spec::{Captured, Ending, Spec};
 /// it gets SIGTERM if ralph dies.
 pub fn output(spec: &Spec) -> io::Result<Captured> {
     let (pipes, child) = {
-        let _alone = exclude_other_launches();
+        let _exclusive = exclude_other_launches();
         let (pipes, streams) = Pipes::open(spec.stdin.as_deref())?;
         (pipes, start(spec, streams, Signal::TERM)?)
     };
-    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    let mut stdout = Vec::new();
+    let mut stderr = Vec::new();
     let in_time = read_to_end(child, pipes, spec.timeout, &mut |source, bytes| match source {
         Source::Stdout => stdout.extend_from_slice(bytes),
         Source::Stderr | Source::Followed => stderr.extend_from_slice(bytes),
@@ -31,6 +35,7 @@ pub fn output(spec: &Spec) -> io::Result<Captured> {
     }
     let ending = reap(child)?;
     let ending = if in_time? { ending } else { Ending::TimedOut };
+    log::ended(child, ending);
     Ok(Captured { ending, stdout, stderr, truncated: false })
 }
 
@@ -52,80 +57,81 @@ fn read_to_end(
             Some(limit) if now >= limit => return Ok(false),
             None if pipes.are_closed() => break,
             Some(_) if pipes.are_closed() => thread::sleep(EXIT_CHECK),
-            _ => _ = pipes.turn([], Some(now + DAEMON_CHECK), sink)?,
+            _ => _ = pipes.pump([], Some(now + DAEMON_CHECK), sink)?,
         }
     }
     pipes.drain(sink).map(|()| true)
 }
 
 fn start(spec: &Spec, streams: [OwnedFd; 3], when_orphaned: Signal) -> io::Result<Pid> {
-    let launch = Launch {
-        executable: &spec.locate()?,
-        argv: [&spec.program].into_iter().chain(&spec.args).map(AsRef::as_ref).collect(),
-        environment: spec.environment(),
-        directory: &spec.directory,
-        descriptors: &streams.each_ref().map(AsFd::as_fd),
-        leads: Leads::Session,
-        when_orphaned: Some(when_orphaned),
-    };
-    launch.start()
+    spec.validate()?;
+    let [stdin, stdout, stderr] = streams;
+    let mut command = Command::new(spec.locate()?);
+    command.arg0(&spec.program).args(&spec.args).current_dir(spec.absolute_directory()?);
+    command.env_clear().envs(spec.environment());
+    command.stdin(stdin).stdout(stdout).stderr(stderr);
+    let child = spawn(command, Detach::Session, Some(when_orphaned))?;
+    log::started(child, spec);
+    Ok(child)
 }
 
 /// A child that answers requests for as long as this lives.
 pub struct Coprocess {
     pub input: PipeWriter,
     pub output: BufReader<PipeReader>,
-    keeper: Keeper,
+    parent: ParentThread,
 }
 
 impl Coprocess {
     /// Its standard error is discarded.
     pub fn start(spec: &Spec) -> io::Result<Self> {
-        let _alone = exclude_other_launches();
+        let _exclusive = exclude_other_launches();
         Self::launch(spec, File::options().write(true).open("/dev/null")?.into())
     }
 
     /// Also returns its standard error, which the caller must keep reading.
     pub fn start_with_stderr(spec: &Spec) -> io::Result<(Self, PipeReader)> {
-        let _alone = exclude_other_launches();
+        let _exclusive = exclude_other_launches();
         let (errors, stderr) = io::pipe()?;
         Ok((Self::launch(spec, stderr.into())?, errors))
     }
 
     fn launch(spec: &Spec, stderr: OwnedFd) -> io::Result<Self> {
-        let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
-        let keeper = Keeper::start(spec.clone(), [stdin.into(), stdout.into(), stderr])?;
-        Ok(Self { input, output: BufReader::new(output), keeper })
+        let (stdin, input) = io::pipe()?;
+        let (output, stdout) = io::pipe()?;
+        let parent = ParentThread::start(spec.clone(), [stdin.into(), stdout.into(), stderr])?;
+        Ok(Self { input, output: BufReader::new(output), parent })
     }
 
     /// Kills it unless it has already ended, and says how it ended.
     pub fn end(&mut self) -> Option<Ending> {
-        self.keeper.end()
+        self.parent.end()
     }
 }
 
 /// The thread that is a coprocess's parent. Linux signals an orphan when the *thread* that started
 /// it ends, and the caller's may end long before the coprocess should.
-struct Keeper {
+struct ParentThread {
     release: mpsc::Sender<()>,
     thread: Option<JoinHandle<Option<Ending>>>,
 }
 
-impl Keeper {
+impl ParentThread {
     fn start(spec: Spec, streams: [OwnedFd; 3]) -> io::Result<Self> {
-        let ((report, started), (release, released)) = (mpsc::channel(), mpsc::channel());
-        let keep = move || match start(&spec, streams, Signal::KILL) {
+        let (report, started) = mpsc::channel();
+        let (release, released) = mpsc::channel();
+        let own_child = move || match start(&spec, streams, Signal::KILL) {
             Err(error) => report.send(Err(error)).ok().and(None),
             Ok(child) => {
                 let _ = report.send(Ok(()));
                 let _ = released.recv();
                 let _ = kill_process_group(child, Signal::KILL);
-                reap(child).ok()
+                reap(child).ok().inspect(|&ending| log::ended(child, ending))
             }
         };
-        let thread = Some(thread::Builder::new().name("coprocess".into()).spawn(keep)?);
-        let keeper = Self { release, thread };
-        started.recv().map_err(io::Error::other)?.map(|()| keeper)
+        let thread = Some(thread::Builder::new().name("coprocess".into()).spawn(own_child)?);
+        let parent = Self { release, thread };
+        started.recv().map_err(io::Error::other)?.map(|()| parent)
     }
 
     fn end(&mut self) -> Option<Ending> {
@@ -134,7 +140,7 @@ impl Keeper {
     }
 }
 
-impl Drop for Keeper {
+impl Drop for ParentThread {
     fn drop(&mut self) {
         self.end();
     }

@@ -1,4 +1,4 @@
-//! Reading a file as it grows, for a command that tells of its trouble only in a log.
+//! Reading a file as it grows, for a command that reports its errors only in a log.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 const INTERVAL: Duration = Duration::from_millis(200);
 /// So that a flood cannot hold up the command's own output or its limits.
-const MOST_AT_ONCE: u64 = 1 << 20;
+const MAX_READ_BYTES: u64 = 1 << 20;
 
 pub struct Follower<'a> {
     path: &'a Path,
@@ -20,12 +20,12 @@ impl<'a> Follower<'a> {
         Self { path, position: 0, due_at: Instant::now() + INTERVAL }
     }
 
-    /// What was added since the last call. The file may come late, and may be begun anew.
+    /// What was added since the last call. The file may come late, and may be truncated.
     pub fn read(&mut self) -> Vec<u8> {
         self.due_at = Instant::now() + INTERVAL;
         let mut added = Vec::new();
         // Opening a named pipe would never end.
-        let Some(metadata) = self.path.metadata().ok().filter(|it| it.is_file()) else {
+        let Some(metadata) = self.path.metadata().ok().filter(|file| file.is_file()) else {
             return added;
         };
         if metadata.len() < self.position {
@@ -33,7 +33,7 @@ impl<'a> Follower<'a> {
         }
         let _ = File::open(self.path).and_then(|mut file| {
             file.seek(SeekFrom::Start(self.position))?;
-            file.take(MOST_AT_ONCE).read_to_end(&mut added)
+            file.take(MAX_READ_BYTES).read_to_end(&mut added)
         });
         self.position += added.len() as u64;
         added

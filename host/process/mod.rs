@@ -1,18 +1,18 @@
 //! The only place that starts, watches and stops processes.
 //!
 //! Agents and checks run under a supervisor, a second copy of this program that owns their whole
-//! tree of descendants and ends it even when ralph is killed. Trusted plumbing runs directly.
+//! tree of descendants and ends it even when ralph is killed. Trusted commands run directly.
 //! Either way a child gets a session of its own, so it has no terminal to take or to wait for.
 
 mod direct;
 mod excerpt;
 mod follow;
 mod launch;
+mod log;
 mod pipes;
 mod protocol;
 mod signals;
 mod spec;
-mod standby;
 mod stop;
 mod supervised;
 mod supervisor;
@@ -24,8 +24,7 @@ pub use excerpt::Excerpt;
 pub use pipes::Source;
 pub use signals::on_signal;
 pub use spec::{Captured, Ending, Spec, find_program, own_executable};
-pub use standby::{dismiss_supervisors, share_with_supervisors};
 pub use stop::Stop;
-pub use supervised::{Flow, capture, stream};
+pub use supervised::{Flow, capture, share_with_supervisors, stream};
 pub use supervisor::serve_if_helper;
 pub use tree::is_ancestor;

@@ -8,9 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
 
-/// The most that one read delivers. A child that fills the usual pipe gets one this large.
-const LARGEST_READ: usize = 256 << 10;
-const USUAL_PIPE: usize = 64 << 10;
+const READ_BYTES: usize = 64 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Source {
@@ -33,8 +31,8 @@ pub fn exclude_other_launches() -> Option<MutexGuard<'static, ()>> {
 /// Waits until a descriptor is ready, a signal comes or the deadline passes.
 pub fn wait_for(descriptors: &mut [PollFd], deadline: Option<Instant>) -> io::Result<()> {
     // Some systems refuse a wait of more than a few weeks.
-    const LONGEST: Duration = Duration::from_secs(3600);
-    let left = deadline.map(|at| at.saturating_duration_since(Instant::now()).min(LONGEST));
+    const MAX_WAIT: Duration = Duration::from_secs(3600);
+    let left = deadline.map(|at| at.saturating_duration_since(Instant::now()).min(MAX_WAIT));
     let left = left.and_then(|left| Timespec::try_from(left).ok());
     match poll(descriptors, left.as_ref()) {
         Ok(_) | Err(Errno::INTR) => Ok(()),
@@ -42,7 +40,7 @@ pub fn wait_for(descriptors: &mut [PollFd], deadline: Option<Instant>) -> io::Re
     }
 }
 
-/// The instant that comes `limit` after `start`. One too far off to count is none.
+/// The instant that comes `limit` after `start`. `None` if it is too far off to represent.
 pub fn deadline(start: Instant, limit: Option<Duration>) -> Option<Instant> {
     start.checked_add(limit?)
 }
@@ -66,25 +64,15 @@ impl<'a> Pipes<'a> {
                 (reader.into(), Some(writer))
             }
         };
-        let ((from_stdout, stdout), (from_stderr, stderr)) = (io::pipe()?, io::pipe()?);
+        let (from_stdout, stdout) = io::pipe()?;
+        let (from_stderr, stderr) = io::pipe()?;
         let pipes = Self {
             input: writer,
             unwritten: input.unwrap_or_default(),
             outputs: vec![(Source::Stdout, from_stdout), (Source::Stderr, from_stderr)],
-            buffer: Vec::new(),
+            buffer: vec![0; READ_BYTES],
         };
         Ok((pipes, [stdin, stdout.into(), stderr.into()]))
-    }
-
-    /// For pipes that were opened before their input was known.
-    pub fn feeding(self, input: Option<&[u8]>) -> Pipes<'_> {
-        let Self { input: writer, outputs, buffer, .. } = self;
-        Pipes {
-            input: writer.filter(|_| input.is_some()),
-            unwritten: input.unwrap_or_default(),
-            outputs,
-            buffer,
-        }
     }
 
     pub fn are_closed(&self) -> bool {
@@ -93,7 +81,7 @@ impl<'a> Pipes<'a> {
 
     /// Waits for anything to happen and moves the bytes that can be moved. Says which of `others`
     /// can be read.
-    pub fn turn<const N: usize>(
+    pub fn pump<const N: usize>(
         &mut self,
         others: [BorrowedFd; N],
         deadline: Option<Instant>,
@@ -108,7 +96,7 @@ impl<'a> Pipes<'a> {
         if !watched.is_empty() {
             wait_for(&mut watched, deadline)?;
         }
-        let ready: Vec<bool> = watched.iter().map(|it| !it.revents().is_empty()).collect();
+        let ready: Vec<bool> = watched.iter().map(|fd| !fd.revents().is_empty()).collect();
         for index in (0..self.outputs.len()).rev() {
             if ready[N + index] && self.read(index, sink)? == 0 {
                 self.outputs.remove(index);
@@ -144,14 +132,6 @@ impl<'a> Pipes<'a> {
     /// Only for a pipe that is known to be ready. Zero means that it is closed.
     fn read(&mut self, index: usize, sink: &mut Sink) -> io::Result<usize> {
         let (source, pipe) = &mut self.outputs[index];
-        let waiting = (ioctl_fionread(&*pipe)? as usize).clamp(1, LARGEST_READ);
-        if self.buffer.len() < waiting {
-            self.buffer = vec![0; waiting.next_power_of_two()];
-        }
-        if waiting == USUAL_PIPE {
-            #[cfg(target_os = "linux")]
-            let _ = rustix::pipe::fcntl_setpipe_size(&*pipe, LARGEST_READ);
-        }
         let length = pipe.read(&mut self.buffer)?;
         if length > 0 {
             sink(*source, &self.buffer[..length]);

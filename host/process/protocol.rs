@@ -5,7 +5,6 @@
 
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
-use std::os::fd::RawFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
@@ -14,18 +13,15 @@ use serde::{Deserialize, Serialize};
 
 use super::spec::Ending;
 
-/// A supervisor's whole command line. It names neither ralph nor the command, so that killing
-/// either of them by name leaves the supervisor to clean up.
-pub const COMMAND_LINE: [&str; 2] = ["tree-keeper", "--supervise-tree-1"];
-
-/// The supervisor's descriptors after the command's three: the socket, and a file to hold open.
-pub const SOCKET: RawFd = 3;
-pub const HELD_FILE: RawFd = 4;
+/// How a supervisor's command line starts. It names neither ralph nor the command, so that killing
+/// either of them by name leaves the supervisor to clean up. The numbers of its inherited
+/// descriptors follow: the socket, then any file that it is to hold open.
+pub const COMMAND_LINE: [&str; 2] = ["tree-keeper", "--supervise-tree-2"];
 
 /// How long a command has between SIGTERM and SIGKILL.
 pub const GRACE: Duration = Duration::from_secs(3);
 /// How long to go on killing what will not die, such as another user's process.
-pub const PERSISTENCE: Duration = Duration::from_secs(2);
+pub const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The command's streams are the supervisor's own.
 #[derive(Serialize, Deserialize)]
@@ -34,7 +30,6 @@ pub struct Job {
     pub argv: Vec<OsString>,
     pub environment: Vec<(OsString, OsString)>,
     pub directory: OsString,
-    pub has_input: bool,
     pub keep: Vec<(OsString, OsString)>,
     pub scratch: Option<OsString>,
 }

@@ -24,27 +24,26 @@ fn is_ignored(signal: i32) -> bool {
     }
 }
 
-/// Holds back this thread's signals until it is dropped.
-pub(super) struct Blocked(libc::sigset_t);
-
-impl Blocked {
-    pub fn all_except(exception: Option<i32>) -> Self {
-        let (mut all, mut before) = (MaybeUninit::zeroed(), MaybeUninit::zeroed());
-        // SAFETY: both sets are local, and zeroes are a valid set.
-        unsafe {
-            libc::sigfillset(all.as_mut_ptr());
-            if let Some(signal) = exception {
-                libc::sigdelset(all.as_mut_ptr(), signal);
-            }
-            libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-            Self(before.assume_init())
-        }
+/// Blocks every signal but SIGCHLD, so that only SIGKILL can end this thread's process.
+pub(super) fn block_all_but_sigchld() {
+    let mut set = MaybeUninit::zeroed();
+    // SAFETY: the set is local, and zeroes are a valid set.
+    unsafe {
+        libc::sigfillset(set.as_mut_ptr());
+        libc::sigdelset(set.as_mut_ptr(), libc::SIGCHLD);
+        libc::pthread_sigmask(libc::SIG_SETMASK, set.as_ptr(), ptr::null_mut());
     }
 }
 
-impl Drop for Blocked {
-    fn drop(&mut self) {
-        // SAFETY: the set is the one that `pthread_sigmask` gave.
-        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, ptr::null_mut()) };
+/// For a new child, which would otherwise inherit the signals that we block or ignore, and could
+/// not be asked to stop. It is async-signal-safe.
+pub(super) fn restore_defaults() {
+    let mut set = MaybeUninit::zeroed();
+    // SAFETY: the default actions run no code of ours, and the set is local.
+    unsafe {
+        libc::signal(SIGINT, libc::SIG_DFL);
+        libc::signal(SIGTERM, libc::SIG_DFL);
+        libc::sigemptyset(set.as_mut_ptr());
+        libc::sigprocmask(libc::SIG_SETMASK, set.as_ptr(), ptr::null_mut());
     }
 }

@@ -24,7 +24,7 @@ pub struct Spec {
     pub timeout: Option<Duration>,
     /// How long it may go without any output.
     pub idle_timeout: Option<Duration>,
-    /// A file whose growth is output too, but no sign of life for `idle_timeout`.
+    /// A file whose growth is output too, but does not reset `idle_timeout`.
     pub follow: Option<PathBuf>,
     /// If ralph has died, the supervisor copies each first path to the second once the tree is
     /// gone, which tells the command's edits from later ones. A missing file is copied as empty.
@@ -79,10 +79,34 @@ impl Spec {
         })
     }
 
+    /// The program's name and its arguments.
+    pub(super) fn argv(&self) -> impl Iterator<Item = &OsString> {
+        [&self.program].into_iter().chain(&self.args)
+    }
+
+    /// Finds what would keep it from starting, where the system's own error would not say why.
+    pub(super) fn validate(&self) -> io::Result<()> {
+        if let Err(error) = self.absolute_directory()?.join(".").metadata() {
+            let directory = self.directory.display();
+            return Err(io::Error::other(format!("cannot enter {directory}: {error}")));
+        }
+        let variables = self.env.iter().flat_map(|(name, value)| [name].into_iter().chain(value));
+        if self.argv().chain(variables).any(|text| text.as_bytes().contains(&0)) {
+            let cause = "an argument or a variable holds a NUL character";
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
+        }
+        Ok(())
+    }
+
+    /// An empty `directory` means the current one.
+    pub(super) fn absolute_directory(&self) -> io::Result<PathBuf> {
+        std::path::absolute(Path::new(".").join(&self.directory))
+    }
+
     /// The whole environment that the command gets.
     pub(super) fn environment(&self) -> BTreeMap<OsString, OsString> {
         let mut environment: BTreeMap<_, _> = env::vars_os().collect();
-        // Some programs believe this variable rather than ask where they are.
+        // Some programs read this variable instead of asking for their directory.
         if self.directory.is_absolute() {
             environment.insert("PWD".into(), self.directory.clone().into());
         }
@@ -130,7 +154,7 @@ pub enum Ending {
     Signalled(i32),
     TimedOut,
     Idle,
-    /// It had said all it had to say, and did not exit.
+    /// Its output was complete, but it did not exit.
     Lingered,
     /// Whoever read its output gave up on it, perhaps before it started.
     Abandoned,

@@ -10,7 +10,7 @@ use std::time::Duration;
 const GENTLY: u8 = 1;
 const AT_ONCE: u8 = 2;
 
-/// A switch that ends commands and cuts sleeps short. Clones are the same switch.
+/// A token that ends commands and cuts sleeps short. Clones share its state.
 #[derive(Clone, Default)]
 pub struct Stop {
     urgency: Arc<AtomicU8>,
@@ -18,10 +18,10 @@ pub struct Stop {
     waiters: Arc<Waiters>,
 }
 
-/// Shared by a whole family of switches: all are woken, and each looks at its own switch.
+/// Shared by a token and its children: all are woken, and each checks its own state.
 #[derive(Default)]
 struct Waiters {
-    alarms: Mutex<Vec<Weak<UnixStream>>>,
+    wakers: Mutex<Vec<Weak<UnixStream>>>,
     sleepers: Condvar,
 }
 
@@ -40,7 +40,7 @@ impl Stop {
         self.urgency() >= GENTLY
     }
 
-    /// A switch that stops when this one does, and can also be stopped alone.
+    /// A token that stops when this one does, and can also be stopped alone.
     pub fn child(&self) -> Self {
         let parent = Some(Arc::new(self.clone()));
         Self { urgency: Arc::default(), parent, waiters: Arc::clone(&self.waiters) }
@@ -49,7 +49,7 @@ impl Stop {
     /// False if the sleep was cut short.
     pub fn sleep(&self, duration: Duration) -> bool {
         let sleepers = &self.waiters.sleepers;
-        drop(sleepers.wait_timeout_while(self.alarms(), duration, |_| !self.is_requested()));
+        drop(sleepers.wait_timeout_while(self.wakers(), duration, |_| !self.is_requested()));
         !self.is_requested()
     }
 
@@ -57,15 +57,15 @@ impl Stop {
         self.urgency() == AT_ONCE
     }
 
-    pub(super) fn alarm(&self) -> io::Result<Alarm> {
-        let (ear, bell) = UnixStream::pair()?;
-        ear.set_nonblocking(true)?;
-        bell.set_nonblocking(true)?;
-        let bell = Arc::new(bell);
-        let mut alarms = self.alarms();
-        alarms.retain(|bell| bell.strong_count() > 0);
-        alarms.push(Arc::downgrade(&bell));
-        Ok(Alarm { ear, _bell: bell })
+    pub(super) fn waker(&self) -> io::Result<Waker> {
+        let (reader, writer) = UnixStream::pair()?;
+        reader.set_nonblocking(true)?;
+        writer.set_nonblocking(true)?;
+        let writer = Arc::new(writer);
+        let mut wakers = self.wakers();
+        wakers.retain(|writer| writer.strong_count() > 0);
+        wakers.push(Arc::downgrade(&writer));
+        Ok(Waker { reader, _writer: writer })
     }
 
     fn urgency(&self) -> u8 {
@@ -75,33 +75,33 @@ impl Stop {
 
     fn raise(&self, urgency: u8) {
         self.urgency.fetch_max(urgency, Ordering::SeqCst);
-        for bell in self.alarms().iter().filter_map(Weak::upgrade) {
-            // A full socket is ringing already.
-            let _ = (&*bell).write(&[0]);
+        for writer in self.wakers().iter().filter_map(Weak::upgrade) {
+            // If the socket is full, its reader will wake anyway.
+            let _ = (&*writer).write(&[0]);
         }
         self.waiters.sleepers.notify_all();
     }
 
-    fn alarms(&self) -> MutexGuard<'_, Vec<Weak<UnixStream>>> {
-        self.waiters.alarms.lock().unwrap_or_else(PoisonError::into_inner)
+    fn wakers(&self) -> MutexGuard<'_, Vec<Weak<UnixStream>>> {
+        self.waiters.wakers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// A descriptor that becomes readable when its switch may have changed.
-pub(super) struct Alarm {
-    ear: UnixStream,
-    _bell: Arc<UnixStream>,
+/// A descriptor that becomes readable when its token may have changed.
+pub(super) struct Waker {
+    reader: UnixStream,
+    _writer: Arc<UnixStream>,
 }
 
-impl Alarm {
-    pub fn silence(&self) {
-        let _ = (&self.ear).read(&mut [0; 64]);
+impl Waker {
+    pub fn reset(&self) {
+        let _ = (&self.reader).read(&mut [0; 64]);
     }
 }
 
-impl AsFd for Alarm {
+impl AsFd for Waker {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.ear.as_fd()
+        self.reader.as_fd()
     }
 }
 
@@ -122,14 +122,14 @@ mod tests {
     }
 
     #[test]
-    fn a_request_wakes_sleepers_and_rings_alarms() {
+    fn a_request_wakes_sleepers_and_wakers() {
         let parent = Stop::default();
         let child = parent.child();
         assert!(child.sleep(Duration::from_millis(1)));
-        let alarm = child.alarm().unwrap();
+        let waker = child.waker().unwrap();
         let sleeper = std::thread::spawn(move || child.sleep(Duration::MAX));
         parent.request();
         assert!(!sleeper.join().unwrap());
-        assert_eq!((&alarm.ear).read(&mut [0; 2]).unwrap(), 1);
+        assert_eq!((&waker.reader).read(&mut [0; 2]).unwrap(), 1);
     }
 }

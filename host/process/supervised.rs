@@ -1,26 +1,38 @@
 //! Running a command under a supervisor: ralph's side.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::excerpt::Excerpt;
 use super::follow::Follower;
-use super::launch::reap;
+use super::launch::{Detach, reap, spawn};
+use super::log;
 use super::pipes::{Pipes, Source, deadline, exclude_other_launches};
-use super::protocol::{self, GRACE, Job, Order, PERSISTENCE, Report};
-use super::spec::{Captured, Ending, Spec};
-use super::standby::Standby;
-use super::stop::{Alarm, Stop};
-use super::tree::Tree;
+use super::protocol::{self, COMMAND_LINE, GRACE, Job, KILL_TIMEOUT, Order, Report};
+use super::spec::{Captured, Ending, Spec, own_executable};
+use super::stop::{Stop, Waker};
+use super::tree::{self, Tree};
 
 /// How long a command may take to exit after `Flow::Finished`.
 const LINGER: Duration = Duration::from_secs(3);
+
+static SHARED_FILE: Mutex<Option<File>> = Mutex::new(None);
+
+/// Every later supervisor holds `file` open, and so its lock, until its tree is gone.
+pub fn share_with_supervisors(file: File) {
+    *SHARED_FILE.lock().unwrap() = Some(file);
+}
 
 /// What the reader of a command's output makes of it so far.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,7 +47,8 @@ pub enum Flow {
 /// Runs a command, and keeps the start and the end of each stream, `limit_bytes` together.
 pub fn capture(spec: &Spec, stop: &Stop, limit_bytes: usize) -> io::Result<Captured> {
     let excerpt = || Excerpt::new(limit_bytes / 3, limit_bytes - limit_bytes / 3);
-    let (mut stdout, mut stderr) = (excerpt(), excerpt());
+    let mut stdout = excerpt();
+    let mut stderr = excerpt();
     let ending = stream(spec, stop, &mut |source, bytes| {
         match source {
             Source::Stdout => stdout.push(bytes),
@@ -62,40 +75,45 @@ pub fn stream(
     if stop.is_requested() {
         return Ok(Ending::Stopped);
     }
-    let (mut supervisor, mut pipes, alarm) = Supervisor::start(spec, stop)?;
-    let mut watch = Watch::new(spec, Instant::now());
+    let (mut supervisor, mut pipes, waker) = Supervisor::start(spec, stop)?;
+    let mut deadlines = Deadlines::new(spec, Instant::now());
     let mut follower = spec.follow.as_deref().map(Follower::new);
     let mut cause = None;
     loop {
-        // Taken before reading, so that our own slowness is never held against the command.
+        // Taken before reading, so that our own slowness never makes the command time out.
         let now = Instant::now();
         let wake = match supervisor.give_up_at {
             Some(at) => Some(at),
             None if stop.is_requested() => Some(now),
-            None => watch.next_limit().map(|(at, _)| at),
+            None => deadlines.next_limit().map(|(at, _)| at),
         };
-        let wake = wake.into_iter().chain(follower.as_ref().map(|it| it.due_at)).min();
-        let others = [supervisor.socket.as_fd(), alarm.as_fd()];
-        let [reported, alarmed] = pipes.turn(others, wake, &mut |source, bytes| {
+        let wake = wake.into_iter().chain(follower.as_ref().map(|follower| follower.due_at)).min();
+        let others = [supervisor.socket.as_fd(), waker.as_fd()];
+        let [reported, woken] = pipes.pump(others, wake, &mut |source, bytes| {
             let flow = on_output(source, bytes);
-            watch.heard(flow, Instant::now());
+            deadlines.on_output(flow, Instant::now());
         })?;
-        if let Some(follower) = follower.as_mut().filter(|it| reported || now >= it.due_at) {
-            watch.dismiss(on_output(Source::Followed, &follower.read()), now);
+        if let Some(follower) = follower.as_mut().filter(|file| reported || now >= file.due_at) {
+            deadlines.on_flow(on_output(Source::Followed, &follower.read()), now);
         }
         if reported || supervisor.give_up_at.is_some_and(|at| now >= at) {
             let report = supervisor.finish(reported)?;
             pipes.drain(&mut |source, bytes| _ = on_output(source, bytes))?;
-            return match report {
-                Report::Ended(Ending::Stopped) => Ok(cause.unwrap_or(Ending::Stopped)),
-                Report::Ended(ending) => Ok(ending),
-                Report::NotStarted(errno) => Err(io::Error::from_raw_os_error(errno)),
+            let ending = match report {
+                Report::Ended(Ending::Stopped) => cause.unwrap_or(Ending::Stopped),
+                Report::Ended(ending) => ending,
+                Report::NotStarted(errno) => {
+                    log::ended(supervisor.pid, Ending::Abandoned);
+                    return Err(io::Error::from_raw_os_error(errno));
+                }
             };
+            log::ended(supervisor.pid, ending);
+            return Ok(ending);
         }
-        if alarmed {
-            alarm.silence();
+        if woken {
+            waker.reset();
         }
-        let reached = watch.next_limit().filter(|&(at, _)| now >= at).map(|(_, ending)| ending);
+        let reached = deadlines.next_limit().filter(|&(at, _)| now >= at).map(|(_, ending)| ending);
         cause = cause.or(stop.is_requested().then_some(Ending::Stopped)).or(reached);
         if cause.is_some() {
             supervisor.order(if stop.is_killed() { Order::Kill } else { Order::Terminate });
@@ -104,49 +122,49 @@ pub fn stream(
 }
 
 /// The time limits of one command.
-struct Watch {
+struct Deadlines {
     idle_timeout: Option<Duration>,
     timed_out_at: Option<Instant>,
     idle_at: Option<Instant>,
-    /// Takes the place of both limits once the reader has had enough.
-    dismissal: Option<(Instant, Ending)>,
+    /// Takes the place of both limits once the reader needs no more output.
+    cutoff: Option<(Instant, Ending)>,
 }
 
-impl Watch {
+impl Deadlines {
     fn new(spec: &Spec, now: Instant) -> Self {
         Self {
             idle_timeout: spec.idle_timeout,
             timed_out_at: deadline(now, spec.timeout),
             idle_at: deadline(now, spec.idle_timeout),
-            dismissal: None,
+            cutoff: None,
         }
     }
 
-    fn heard(&mut self, flow: Flow, now: Instant) {
+    fn on_output(&mut self, flow: Flow, now: Instant) {
         self.idle_at = deadline(now, self.idle_timeout);
-        self.dismiss(flow, now);
+        self.on_flow(flow, now);
     }
 
-    fn dismiss(&mut self, flow: Flow, now: Instant) {
-        let dismissal = match flow {
+    fn on_flow(&mut self, flow: Flow, now: Instant) {
+        let cutoff = match flow {
             Flow::Continue => None,
             Flow::Finished => Some((now + LINGER, Ending::Lingered)),
             Flow::Abandon => Some((now, Ending::Abandoned)),
         };
-        self.dismissal = self.dismissal.into_iter().chain(dismissal).min_by_key(|&(at, _)| at);
+        self.cutoff = self.cutoff.into_iter().chain(cutoff).min_by_key(|&(at, _)| at);
     }
 
     fn next_limit(&self) -> Option<(Instant, Ending)> {
         let timeout = self.timed_out_at.map(|at| (at, Ending::TimedOut));
         let idle = self.idle_at.map(|at| (at, Ending::Idle));
-        self.dismissal.or(timeout.into_iter().chain(idle).min_by_key(|&(at, _)| at))
+        self.cutoff.or(timeout.into_iter().chain(idle).min_by_key(|&(at, _)| at))
     }
 }
 
 /// A running supervisor. Dropping it kills its tree.
 struct Supervisor {
-    /// `None` once it is reaped.
-    pid: Option<Pid>,
+    pid: Pid,
+    is_reaped: bool,
     label: String,
     socket: UnixStream,
     ordered: Option<Order>,
@@ -155,53 +173,65 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    fn start<'a>(spec: &'a Spec, stop: &Stop) -> io::Result<(Self, Pipes<'a>, Alarm)> {
+    fn start<'a>(spec: &'a Spec, stop: &Stop) -> io::Result<(Self, Pipes<'a>, Waker)> {
         // The supervisor does not work in our directory.
         let absolute = |path: &PathBuf| std::path::absolute(path).map(OsString::from);
         let keep = spec.keep.iter().map(|(from, to)| Ok((absolute(from)?, absolute(to)?)));
-        // Joined to ".", an empty path means here.
-        let directory = Path::new(".").join(&spec.directory);
-        if let Err(error) = directory.join(".").metadata() {
-            return Err(io::Error::other(format!(
-                "cannot enter {}: {error}",
-                spec.directory.display()
-            )));
-        }
+        spec.validate()?;
         let job = Job {
             executable: spec.locate()?.into(),
-            argv: [&spec.program].into_iter().chain(&spec.args).cloned().collect(),
+            argv: spec.argv().cloned().collect(),
             environment: spec.environment().into_iter().collect(),
-            directory: absolute(&directory)?,
-            has_input: spec.stdin.is_some(),
+            directory: spec.absolute_directory()?.into(),
             keep: keep.collect::<io::Result<_>>()?,
             scratch: spec.scratch.as_ref().map(absolute).transpose()?,
         };
-        let alarm = {
-            let _alone = exclude_other_launches();
-            stop.alarm()?
-        };
-        let Standby { pid, label, socket, pipes } = Standby::take()?;
-        let supervisor = Self { pid: Some(pid), label, socket, ordered: None, give_up_at: None };
+        let exclusive = exclude_other_launches();
+        let waker = stop.waker()?;
+        let (pipes, streams) = Pipes::open(spec.stdin.as_deref())?;
+        let supervisor = Self::launch(streams)?;
+        drop(exclusive);
+        log::started(supervisor.pid, spec);
         protocol::send(&supervisor.socket, &job)?;
-        Standby::replenish();
-        Ok((supervisor, pipes.feeding(spec.stdin.as_deref()), alarm))
+        Ok((supervisor, pipes, waker))
+    }
+
+    fn launch([stdin, stdout, stderr]: [OwnedFd; 3]) -> io::Result<Self> {
+        let label = tree::new_label();
+        let (socket, their_socket) = UnixStream::pair()?;
+        let mut inherited = vec![OwnedFd::from(their_socket)];
+        if let Some(file) = &*SHARED_FILE.lock().unwrap() {
+            inherited.push(file.try_clone()?.into());
+        }
+        let [name, flag] = COMMAND_LINE;
+        let mut command = Command::new(own_executable()?);
+        command.arg0(name).arg(flag).args(inherited.iter().map(|fd| fd.as_raw_fd().to_string()));
+        command.env(tree::LABEL_VARIABLE, &label).current_dir("/");
+        command.stdin(stdin).stdout(stdout).stderr(stderr);
+        let keep_open =
+            move || inherited.iter().try_for_each(|fd| Ok(fcntl_setfd(fd, FdFlags::empty())?));
+        // SAFETY: `fcntl` is async-signal-safe, and nothing is allocated.
+        unsafe { command.pre_exec(keep_open) };
+        let pid = spawn(command, Detach::Session, None)?;
+        Ok(Self { pid, is_reaped: false, label, socket, ordered: None, give_up_at: None })
     }
 
     fn order(&mut self, order: Order) {
         if self.ordered < Some(order) {
             self.ordered = Some(order);
             let grace = if order == Order::Kill { Duration::ZERO } else { GRACE };
-            self.give_up_at = Some(Instant::now() + grace + PERSISTENCE);
+            self.give_up_at = Some(Instant::now() + grace + KILL_TIMEOUT);
             // If it is dead, the socket will say so.
             let _ = protocol::send(&self.socket, &order);
         }
     }
 
-    /// Takes its report, if it has `spoken` and made one. Otherwise does its work for it.
-    fn finish(&mut self, spoken: bool) -> io::Result<Report> {
-        let Some(pid) = self.pid.take() else { return Ok(Report::Ended(Ending::Stopped)) };
-        if spoken && let Ok(report) = protocol::receive(&self.socket) {
-            return Standby::retire(pid).map(|()| report);
+    /// Takes its report, if it has made one. Otherwise kills it and its tree. Call it only once.
+    fn finish(&mut self, is_readable: bool) -> io::Result<Report> {
+        self.is_reaped = true;
+        let pid = self.pid;
+        if is_readable && let Ok(report) = protocol::receive(&self.socket) {
+            return reap(pid).map(|_| report);
         }
         // Until it is reaped, no other process can have its id, nor a session of that id.
         Tree::by_traces(pid, &self.label).kill();
@@ -213,7 +243,10 @@ impl Supervisor {
 
 impl Drop for Supervisor {
     fn drop(&mut self) {
-        let _ = self.finish(false);
+        if !self.is_reaped {
+            let _ = self.finish(false);
+            log::ended(self.pid, Ending::Abandoned);
+        }
     }
 }
 
@@ -227,20 +260,20 @@ mod tests {
         let at = |seconds| start + Duration::from_secs(seconds);
         let idle_timeout = Some(Duration::from_secs(10));
         let spec = Spec { idle_timeout, ..Spec::default() }.timeout(Duration::from_secs(60));
-        let mut watch = Watch::new(&spec, start);
-        assert_eq!(watch.next_limit(), Some((at(10), Ending::Idle)));
-        watch.heard(Flow::Continue, at(9));
-        assert_eq!(watch.next_limit(), Some((at(19), Ending::Idle)));
-        watch.heard(Flow::Continue, at(55));
-        assert_eq!(watch.next_limit(), Some((at(60), Ending::TimedOut)));
-        watch.heard(Flow::Finished, at(59));
-        watch.heard(Flow::Finished, at(60));
-        assert_eq!(watch.next_limit(), Some((at(59) + LINGER, Ending::Lingered)));
+        let mut deadlines = Deadlines::new(&spec, start);
+        assert_eq!(deadlines.next_limit(), Some((at(10), Ending::Idle)));
+        deadlines.on_output(Flow::Continue, at(9));
+        assert_eq!(deadlines.next_limit(), Some((at(19), Ending::Idle)));
+        deadlines.on_output(Flow::Continue, at(55));
+        assert_eq!(deadlines.next_limit(), Some((at(60), Ending::TimedOut)));
+        deadlines.on_output(Flow::Finished, at(59));
+        deadlines.on_output(Flow::Finished, at(60));
+        assert_eq!(deadlines.next_limit(), Some((at(59) + LINGER, Ending::Lingered)));
     }
 
     #[test]
-    fn a_limit_too_long_to_count_is_no_limit() {
+    fn a_limit_too_long_to_represent_is_no_limit() {
         let spec = Spec::default().timeout(Duration::MAX);
-        assert_eq!(Watch::new(&spec, Instant::now()).next_limit(), None);
+        assert_eq!(Deadlines::new(&spec, Instant::now()).next_limit(), None);
     }
 }

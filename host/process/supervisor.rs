@@ -4,9 +4,11 @@
 //! subreaper: an orphan in its tree becomes its child, so having no child means that nothing is left.
 
 use std::io::{self, Read};
-use std::os::fd::{BorrowedFd, FromRawFd};
+use std::os::fd::{BorrowedFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
@@ -14,17 +16,15 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Pid, Signal, WaitOptions, getpid, wait};
 
-use super::launch::{Launch, Leads};
+use super::launch::{Detach, spawn};
 use super::pipes::wait_for;
-use super::protocol::{
-    self, COMMAND_LINE, GRACE, HELD_FILE, Job, Order, PERSISTENCE, Report, SOCKET,
-};
-use super::signals::Blocked;
+use super::protocol::{self, COMMAND_LINE, GRACE, Job, KILL_TIMEOUT, Order, Report};
+use super::signals;
 use super::spec::Ending;
 use super::tree::{LABEL_VARIABLE, Tree};
 use crate::files;
 
-/// The grace of what is left when the command has ended by itself.
+/// How long leftover processes get between SIGTERM and SIGKILL when the command exits by itself.
 const LEFTOVER_GRACE: Duration = Duration::from_millis(200);
 /// The same when it was told to end. It may be a wrapper, with the real program still cleaning up.
 const WRAPPED_GRACE: Duration = Duration::from_secs(1);
@@ -34,32 +34,35 @@ pub fn serve_if_helper() {
     // SAFETY: the default action runs no code of ours. Were the signal ignored by whoever started
     // us, no child's exit status could be had.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
-    if env::args_os().eq(COMMAND_LINE) {
-        std::process::exit(serve().map_or(1, |()| 0));
+    let mut args = env::args_os();
+    if args.by_ref().take(COMMAND_LINE.len()).eq(COMMAND_LINE) {
+        let inherited: Vec<RawFd> = args.filter_map(|arg| arg.to_str()?.parse().ok()).collect();
+        std::process::exit(serve(&inherited).map_or(1, |()| 0));
     }
 }
 
-fn serve() -> io::Result<()> {
-    let _deaf = Blocked::all_except(Some(libc::SIGCHLD));
-    for number in [SOCKET, HELD_FILE] {
-        // SAFETY: ralph opened both for us, and nothing else in this process uses them.
+fn serve(inherited: &[RawFd]) -> io::Result<()> {
+    signals::block_all_but_sigchld();
+    for &number in inherited {
+        // SAFETY: ralph opened it for us, and nothing else in this process uses it.
         fcntl_setfd(unsafe { BorrowedFd::borrow_raw(number) }, FdFlags::CLOEXEC)?;
     }
+    let &socket = inherited.first().ok_or(io::ErrorKind::InvalidInput)?;
     // SAFETY: as above.
-    let socket = unsafe { UnixStream::from_raw_fd(SOCKET) };
+    let socket = unsafe { UnixStream::from_raw_fd(socket) };
     let job: Job = protocol::receive(&socket)?;
     let report = match Supervision::start(&job, &socket) {
-        Ok(supervision) => Report::Ended(supervision.see_out()),
+        Ok(supervision) => Report::Ended(supervision.run_to_end()),
         Err(error) => Report::NotStarted(error.raw_os_error().unwrap_or(libc::EINVAL)),
     };
     if protocol::send(&socket, &report).is_err() {
-        stand_in_for_ralph(&job);
+        clean_up_after_ralph(&job);
     }
     Ok(())
 }
 
-/// Nobody is left to hear of a failure here.
-fn stand_in_for_ralph(job: &Job) {
+/// ralph is dead, so failures here cannot be reported.
+fn clean_up_after_ralph(job: &Job) {
     for (from, to) in &job.keep {
         // Reading a named pipe would never end.
         let contents = if Path::new(from).is_file() { fs::read(from).ok() } else { None };
@@ -86,35 +89,26 @@ impl<'a> Supervision<'a> {
         } else {
             Tree::by_traces(getpid(), &env::var(LABEL_VARIABLE).unwrap_or_default())
         };
-        let (deaths, bell) = UnixStream::pair()?;
+        let (deaths, on_sigchld) = UnixStream::pair()?;
         deaths.set_nonblocking(true)?;
-        signal_hook::low_level::pipe::register(libc::SIGCHLD, bell)?;
-        if !job.has_input {
-            // Some programs wait for a prompt whenever their input is a pipe.
-            rustix::stdio::dup2_stdin(fs::File::open("/dev/null")?)?;
-        }
+        signal_hook::low_level::pipe::register(libc::SIGCHLD, on_sigchld)?;
+        let (name, args) = job.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let label = env::var_os(LABEL_VARIABLE).map(|label| (LABEL_VARIABLE.into(), label));
-        let launch = Launch {
-            executable: Path::new(&job.executable),
-            argv: job.argv.iter().map(AsRef::as_ref).collect(),
-            environment: job.environment.iter().cloned().chain(label).collect(),
-            directory: Path::new(&job.directory),
-            descriptors: &[],
-            leads: Leads::Group,
-            when_orphaned: Some(Signal::KILL),
-        };
-        let command = launch.start()?;
+        let mut command = Command::new(&job.executable);
+        command.arg0(name).args(args).current_dir(&job.directory);
+        command.env_clear().envs(job.environment.iter().cloned().chain(label));
+        let command = spawn(command, Detach::Group, Some(Signal::KILL))?;
         Ok(Self { socket, deaths, command, tree, has_children: true, ending: None, order: None })
     }
 
-    fn see_out(mut self) -> Ending {
+    fn run_to_end(mut self) -> Ending {
         while self.ending.is_none() && self.order.is_none() {
             self.wait(None);
         }
         let by_itself = self.ending;
         self.terminate(if by_itself.is_some() { LEFTOVER_GRACE } else { GRACE });
         let killing = Instant::now();
-        while self.anything_remains() && killing.elapsed() < PERSISTENCE {
+        while self.anything_remains() && killing.elapsed() < KILL_TIMEOUT {
             self.tree.kill();
             self.reap();
         }
@@ -124,15 +118,16 @@ impl<'a> Supervision<'a> {
     /// Sends SIGTERM and waits for the tree to go, unless the order is to kill.
     fn terminate(&mut self, grace: Duration) {
         // No signal tells of the death of a descendant that is not a child.
-        const LOOK_AGAIN: Duration = Duration::from_millis(20);
-        let is_worth_waiting = |it: &Self| it.order != Some(Order::Kill) && it.anything_remains();
+        const POLL_INTERVAL: Duration = Duration::from_millis(20);
+        let is_worth_waiting =
+            |this: &Self| this.order != Some(Order::Kill) && this.anything_remains();
         if !is_worth_waiting(self) {
             return;
         }
         self.tree.terminate();
         let mut deadline = Instant::now() + grace;
         while is_worth_waiting(self) && Instant::now() < deadline {
-            self.wait(Some(deadline.min(Instant::now() + LOOK_AGAIN)));
+            self.wait(Some(deadline.min(Instant::now() + POLL_INTERVAL)));
             if self.ending.is_some() {
                 deadline = deadline.min(Instant::now() + WRAPPED_GRACE);
             }
@@ -140,12 +135,12 @@ impl<'a> Supervision<'a> {
     }
 
     fn anything_remains(&self) -> bool {
-        self.has_children || self.tree.has_strays()
+        self.has_children || self.tree.has_orphans()
     }
 
     /// Waits for an order, a child's death or the deadline.
     fn wait(&mut self, deadline: Option<Instant>) {
-        let mut watched = [self.socket, &self.deaths].map(|it| PollFd::new(it, PollFlags::IN));
+        let mut watched = [self.socket, &self.deaths].map(|fd| PollFd::new(fd, PollFlags::IN));
         if wait_for(&mut watched, deadline).is_err() {
             self.order = Some(Order::Kill);
         } else if !watched[0].revents().is_empty() {

@@ -6,7 +6,7 @@ use std::{iter, thread};
 
 use rustix::process::{Pid, Signal, getpid};
 
-use super::protocol::PERSISTENCE;
+use super::protocol::KILL_TIMEOUT;
 use super::table::{self, Process};
 
 /// Names the tree in the environment of all its members.
@@ -23,9 +23,9 @@ pub fn new_label() -> String {
 }
 
 pub fn is_ancestor(pid: u32) -> bool {
-    const DEEPEST: usize = 4096;
+    const MAX_DEPTH: usize = 4096;
     let parent = |&child: &Pid| table::find(child)?.parent;
-    let mut ancestors = iter::successors(parent(&getpid()), parent).take(DEEPEST);
+    let mut ancestors = iter::successors(parent(&getpid()), parent).take(MAX_DEPTH);
     ancestors.any(|ancestor| u32::try_from(ancestor.as_raw_pid()) == Ok(pid))
 }
 
@@ -49,7 +49,7 @@ impl Tree {
     }
 
     /// Whether a member lives that the supervisor may not know of.
-    pub fn has_strays(&self) -> bool {
+    pub fn has_orphans(&self) -> bool {
         self.trace.is_some() && self.members().iter().any(|member| !member.is_dead)
     }
 
@@ -57,13 +57,13 @@ impl Tree {
         self.members().iter().for_each(ask_to_end);
     }
 
-    /// Returns when all are dead, or have long refused to die.
+    /// Returns when all are dead, or after `KILL_TIMEOUT`.
     pub fn kill(&self) {
         let started = Instant::now();
         let mut asked = Vec::new();
         let mut quiet_rounds = 0;
         // A list is no snapshot: a process can fork and exit while it is being read.
-        while quiet_rounds < 2 && started.elapsed() < PERSISTENCE {
+        while quiet_rounds < 2 && started.elapsed() < KILL_TIMEOUT {
             let members = self.members();
             for member in &members {
                 if !member.is_git || started.elapsed() > GIT_GRACE {
@@ -96,12 +96,12 @@ impl Tree {
 
 fn ask_to_end(process: &Process) {
     table::signal(process, Signal::TERM);
-    // A suspended process would not hear.
+    // A suspended process would not act on it.
     table::signal(process, Signal::CONT);
 }
 
-/// The descendants of `root`, and the traced with theirs. Parents come before their children, so
-/// that no script lives to see its command die and start the next.
+/// The descendants of `root`, and the traced processes with theirs. Parents come before their
+/// children, so that a script is killed before it can start its next command.
 fn select(mut all: Vec<Process>, root: Pid, is_traced: impl Fn(&Process) -> bool) -> Vec<Process> {
     let born = all.iter().find(|process| process.pid == root).map_or(0, |root| root.started);
     all.retain(|process| process.pid != root && process.started >= born);
@@ -111,7 +111,7 @@ fn select(mut all: Vec<Process>, root: Pid, is_traced: impl Fn(&Process) -> bool
     let mut next = 0;
     while let Some(&Process { pid, started, .. }) = members.get(next) {
         // One that is older than its parent had another parent with the same id.
-        let is_child = |it: &mut Process| it.parent == Some(pid) && it.started >= started;
+        let is_child = |other: &mut Process| other.parent == Some(pid) && other.started >= started;
         members.extend(all.extract_if(.., is_child));
         next += 1;
     }
@@ -133,7 +133,8 @@ mod tests {
             is_git: false,
         };
         let all = rows.iter().map(process).collect();
-        let members = select(all, Pid::from_raw(10).unwrap(), |it| it.pid.as_raw_pid() == traced);
+        let members =
+            select(all, Pid::from_raw(10).unwrap(), |process| process.pid.as_raw_pid() == traced);
         members.iter().map(|member| member.pid.as_raw_pid()).collect()
     }
 

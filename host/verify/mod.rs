@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub use self::workspace::Workspace;
-use crate::agent::{self, Agent, mask};
+use crate::agent::{self, Agent};
 use crate::config::{self, Verifier};
 use crate::error::{Exit, Result};
 use crate::journal::Recorder;
@@ -17,6 +17,7 @@ use crate::plugin::contract::{
 };
 use crate::plugin::{Plugins, Services};
 use crate::process::{self, Stop};
+use crate::secrets::mask;
 use crate::text::without_middle;
 use crate::work::Goal;
 

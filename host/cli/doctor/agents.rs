@@ -6,11 +6,12 @@ use std::time::Duration;
 use rayon::prelude::*;
 
 use super::finding::{Finding, Status, version_in};
-use crate::agent::{Agent, mask};
+use crate::agent::Agent;
 use crate::config::Config;
 use crate::plugin::Plugins;
 use crate::plugin::contract::{Access, AgentInfo};
 use crate::process::{self, Spec, Stop};
+use crate::secrets::mask;
 use crate::text::one_line;
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(30);

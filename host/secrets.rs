@@ -10,8 +10,8 @@ use memchr::memchr_iter;
 use memchr::memmem::Finder;
 
 const MASK: &[u8] = b"[masked]";
-/// A shorter value would be found in innocent text.
-const SHORTEST: usize = 8;
+/// A shorter value would be found in ordinary text.
+const MIN_LENGTH: usize = 8;
 
 /// A name is a secret's if one of its words ends in one of these,
 const ENDINGS: &str = "KEY KEYS TOKEN SECRET SECRETS PASSWORD PASSWD PASSPHRASE CREDENTIAL \
@@ -72,7 +72,8 @@ impl Secrets {
             return (bytes[..end].into(), end);
         }
         found.sort_unstable_by_key(|range| (range.start, Reverse(range.end)));
-        let (mut masked, mut done) = (Vec::with_capacity(end), 0);
+        let mut masked = Vec::with_capacity(end);
+        let mut done = 0;
         for range in found {
             if range.start >= done {
                 masked.extend_from_slice(&bytes[done..range.start]);
@@ -84,7 +85,7 @@ impl Secrets {
         (masked.into(), done.max(end))
     }
 
-    /// Where the longest end of `bytes` begins that more of them could make a secret.
+    /// Where the tail of `bytes` begins that could be the start of a secret.
     fn undecided_from(&self, bytes: &[u8]) -> usize {
         let starts = self.0.iter().map(Finder::needle).filter_map(|secret| {
             let from = bytes.len().saturating_sub(secret.len() - 1);
@@ -114,7 +115,7 @@ impl<'a> Masker<'a> {
         self.pass(&joined).into_owned().into()
     }
 
-    /// Gives up what was held back.
+    /// Returns what was held back.
     pub fn flush(&mut self) -> Vec<u8> {
         let held = std::mem::take(&mut self.held);
         self.secrets.hide(&held, held.len()).0.into_owned()
@@ -142,14 +143,14 @@ fn secret_parts<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     let is_placeholder = |part: &str| {
         name.contains(&part.to_ascii_uppercase()) || part.eq_ignore_ascii_case("password")
     };
-    parts.filter(|part| part.len() >= SHORTEST && !is_placeholder(part)).collect()
+    parts.filter(|part| part.len() >= MIN_LENGTH && !is_placeholder(part)).collect()
 }
 
 fn is_secret_name(name: &str) -> bool {
     let words: Vec<&str> = name.split(|c: char| !c.is_ascii_alphabetic()).collect();
     let ends_in = |list: &str| list.split(' ').any(|word| words.last() == Some(&word));
-    let is_telling = |word: &&str| ENDINGS.split(' ').any(|ending| word.ends_with(ending));
-    (words.iter().any(is_telling) && !ends_in(DESCRIPTIONS))
+    let is_secret_word = |word: &&str| ENDINGS.split(' ').any(|ending| word.ends_with(ending));
+    (words.iter().any(is_secret_word) && !ends_in(DESCRIPTIONS))
         || (ends_in(LAST_WORDS) && name != "PWD")
 }
 
@@ -219,7 +220,8 @@ mod tests {
         for size in 1..=stream.len() {
             let mut masker = Masker::new(&secrets);
             let pieces = stream.as_bytes().chunks(size);
-            let mut passed: Vec<u8> = pieces.flat_map(|it| masker.push(it).into_owned()).collect();
+            let mut passed: Vec<u8> =
+                pieces.flat_map(|piece| masker.push(piece).into_owned()).collect();
             passed.extend(masker.flush());
             assert_eq!(into_text(passed), masked, "in pieces of {size}");
         }
