@@ -1,23 +1,18 @@
 //! Shaping text that came from an agent or a user.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use anstream::adapter::strip_str;
 use unicode_width::UnicodeWidthChar;
 
-/// Text that cannot steer a terminal: no escape sequence, control or direction override is left,
-/// except newlines and tabs.
+/// Text that is safe to print: no escape sequence, control or direction override is left, except
+/// newlines and tabs.
 pub fn printable(text: &str) -> String {
-    static SEQUENCE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\x1b(\[[0-?]*[ -/]*[@-~]|[\]P^_][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])")
-            .expect("the pattern is valid")
-    });
-    let stripped = if text.contains('\x1b') { SEQUENCE.replace_all(text, "") } else { text.into() };
-    let steers = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t')
+    let is_unsafe = |c: char| {
+        (c.is_control() && c != '\t')
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
-    stripped.chars().filter(|&c| !steers(c)).collect()
+    // Line by line, so that a sequence that is never closed cannot hide all that follows it.
+    let clean = |line| strip_str(line).flat_map(str::chars).filter(|&c| !is_unsafe(c)).collect();
+    text.split('\n').map(clean).collect::<Vec<String>>().join("\n")
 }
 
 /// Printable text on one line of at most `columns` columns.
@@ -55,9 +50,9 @@ pub fn count(number: usize, one: &str, many: &str) -> String {
 
 /// The first few names, and how many more there are.
 pub fn some_of<S: AsRef<str>>(names: &[S]) -> String {
-    const MOST: usize = 10;
-    let shown: Vec<&str> = names.iter().take(MOST).map(AsRef::as_ref).collect();
-    match names.len().saturating_sub(MOST) {
+    const MAX_SHOWN: usize = 10;
+    let shown: Vec<&str> = names.iter().take(MAX_SHOWN).map(AsRef::as_ref).collect();
+    match names.len().saturating_sub(MAX_SHOWN) {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
@@ -93,6 +88,11 @@ mod tests {
         let hostile =
             "a\x1b[2J\x1b]0;title\x07b\x1b]52;c;eA==\x1b\\c\r\x08\u{9b}d\u{202e}\n\te\x1b";
         assert_eq!(printable(hostile), "abcd\n\te");
+    }
+
+    #[test]
+    fn an_unclosed_sequence_hides_only_the_rest_of_its_line() {
+        assert_eq!(printable("a\x1b]0;title\n優先\x1b[1m度\x1b\nb"), "a\n優先度\nb");
     }
 
     #[test]

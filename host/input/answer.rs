@@ -34,7 +34,8 @@ pub fn last_json(message: &str) -> Result<Value> {
 
 /// The outermost things that begin like an object, whole or broken.
 fn objects(message: &str) -> Vec<Range<usize>> {
-    let (mut found, mut offset) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut offset = 0;
     while let Some(start) = message[offset..].find('{').map(|at| offset + at) {
         offset = start + 1;
         if message[offset..].trim_start().starts_with(['"', '/', '}']) {
@@ -48,7 +49,8 @@ fn objects(message: &str) -> Vec<Range<usize>> {
 /// Up to the closing brace or, for a broken object, to where something else clearly begins.
 fn length(text: &str) -> usize {
     let mut scanner = Scanner::new(text, &ScannerOptions::default());
-    let (mut depth, mut reached) = (0_usize, 0);
+    let mut depth = 0_usize;
+    let mut reached = 0;
     while let Ok(Some(token)) = scanner.scan() {
         reached = scanner.token_end();
         match token {
@@ -58,9 +60,9 @@ fn length(text: &str) -> usize {
             _ => {}
         }
     }
-    let begins_anew = |&at: &usize| text[at + 1..].starts_with(['`', '~', '{']);
+    let starts_new_block = |&at: &usize| text[at + 1..].starts_with(['`', '~', '{']);
     let mut line_ends = text[reached..].match_indices('\n').map(|(at, _)| reached + at);
-    line_ends.find(begins_anew).unwrap_or(text.len())
+    line_ends.find(starts_new_block).unwrap_or(text.len())
 }
 
 #[cfg(test)]

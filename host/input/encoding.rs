@@ -1,5 +1,7 @@
 //! Bytes to text and back, with nothing lost on the way.
 
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+
 use super::{check_size, line_at};
 use crate::error::{Error, Result};
 
@@ -13,14 +15,6 @@ pub enum Encoding {
 }
 
 impl Encoding {
-    fn of(bytes: &[u8]) -> Self {
-        match bytes {
-            [0xff, 0xfe, ..] | [1..0x80, 0, ..] => Self::Utf16Little,
-            [0xfe, 0xff, ..] | [0, 1..0x80, ..] => Self::Utf16Big,
-            _ => Self::Utf8,
-        }
-    }
-
     pub fn encode(self, text: String) -> Vec<u8> {
         match self {
             Self::Utf8 => text.into_bytes(),
@@ -31,35 +25,31 @@ impl Encoding {
 }
 
 /// Text that `Encoding::encode` turns back into the same bytes: the mark and line ends stay.
+/// It is UTF-8 unless a byte-order mark says otherwise.
 pub fn decode_exactly(bytes: Vec<u8>, origin: &str) -> Result<(String, Encoding)> {
     check_size(bytes.len(), origin)?;
-    let encoding = Encoding::of(&bytes);
-    let decoded = match encoding {
-        Encoding::Utf8 => String::from_utf8(bytes)
-            .map_err(|error| line_at(error.as_bytes(), error.utf8_error().valid_up_to())),
-        Encoding::Utf16Little => utf16(&bytes, u16::from_le_bytes),
-        Encoding::Utf16Big => utf16(&bytes, u16::from_be_bytes),
-    };
-    let text = decoded.map_err(|line| {
-        Error::new(format!("{origin}:{line}: the text is not valid UTF-8 or UTF-16"))
-            .hint("save the file as UTF-8: another encoding cannot be told for certain")
-    })?;
-    if let Some(offset) = memchr::memchr(0, text.as_bytes()) {
+    let charset = encoding_rs::Encoding::for_bom(&bytes).map_or(UTF_8, |(charset, _)| charset);
+    let (text, is_malformed) = charset.decode_without_bom_handling(&bytes);
+    let refusal = |offset, cause: &str| {
         let line = line_at(text.as_bytes(), offset);
-        return Err(Error::new(format!("{origin}:{line}: a NUL byte: this is binary or UTF-32"))
-            .hint("give a text file, saved as UTF-8"));
+        Error::new(format!("{origin}:{line}: {cause}")).hint("save it as a text file in UTF-8")
+    };
+    if let Some(offset) = text.find('\0') {
+        let cause = "a NUL byte: this is UTF-16 without a byte-order mark, UTF-32, or not text";
+        return Err(refusal(offset, cause));
     }
-    Ok((text, encoding))
-}
-
-/// The text, or the number of the line that is not valid.
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, usize> {
-    let (pairs, odd) = bytes.as_chunks();
-    let mut text = String::with_capacity(pairs.len());
-    for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(decoded.map_err(|_| line_at(text.as_bytes(), text.len()))?);
+    if is_malformed {
+        let offset = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+        return Err(refusal(offset, &format!("the text is not valid {}", charset.name())));
     }
-    if odd.is_empty() { Ok(text) } else { Err(line_at(text.as_bytes(), text.len())) }
+    let encoding = if charset == UTF_16LE {
+        Encoding::Utf16Little
+    } else if charset == UTF_16BE {
+        Encoding::Utf16Big
+    } else {
+        Encoding::Utf8
+    };
+    Ok((text.into_owned(), encoding))
 }
 
 #[cfg(test)]
@@ -67,11 +57,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_encoding_is_recognised_with_and_without_its_mark() {
+    fn text_comes_back_with_its_mark_and_its_encoding() {
         for encoding in [Encoding::Utf8, Encoding::Utf16Little, Encoding::Utf16Big] {
-            for text in ["{\"優先\": \"🙂\"}\r\n", "\u{feff}優先\n", "#優先"] {
-                let decoded = decode_exactly(encoding.encode(text.into()), "f").unwrap();
-                assert_eq!(decoded, (text.to_owned(), encoding));
+            let text = "\u{feff}{\"優先\": \"🙂\u{fffd}\"}\r\n";
+            let decoded = decode_exactly(encoding.encode(text.into()), "f").unwrap();
+            assert_eq!(decoded, (text.to_owned(), encoding));
+        }
+        assert_eq!(decode_exactly("優先".into(), "f").unwrap(), ("優先".into(), Encoding::Utf8));
+    }
+
+    #[test]
+    fn utf16_without_a_mark_is_refused_by_name() {
+        for encoding in [Encoding::Utf16Little, Encoding::Utf16Big] {
+            for text in ["{}", "優先\n"] {
+                let error = decode_exactly(encoding.encode(text.into()), "f").unwrap_err();
+                assert!(error.message.contains("UTF-16 without a byte-order mark"), "{error}");
             }
         }
     }

@@ -10,9 +10,10 @@ use crate::error::{Error, Result};
 pub fn named_file(given: &str) -> Option<&Path> {
     let path = Path::new(given.strip_prefix('@').unwrap_or(given));
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    let is_document = ["md", "markdown", "txt", "html"].iter().any(|it| extension == *it);
-    let looks_so = (given.starts_with('@') || is_document) && !given.contains(char::is_whitespace);
-    (looks_so || path.is_file()).then_some(path)
+    let is_document = ["md", "markdown", "txt", "html"].iter().any(|known| extension == *known);
+    let looks_like_file =
+        (given.starts_with('@') || is_document) && !given.contains(char::is_whitespace);
+    (looks_like_file || path.is_file()).then_some(path)
 }
 
 /// The `what` that was given as words, as a file, as `@file` or on standard input.

@@ -6,6 +6,7 @@ use jsonc_parser::ast::Value as Node;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::errors::ParseErrorKind;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
+use pulldown_cmark::{Event, Parser, Tag};
 use serde_json::{Map, Value};
 
 use super::encoding::BYTE_ORDER_MARK;
@@ -13,7 +14,7 @@ use super::{check_size, line_at};
 use crate::error::{Error, Result};
 
 /// How deep lists and objects may be nested.
-pub const MOST_DEPTH: usize = 64;
+pub const MAX_DEPTH: usize = 64;
 
 const DIALECT: ParseOptions = ParseOptions {
     allow_comments: true,
@@ -57,7 +58,7 @@ impl<'a> Tree<'a> {
         let root = parsed.value.ok_or_else(|| {
             Error::new(format!("{origin} is empty")).hint("it should hold a JSON object or list")
         })?;
-        match too_deep(&root, MOST_DEPTH) {
+        match too_deep(&root, MAX_DEPTH) {
             Some(at) => {
                 Err(syntax_error(text, start + at, &ParseErrorKind::NestingDepthExceeded, origin))
             }
@@ -74,7 +75,7 @@ impl<'a> Tree<'a> {
         error_at(self.text, self.span(node).start, message, self.origin)
     }
 
-    /// The error for a key whose meaning cannot be told.
+    /// The error for a key that has two different values.
     pub fn repeated_key(&self, node: &impl Ranged, key: &str) -> Error {
         self.error(node, &format!("`{key}` is given twice, with different values"))
             .hint("remove the one that is wrong")
@@ -90,7 +91,8 @@ impl<'a> Tree<'a> {
             Node::Object(object) => {
                 let mut map = Map::new();
                 for property in &object.properties {
-                    let (key, value) = (property.name.as_str(), self.value_of(&property.value)?);
+                    let key = property.name.as_str();
+                    let value = self.value_of(&property.value)?;
                     if map.insert(key.to_owned(), value).is_some_and(|first| first != map[key]) {
                         return Err(self.repeated_key(property, key));
                     }
@@ -119,23 +121,15 @@ fn unfenced(text: &str, origin: &str) -> Result<Range<usize>> {
     if begins_json(&text[whole.clone()]) {
         return Ok(whole);
     }
-    let (mut blocks, mut open, mut offset) = (Vec::new(), None, whole.start);
-    for line in text[whole.clone()].split_inclusive('\n') {
-        let fence = line.trim_start();
-        if fence.starts_with("```") || fence.starts_with("~~~") {
-            let after = fence.trim_start_matches(['`', '~', ' ']);
-            let after = after.trim_start_matches(|c: char| c.is_ascii_alphanumeric());
-            let body = if begins_json(after) { after.len() } else { 0 };
-            match open.take() {
-                Some(start) => blocks.push(start..offset),
-                None => open = Some(offset + line.len() - body),
-            }
-        }
-        offset += line.len();
-    }
-    // The last fence may be missing, or on the same line as the JSON.
-    blocks.extend(open.map(|at| at..at + text[at..].trim_end().trim_end_matches(['`', '~']).len()));
-    blocks.retain(|block| begins_json(&text[block.clone()]));
+    let code = Parser::new(&text[whole.clone()])
+        .into_offset_iter()
+        .filter(|(event, _)| matches!(event, Event::Start(Tag::CodeBlock(_)) | Event::Code(_)));
+    let blocks: Vec<_> = code
+        .filter_map(|(_, code)| {
+            inside_fence(text, whole.start + code.start..whole.start + code.end)
+        })
+        .filter(|block| begins_json(&text[block.clone()]))
+        .collect();
     match blocks.as_slice() {
         [] => Ok(whole),
         [block] => Ok(block.clone()),
@@ -144,10 +138,22 @@ fn unfenced(text: &str, origin: &str) -> Result<Range<usize>> {
     }
 }
 
+/// The range of `code` without its fences and language, which may be on the same line as the JSON.
+fn inside_fence(text: &str, code: Range<usize>) -> Option<Range<usize>> {
+    let fenced = text[code.clone()].trim_start();
+    let rest = fenced.strip_prefix("```").or(fenced.strip_prefix("~~~"))?;
+    let rest = rest.trim_start_matches(['`', '~', ' ']);
+    let rest = rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric());
+    let (first_line, below) = rest.split_once('\n').unwrap_or((rest, ""));
+    let body = if first_line.trim_start().starts_with(['{', '[', '/']) { rest } else { below };
+    let start = code.end - body.len();
+    Some(start..start + body.trim_end().trim_end_matches(['`', '~']).len())
+}
+
 fn syntax_error(text: &str, offset: usize, kind: &ParseErrorKind, origin: &str) -> Error {
     use ParseErrorKind::*;
     if matches!(kind, NestingDepthExceeded) {
-        let message = format!("the JSON is nested deeper than the limit of {MOST_DEPTH} levels");
+        let message = format!("the JSON is nested deeper than the limit of {MAX_DEPTH} levels");
         return error_at(text, offset, &message, origin).hint("flatten it");
     }
     let rest = &text[text.floor_char_boundary(offset)..];
@@ -172,7 +178,8 @@ fn syntax_error(text: &str, offset: usize, kind: &ParseErrorKind, origin: &str) 
 fn error_at(text: &str, offset: usize, message: &str, origin: &str) -> Error {
     let before = &text[..text.floor_char_boundary(offset)];
     let on_line = before.chars().rev().take_while(|&c| c != '\n' && c != BYTE_ORDER_MARK);
-    let (line, column) = (line_at(text.as_bytes(), offset), on_line.count() + 1);
+    let line = line_at(text.as_bytes(), offset);
+    let column = on_line.count() + 1;
     Error::new(format!("{origin}:{line}:{column}: {message}"))
 }
 
@@ -193,6 +200,10 @@ mod tests {
             "// why\r\n{\"a\": [1,], /* and */ }",
             "```json\n{\"a\": [1]}\n```\n",
             "\u{feff}Here it is:\r\n~~~\r\n{\"a\": [1]}\r\n~~~\r\nRun:\n```sh\nralph run\n```",
+            "Not `{}`, but:\n\n1. This\n   ```json title=x\n   {\"a\": [1]}\n   ```\n",
+            "````\n{\"a\": [1] /*\n```\n*/}\n````",
+            "```json {\n\"a\": [1]}```",
+            "    ```json\n    {\"a\": [1]}\n    ```",
             "```JSON {\"a\": [1]} ```",
             "```\n{\"a\": [1], \"a\": [1]}",
         ] {
@@ -201,7 +212,7 @@ mod tests {
     }
 
     #[test]
-    fn a_fault_is_placed_in_the_whole_text() {
+    fn an_error_is_placed_in_the_whole_text() {
         assert!(message("```\n{\"優\": 1 \"b\": 2}\n```").starts_with("f:2:8: not valid JSON"));
         assert!(message("{\"a\": 1,\n \"a\": 2}").starts_with("f:2:2: `a` is given twice"));
         assert_eq!(message("```\n[]\n```\n```\n[]\n```"), "f:5:1: a second block of JSON");
@@ -211,8 +222,8 @@ mod tests {
     #[test]
     fn nesting_is_bounded() {
         let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
-        assert!(parse_json(&nested(MOST_DEPTH), "f").is_ok());
-        for text in [nested(MOST_DEPTH + 1), nested(1_000_000), "{\"a\":".repeat(1_000_000)] {
+        assert!(parse_json(&nested(MAX_DEPTH), "f").is_ok());
+        for text in [nested(MAX_DEPTH + 1), nested(1_000_000), "{\"a\":".repeat(1_000_000)] {
             assert!(message(&text).ends_with("deeper than the limit of 64 levels"));
         }
     }

@@ -17,7 +17,7 @@ pub use self::json::parse_json;
 use crate::error::{Context, Error, Result};
 
 /// The largest file that is read.
-pub const MOST_BYTES: usize = 16 << 20;
+pub const MAX_BYTES: usize = 16 << 20;
 
 /// A file's bytes. Stops reading at the size limit, so an endless file is refused too.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
@@ -27,7 +27,7 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
 fn read_all(source: std::io::Result<impl Read>, origin: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source
-        .and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
         .context(|| format!("cannot read {origin}"))
         .map_err(|error| error.hint("check that the path names a file that you may read"))?;
     check_size(bytes.len(), origin)?;
@@ -46,10 +46,10 @@ pub fn decode(bytes: &[u8], origin: &str) -> Result<String> {
 }
 
 fn check_size(bytes: usize, origin: &str) -> Result<()> {
-    if bytes <= MOST_BYTES {
+    if bytes <= MAX_BYTES {
         return Ok(());
     }
-    Err(Error::new(format!("{origin} is larger than the limit of {} MiB", MOST_BYTES >> 20))
+    Err(Error::new(format!("{origin} is larger than the limit of {} MiB", MAX_BYTES >> 20))
         .hint("check that this is the right file, or split it"))
 }
 
@@ -95,7 +95,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn marks_and_line_ends_are_evened_out() {
+    fn marks_and_line_ends_are_normalised() {
         assert_eq!(decode("\u{feff}a\r\nb\rc\n".as_bytes(), "f").unwrap(), "a\nb\nc\n");
     }
 

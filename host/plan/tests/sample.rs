@@ -73,7 +73,11 @@ impl Layout {
             .prop_map(|(gap, colon, byte_order_mark, encoding)| Self {
                 gap,
                 colon,
-                byte_order_mark,
+                byte_order_mark: if encoding == Encoding::Utf8 {
+                    byte_order_mark
+                } else {
+                    "\u{feff}"
+                },
                 encoding,
             })
     }
