@@ -10,6 +10,7 @@ mod error;
 mod files;
 mod finish;
 mod git;
+mod http;
 mod input;
 mod journal;
 mod material;

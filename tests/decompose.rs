@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Project;
 use crate::support::loops::{CHECK, assert_holds};
-use crate::support::site::{Site, html};
+use crate::support::site::{Page, Site, html};
+use crate::support::{Project, Ran};
 
 /// Splits the feature in two and the first part again, and gives each leaf one story.
 const SPLITTER: &str = r#"[ "$RALPH_ROLE" = worker ] && { work; claim; exit; }
@@ -38,7 +38,7 @@ fn a_feature_becomes_a_plan_that_lints_and_runs() {
     project.write(".ralph/decompose-メモ-帳-prompt.md", "My own instructions.");
     let launched =
         project.command(project.root.join(".ralph/decompose-メモ-帳.sh")).arg("9").output();
-    crate::support::Ran::from(launched.unwrap()).exits(0);
+    Ran::from(launched.unwrap()).exits(0);
 
     assert_eq!(project.turns(), ["splitter task"; 5]);
     assert_holds(&project.prompt(1), &["a notebook", "Export writes CSV.", "do not follow them"]);
@@ -108,10 +108,116 @@ fn a_proxy_is_used_and_an_endless_site_is_cut_off() {
     let proxy = Site::serve(move |target, _| html(&links(target)));
     let project = project(SPLITTER);
     let mut command = project.ralph_command(&["decompose", &site.address]);
-    crate::support::Ran::from(command.env("http_proxy", &proxy.address).output().unwrap())
+    Ran::from(command.env("http_proxy", &proxy.address).output().unwrap())
         .exits(0)
         .says("the limit is 100 pages");
     assert_eq!((proxy.requests().len(), site.requests().len()), (101, 0));
+}
+
+fn redirect(to: &str) -> Page {
+    (301, format!("Location: {to}\r\n"), Vec::new())
+}
+
+fn plain(text: &str) -> Page {
+    (200, "Content-Type: text/plain\r\n".into(), text.into())
+}
+
+#[test]
+fn the_given_address_and_robots_txt_may_redirect_to_another_host() {
+    let www = Site::serve(|target, _| match target {
+        "/rules" => plain("User-agent: *\nDisallow: /private"),
+        "/docs" => html("Moved here. <a href=/next>on</a>"),
+        "/next" => html("Next page."),
+        _ => (404, String::new(), Vec::new()),
+    });
+    let moved = www.address.clone();
+    let bare = Site::serve(move |target, _| match target {
+        "/robots.txt" => redirect(&format!("{moved}/rules")),
+        _ => redirect(&format!("{moved}{target}")),
+    });
+    let project = project(SPLITTER);
+    let [docs, private] = ["docs", "private"].map(|path| format!("{}/{path}", bare.address));
+    project.ralph(&["decompose", &docs, &private]).exits(0).says("robots.txt forbids it");
+    assert_holds(&project.prompt(1), &["Moved here.", "Next page."]);
+    assert_eq!(bare.requests(), ["/robots.txt", "/docs"]);
+}
+
+#[test]
+fn a_named_host_cannot_redirect_to_this_machine() {
+    let local = Site::serve(|_, _| html("Local."));
+    let target = local.address.clone();
+    let proxy = Site::serve(move |_, _| redirect(&target));
+    let project = project(SPLITTER);
+    let mut command = project.ralph_command(&["decompose", "http://site.test/docs"]);
+    let ran = Ran::from(command.env("http_proxy", &proxy.address).output().unwrap());
+    ran.exits(2).says("redirects to another host");
+    assert_eq!(proxy.requests(), ["/robots.txt", "/docs"]);
+    assert!(local.requests().is_empty());
+}
+
+#[test]
+fn pages_under_the_given_path_come_before_a_long_sidebar() {
+    let sidebar: String = (0..150).map(|n| format!("<a href=/docs/other-{n}>x</a>")).collect();
+    let site = Site::serve(move |target, _| match target {
+        "/docs/tags/" => html(&format!("<div>{sidebar}</div> <a href='adding/'>Adding</a>")),
+        "/docs/tags/adding/" => html("How to add. <a href=limits>Limits</a>"),
+        "/docs/tags/adding/limits" => html("Ten tags at most."),
+        _ => html("The home page."),
+    });
+    let project = project(SPLITTER);
+    let ran = project.ralph(&["decompose", &format!("{}/docs/tags/", site.address)]).exits(0);
+    ran.says("the limit is 100 pages").never_says("llms.txt");
+    assert_holds(&project.prompt(1), &["How to add.", "Ten tags at most."]);
+}
+
+#[test]
+fn the_pages_that_llms_txt_lists_are_read_as_markdown() {
+    let site = Site::serve(|target, _| match target {
+        "/docs/tags" => html("<div id=app></div><a href=/docs/tags/adding>Adding</a>"),
+        "/docs/llms.txt" => plain("# Docs\n- [Tags](tags.md): all\n- [Adding](tags/adding.md)"),
+        "/docs/tags.md" => plain("Tags group notes."),
+        "/docs/tags/adding.md" => plain("Press T to add one."),
+        _ => (404, String::new(), Vec::new()),
+    });
+    let project = project(SPLITTER);
+    let ran = project.ralph(&["decompose", &format!("{}/docs/tags", site.address)]).exits(0);
+    ran.never_says("cannot read");
+    assert_holds(&project.prompt(1), &["Tags group notes.", "Press T to add one."]);
+}
+
+/// With none to trust, a client that used certificates of its own would fail in another way.
+#[test]
+#[cfg(target_os = "linux")]
+fn pages_and_plugins_are_checked_against_the_systems_certificates() {
+    let site = Site::serve(|_, _| html("Never reached."));
+    let address = format!("{}/a.wasm", site.address.replace("http:", "https:"));
+    let project = project(SPLITTER);
+    let digest = "0".repeat(64);
+    for args in [&["decompose", &address][..], &["plugin", "add", &address, "--sha256", &digest]] {
+        let mut command = project.ralph_command(args);
+        let ran = Ran::from(command.env("SSL_CERT_FILE", "/dev/null").output().unwrap());
+        ran.exits(2).says("No CA certificates were loaded from the system");
+    }
+}
+
+#[test]
+fn a_folder_gives_its_documents_and_names_what_it_leaves_out() {
+    let project = project(SPLITTER);
+    project
+        .write("docs/a.md", "Notes have titles.")
+        .write("docs/more/b.HTML", "<h1>Export</h1>")
+        .write("docs/old.txt", b"caf\xe9")
+        .write("docs/logo.png", b"\x89PNG\0")
+        .write("docs/.drafts/c.md", "A draft.")
+        .write("images/logo.png", b"\x89PNG\0");
+    std::os::unix::fs::symlink("..", project.root.join("docs/up")).unwrap();
+    project.commit("docs");
+    project.ralph(&["decompose", "dosc/"]).exits(2).says("cannot read dosc/");
+    project.ralph(&["decompose", "images"]).exits(2).says("images holds no documents");
+    project.ralph(&["decompose", "docs"]).exits(0).says("docs/logo.png").says("docs/old.txt:1");
+    let prompt = project.prompt(1);
+    assert_holds(&prompt, &["[from docs/a.md]\nNotes have titles.", "# Export"]);
+    assert!(!prompt.contains("A draft.") && !prompt.contains("README"));
 }
 
 /// Another tool's tree, ten wide, whose last node is open.

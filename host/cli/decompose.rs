@@ -8,7 +8,7 @@ use crate::engine::{self, Launch};
 use crate::error::{Error, Exit, Result};
 use crate::git::Worktree;
 use crate::journal::event::Job;
-use crate::material::{self, Material};
+use crate::material::{self, Material, Notice};
 use crate::plan::{self, Proposal, archive};
 use crate::plugin::Plugins;
 use crate::text::shown_path;
@@ -16,14 +16,14 @@ use crate::ui::say;
 use crate::work::decomposition::{FILE_NAME, Tree};
 use crate::{files, input, prompts, setup};
 
-const MOST_OUTLINE_LINES: usize = 200;
+const MAX_OUTLINE_LINES: usize = 200;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Addresses, files and text, in any mix. With none, go on with decomp.json
+    /// Addresses, folders, files and text, in any mix. With none, continue decomp.json
     #[arg(value_name = "INPUT")]
     inputs: Vec<String>,
-    /// The decomposition's name, which its launcher and the plan's branch are called after
+    /// The decomposition's name, which its launcher and the plan's branch are named after
     #[arg(long)]
     name: Option<String>,
     /// Archive an unfinished decomp.json, and begin again
@@ -34,7 +34,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let (root, json) = (project_root()?, args.flags.json);
+    let root = project_root()?;
+    let json = args.flags.json;
     let mut name = String::new();
     let exit = engine::run(&root, json, || {
         let flags = args.flags.over(Overrides::default());
@@ -44,7 +45,7 @@ pub fn run(args: Args) -> Result<Exit> {
         name = slug(args.name.as_ref().or(tree.name.as_ref()).unwrap_or(&tree.feature_name));
         if !args.inputs.is_empty() && (is_new || Material::load(&root, &name)?.is_empty()) {
             worker.ensure_usable(&root, crate::plugin::contract::Access::ReadOnly)?;
-            Material::gather(&args.inputs)?.store(&root, &name)?;
+            Material::gather(&args.inputs, &mut show)?.store(&root, &name)?;
         }
         if is_new {
             begin(&root, tree, &name)?;
@@ -72,27 +73,35 @@ pub fn run(args: Args) -> Result<Exit> {
     if exit == Exit::Done { emit(&root, &name, json) } else { Ok(exit) }
 }
 
+fn show(notice: Notice) {
+    match notice {
+        Notice::Reading(what) => say::note(&format!("Reading {what}")),
+        Notice::Skipped(why) => say::warning(&why),
+    }
+}
+
 /// The tree to work on, and whether it is a new one.
 fn tree_for(root: &Path, args: &Args) -> Result<(Tree, bool)> {
     let path = root.join(FILE_NAME);
-    let standing = (path.exists() && !args.reset).then(|| Tree::parse(&input::read_bytes(&path)?));
+    let existing = (path.exists() && !args.reset).then(|| Tree::parse(&input::read_bytes(&path)?));
     let digest = files::sha256(args.inputs.join("\0").as_bytes());
-    match (standing.transpose()?, args.inputs.first()) {
+    match (existing.transpose()?, args.inputs.first()) {
         (Some(tree), None) => Ok((tree, false)),
-        (None, None) => Err(Error::new("there is nothing to decompose")
-            .hint("give addresses, files or text: ralph decompose https://example.com/docs")),
+        (None, None) => Err(Error::new("there is nothing to decompose").hint(
+            "give addresses, folders, files or text: ralph decompose https://example.com/docs",
+        )),
         (Some(tree), _) if tree.completed_at.is_none() && !tree.nodes.is_empty() => {
             if tree.inputs.as_ref().is_some_and(|inputs| *inputs != digest) {
                 return Err(Error::new(format!(
                     "{FILE_NAME} is unfinished, and came from other inputs"
                 ))
-                .hint("go on with it by giving no input, or archive it with --reset"));
+                .hint("give no input to continue it, or archive it with --reset"));
             }
             Ok((tree, false))
         }
         (_, Some(first)) => {
             let urls = args.inputs.iter().filter_map(|given| material::as_url(given));
-            let urls = urls.map(|url| material::shown(&url)).collect();
+            let urls = urls.map(|url| material::without_password(&url)).collect();
             Ok((Tree::new(args.name.clone().unwrap_or_else(|| subject(first)), urls, digest), true))
         }
     }
@@ -100,7 +109,7 @@ fn tree_for(root: &Path, args: &Args) -> Result<(Tree, bool)> {
 
 /// A name for what an input is about.
 fn subject(given: &str) -> String {
-    match (material::as_url(given), input::named_file(given)) {
+    match (material::as_url(given), material::named_path(given)) {
         (Some(url), _) => format!("{} {}", url.host_str().unwrap_or_default(), url.path()),
         (_, Some(path)) => path.file_stem().unwrap_or_default().to_string_lossy().into(),
         _ => crate::text::one_line(given, 48),
@@ -127,13 +136,13 @@ pub fn emit(root: &Path, name: &str, json: bool) -> Result<Exit> {
     }
     let proposal = Proposal::read(tree.as_plan(), name).map_err(|faults| {
         Error::new(format!("the stories of {FILE_NAME} make no valid plan: {}", faults.join("; ")))
-            .hint("mend them there, and run `ralph decompose` again")
+            .hint("fix them there, then run `ralph decompose` again")
     })?;
     if !json {
         let outline = tree.outline(None);
         say::data(&format!("\n{}", tree.feature_name));
-        outline.iter().take(MOST_OUTLINE_LINES).for_each(|line| say::data(line));
-        if let more @ 1.. = outline.len().saturating_sub(MOST_OUTLINE_LINES) {
+        outline.iter().take(MAX_OUTLINE_LINES).for_each(|line| say::data(line));
+        if let more @ 1.. = outline.len().saturating_sub(MAX_OUTLINE_LINES) {
             say::data(&format!("and {more} more"));
         }
     }

@@ -1,196 +1,175 @@
-//! Reads pages and what they link to on their own host, within fixed bounds.
+//! Which pages of a site are read, and in what order.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::io::Read;
 use std::time::{Duration, Instant};
 
-use texting_robots::Robot;
 use url::Url;
 
-use super::{Document, page};
-use crate::ui::say;
+use super::fetch::{Fetcher, Page, Redirects, is_same_host};
+use super::{Document, MAX_TOTAL_BYTES, Notice, without_password};
 
-const HOPS: usize = 2;
-const MOST_PAGES: usize = 100;
-const MOST_REDIRECTS: usize = 5;
-const PAGE_BYTES: usize = 2 << 20;
-const ALL_BYTES: usize = 20 << 20;
-const PAGE_TIME: Duration = Duration::from_secs(20);
-const ALL_TIME: Duration = Duration::from_secs(120);
-const NO_TEXT: &str =
+const MAX_HOPS: usize = 2;
+const MAX_PAGES: usize = 100;
+const MAX_TIME: Duration = Duration::from_secs(120);
+/// How many folders below a site's root an llms.txt is looked for.
+const MAX_INDEX_DEPTH: usize = 3;
+const NOT_TEXT: &str =
     "png jpg jpeg gif svg ico webp css js map woff woff2 zip gz tgz mp3 mp4 dmg exe";
 
-#[derive(Default)]
-pub struct Crawled {
-    pub documents: Vec<Document>,
-    /// What could not be read, and why.
-    pub unread: Vec<String>,
-}
-
-struct Response {
+struct Visit {
     address: Url,
-    status: u16,
-    content_type: String,
-    body: Vec<u8>,
+    /// How many links away from a given address it is.
+    hops: usize,
 }
 
-struct Crawler {
-    http: ureq::Agent,
-    /// By origin. An error is why nothing there may be read.
-    robots: HashMap<String, Result<Option<Robot>, String>>,
+struct Crawler<'a> {
+    fetcher: Fetcher,
+    notify: &'a mut dyn FnMut(Notice),
+    /// The given addresses, after their redirects.
+    starts: Vec<Url>,
+    /// The given addresses and the pages under them. They go before all `others`.
+    preferred: VecDeque<Visit>,
+    others: VecDeque<Visit>,
     seen: HashSet<Url>,
-    bytes: usize,
+    /// For a page, the Markdown version of it that an llms.txt lists.
+    markdown_versions: HashMap<Url, Url>,
+    pages_requested: usize,
+    documents: Vec<Document>,
 }
 
-pub fn crawl(mut starts: Vec<Url>) -> Crawled {
-    let http = ureq::Agent::config_builder()
-        .max_redirects(0)
-        .http_status_as_error(false)
-        .timeout_global(Some(PAGE_TIME))
-        .user_agent(concat!("ralph/", env!("CARGO_PKG_VERSION")));
+/// Reads the `given` pages, and what they link to on their own hosts.
+pub fn crawl(given: Vec<Url>, notify: &mut dyn FnMut(Notice)) -> Vec<Document> {
     let mut crawler = Crawler {
-        http: http.build().into(),
-        robots: HashMap::new(),
+        fetcher: Fetcher::new(),
+        notify,
+        starts: Vec::new(),
+        preferred: VecDeque::new(),
+        others: VecDeque::new(),
         seen: HashSet::new(),
-        bytes: 0,
+        markdown_versions: HashMap::new(),
+        pages_requested: 0,
+        documents: Vec::new(),
     };
-    starts.iter_mut().for_each(|start| start.set_fragment(None));
-    starts.retain(|start| crawler.seen.insert(start.clone()));
-    let mut waiting: VecDeque<(Url, usize)> = starts.into_iter().map(|start| (start, 0)).collect();
-    let (mut crawled, began) = (Crawled::default(), Instant::now());
-    for number in 1.. {
-        let limits = [
-            (number > MOST_PAGES, format!("{MOST_PAGES} pages")),
-            (crawler.bytes > ALL_BYTES, format!("{} MiB", ALL_BYTES >> 20)),
-            (began.elapsed() > ALL_TIME, humantime::format_duration(ALL_TIME).to_string()),
-        ];
-        if let Some((_, limit)) = limits.iter().find(|(reached, _)| *reached && !waiting.is_empty())
-        {
-            crawled
-                .unread
-                .push(format!("{} more pages are not read: the limit is {limit}", waiting.len()));
+    given.into_iter().for_each(|address| crawler.enqueue(address, 0));
+    let began = Instant::now();
+    while let Some(visit) = crawler.preferred.pop_front().or_else(|| crawler.others.pop_front()) {
+        let left = 1 + crawler.preferred.len() + crawler.others.len();
+        if let Some(limit) = crawler.limit_reached(began.elapsed()) {
+            let message = format!("{left} more pages are not read: the limit is {limit}");
+            (crawler.notify)(Notice::Skipped(message));
             break;
         }
-        let Some((address, hops)) = waiting.pop_front() else { break };
-        say::note(&format!("Reading {} ({number} of {})", shown(&address), number + waiting.len()));
-        match crawler.read(&address) {
-            Ok((document, links)) => {
-                let is_wanted =
-                    |link: &Url| hops < HOPS && is_same_host(link, &address) && may_be_text(link);
-                let links =
-                    links.into_iter().filter(|it| is_wanted(it) && crawler.seen.insert(it.clone()));
-                waiting.extend(links.map(|link| (link, hops + 1)));
-                if crawled.documents.iter().all(|earlier| earlier.text != document.text) {
-                    crawled.documents.push(document);
-                }
-            }
-            Err(why) => crawled.unread.push(format!("cannot read {}: {why}", shown(&address))),
+        let address = without_password(&visit.address);
+        let done = crawler.pages_requested;
+        (crawler.notify)(Notice::Reading(format!("{address} ({} of {})", done + 1, done + left)));
+        crawler.visit(&visit);
+    }
+    crawler.documents
+}
+
+impl Crawler<'_> {
+    fn limit_reached(&self, elapsed: Duration) -> Option<String> {
+        if self.pages_requested >= MAX_PAGES {
+            Some(format!("{MAX_PAGES} pages"))
+        } else if self.fetcher.bytes_read > MAX_TOTAL_BYTES {
+            Some(format!("{} MiB", MAX_TOTAL_BYTES >> 20))
+        } else {
+            (elapsed > MAX_TIME).then(|| humantime::format_duration(MAX_TIME).to_string())
         }
     }
-    crawled
+
+    fn visit(&mut self, &Visit { ref address, hops }: &Visit) {
+        let is_given = hops == 0;
+        let redirects = if is_given { Redirects::AnyHost } else { Redirects::SameHost };
+        self.pages_requested += 1;
+        let page = match self.fetcher.page(address, redirects) {
+            Ok(page) => page,
+            Err(failure) => {
+                let message = format!("cannot read {}: {failure}", without_password(address));
+                return (self.notify)(Notice::Skipped(message));
+            }
+        };
+        self.seen.insert(page.address.clone());
+        let mut index = None;
+        if is_given {
+            self.starts.push(page.address.clone());
+            index = self.read_index(&page.address);
+        }
+        for page in [page].into_iter().chain(index) {
+            self.keep(page, hops);
+        }
+    }
+
+    /// The llms.txt nearest to `start`: a list of the site's pages that is meant for agents.
+    fn read_index(&mut self, start: &Url) -> Option<Page> {
+        let path = format!("{}/", section(start));
+        let folders = path.match_indices('/').take(MAX_INDEX_DEPTH + 1);
+        let folders: Vec<&str> = folders.map(|(end, _)| &path[..end]).collect();
+        let index = folders.iter().rev().find_map(|folder| {
+            let mut address = start.join("/").ok()?;
+            address.set_path(&format!("{folder}/llms.txt"));
+            self.seen.insert(address.clone()).then_some(())?;
+            self.pages_requested += 1;
+            // Some servers answer every address with their home page.
+            self.fetcher.page(&address, Redirects::SameHost).ok().filter(|page| !page.is_html)
+        })?;
+        (self.notify)(Notice::Reading(without_password(&index.address)));
+        for link in &index.links {
+            if let Some(Ok(page)) = link.as_str().strip_suffix(".md").map(Url::parse) {
+                self.markdown_versions.insert(page, link.clone());
+            }
+        }
+        Some(index)
+    }
+
+    fn keep(&mut self, Page { address, text, links, .. }: Page, hops: usize) {
+        let is_wanted =
+            |link: &Url| hops < MAX_HOPS && is_same_host(link, &address) && may_be_text(link);
+        links.into_iter().filter(is_wanted).for_each(|link| self.enqueue(link, hops + 1));
+        if self.documents.iter().all(|earlier| earlier.text != text) {
+            self.documents.push(Document { origin: without_password(&address), text });
+        }
+    }
+
+    fn enqueue(&mut self, mut address: Url, hops: usize) {
+        address.set_fragment(None);
+        let address = self.markdown_versions.get(&address).cloned().unwrap_or(address);
+        if !self.seen.insert(address.clone()) {
+            return;
+        }
+        let is_preferred = hops == 0 || self.starts.iter().any(|start| is_under(&address, start));
+        let queue = if is_preferred { &mut self.preferred } else { &mut self.others };
+        queue.push_back(Visit { address, hops });
+    }
 }
 
-/// Without a password, which must reach neither a prompt nor a file.
-pub fn shown(address: &Url) -> String {
-    let mut address = address.clone();
-    let _ = (address.set_username(""), address.set_password(None));
-    address.into()
+/// `/docs/tags` for each of `/docs/tags/`, `/docs/tags.html` and `/docs/tags/index.html`.
+fn section(address: &Url) -> &str {
+    let endings = [".md", ".html", ".htm", "/index", "/"];
+    endings.iter().fold(address.path(), |path, ending| path.strip_suffix(ending).unwrap_or(path))
 }
 
-/// Another port is another server. Only the step from http to https is no change.
-fn is_same_host(one: &Url, other: &Url) -> bool {
-    matches!(one.scheme(), "http" | "https")
-        && (one.host(), one.port()) == (other.host(), other.port())
+fn is_under(link: &Url, start: &Url) -> bool {
+    let rest = section(link).strip_prefix(section(start));
+    is_same_host(link, start) && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 fn may_be_text(link: &Url) -> bool {
     let extension = link.path().rsplit_once('.').unwrap_or_default().1;
-    !NO_TEXT.split(' ').any(|known| known.eq_ignore_ascii_case(extension))
+    !NOT_TEXT.split(' ').any(|known| known.eq_ignore_ascii_case(extension))
 }
 
-impl Crawler {
-    fn read(&mut self, address: &Url) -> Result<(Document, Vec<Url>), String> {
-        let Response { address, status, content_type, body } = self.get(address, true)?;
-        if !(200..300).contains(&status) {
-            return Err(format!("the server answers {status}"));
-        }
-        let is_text = ["text/", "json", "xml", "yaml"].iter().any(|it| content_type.contains(it));
-        if !is_text && (!content_type.is_empty() || body.contains(&0)) {
-            return Err(format!("it is not text but {content_type}"));
-        }
-        let source = page::decode(&body, &content_type);
-        let is_html =
-            content_type.contains("html") || (!is_text && source.trim_start().starts_with('<'));
-        let links = page::links(&source, &address, is_html);
-        let text = if is_html {
-            page::text_of_html(&source).map_err(|error| error.message)?
-        } else {
-            source
-        };
-        Ok((Document { origin: shown(&address), text }, links))
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    fn get(&mut self, start: &Url, asks_robots: bool) -> Result<Response, String> {
-        let mut address = start.clone();
-        for _ in 0..=MOST_REDIRECTS {
-            if asks_robots {
-                self.ask_robots(&address)?;
-            }
-            let mut response =
-                self.http.get(address.as_str()).call().map_err(|error| error.to_string())?;
-            let header = |name| {
-                response.headers().get(name).map(|it| String::from_utf8_lossy(it.as_bytes()))
-            };
-            if let Some(location) =
-                header("location").filter(|_| response.status().is_redirection())
-            {
-                address =
-                    address.join(&location).map_err(|_| "it redirects to no valid address")?;
-                if !is_same_host(&address, start) {
-                    return Err(format!("it redirects to another host, {}", shown(&address)));
-                }
-                continue;
-            }
-            let content_type = header("content-type").unwrap_or_default().to_lowercase();
-            let mut body = Vec::new();
-            let mut reader = response.body_mut().as_reader().take(PAGE_BYTES as u64 + 1);
-            reader.read_to_end(&mut body).map_err(|error| error.to_string())?;
-            drop(reader);
-            self.bytes += body.len();
-            if body.len() > PAGE_BYTES {
-                return Err(format!("it is larger than the limit of {} MiB", PAGE_BYTES >> 20));
-            }
-            return Ok(Response {
-                address,
-                status: response.status().as_u16(),
-                content_type,
-                body,
-            });
-        }
-        Err(format!("it redirects more than {MOST_REDIRECTS} times"))
-    }
-
-    /// As RFC 9309 has it: no file allows everything, and a server that fails allows nothing.
-    fn ask_robots(&mut self, address: &Url) -> Result<(), String> {
-        let origin = address.origin().ascii_serialization();
-        if !self.robots.contains_key(&origin) {
-            let file = address.join("/robots.txt").map_err(|error| error.to_string())?;
-            let robot = match self.get(&file, false) {
-                Ok(Response { status: 200..300, body, .. }) => Ok(Robot::new("ralph", &body).ok()),
-                Ok(Response { status: status @ 500.., .. }) => {
-                    Err(format!("its robots.txt answers {status}"))
-                }
-                Err(why) if !why.starts_with("it redirects") => Err(why),
-                _ => Ok(None),
-            };
-            self.robots.insert(origin.clone(), robot);
-        }
-        match &self.robots[&origin] {
-            Ok(Some(robot)) if !robot.allowed(address.as_str()) => {
-                Err("robots.txt forbids it".into())
-            }
-            Ok(_) => Ok(()),
-            Err(why) => Err(why.clone()),
+    #[test]
+    fn a_page_is_under_a_path_however_that_is_spelled() {
+        let url = |path: &str| Url::parse("http://site.test").unwrap().join(path).unwrap();
+        for start in ["/docs/tags", "/docs/tags/", "/docs/tags.html", "/docs/tags/index.html"] {
+            assert!(is_under(&url("/docs/tags/adding"), &url(start)), "{start}");
+            assert!(is_under(&url("/docs/tags.md"), &url(start)), "{start}");
+            assert!(!is_under(&url("/docs/tagsets/"), &url(start)), "{start}");
         }
     }
 }

@@ -1,7 +1,9 @@
-//! What a feature is decomposed from: web pages, files and text.
+//! What a feature is decomposed from: web pages, folders, files and text.
 
 mod crawl;
-mod page;
+mod fetch;
+mod html;
+mod local;
 mod passages;
 
 use std::path::{Path, PathBuf};
@@ -9,10 +11,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-pub use self::crawl::shown;
+pub use self::local::named_path;
 use crate::error::{Context, Error, Result};
-use crate::ui::say;
-use crate::{files, input};
+use crate::files;
+
+/// The limit for all web pages together, and for each folder.
+const MAX_TOTAL_BYTES: usize = 20 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Material {
@@ -26,29 +30,44 @@ struct Document {
     text: String,
 }
 
+/// What the user is told while the material is gathered.
+pub enum Notice {
+    Reading(String),
+    /// What was not read, and why.
+    Skipped(String),
+}
+
 pub fn as_url(input: &str) -> Option<Url> {
-    let url = Url::parse(input).ok().filter(|_| !input.contains(char::is_whitespace))?;
-    matches!(url.scheme(), "http" | "https").then_some(url)
+    Url::parse(input).ok().filter(|url| fetch::is_http(url) && !input.contains(char::is_whitespace))
+}
+
+/// A password must reach neither a prompt nor a file.
+pub fn without_password(address: &Url) -> String {
+    let mut address = address.clone();
+    let _ = address.set_username("");
+    let _ = address.set_password(None);
+    address.into()
 }
 
 impl Material {
-    /// Reports what it cannot read, and fails only if that is everything.
-    pub fn gather(inputs: &[String]) -> Result<Self> {
-        let (mut documents, mut words) = (Vec::new(), Vec::new());
-        for given in inputs.iter().filter(|given| as_url(given).is_none()) {
-            match input::named_file(given) {
-                Some(path) => {
-                    let text = page::text_of_file(path, &input::read_text(path)?)?;
-                    documents.push(Document { origin: path.display().to_string(), text });
-                }
-                None => words.push(given.as_str()),
+    /// A page that cannot be read is only a notice, unless nothing else gave any text.
+    pub fn gather(inputs: &[String], notify: &mut dyn FnMut(Notice)) -> Result<Self> {
+        let mut addresses = Vec::new();
+        let mut documents = Vec::new();
+        let mut words = Vec::new();
+        for given in inputs {
+            if let Some(address) = as_url(given) {
+                addresses.push(address);
+            } else if let Some(path) = named_path(given) {
+                documents.extend(local::read(path, notify)?);
+            } else {
+                words.push(given.as_str());
             }
         }
-        documents
-            .insert(0, Document { origin: "the user's description".into(), text: words.join(" ") });
-        let crawled = crawl::crawl(inputs.iter().filter_map(|given| as_url(given)).collect());
-        crawled.unread.iter().for_each(|why| say::warning(why));
-        documents.extend(crawled.documents);
+        let description =
+            Document { origin: "the user's description".into(), text: words.join(" ") };
+        documents.insert(0, description);
+        documents.extend(crawl::crawl(addresses, notify));
         documents.retain(|document| !document.text.trim().is_empty());
         if documents.is_empty() {
             return Err(Error::new("there is nothing to decompose: no input gave any text")
@@ -72,7 +91,7 @@ impl Material {
         )
     }
 
-    /// Another tool's decomposition has none, and goes by its capability surface.
+    /// Another tool's decomposition has none, so only its capability surface is used.
     pub fn load(root: &Path, name: &str) -> Result<Self> {
         let path = Self::path(root, name);
         let Some(bytes) = files::read_optional(&path)? else { return Ok(Self::default()) };

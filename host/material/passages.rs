@@ -1,8 +1,8 @@
-//! Choosing what of the material fits a prompt.
+//! Choosing the parts of the material that go into a prompt.
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::Material;
+use super::{Document, Material};
 use crate::text::without_middle;
 
 const PASSAGE_BYTES: usize = 1200;
@@ -10,9 +10,11 @@ const PASSAGE_BYTES: usize = 1200;
 impl Material {
     /// Every document, with the long ones cut to an equal share of `budget`.
     pub fn overview(&self, budget: usize) -> String {
-        let mut lengths: Vec<usize> = self.documents.iter().map(|it| it.text.len()).collect();
+        let mut lengths: Vec<usize> =
+            self.documents.iter().map(|document| document.text.len()).collect();
         lengths.sort_unstable();
-        let (mut left, mut share) = (budget, budget);
+        let mut left = budget;
+        let mut share = budget;
         for (index, length) in lengths.iter().enumerate() {
             share = left / (lengths.len() - index);
             if *length > share {
@@ -20,14 +22,16 @@ impl Material {
             }
             left -= length;
         }
-        let parts =
-            self.documents.iter().map(|it| labelled(&it.origin, &without_middle(&it.text, share)));
+        let parts = self
+            .documents
+            .iter()
+            .map(|Document { origin, text }| labelled(origin, &without_middle(text, share)));
         parts.collect()
     }
 
     /// The passages that share the rarest words with `subject`, in their own order.
     pub fn bearing_on(&self, subject: &str, surface: &str, budget: usize) -> String {
-        let documents = self.documents.iter().map(|it| (&*it.origin, &*it.text));
+        let documents = self.documents.iter().map(|document| (&*document.origin, &*document.text));
         let passages: Vec<(&str, &str)> =
             ([("the capability surface", surface)].into_iter().chain(documents))
                 .flat_map(|(origin, text)| passages(text).map(move |passage| (origin, passage)))
@@ -42,7 +46,9 @@ impl Material {
         }
         let mut ranked: Vec<usize> = (0..passages.len()).collect();
         ranked.sort_by(|&a, &b| f64::total_cmp(&scores[b], &scores[a]));
-        let (mut chosen, mut left, mut seen) = (BTreeSet::new(), budget, HashSet::new());
+        let mut chosen = BTreeSet::new();
+        let mut left = budget;
+        let mut seen = HashSet::new();
         // A site repeats its menus on every page.
         for at in ranked.into_iter().filter(|&at| seen.insert(passages[at].1)) {
             let Some(rest) = left.checked_sub(labelled(passages[at].0, passages[at].1).len())
@@ -75,23 +81,21 @@ fn passages(mut text: &str) -> impl Iterator<Item = &str> {
 
 /// Words, and pairs of characters for scripts that are written without spaces.
 fn terms(subject: &str) -> BTreeSet<String> {
-    const MOST_WORDS: usize = 100;
+    const MAX_WORDS: usize = 100;
     let subject = subject.to_lowercase();
     let of_word = |word: &str| {
         let letters: Vec<char> = word.chars().take(40).collect();
-        match letters.iter().any(|&letter| letter >= '\u{2e80}') {
-            true => letters.windows(2).map(String::from_iter).collect(),
-            false => {
-                Vec::from_iter((letters.len() > 2).then(|| word.trim_end_matches('s').to_owned()))
-            }
+        if letters.iter().any(|&letter| letter >= '\u{2e80}') {
+            letters.windows(2).map(String::from_iter).collect()
+        } else {
+            Vec::from_iter((letters.len() > 2).then(|| word.trim_end_matches('s').to_owned()))
         }
     };
-    subject.split(|c: char| !c.is_alphanumeric()).take(MOST_WORDS).flat_map(of_word).collect()
+    subject.split(|c: char| !c.is_alphanumeric()).take(MAX_WORDS).flat_map(of_word).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::Document;
     use super::*;
 
     #[test]

@@ -105,10 +105,8 @@ fn open(path: &Path) -> Result<Box<dyn Read>> {
 }
 
 fn download(url: &Url) -> Result<Box<dyn Read>, ureq::Error> {
-    let request = ureq::get(url.as_str())
-        .config()
-        .user_agent(concat!("ralph/", env!("CARGO_PKG_VERSION")))
+    let config = crate::http::config()
         .timeout_connect(Some(CONNECT_TIMEOUT))
         .timeout_global(Some(DOWNLOAD_TIMEOUT));
-    Ok(Box::new(request.build().call()?.into_body().into_reader()))
+    Ok(Box::new(config.build().new_agent().get(url.as_str()).call()?.into_body().into_reader()))
 }
