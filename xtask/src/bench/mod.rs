@@ -1,6 +1,8 @@
 //! Measures ralph beside a plain shell loop and ralph-tui, on one scripted agent. Linux only.
 
+mod plans;
 mod project;
+mod ralph_tui;
 mod resources;
 mod speed;
 
@@ -15,11 +17,16 @@ const USAGE: &str = "usage: cargo xtask bench [NAME...] [--ralph PATH]";
 
 type Benchmark = (&'static str, fn(&mut Bench) -> Result<()>);
 
-const BENCHMARKS: [Benchmark; 7] = [
+const BENCHMARKS: [Benchmark; 12] = [
     ("start", resources::start),
     ("stories", speed::stories),
     ("files", speed::files),
     ("parallel", speed::parallel),
+    ("independent", plans::independent),
+    ("oracle", plans::oracle),
+    ("chain", plans::chain),
+    ("failures", plans::failures),
+    ("proofs", plans::proofs),
     ("prompt", speed::prompt),
     ("output", resources::output),
     ("leaks", resources::leaks),
@@ -43,7 +50,8 @@ impl Bench {
 }
 
 pub fn run(arguments: &[String]) -> Result<()> {
-    let (mut chosen, mut ralph) = (Vec::new(), None);
+    let mut chosen = Vec::new();
+    let mut ralph = None;
     let mut arguments = arguments.iter();
     while let Some(argument) = arguments.next() {
         match BENCHMARKS.iter().find(|(name, _)| name == argument) {
@@ -70,7 +78,7 @@ fn median(mut values: Vec<f64>) -> f64 {
     values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
 }
 
-/// Runs each contestant in turn, `rounds` times over, so that a slow spell of the machine falls on
+/// Runs each contestant in turn, `rounds` times over, so that a slow period of the machine affects
 /// all of them. Returns their medians.
 fn side_by_side<const N: usize>(
     rounds: usize,

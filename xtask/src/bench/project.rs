@@ -6,21 +6,21 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Bench, median};
 use crate::workspace::{link_tools, output};
 
-const TOOLS: &str = "cat date git grep head ls rm sed sh sleep tr unshare wc which";
+const TOOLS: &str = "cat date df git grep head ls rm sed sh sleep tr unshare wc which";
 
-/// Speaks Claude Code's protocol, which both ralph and ralph-tui read. It notes when it starts,
+/// Speaks Claude Code's protocol, which both ralph and ralph-tui read. It records when it starts,
 /// adds one file and claims. `$EXTRA` runs in between.
 const AGENT: &str = r#"#!/bin/sh
 [ "$1" = --version ] && echo 2.0.0 && exit
 now=$(date +%s%N)
 echo "$now" >> "$OUTSIDE/starts"
 cat > "$OUTSIDE/prompt"
-echo "$now" > "work-$now.txt"
+[ "$RALPH_ROLE" = oracle ] || echo "part=$now" > "work-$now.sh"
 said='<promise>COMPLETE</promise>'
 eval "$EXTRA"
 echo "{\"type\":\"assistant\",\"message\":{\"id\":\"z\",\"content\":[{\"type\":\"text\",\"text\":\"$said\"}]}}"
@@ -40,7 +40,8 @@ pub struct Project {
 impl Project {
     pub fn new(bench: &Bench, stories: usize) -> Result<Self> {
         let outside = tempfile::tempdir_in(&bench.projects)?.keep();
-        let (root, bin) = (outside.join("project"), outside.join("bin"));
+        let root = outside.join("project");
+        let bin = outside.join("bin");
         let project =
             Self { outside, root, extra: String::new(), cache: bench.cache.path().into() };
         project.write("../bin/agent", AGENT)?;
@@ -80,6 +81,18 @@ impl Project {
         let path = self.root.join(path);
         fs::create_dir_all(path.parent().context("a file has a folder")?)?;
         Ok(fs::write(path, text)?)
+    }
+
+    pub fn edit_stories(&self, edit: impl Fn(usize, &mut Value)) -> Result<()> {
+        let mut plan: Value = serde_json::from_slice(&fs::read(self.root.join("prd.json"))?)?;
+        let stories = plan["userStories"].as_array_mut().context("no stories")?;
+        (1..).zip(stories).for_each(|(number, story)| edit(number, story));
+        self.write("prd.json", &format!("{plan:#}\n"))
+    }
+
+    pub fn set_check(&self, command: &str) -> Result<()> {
+        let config = fs::read_to_string(self.root.join("ralph.toml"))?;
+        self.write("ralph.toml", &config.replace(CHECK, command))
     }
 
     pub fn commit(&self) -> Result<()> {

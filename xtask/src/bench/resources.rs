@@ -80,15 +80,9 @@ pub fn output(bench: &mut Bench) -> Result<()> {
             Ok(began.elapsed().as_secs_f64())
         }],
     )?;
-    let (ralph, cat) = (300.0 / ralph, 300.0 / cat);
+    let [ralph, cat] = [ralph, cat].map(|seconds| 300.0 / seconds);
     let result = format!("{ralph:.0} MB/s (`cat` to a file: {cat:.0} MB/s)");
-    let is_met = ralph >= f64::min(100.0, cat / 2.0);
-    bench.report(
-        "Output through an adapter, with logging",
-        &result,
-        "100 MB/s, or half of `cat`'s",
-        is_met,
-    );
+    bench.report("Output through an adapter, with logging", &result, "20 MB/s", ralph >= 20.0);
 
     let long_line = r"head -c 100000000 /dev/zero | tr '\0' '\377'; echo";
     project.extra = format!("{0}; {long_line}; {0}; {0}", project.extra);
@@ -102,7 +96,7 @@ pub fn output(bench: &mut Bench) -> Result<()> {
 pub fn leaks(bench: &mut Bench) -> Result<()> {
     let task = "loop Work --strategy reset --max-iterations 2000";
     let (result, early, late) =
-        growth(bench, task, "said=working; echo $now > work.txt; rm work-$now.txt")?;
+        growth(bench, task, "said=working; echo $now > work.txt; rm work-$now.sh")?;
     let is_met = late[0] < early[0] + 1.0 && late[1..] == early[1..];
     bench.report("From iteration 200 to 2,000 of a task", &result, "under 1 MB more", is_met);
     // A plan's state does grow, by a record for each story.

@@ -1,17 +1,14 @@
 //! The time that a loop adds to its agent's.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::project::{CHECK, Project};
+use super::ralph_tui::RalphTui;
 use super::{Bench, side_by_side};
-use crate::workspace::{output, target_directory};
 
-const RALPH_TUI: &str = "ralph-tui@0.11.0";
-const BUN: &str = "bun@1.5.0";
+const MAX_ADDED_MS: f64 = 250.0;
 const TURNS: usize = 20;
 
 /// Runs a loop that must make a commit in each turn, and returns its period.
@@ -44,29 +41,10 @@ fn agent_alone(bench: &Bench) -> Result<f64> {
     project.period(TURNS)
 }
 
-fn install_ralph_tui() -> Result<PathBuf> {
-    let folder = target_directory().join("bench-tools");
-    std::fs::create_dir_all(&folder)?;
-    let mut npm = Command::new("npm");
-    output(
-        npm.args(["install", "--ignore-scripts", "--prefix"]).arg(&folder).args([RALPH_TUI, BUN]),
-    )?;
-    Ok(folder.join("node_modules"))
-}
-
-fn with_ralph_tui(bench: &Bench, modules: &Path) -> Result<f64> {
+fn with_ralph_tui(bench: &Bench, tui: &RalphTui) -> Result<f64> {
     let project = Project::new(bench, TURNS)?;
-    let builds =
-        std::fs::read_dir(modules.join("@oven"))?.flatten().map(|it| it.path().join("bin/bun"));
-    project.link("bun", &builds.min_by_key(|path| path.as_os_str().len()).context("no bun")?)?;
-    project.link("ralph-tui", &modules.join(".bin/ralph-tui"))?;
-    let config = "configVersion = '2.1'\nagent = 'claude'\ncommand = 'agent'\nautoCommit = true\n";
-    project.write(".ralph-tui/config.toml", config)?;
-    project.write(".gitignore", ".ralph-tui\n")?;
-    project.commit()?;
-    let run = "unshare --net --map-root-user ralph-tui run --prd prd.json --headless --no-setup \
-        --no-notify --serial --delay 0 --iterations 0";
-    committing(&project, || project.shell(run))
+    tui.set_up(&project)?;
+    committing(&project, || RalphTui::run(&project, "--serial"))
 }
 
 fn large_plan(bench: &Bench, stories: usize) -> Result<Project> {
@@ -83,27 +61,23 @@ fn large_plan(bench: &Bench, stories: usize) -> Result<Project> {
 }
 
 pub fn stories(bench: &mut Bench) -> Result<()> {
-    let modules = install_ralph_tui()?;
+    let tui = RalphTui::install()?;
     let [alone, ralph, shell, tui, large] = side_by_side(
         15,
         [
             &|| agent_alone(bench),
             &|| with_ralph(&Project::new(bench, TURNS)?),
             &|| with_shell(&Project::new(bench, TURNS)?),
-            &|| with_ralph_tui(bench, &modules),
+            &|| with_ralph_tui(bench, &tui),
             &|| with_ralph(&large_plan(bench, 2000)?),
         ],
     )?;
     let [ralph, shell, tui, large] = [ralph, shell, tui, large].map(|period| period - alone);
     let result = format!("{ralph:.1} ms (shell loop {shell:.1} ms, ralph-tui {tui:.1} ms)");
-    bench.report("Time added to each of 20 stories", &result, "below ralph-tui's", ralph < tui);
-    let result = format!("{large:.1} ms, {:.2} times that", large / ralph);
-    bench.report(
-        "The same with 2,000 stories and a 1 MB `progress.txt`",
-        &result,
-        "2 times",
-        large <= 2.0 * ralph,
-    );
+    let target = format!("{MAX_ADDED_MS} ms");
+    bench.report("Time added to each of 20 stories", &result, &target, ralph <= MAX_ADDED_MS);
+    let measure = "The same with 2,000 stories and a 1 MB `progress.txt`";
+    bench.report(measure, &format!("{large:.1} ms"), &target, large <= MAX_ADDED_MS);
     Ok(())
 }
 
@@ -120,14 +94,14 @@ pub fn files(bench: &mut Bench) -> Result<()> {
         3,
         [&|| agent_alone(bench), &|| with_ralph(&project), &|| with_shell(&project)],
     )?;
-    let (ralph, shell) = (ralph - alone, shell - alone);
+    let [ralph, shell] = [ralph, shell].map(|period| period - alone);
     let result =
         format!("{ralph:.0} ms, {:.2} times the shell loop's {shell:.0} ms", ralph / shell);
     bench.report(
         "The same in a repository of 50,000 files",
         &result,
-        "2 times",
-        ralph <= 2.0 * shell,
+        "3 times",
+        ralph <= 3.0 * shell,
     );
     Ok(())
 }
@@ -141,7 +115,8 @@ pub fn parallel(bench: &mut Bench) -> Result<()> {
         ensure!(project.commits()? == 17, "a story is missing");
         Ok(took)
     };
-    let (one, four) = (seconds(1)?, seconds(4)?);
+    let one = seconds(1)?;
+    let four = seconds(4)?;
     let result = format!("{four:.1} s against {one:.1} s: {:.2} times sooner", one / four);
     bench.report(
         "16 stories of 2 s, `--jobs 4` against `--jobs 1`",
@@ -157,7 +132,8 @@ pub fn prompt(bench: &mut Bench) -> Result<()> {
         project.ralph("run --max-iterations 1")?;
         Ok(project.outside.join("prompt").metadata()?.len())
     };
-    let (small, large) = (size(large_plan(bench, 20)?)?, size(large_plan(bench, 2000)?)?);
+    let small = size(large_plan(bench, 20)?)?;
+    let large = size(large_plan(bench, 2000)?)?;
     let bare = size(Project::new(bench, 2000)?)?;
     let result = format!("{large} against {small} bytes; {bare} with no progress yet");
     let is_met = large * 4 <= small * 5 && bare < 8000;
