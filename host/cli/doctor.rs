@@ -32,10 +32,12 @@ pub fn run(args: Args) -> Result<Exit> {
         say::json(&json!({ "version": version, "ready": exit.is_none(), "findings": findings }));
     } else {
         findings.iter().for_each(Finding::print);
-        say::data(&match findings.iter().filter(|it| it.status == Status::Error).count() {
-            0 => "\nReady.".into(),
-            errors => format!("\nNot ready: {} to mend.", count(errors, "error", "errors")),
-        });
+        say::data(
+            &match findings.iter().filter(|finding| finding.status == Status::Error).count() {
+                0 => "\nReady.".into(),
+                errors => format!("\nNot ready: {} to fix.", count(errors, "error", "errors")),
+            },
+        );
     }
     Ok(exit.unwrap_or(Exit::Done))
 }
@@ -46,7 +48,7 @@ fn examine(flags: &Overrides) -> Result<Vec<Finding>> {
     let jobs = config.as_ref().map_or(1, |config| config.parallel.jobs);
 
     let git = project::git(&root, jobs);
-    // Without a usable git, a fault in the repository would only be the same one again.
+    // Without a usable git, checking the repository would only repeat that error.
     let worktree = git.exit.is_none().then(|| Worktree::open(&root));
     let mut findings = vec![git];
     findings.extend(worktree.iter().flat_map(project::repository));

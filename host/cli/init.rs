@@ -30,7 +30,7 @@ pub struct Args {
     /// The model. With "default" the agent chooses
     #[arg(long)]
     model: Option<String>,
-    /// The loop's name, which its launcher and its prompt are called after
+    /// The loop's name, which its launcher and its prompt are named after
     #[arg(long)]
     name: Option<String>,
     /// Push and open a pull request when a run ends
@@ -39,13 +39,13 @@ pub struct Args {
     /// Keep all commits local
     #[arg(long)]
     no_pr: bool,
-    /// A shell command that must pass, in place of the present checks. May be repeated
+    /// A shell command that must pass, in place of the current checks. May be repeated
     #[arg(long = "check", value_name = "COMMAND")]
     checks: Vec<String>,
     /// Have a second, read-only agent review each claim
     #[arg(long, conflicts_with = "no_oracle")]
     oracle: bool,
-    /// Go by the checks alone
+    /// Rely on the checks alone
     #[arg(long)]
     no_oracle: bool,
     /// Also install skills with which the agent can drive ralph
@@ -74,14 +74,14 @@ impl Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let root = config::project_root()?;
-    let standing = Config::load(&root, &Overrides::default())?;
-    let plugins = Plugins::open(&standing.plugins)?;
+    let current = Config::load(&root, &Overrides::default())?;
+    let plugins = Plugins::open(&current.plugins)?;
     let ask = if args.yes || !say::interactive() { Ask::Nobody } else { Ask::Person };
     let wants_skills = args.skills;
-    let choices = Choices::settle(&standing, &plugins, args.given(), ask)?;
+    let choices = Choices::resolve(&current, &plugins, args.given(), ask)?;
 
-    // All that can be refused is, before the first file is written.
-    let file = setup::with_choices(&standing, &choices)?;
+    // Everything is validated before the first file is written.
+    let file = setup::with_choices(&current, &choices)?;
     let config = Config::preview(&root, &input::decode(&file, config::FILE_NAME)?)?;
     let worker = config.agents(&plugins)?.remove(0);
     config.verifiers(&plugins)?;

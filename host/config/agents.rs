@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
+use super::conform::{self, Fault, Table};
 use super::format::AgentEntry;
-use super::{Config, conform, filled};
+use super::{Config, filled};
 use crate::agent::Agent;
 use crate::error::{Error, Exit, Result};
+use crate::plugin::contract::SettingKind;
 use crate::plugin::{Kind, Plugin, Plugins};
 use crate::process::find_program;
 
@@ -62,7 +64,7 @@ impl Config {
         let table = format!("agents.{name}");
         let beside = ["adapter", "model", "args", "env"];
         let settings =
-            conform::settings(&plugin, entry.settings, &table, &beside).map_err(|fault| {
+            checked_settings(&plugin, entry.settings, &table, &beside).map_err(|fault| {
                 if self.places.has(&table) {
                     return self.places.locate(fault);
                 }
@@ -158,11 +160,35 @@ impl Config {
 
 /// Settings that come from no file, in the form that the plugin declares.
 pub fn plugin_settings(plugin: &Plugin, typed: Map<String, Value>) -> Result<Map<String, Value>> {
-    conform::settings(plugin, typed, "", &[]).map_err(|fault| fault.error)
+    checked_settings(plugin, typed, "", &[]).map_err(|fault| fault.error)
 }
 
 /// `None` leaves the choice to the agent.
 pub fn chosen_model(typed: &str) -> Option<String> {
     let model = typed.trim();
     (!model.is_empty() && !model.eq_ignore_ascii_case("default")).then(|| model.to_owned())
+}
+
+/// Checks settings against a plugin's manifest. `beside` are ralph's own keys in the same table.
+pub(super) fn checked_settings(
+    plugin: &Plugin,
+    typed: Table,
+    path: &str,
+    beside: &[&str],
+) -> Result<Table, Fault> {
+    let mut properties: Table = beside.iter().map(|&key| (key.to_owned(), json!({}))).collect();
+    for setting in &plugin.manifest().settings {
+        let kind = match setting.kind {
+            SettingKind::Text | SettingKind::Program => json!({ "type": "string" }),
+            SettingKind::Integer => json!({ "type": "integer" }),
+            SettingKind::Boolean => json!({ "type": "boolean" }),
+            SettingKind::TextList => json!({ "type": "array", "items": { "type": "string" } }),
+        };
+        properties.insert(setting.name.clone(), kind);
+    }
+    let closed = json!({ "properties": properties, "additionalProperties": false });
+    let settings = conform::table(typed, &closed, path)?;
+    let checked = plugin.check_settings(&settings);
+    checked.map_err(|(key, error)| Fault { setting: conform::below(path, &key), error })?;
+    Ok(settings)
 }

@@ -1,4 +1,4 @@
-//! Brings what a person typed to the form that a JSON Schema asks for, or says why it cannot be.
+//! Converts what a person typed to the form that a JSON Schema asks for, or says why it cannot.
 //! Spellings with one meaning (`"40"`, `"True"`, `Max-Iterations`) are accepted; nothing is guessed.
 
 use serde_json::{Map, Value, json};
@@ -7,8 +7,6 @@ use super::format::{DOLLARS, TIME_SPAN, VARIABLE_NAME, schema};
 use super::{parse_cost, parse_duration};
 use crate::error::Error;
 use crate::input::fold;
-use crate::plugin::Plugin;
-use crate::plugin::contract::SettingKind;
 use crate::text::one_line;
 
 /// An error, and the setting whose line it should name.
@@ -17,34 +15,10 @@ pub struct Fault {
     pub error: Error,
 }
 
-type Table = Map<String, Value>;
+pub type Table = Map<String, Value>;
 
 pub fn below(table: &str, key: &str) -> String {
     if table.is_empty() { key.to_owned() } else { format!("{table}.{key}") }
-}
-
-/// Holds settings to a plugin's manifest. `beside` are the keys that ralph reads in the same table.
-pub fn settings(
-    plugin: &Plugin,
-    typed: Table,
-    path: &str,
-    beside: &[&str],
-) -> Result<Table, Fault> {
-    let mut properties: Table = beside.iter().map(|&key| (key.to_owned(), json!({}))).collect();
-    for setting in &plugin.manifest().settings {
-        let kind = match setting.kind {
-            SettingKind::Text | SettingKind::Program => json!({ "type": "string" }),
-            SettingKind::Integer => json!({ "type": "integer" }),
-            SettingKind::Boolean => json!({ "type": "boolean" }),
-            SettingKind::TextList => json!({ "type": "array", "items": { "type": "string" } }),
-        };
-        properties.insert(setting.name.clone(), kind);
-    }
-    let closed = json!({ "properties": properties, "additionalProperties": false });
-    let settings = table(typed, &closed, path)?;
-    let checked = plugin.check_settings(&settings);
-    checked.map_err(|(key, error)| Fault { setting: below(path, &key), error })?;
-    Ok(settings)
 }
 
 pub fn table(typed: Table, schema: &Value, path: &str) -> Result<Table, Fault> {
@@ -136,10 +110,10 @@ fn scalar(typed: &Value, kind: &str, schema: &Value) -> Result<Value, Error> {
     match kind {
         _ if schema["format"] == TIME_SPAN => match parse_duration(&word) {
             Ok(_) => Ok(word.into()),
-            Err(mend) => Err(must_be("a length of time").hint(mend)),
+            Err(hint) => Err(must_be("a length of time").hint(hint)),
         },
         _ if schema["format"] == DOLLARS => {
-            parse_cost(&word).map(Value::from).map_err(|mend| must_be("a cost").hint(mend))
+            parse_cost(&word).map(Value::from).map_err(|hint| must_be("a cost").hint(hint))
         }
         "boolean" => match word.as_str() {
             "true" | "yes" | "on" | "1" => Ok(true.into()),
@@ -147,12 +121,12 @@ fn scalar(typed: &Value, kind: &str, schema: &Value) -> Result<Value, Error> {
             _ => Err(must_be("true or false").hint("write true or false, without quotes")),
         },
         "integer" => {
-            let least = schema["minimum"].as_i64().unwrap_or(i64::MIN);
-            let most = schema["maximum"].as_i64().unwrap_or(i64::MAX);
+            let min = schema["minimum"].as_i64().unwrap_or(i64::MIN);
+            let max = schema["maximum"].as_i64().unwrap_or(i64::MAX);
             let refusal = match whole_number(typed) {
                 None => must_be("a whole number").hint("write digits only, such as 40"),
-                Some(number) if number < least.into() => must_be(&format!("{least} or more")),
-                Some(number) if number > most.into() => must_be(&format!("{most} or less")),
+                Some(number) if number < min.into() => must_be(&format!("{min} or more")),
+                Some(number) if number > max.into() => must_be(&format!("{max} or less")),
                 Some(number) => return Ok(json!(number)),
             };
             Err(refusal.hint("leave the key out for its default"))

@@ -59,7 +59,7 @@ impl Document {
         Ok(Self { table, places })
     }
 
-    /// Lays each document over those before it.
+    /// Each document overrides those before it.
     pub fn merge(documents: Vec<Self>) -> Self {
         let configured = documents.iter().rev().find_map(Self::agent);
         let mut merged = Self::default();
@@ -119,7 +119,7 @@ fn refuse_newer(table: &Map<String, Value>) -> Result<()> {
 pub fn without_fence(text: &str) -> String {
     let mut lines: Vec<&str> = text.split('\n').collect();
     let filled = |line: &&str| !line.trim().is_empty();
-    let fence = |line: &str| ["```", "~~~"].iter().any(|mark| line.trim().starts_with(mark));
+    let fence = |line: &str| ["```", "~~~"].iter().any(|marker| line.trim().starts_with(marker));
     if let (Some(first), Some(last)) =
         (lines.iter().position(filled), lines.iter().rposition(filled))
         && fence(lines[first])
@@ -130,7 +130,7 @@ pub fn without_fence(text: &str) -> String {
     lines.join("\n")
 }
 
-/// Turns parsed TOML into JSON values, and notes the places on the way.
+/// Turns parsed TOML into JSON values, and records the line of each.
 struct Reader<'a> {
     origin: &'a str,
     lines: LineIndex,
@@ -142,7 +142,7 @@ impl Reader<'_> {
         format!("{}:{}", self.origin, self.lines.line_at(offset))
     }
 
-    fn note(&mut self, setting: &str, offset: usize) {
+    fn record(&mut self, setting: &str, offset: usize) {
         self.places.0.insert(input::fold(setting), self.place(offset));
     }
 
@@ -151,7 +151,7 @@ impl Reader<'_> {
         entries.sort_by_key(|(key, _)| key.span().start);
         let entries = entries.into_iter().map(|(key, value)| {
             let setting = conform::below(path, key.get_ref());
-            self.note(&setting, key.span().start);
+            self.record(&setting, key.span().start);
             (key.get_ref().to_string(), self.value(value.get_ref(), &setting))
         });
         entries.collect()
@@ -161,8 +161,8 @@ impl Reader<'_> {
     fn value(&mut self, value: &DeValue, setting: &str) -> Value {
         match value {
             DeValue::String(text) => text.as_ref().into(),
-            DeValue::Boolean(truth) => (*truth).into(),
-            DeValue::Datetime(moment) => moment.to_string().into(),
+            DeValue::Boolean(flag) => (*flag).into(),
+            DeValue::Datetime(time) => time.to_string().into(),
             DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
                 .map_or_else(|_| number.to_string().into(), Value::from),
             // As text, a model called 4.10 does not become 4.1.
@@ -171,7 +171,7 @@ impl Reader<'_> {
             DeValue::Array(items) => {
                 let items = items.iter().enumerate().map(|(index, item)| {
                     let setting = format!("{setting}[{index}]");
-                    self.note(&setting, item.span().start);
+                    self.record(&setting, item.span().start);
                     self.value(item.get_ref(), &setting)
                 });
                 items.collect()
@@ -189,7 +189,7 @@ impl Reader<'_> {
             "this line has a no-break or wide space: type a plain one"
         } else if line.starts_with("```") {
             "keep only what is inside the code fence"
-        } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| line.starts_with(mark)) {
+        } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)) {
             "resolve the merge conflict"
         } else if line.starts_with("//") || line.starts_with(';') {
             "a comment begins with #"

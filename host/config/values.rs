@@ -1,4 +1,4 @@
-//! Values that are typed the same way in a file and after a flag. Each error is the mend.
+//! Values that are typed the same way in a file and after a flag. Each error says what to write.
 
 use std::time::Duration;
 
@@ -7,14 +7,14 @@ use crate::files::sha256;
 /// "90s", "1h30m", "2 days". Zero and "off" are both `Duration::ZERO`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     // Keeps every deadline far from what an `Instant` can hold.
-    const LONGEST: Duration = Duration::from_hours(24 * 366 * 10);
+    const MAX_SPAN: Duration = Duration::from_hours(24 * 366 * 10);
     // In lower case, since "60M" would be sixty months.
     let text = text.trim().to_lowercase();
     if ["0", "off", "none", "false"].contains(&text.as_str()) {
         return Ok(Duration::ZERO);
     }
     match humantime::parse_duration(&text) {
-        Ok(span) if span <= LONGEST => Ok(span),
+        Ok(span) if span <= MAX_SPAN => Ok(span),
         Ok(_) => Err("write ten years or less, or \"off\"".into()),
         Err(_) if text.parse::<u32>().is_ok() => {
             Err(format!("add a unit: \"{text}s\", \"{text}m\" or \"{text}h\""))
@@ -32,9 +32,9 @@ pub fn parse_cost(text: &str) -> Result<f64, String> {
 }
 
 /// A short name in kebab case that is valid in a branch and a file name. Letters of every script
-/// are kept, and a slug is its own slug.
+/// are kept, and a slug stays unchanged.
 pub fn slug(text: &str) -> String {
-    const MOST_CHARACTERS: usize = 48;
+    const MAX_CHARACTERS: usize = 48;
     // Accents and voicing marks come apart from their letters in file names from macOS.
     let in_word = |c: char| {
         c.is_alphanumeric() || matches!(c, '\u{300}'..='\u{36f}' | '\u{3099}' | '\u{309a}')
@@ -42,12 +42,12 @@ pub fn slug(text: &str) -> String {
     let lower = text.to_lowercase().replace(['\'', '’'], "");
     let mut words = lower.split(|c| !in_word(c)).filter(|word| !word.is_empty());
     let mut slug: String = match words.next() {
-        Some(first) => first.chars().take(MOST_CHARACTERS).collect(),
+        Some(first) => first.chars().take(MAX_CHARACTERS).collect(),
         None if text.trim().is_empty() => return "loop".into(),
         None => return format!("loop-{}", &sha256(text.as_bytes())[..6]),
     };
     for word in words {
-        if slug.chars().count() + 1 + word.chars().count() > MOST_CHARACTERS {
+        if slug.chars().count() + 1 + word.chars().count() > MAX_CHARACTERS {
             break;
         }
         slug.extend(["-", word]);

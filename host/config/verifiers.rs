@@ -84,7 +84,12 @@ impl Config {
         let listed = verifiers.iter().any(|verifier| verifier.name() == GUARD);
         if guard.enabled != Some(false) && !(listed && guard.settings.is_empty()) {
             let plugin = plugins.load(GUARD, Kind::Verifier)?;
-            let settings = conform::settings(&plugin, guard.settings.clone(), GUARD, &["enabled"]);
+            let settings = super::agents::checked_settings(
+                &plugin,
+                guard.settings.clone(),
+                GUARD,
+                &["enabled"],
+            );
             let settings = settings.map_err(|fault| self.places.locate(fault))?;
             verifiers.push(Verifier::new(plugin, settings, None)?);
         }
@@ -120,7 +125,7 @@ impl Config {
             }
             (None, &["plugin"])
         };
-        let settings = conform::settings(&plugin, entry.settings, table, beside);
+        let settings = super::agents::checked_settings(&plugin, entry.settings, table, beside);
         let settings = settings.map_err(|fault| self.places.locate(fault))?;
         Verifier::new(plugin, settings, oracle).map_err(|error| blame("run", error))
     }

@@ -1,4 +1,4 @@
-//! What agents are told. The templates are files beside this one, and text put into them stays text.
+//! What agents are told. The templates are files beside this one, and inserted text is never read as a template.
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,4 @@
-//! Questions at a terminal. When nobody is there to ask, each has its suggested answer.
+//! Questions at a terminal. Without one, each takes its suggested answer.
 
 use std::io::{self, ErrorKind};
 
@@ -35,19 +35,19 @@ impl Ask {
     }
 }
 
-/// Has a person pick one name. Each comes with a remark, and the first is suggested.
+/// Asks for one of the names. Each comes with a description, and the first is suggested.
 pub fn one_of(question: &str, choices: &[(String, String)]) -> Result<String> {
     let widest = choices.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
     let mut select = cliclack::select(question).max_rows(16);
-    for (name, remark) in choices {
-        let label = format!("{:widest$}  {}", one_line(name, 40), one_line(remark, 56));
+    for (name, description) in choices {
+        let label = format!("{:widest$}  {}", one_line(name, 40), one_line(description, 56));
         select = select.item(name.clone(), label, "");
     }
     select.interact().map_err(unanswered)
 }
 
-/// Shows why an answer will not do, before its question comes again.
-pub fn object(error: &Error) -> Result<()> {
+/// Shows why an answer was refused, before the question is asked again.
+pub fn show_refusal(error: &Error) -> Result<()> {
     cliclack::log::error(printable(&error.message)).map_err(unanswered)
 }
 

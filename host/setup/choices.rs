@@ -1,4 +1,4 @@
-//! Settles each of `ralph init`'s questions: by its flag, else by asking, else as it stands.
+//! Answers each of `ralph init`'s questions: from its flag, else by asking, else with the current value.
 
 use serde_json::{Map, Value};
 
@@ -35,16 +35,16 @@ pub struct Choices {
 }
 
 impl Choices {
-    pub fn settle(config: &Config, plugins: &Plugins, given: Given, ask: Ask) -> Result<Self> {
+    pub fn resolve(config: &Config, plugins: &Plugins, given: Given, ask: Ask) -> Result<Self> {
         let name = match (given.agent, ask) {
             (Some(name), _) => name,
-            (None, Ask::Person) => ask::one_of("Which agent?", &agents_on_offer(config, plugins))?,
+            (None, Ask::Person) => ask::one_of("Which agent?", &agent_choices(config, plugins))?,
             (None, Ask::Nobody) => config.worker_name(plugins)?,
         };
         let agent = with_settings(config, plugins, &name, &given.settings, ask)?;
 
-        let standing = config.worker_model(&agent.name).unwrap_or("default".into());
-        let model = given.model.map_or_else(|| ask.text("Which model?", &standing), Ok)?;
+        let current = config.worker_model(&agent.name).unwrap_or("default".into());
+        let model = given.model.map_or_else(|| ask.text("Which model?", &current), Ok)?;
 
         let question = "What is this loop called?";
         let name = given.name.map_or_else(|| ask.text(question, &suggested_name(config)), Ok)?;
@@ -79,8 +79,8 @@ impl Choices {
 }
 
 /// The one in use, then those that are ready, then the rest.
-fn agents_on_offer(config: &Config, plugins: &Plugins) -> Vec<(String, String)> {
-    let mut offers = Vec::new();
+fn agent_choices(config: &Config, plugins: &Plugins) -> Vec<(String, String)> {
+    let mut choices = Vec::new();
     for (plugin, on_path) in config.adapters(plugins) {
         let manifest = plugin.manifest();
         let (rank, state) = match (on_path, &manifest.agent) {
@@ -88,19 +88,19 @@ fn agents_on_offer(config: &Config, plugins: &Plugins) -> Vec<(String, String)> 
             (false, Some(_)) => (2, " (not installed)"),
             (false, None) => (3, ""),
         };
-        offers.push((rank, manifest.name.clone(), format!("{}{state}", manifest.description)));
+        choices.push((rank, manifest.name.clone(), format!("{}{state}", manifest.description)));
     }
     for name in config.defined_agents() {
-        if offers.iter().all(|(_, adapter, _)| adapter != name) {
-            offers.push((1, name.to_owned(), "From your configuration".into()));
+        if choices.iter().all(|(_, adapter, _)| adapter != name) {
+            choices.push((1, name.to_owned(), "From your configuration".into()));
         }
     }
     let in_use = config.chosen_agent().map(|name| config.entry(&name).0);
-    offers.sort_by_key(|(rank, name, _)| (Some(name) != in_use.as_ref(), *rank));
-    offers.into_iter().map(|(_, name, remark)| (name, remark)).collect()
+    choices.sort_by_key(|(rank, name, _)| (Some(name) != in_use.as_ref(), *rank));
+    choices.into_iter().map(|(_, name, description)| (name, description)).collect()
 }
 
-/// The agent, with settings that its adapter accepts. A person is asked until they are.
+/// The agent, with settings that its adapter accepts. At a terminal, it asks again after a refusal.
 fn with_settings(
     config: &Config,
     plugins: &Plugins,
@@ -111,8 +111,12 @@ fn with_settings(
     let plugin = config.adapter(plugins, name, "")?;
     let (name, entry) = config.entry(name);
     let is_given = |key: &str| given.iter().any(|(name, _)| input::fold(name) == input::fold(key));
-    let open = plugin.manifest().settings.iter().filter(|it| it.required && !is_given(&it.name));
-    let open: Vec<_> = open.collect();
+    let to_ask = plugin
+        .manifest()
+        .settings
+        .iter()
+        .filter(|setting| setting.required && !is_given(&setting.name));
+    let to_ask: Vec<_> = to_ask.collect();
     loop {
         let mut settings = entry.settings.clone();
         let mut set = |key: &str, value: &str| {
@@ -120,9 +124,9 @@ fn with_settings(
             settings.insert(key.to_owned(), value.into());
         };
         given.iter().for_each(|(key, value)| set(key, value));
-        for setting in &open {
-            let standing = input::field(&entry.settings, &[&setting.name]).and_then(Value::as_str);
-            let answer = ask.text(&setting.help, standing.unwrap_or_default())?;
+        for setting in &to_ask {
+            let current = input::field(&entry.settings, &[&setting.name]).and_then(Value::as_str);
+            let answer = ask.text(&setting.help, current.unwrap_or_default())?;
             if !answer.is_empty() {
                 set(&setting.name, &answer);
             }
@@ -141,10 +145,10 @@ fn with_settings(
             _ => Ok(agent),
         };
         match agent.and_then(accepted) {
-            Err(error) if ask == Ask::Person && !open.is_empty() && given.is_empty() => {
-                ask::object(&error)?;
+            Err(error) if ask == Ask::Person && !to_ask.is_empty() && given.is_empty() => {
+                ask::show_refusal(&error)?;
             }
-            settled => return settled.map_err(|error| with_flags_hint(error, &plugin)),
+            result => return result.map_err(|error| with_flags_hint(error, &plugin)),
         }
     }
 }
@@ -161,10 +165,10 @@ fn with_flags_hint(error: Error, adapter: &Plugin) -> Error {
 /// those that another loop's launcher relies on, this loop gets an agent of its own.
 fn place_agent(config: &Config, agent: Agent, loop_name: &str) -> (String, Map<String, Value>) {
     let entry = config.entry(&agent.name).1;
-    let standing = config::plugin_settings(&agent.plugin, entry.settings).unwrap_or_default();
+    let current = config::plugin_settings(&agent.plugin, entry.settings).unwrap_or_default();
     let mut changed = agent.settings.clone();
-    changed.retain(|key, value| standing.get(key) != Some(value));
-    let replaces = changed.keys().any(|key| standing.contains_key(key));
+    changed.retain(|key, value| current.get(key) != Some(value));
+    let replaces = changed.keys().any(|key| current.contains_key(key));
     if !replaces || config.name.as_deref().is_none_or(|name| name == loop_name) {
         return (agent.name, changed);
     }
@@ -186,10 +190,10 @@ fn suggested_name(config: &Config) -> String {
 
 fn checks(config: &Config, ask: Ask) -> Result<Vec<String>> {
     let configured: Vec<String> = config.configured_checks().into_iter().map(Into::into).collect();
-    let standing = if configured.is_empty() { detect_checks(&config.root) } else { configured };
-    let question = format!("Verify each claim with `{}`?", standing.join("`, `"));
-    if !standing.is_empty() && ask.yes_or_no(&question, true)? {
-        return Ok(standing);
+    let current = if configured.is_empty() { detect_checks(&config.root) } else { configured };
+    let question = format!("Verify each claim with `{}`?", current.join("`, `"));
+    if !current.is_empty() && ask.yes_or_no(&question, true)? {
+        return Ok(current);
     }
     let mut checks = Vec::new();
     let mut question = "Which command verifies the work? Leave it blank to have ralph detect one.";
@@ -198,6 +202,6 @@ fn checks(config: &Config, ask: Ask) -> Result<Vec<String>> {
             check if check.is_empty() => return Ok(checks),
             check => checks.push(check),
         }
-        question = "Another? Leave it blank to go on.";
+        question = "Another? Leave it blank to continue.";
     }
 }

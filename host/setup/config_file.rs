@@ -121,8 +121,9 @@ impl Editor {
                 tables.push(table);
             }
         } else if let Some(values) = list.as_array_mut() {
-            values
-                .retain(|it| it.as_inline_table().is_none_or(|table| stays(table, it.to_string())));
+            values.retain(|value| {
+                value.as_inline_table().is_none_or(|table| stays(table, value.to_string()))
+            });
             values.extend(missing.into_iter().map(entry));
         }
         let trailing = self.0.trailing().as_str().unwrap_or_default().to_owned();
@@ -161,7 +162,7 @@ fn into_list(item: &mut Item) {
     };
 }
 
-/// What a person remarked on is commented out, not deleted.
+/// An entry that holds a comment is commented out, so that the user's words are not deleted.
 fn as_comment(written: &str) -> String {
     let lines = written.lines().map(str::trim).filter(|line| !line.is_empty());
     let commented =
@@ -173,7 +174,7 @@ fn as_comment(written: &str) -> String {
 fn from_json(value: &serde_json::Value) -> Value {
     use serde_json::Value as Json;
     match value {
-        Json::Bool(truth) => (*truth).into(),
+        Json::Bool(flag) => (*flag).into(),
         Json::Number(number) => number.as_i64().unwrap_or_default().into(),
         Json::Array(items) => items.iter().map(from_json).collect(),
         text => text.as_str().unwrap_or_default().into(),

@@ -21,7 +21,7 @@ pub fn ignore_own_folders(root: &Path) -> Result<bool> {
 pub fn with_own_folders(old: &[u8]) -> Vec<u8> {
     let text = String::from_utf8_lossy(old);
     let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    // A line such as `!.ralph/` or `.ralph/*` is a decision too, which a later line would undo.
+    // A line such as `!.ralph/` or `.ralph/*` is the user's choice, which our line would override.
     let name = |line: &str| {
         let pattern = line.trim_end().trim_start_matches([BYTE_ORDER_MARK, '!']);
         pattern.trim_matches(['/', '*']).to_owned()

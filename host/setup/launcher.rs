@@ -28,7 +28,7 @@ pub fn write_launcher(root: &Path, name: &str, arguments: &[String]) -> Result<P
     let old = files::read_optional(&path)?;
     let (head, tail) = match old.as_deref().map(around_choices) {
         Some(Some(edited)) => edited,
-        Some(None) => set_aside(&path).map(|()| (HEAD, TAIL))?,
+        Some(None) => back_up(&path).map(|()| (HEAD, TAIL))?,
         None => (HEAD, TAIL),
     };
     // By its path, since it may not be on PATH, and other programs are called ralph too.
@@ -42,14 +42,14 @@ pub fn write_launcher(root: &Path, name: &str, arguments: &[String]) -> Result<P
     Ok(path)
 }
 
-/// The outermost marks count, since a quoted choice may hold the same words.
+/// The text before and after the outermost markers: a quoted argument may hold a marker too.
 fn around_choices(script: &[u8]) -> Option<(&str, &str)> {
     let (head, rest) = str::from_utf8(script).ok()?.split_once(BEGIN)?;
     Some((head, rest.rsplit_once(END)?.1))
 }
 
 /// Keeps a script that ralph did not write, such as another loop's.
-fn set_aside(path: &Path) -> Result<()> {
+fn back_up(path: &Path) -> Result<()> {
     let mut kept = path.with_added_extension("old");
     while kept.symlink_metadata().is_ok() {
         kept.add_extension("old");

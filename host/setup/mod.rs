@@ -15,7 +15,7 @@ pub use self::config_file::with_choices;
 pub use self::ignore::{OWN_FOLDERS, ignore_own_folders};
 pub use self::launcher::write_launcher;
 
-/// The loop's standing instructions: plain text that replaces the built-in ones.
+/// The loop's own instructions: plain text that replaces the built-in ones.
 pub fn prompt_path(root: &Path, name: &str) -> PathBuf {
     root.join(format!(".ralph/{name}-prompt.md"))
 }

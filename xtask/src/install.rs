@@ -1,4 +1,4 @@
-//! Installs ralph as a stranger would, and runs the demo where little is allowed.
+//! Installs ralph as a new user would, and runs the demo with little memory and no writable HOME.
 
 use std::fs;
 use std::path::Path;

@@ -19,7 +19,7 @@ const VERSION_BYTES: usize = 8 * 1024;
 
 /// The agents that a run would use, then the others that are on PATH.
 pub fn examine(config: &Config, plugins: &Plugins) -> Vec<Finding> {
-    let (mut agents, fault) = match config.agents(plugins) {
+    let (mut agents, failure) = match config.agents(plugins) {
         Ok(agents) => (agents, None),
         Err(error) => (Vec::new(), Some(Finding::error("agent", error))),
     };
@@ -30,7 +30,7 @@ pub fn examine(config: &Config, plugins: &Plugins) -> Vec<Finding> {
         }
     }
     let mut findings: Vec<_> = agents.par_iter().map(|agent| in_use(agent, &config.root)).collect();
-    findings.extend(fault);
+    findings.extend(failure);
 
     let mut others = config.adapters(plugins);
     others.retain(|(plugin, on_path)| {
@@ -38,7 +38,8 @@ pub fn examine(config: &Config, plugins: &Plugins) -> Vec<Finding> {
             && agents.iter().all(|agent| agent.plugin.manifest().name != plugin.manifest().name)
     });
     findings.par_extend(others.par_iter().filter_map(|(plugin, _)| {
-        let (name, info) = (&plugin.manifest().name, plugin.manifest().agent.as_ref()?);
+        let name = &plugin.manifest().name;
+        let info = plugin.manifest().agent.as_ref()?;
         let found = version(name, info, Spec::new(&info.program, &config.root));
         Some(Finding::new("agent", Status::Note, format!("also on PATH: {}", found.message)))
     }));

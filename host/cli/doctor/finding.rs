@@ -15,7 +15,7 @@ use crate::text::printable;
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Ok,
-    /// Worth knowing, and no fault.
+    /// Worth knowing, but not a problem.
     Note,
     /// A run would start, but may not do what is wanted.
     Warning,

@@ -13,23 +13,23 @@ use crate::plugin::{Kind, Plugins};
 use crate::process::{self, Spec, find_program};
 use crate::text::{count, shown_path};
 
-const OLDEST_GIT: Version = Version::new(2, 31, 0);
-const OLDEST_GIT_FOR_JOBS: Version = Version::new(2, 38, 0);
+const MIN_GIT: Version = Version::new(2, 31, 0);
+const MIN_GIT_FOR_JOBS: Version = Version::new(2, 38, 0);
 
 pub fn git(root: &Path, jobs: usize) -> Finding {
     let refusal = |message: String| {
-        let hint = format!("install git {OLDEST_GIT_FOR_JOBS} or later, and put it on PATH");
+        let hint = format!("install git {MIN_GIT_FOR_JOBS} or later, and put it on PATH");
         Finding::error("git", Error::new(message).hint(hint))
     };
     let printed = process::output(&Spec::new("git", root).args(["--version"]));
     match printed.map(|printed| version_in(&printed.stdout)) {
         Err(error) => refusal(error.to_string()),
         Ok(None) => refusal("`git --version` printed no version".into()),
-        Ok(Some(version)) if version < OLDEST_GIT => {
-            refusal(format!("{version}, and ralph needs {OLDEST_GIT} or later"))
+        Ok(Some(version)) if version < MIN_GIT => {
+            refusal(format!("{version}, and ralph needs {MIN_GIT} or later"))
         }
-        Ok(Some(version)) if version < OLDEST_GIT_FOR_JOBS => {
-            let message = format!("{version}, and --jobs needs {OLDEST_GIT_FOR_JOBS} or later");
+        Ok(Some(version)) if version < MIN_GIT_FOR_JOBS => {
+            let message = format!("{version}, and --jobs needs {MIN_GIT_FOR_JOBS} or later");
             if jobs > 1 { refusal(message) } else { Finding::new("git", Status::Warning, message) }
         }
         Ok(Some(version)) => Finding::new("git", Status::Ok, version.to_string()),
@@ -55,7 +55,7 @@ pub fn configuration(config: &Config) -> Finding {
     let files = Config::files(&config.root);
     let names: Vec<String> = files.iter().map(|path| shown_path(path)).collect();
     if names.is_empty() {
-        Finding::new("config", Status::Note, "no ralph.toml, so the defaults hold")
+        Finding::new("config", Status::Note, "no ralph.toml, so the defaults apply")
             .hint("`ralph init` writes one")
     } else {
         Finding::new("config", Status::Ok, names.join(", then "))
@@ -147,7 +147,7 @@ pub fn pull_request(worktree: &Worktree) -> Finding {
     }
     match find_program("gh", &worktree.root) {
         Some(path) => Finding::new("gh", Status::Ok, path.display().to_string())
-            .hint("its login is not checked: `gh auth status` tells"),
+            .hint("its login is not checked: `gh auth status` shows it"),
         None => warning("a pull request is chosen, but `gh` is not on PATH")
             .hint("install the GitHub CLI, then run `gh auth login`"),
     }

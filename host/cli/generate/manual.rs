@@ -9,7 +9,7 @@ use crate::error::Exit;
 
 const EXITS: [(Exit, &str); 7] = [
     (Exit::Done, "All the work is done. A failed push or pull request does not change this"),
-    (Exit::Incomplete, "A limit was reached with work left, or a check found a fault"),
+    (Exit::Incomplete, "A limit was reached with work left, or a check failed"),
     (Exit::Usage, "Bad usage, configuration or input"),
     (Exit::NeedsPerson, "A person is needed: work is blocked or skipped, or they chose to stop"),
     (Exit::AgentUnusable, "The agent is missing, logged out, out of credit or misconfigured"),
@@ -25,7 +25,8 @@ pub fn markdown(ralph: Command) -> String {
          terminal. Every command takes `--help`.\n\n| Command | What it does |\n|---|---|\n",
     );
     for command in visible(&ralph) {
-        let (name, about) = (command.get_name(), command.get_about().unwrap_or_default());
+        let name = command.get_name();
+        let about = command.get_about().unwrap_or_default();
         page += &format!("| [`{name}`](#ralph-{name}) | {} |\n", cell(&about.to_string()));
     }
     page += "\n## Exit codes\n\n| Code | Meaning |\n|---|---|\n";
@@ -92,12 +93,13 @@ pub fn man_page(ralph: Command) -> io::Result<String> {
     top.render_options_section(&mut page)?;
     page.extend(b".SH COMMANDS\n");
     for command in descendants(&ralph) {
-        let (man, mut sections) = (Man::new(command.clone()), Vec::new());
+        let man = Man::new(command.clone());
+        let mut sections = Vec::new();
         man.render_synopsis_section(&mut sections)?;
         man.render_description_section(&mut sections)?;
         man.render_options_section(&mut sections)?;
         page.extend(format!(".SS \"{}\"\n", command.get_bin_name().unwrap_or_default()).bytes());
-        // The sections of a page of its own become paragraphs of this one.
+        // The sections of the subcommand's own page become paragraphs here.
         for line in sections.split_inclusive(|&byte| byte == b'\n') {
             page.extend(if line.starts_with(b".SH") { b".sp\n" } else { line });
         }
