@@ -7,6 +7,7 @@ mod claims;
 mod config;
 mod decompose;
 mod doctor;
+mod events;
 mod finish;
 mod frozen;
 mod full_disk;
