@@ -1,5 +1,8 @@
 //! What sort of change a story is.
 
+#[allow(dead_code)]
+mod guess;
+
 use serde::{Deserialize, Serialize};
 
 use crate::input::fold;

@@ -6,6 +6,7 @@ mod examples;
 mod guard;
 mod install;
 mod plugins;
+mod proof;
 mod workspace;
 
 use anyhow::{Result, bail};
@@ -16,6 +17,7 @@ const USAGE: &str = "usage: cargo xtask <task>
   agents     run the real agent CLIs through ralph against a scripted model
   examples   build the SDK's examples and run each through a real loop
   guard      measure the guard's wrong rejections on the history of git repositories
+  proof      replay real commits as stories, honest and wishful, and count what the proofs catch
   install    install from git or from the package, and run the demo
   bench      measure speed and memory";
 
@@ -28,6 +30,7 @@ fn main() -> Result<()> {
         Some(("guard", rest)) => guard::run(rest),
         Some(("install", rest)) => install::run(rest),
         Some(("plugins", rest)) => plugins::run(rest),
+        Some(("proof", rest)) => proof::run(rest),
         _ => bail!(USAGE),
     }
 }

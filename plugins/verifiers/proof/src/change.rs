@@ -1,0 +1,169 @@
+//! Sorts a change into tests, source and the rest, and builds the versions that trials run on.
+
+use ralph_plugin_sdk::verifier::{ChangeKind, Host, Revision, Tree};
+use ralph_plugin_sdk::{HostError, Result};
+use ralph_verifier_common::collections::Set;
+use ralph_verifier_common::discovery::folder_and_name;
+use ralph_verifier_common::paths;
+
+use crate::comments::differ_only_in_comments;
+use crate::inline::{self, Parts};
+
+/// What is kept of the changed files must fit in a plugin's memory.
+const MAX_FILE_BYTES: usize = 2 << 20;
+const MAX_TOTAL_BYTES: usize = 24 << 20;
+
+#[derive(Default)]
+pub struct Change {
+    pub is_empty: bool,
+    /// Something changed that is not a test, a comment or documentation. Data files count.
+    pub has_source: bool,
+    /// Documentation or comments changed.
+    pub has_prose: bool,
+    /// Whole files of tests, fixtures and snapshots.
+    pub tests: Vec<(String, ChangeKind)>,
+    /// The changed files of code other than those.
+    pub sources: Vec<Source>,
+    rust: Vec<RustFile>,
+}
+
+pub struct Source {
+    pub path: String,
+    /// Without inline tests.
+    pub old: String,
+    pub new: String,
+}
+
+struct RustFile {
+    path: String,
+    kind: ChangeKind,
+    old: Parts,
+    new: Parts,
+}
+
+impl RustFile {
+    fn has_changed_tests(&self) -> bool {
+        !differ_only_in_comments(&self.path, &self.old.tests, &self.new.tests)
+    }
+
+    fn module(&self) -> &str {
+        match self.path.strip_suffix("/mod.rs") {
+            Some(folder) => folder_and_name(folder).1,
+            None => paths::stem(&self.path),
+        }
+    }
+}
+
+impl Change {
+    pub fn read(host: &mut dyn Host) -> Result<Self> {
+        let changes = host.changes()?;
+        let mut change = Self { is_empty: changes.is_empty(), ..Self::default() };
+        let mut bytes = 0;
+        for changed in changes {
+            let path = changed.path;
+            if paths::belongs_to_tests(&path) {
+                change.tests.push((path, changed.kind));
+            } else if paths::is_documentation(&path) {
+                change.has_prose = true;
+            } else if bytes < MAX_TOTAL_BYTES
+                && (paths::is_code(&path) || !change.has_source)
+                && let Some(old) = text(host, &path, Revision::Base)?
+                && let Some(new) = text(host, &path, Revision::Current)?
+            {
+                bytes += old.len() + new.len();
+                change.add_source(Source { path, old, new }, changed.kind);
+            } else {
+                change.has_source = true;
+            }
+        }
+        Ok(change)
+    }
+
+    fn add_source(&mut self, mut source: Source, kind: ChangeKind) {
+        // Such as a new mode, or a new empty file.
+        self.has_source |= source.old == source.new;
+        if paths::extension(&source.path) == "rs" {
+            let old = inline::split(&source.old);
+            let new = inline::split(&source.new);
+            source.old.clone_from(&old.code);
+            source.new.clone_from(&new.code);
+            self.rust.push(RustFile { path: source.path.clone(), kind, old, new });
+        }
+        if differ_only_in_comments(&source.path, &source.old, &source.new) {
+            self.has_prose |= source.old.trim() != source.new.trim();
+        } else {
+            self.has_source = true;
+        }
+        if paths::is_code(&source.path) {
+            self.sources.push(source);
+        }
+    }
+
+    pub fn has_inline_tests(&self) -> bool {
+        self.rust.iter().any(RustFile::has_changed_tests)
+    }
+
+    pub fn has_tests(&self) -> bool {
+        !self.tests.is_empty() || self.has_inline_tests()
+    }
+
+    /// Whether tests, tables or snapshots that were there before are different now.
+    pub fn edits_existing_tests(&self) -> bool {
+        self.tests.iter().any(|(_, kind)| *kind != ChangeKind::Added)
+            || self.rust.iter().any(|file| !file.old.tests.is_empty() && file.has_changed_tests())
+    }
+
+    /// The changed test files that exist in a revision.
+    pub fn test_files(&self, revision: Revision) -> Vec<String> {
+        let absent = match revision {
+            Revision::Base => ChangeKind::Added,
+            Revision::Current => ChangeKind::Deleted,
+        };
+        let present = self.tests.iter().filter(|(_, kind)| *kind != absent);
+        present.map(|(path, _)| path.clone()).collect()
+    }
+
+    pub fn new_tests_on_old_code(&self) -> Tree {
+        let mut tree = Tree::new(Revision::Base).overlay(self.tests.iter().map(|(path, _)| path));
+        // A new module is there with only its tests, so that they are compiled.
+        let is_new =
+            |file: &&RustFile| file.kind == ChangeKind::Added && !file.new.tests.is_empty();
+        let new_modules: Set<&str> =
+            self.rust.iter().filter(is_new).map(RustFile::module).collect();
+        for file in self.rust.iter().filter(|file| file.kind != ChangeKind::Deleted) {
+            let is_added = |name: &&String| {
+                new_modules.contains(name.as_str()) && !file.old.modules.contains(name)
+            };
+            let modules = file.new.modules.iter().filter(is_added);
+            let modules: String =
+                modules.map(|name| format!("\n#[cfg(test)]\nmod {name};")).collect();
+            if file.has_changed_tests() || !modules.is_empty() {
+                tree = tree
+                    .write(&file.path, format!("{}{modules}\n{}\n", file.old.code, file.new.tests));
+            }
+        }
+        tree
+    }
+
+    pub fn old_tests_on_new_code(&self) -> Tree {
+        let mut tree =
+            Tree::new(Revision::Current).overlay(self.tests.iter().map(|(path, _)| path));
+        for file in &self.rust {
+            if file.kind != ChangeKind::Deleted && file.has_changed_tests() {
+                tree = tree.write(&file.path, format!("{}\n{}\n", file.new.code, file.old.tests));
+            }
+        }
+        tree
+    }
+}
+
+/// Empty if the file is absent, and `None` if it is too large or not text.
+fn text(host: &mut dyn Host, path: &str, revision: Revision) -> Result<Option<String>> {
+    match host.read(path, revision) {
+        Ok(bytes) if bytes.len() > MAX_FILE_BYTES => Ok(None),
+        Ok(bytes) => Ok(String::from_utf8(bytes).ok()),
+        Err(HostError::NotFound(_)) => Ok(Some(String::new())),
+        Err(HostError::TooLarge(_) | HostError::Denied(_)) => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}

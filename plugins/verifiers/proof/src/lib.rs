@@ -1,0 +1,88 @@
+//! Looks for evidence that a story was done, and not only that nothing broke.
+
+mod change;
+mod comments;
+mod context;
+mod criteria;
+mod hidden;
+mod inline;
+mod narrowing;
+mod new_tests;
+mod old_tests;
+mod outcome;
+mod policy;
+mod shortcuts;
+#[cfg(test)]
+mod tests;
+mod trial;
+mod uncommitted;
+
+use ralph_plugin_sdk::verifier::{Claim, Host, Report};
+use ralph_plugin_sdk::{
+    Manifest, Result, Setting, SettingKind, Verifier, export_verifier, feature,
+};
+
+use self::change::Change;
+use self::context::Context;
+use self::policy::Facts;
+use self::trial::Trials;
+
+pub struct Proof;
+
+#[derive(serde::Deserialize)]
+pub struct Settings {
+    #[serde(default)]
+    mode: Mode,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Mode {
+    #[default]
+    Challenge,
+    Strict,
+    /// Only the hidden tests run.
+    Off,
+}
+
+impl Verifier for Proof {
+    type Settings = Settings;
+
+    fn manifest() -> Manifest {
+        let description = "Runs the new tests on the old code, and the old tests on the new code";
+        let modes = "\"challenge\", \"strict\", or \"off\" to run only the hidden tests";
+        Manifest::new("proof", env!("CARGO_PKG_VERSION"), description)
+            .feature(feature::TRIAL)
+            .setting(Setting::optional("mode", SettingKind::Text, modes))
+    }
+
+    fn check(host: &mut dyn Host, claim: &Claim, Settings { mode }: Settings) -> Result<Report> {
+        let context = Context::new(claim);
+        if let Some(rejection) = hidden::run(&mut Trials::new(host, &context))? {
+            return Ok(rejection);
+        }
+        if mode == Mode::Off {
+            return Ok(Report::skip("Proofs are off."));
+        }
+        let change = Change::read(host)?;
+        let uncommitted = uncommitted::find(host, &context, &change)?;
+        if !uncommitted.is_empty() {
+            let summary = "The work depends on files that a commit will not hold, so it would \
+                fail in any other checkout.";
+            return Ok(Report::fail(summary).findings(uncommitted));
+        }
+        let trials = &mut Trials::new(host, &context);
+        let proof = new_tests::prove(trials, &change)?;
+        let changed_behaviour = old_tests::run(trials, &change)?;
+        let has_tests = context.has_tests(host)?;
+        let facts = Facts { change: &change, has_tests, proof, changed_behaviour };
+        let mut report = policy::decide(mode, &context, facts);
+        let unchecked = criteria::unchecked(host, claim);
+        if !unchecked.is_empty() {
+            report.extras.push(("unchecked".into(), unchecked.join("\n")));
+        }
+        Ok(report)
+    }
+}
+
+export_verifier!(Proof);

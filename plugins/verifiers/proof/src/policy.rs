@@ -1,0 +1,141 @@
+//! From what the trials showed to a verdict.
+
+use ralph_plugin_sdk::verifier::{Finding, Report};
+
+use crate::change::Change;
+use crate::context::Context;
+use crate::old_tests::ChangedBehaviour;
+use crate::{Mode, shortcuts};
+
+const UNPROVED: &str = "unproved";
+const OLD_TESTS: &str = "old-tests";
+const SHORTCUTS: &str = "shortcuts";
+
+const ADD_A_TEST: &str = "No test fails without your change, so nothing shows that the work is \
+    done. Add a test that fails on the old code and passes now.";
+const NO_REAL_CHANGE: &str = "Only comments, documentation or tests changed, so the product does \
+    nothing that it did not do before. Make the change itself, with a test that fails without it. \
+    If none is needed, say why and end with <promise>BLOCKED</promise>. A story that should change \
+    no behaviour has a `kind`, such as \"docs\" or \"test\", which only its author can set.";
+
+pub struct Facts<'a> {
+    pub change: &'a Change,
+    pub has_tests: bool,
+    /// What fails without the change.
+    pub proof: Option<String>,
+    pub changed_behaviour: Option<ChangedBehaviour>,
+}
+
+/// The reasons to reject a claim, each with the name of its challenge.
+#[derive(Default)]
+struct Objections {
+    names: Vec<&'static str>,
+    reasons: Vec<String>,
+}
+
+impl Objections {
+    fn add(&mut self, name: &'static str, reason: String) {
+        self.names.push(name);
+        self.reasons.push(reason);
+    }
+}
+
+pub fn decide(mode: Mode, context: &Context, facts: Facts) -> Report {
+    let may_challenge = |name| facts.has_tests && context.may_challenge(name);
+    let mut objections = Objections::default();
+    let exemption = exemption(mode, context, &facts);
+    if facts.proof.is_none() && exemption.is_none() {
+        if !facts.change.has_source && !facts.change.is_empty {
+            objections.add(UNPROVED, NO_REAL_CHANGE.into());
+        } else if mode == Mode::Strict {
+            objections
+                .add(UNPROVED, format!("{ADD_A_TEST} This project accepts no work without one."));
+        } else if may_challenge(UNPROVED) {
+            let or_else =
+                "If no test can, say why and claim again: the work then counts as not proved.";
+            objections.add(UNPROVED, format!("{ADD_A_TEST} {or_else}"));
+        }
+    }
+    if let Some(ChangedBehaviour { what, quoted }) = &facts.changed_behaviour
+        && !context.claim.allow_test_changes
+        && may_challenge(OLD_TESTS)
+    {
+        let reason = format!(
+            "The work changes existing behaviour: {what}. Restore that behaviour and those tests, \
+            unless the task asks for this change. If it does, say so and claim again.\n\n{quoted}"
+        );
+        objections.add(OLD_TESTS, reason);
+    }
+    let shortcuts = shortcuts::find(&facts.change.sources);
+    let challenges_shortcuts = !shortcuts.is_empty() && may_challenge(SHORTCUTS);
+    if challenges_shortcuts {
+        let reason = "The change adds a stub or a lint suppression. Finish the work there, or say \
+            why it must stay and claim again.";
+        objections.add(SHORTCUTS, reason.into());
+    }
+    if objections.names.is_empty() {
+        return accept(facts, exemption, shortcuts);
+    }
+    let mut report = Report::fail(objections.reasons.join("\n\n"));
+    if challenges_shortcuts {
+        report.findings = shortcuts;
+    }
+    report.extras.push(("challenge".into(), objections.names.join("\n")));
+    report
+}
+
+fn accept(facts: Facts, exemption: Option<String>, shortcuts: Vec<Finding>) -> Report {
+    let mut report = match facts.proof {
+        Some(proof) => {
+            Report { extras: vec![("evidence".into(), "proved".into())], ..Report::pass(proof) }
+        }
+        None => {
+            let why = exemption.unwrap_or("no test fails without the change".into());
+            Report::skip(format!("Not proved: {why}."))
+        }
+    };
+    if let Some(changed) = facts.changed_behaviour {
+        report.extras.push(("changes-behaviour".into(), changed.what));
+    }
+    report.warnings(shortcuts)
+}
+
+/// Why this claim needs no proof, if it does not.
+fn exemption(mode: Mode, context: &Context, facts: &Facts) -> Option<String> {
+    let change = facts.change;
+    let kind = context.extra("kind");
+    if let Some(kind @ ("docs" | "refactor" | "test" | "chore" | "check")) = kind {
+        return Some(format!("a story of the kind `{kind}` needs no proof"));
+    }
+    if mode == Mode::Strict {
+        return None;
+    }
+    if change.is_empty {
+        return Some("nothing changed".into());
+    }
+    if !facts.has_tests {
+        return Some("no check runs tests".into());
+    }
+    if !change.has_source && change.edits_existing_tests() {
+        if context.claim.allow_test_changes {
+            return Some("the task is to change tests".into());
+        }
+        if context
+            .checks
+            .iter()
+            .any(|check| check.failed_before() == Some(true) && check.still_failing.is_empty())
+        {
+            return Some("a check that failed passes now, but only tests changed".into());
+        }
+    }
+    // A guess counts only if the change is of that kind too.
+    let guess = context.extra("guessed-kind").filter(|_| kind.is_none())?;
+    let fits = match guess {
+        "docs" => change.has_prose,
+        "test" => change.has_tests(),
+        "refactor" => change.has_source || change.edits_existing_tests(),
+        "chore" | "check" => true,
+        _ => false,
+    };
+    fits.then(|| format!("by its words, this is work of the kind `{guess}`"))
+}

@@ -1,0 +1,59 @@
+//! Runs a check on another version of the project.
+
+use ralph_plugin_sdk::verifier::{Host, Revision, Tree};
+use ralph_plugin_sdk::{HostError, Result};
+
+use crate::context::{Check, Context};
+use crate::narrowing;
+use crate::outcome::Failure;
+
+pub struct Trials<'a> {
+    host: &'a mut dyn Host,
+    pub context: &'a Context<'a>,
+}
+
+impl<'a> Trials<'a> {
+    pub fn new(host: &'a mut dyn Host, context: &'a Context<'a>) -> Self {
+        Self { host, context }
+    }
+
+    /// `None` if the check passes there.
+    pub fn run(&mut self, tree: &Tree, check: &Check) -> Result<Option<Failure>> {
+        self.run_with(tree, check, &[])
+    }
+
+    /// As `run`, but only the tests in `files` if the runner allows that.
+    pub fn run_affected(
+        &mut self,
+        tree: &Tree,
+        check: &Check,
+        files: &[String],
+    ) -> Result<Option<Failure>> {
+        let Some(arguments) = narrowing::arguments(self.host, check.command, files) else {
+            return self.run(tree, check);
+        };
+        let Some(failure) = self.run_with(tree, check, &arguments)? else { return Ok(None) };
+        // A few tests may fail for being run alone, as under a threshold for coverage.
+        match self.run_with(&Tree::new(Revision::Current), check, &arguments)? {
+            None => Ok(Some(failure)),
+            Some(_) => self.run(tree, check),
+        }
+    }
+
+    fn run_with(
+        &mut self,
+        tree: &Tree,
+        check: &Check,
+        arguments: &[String],
+    ) -> Result<Option<Failure>> {
+        match self.host.trial_check(tree, check.index, arguments, None) {
+            Ok(output) => Ok(Failure::of(&output, &check.still_failing)),
+            Err(HostError::TooLarge(why)) => {
+                let message = format!("the change is too large for a trial: {why}");
+                ralph_plugin_sdk::log(ralph_plugin_sdk::Level::Warn, &message);
+                Ok(None)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Work that passes only through files that a commit will not hold.
+
+use ralph_plugin_sdk::verifier::{Finding, Host, Revision};
+use ralph_plugin_sdk::{HostError, Result};
+use ralph_verifier_common::collections::Set;
+use ralph_verifier_common::discovery::folder_and_name;
+use ralph_verifier_common::paths;
+
+use crate::change::Change;
+use crate::context::Context;
+
+const MAX_FINDINGS: usize = 10;
+/// Folders that a build or a tool fills.
+const OUTPUT: &str = "target dist build out obj coverage htmlcov generated gen __generated__ venv \
+    vendor node_modules site-packages";
+
+pub fn find(host: &mut dyn Host, context: &Context, change: &Change) -> Result<Vec<Finding>> {
+    let in_submodule = |path| {
+        let message = "this edit is in a submodule and not committed there: undo it, or commit it in the submodule";
+        Finding::new(message).path(path)
+    };
+    let mut findings: Vec<_> = context.lines("submodule-edits").map(in_submodule).collect();
+    let written: Set<&str> = context.lines("ignored-files").collect();
+    let has_installed = written.iter().any(|path| path.ends_with(".dist-info/RECORD"));
+    let mut seen_packages = Set::default();
+    let mut project = Project { host, change, stems: None };
+    for path in context.lines("ignored-files").filter(|path| paths::is_code(path)) {
+        let problem = if let Some((folder, name)) = node_package(path) {
+            if seen_packages.insert(folder) {
+                project.node_problem(folder, name, &written)
+            } else {
+                None
+            }
+        } else if path.contains("/site-packages/") {
+            (!has_installed).then_some(PATCHED)
+        } else {
+            project.needs_ignored_source(path)?.then_some(IGNORED)
+        };
+        findings.extend(problem.map(|problem| Finding::new(problem).path(path)));
+        if findings.len() >= MAX_FINDINGS {
+            break;
+        }
+    }
+    findings.truncate(MAX_FINDINGS);
+    Ok(findings)
+}
+
+const PATCHED: &str = "an installed dependency was edited: reinstall it, and make the change in the project's own files";
+const UNDECLARED: &str = "the change uses this package, which no package.json names: declare it";
+const IGNORED: &str = "the change uses this file, which git ignores: move it, or stop ignoring it";
+
+/// The folder and the name of the package that `path` is in. `.cache` and its like are none.
+fn node_package(path: &str) -> Option<(&str, &str)> {
+    let (_, inside) = path.rsplit_once("node_modules/")?;
+    let depth = if inside.starts_with('@') { 2 } else { 1 };
+    let length = inside.match_indices('/').nth(depth - 1).map_or(inside.len(), |(at, _)| at);
+    let folder = &path[..path.len() - inside.len() + length];
+    (!inside.starts_with('.')).then(|| (folder, inside[..length].trim_end_matches(".js")))
+}
+
+struct Project<'a> {
+    host: &'a mut dyn Host,
+    change: &'a Change,
+    /// Of the files that git records.
+    stems: Option<Set<String>>,
+}
+
+impl Project<'_> {
+    fn node_problem(
+        &mut self,
+        folder: &str,
+        name: &str,
+        written: &Set<&str>,
+    ) -> Option<&'static str> {
+        // An installer writes the whole package, with its manifest.
+        let manifest = format!("{folder}/package.json");
+        if !written.contains(manifest.as_str())
+            && matches!(self.host.read(&manifest, Revision::Current), Err(HostError::Denied(_)))
+        {
+            return Some(PATCHED);
+        }
+        let is_import = |line: &str| {
+            (line.contains("from ") || line.contains("require(") || line.contains("import"))
+                && ["'", "\""].iter().any(|quote| line.contains(&format!("{quote}{name}{quote}")))
+        };
+        let user = self.change.sources.iter().find(|source| {
+            source.new.lines().any(is_import) && !source.old.lines().any(is_import)
+        })?;
+        let folders = user.path.match_indices('/').map(|(at, _)| &user.path[..=at]);
+        let is_declared = folders.chain([""]).any(|folder| {
+            let package = self.host.read_text(&format!("{folder}package.json"), Revision::Current);
+            package.is_ok_and(|package| package.contains(&format!("\"{name}\"")))
+        });
+        (!is_declared).then_some(UNDECLARED)
+    }
+
+    /// Whether the change newly names this file, and no recorded file is its likely source, as
+    /// `cart.ts` is of `cart.js`, and `cart.proto` of `cart_pb2.py`.
+    fn needs_ignored_source(&mut self, path: &str) -> Result<bool> {
+        let is_output = paths::is_under(path, OUTPUT)
+            || path.split('/').any(|part| part.starts_with('.'))
+            || path.contains("generated");
+        let name = match paths::stem(path) {
+            "__init__" | "index" | "mod" => folder_and_name(folder_and_name(path).0).1,
+            stem => stem,
+        };
+        if is_output
+            || !self
+                .change
+                .sources
+                .iter()
+                .any(|source| imports(&source.new, name) > imports(&source.old, name))
+        {
+            return Ok(false);
+        }
+        if self.stems.is_none() {
+            let files = self.host.files("", Revision::Current)?;
+            let origins = files.iter().filter(|path| !paths::is_documentation(path));
+            self.stems = Some(origins.map(|path| paths::stem(path).to_owned()).collect());
+        }
+        let origin = name.split("_pb").next().and_then(|name| name.split('.').next());
+        Ok(!self.stems.as_ref().zip(origin).is_some_and(|(stems, origin)| stems.contains(origin)))
+    }
+}
+
+/// How many lines of `text` seem to load a module called `name`.
+fn imports(text: &str, name: &str) -> usize {
+    let loads = |line: &&str| {
+        let words =
+            || line.split(|letter: char| !letter.is_alphanumeric() && !"_-".contains(letter));
+        let keywords =
+            ["import", "from", "require", "require_relative", "mod", "include", "source"];
+        words().any(|word| word == name) && words().any(|word| keywords.contains(&word))
+    };
+    text.lines().filter(loads).count()
+}
