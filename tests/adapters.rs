@@ -30,7 +30,8 @@ const CODEX: Agent = Agent {
     name: "codex",
     program: "codex",
     full: "exec --json --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox{more} -",
-    read_only: "exec --json --skip-git-repo-check --sandbox read-only --ignore-rules{more} -",
+    read_only: "exec --json --skip-git-repo-check --sandbox read-only --ignore-rules \
+        -c approval_policy=\"never\"{more} -",
     resume: "resume",
 };
 
@@ -62,9 +63,9 @@ const GEMINI: Agent = Agent {
 const OPENCODE: Agent = Agent {
     name: "opencode",
     program: "opencode",
-    full: "run --format json --thinking --print-logs --log-level ERROR --title ralph --dir PATH \
+    full: "run --format json --thinking --print-logs --log-level INFO --title ralph --dir PATH \
         --auto{more}",
-    read_only: "run --format json --thinking --print-logs --log-level ERROR --title ralph \
+    read_only: "run --format json --thinking --print-logs --log-level INFO --title ralph \
         --dir PATH --agent ralph-reviewer{more}",
     resume: "--session",
 };

@@ -45,9 +45,12 @@ impl Agent {
             settings: serde_json::Value::from(self.settings.clone()).to_string(),
             extras: Vec::new(),
         };
-        let look_in_table = |error: Error| match error.hints.is_empty() {
-            true => error.hint(format!("its settings go under [agents.{}]", self.name)),
-            false => error,
+        let look_in_table = |error: Error| {
+            if error.hints.is_empty() {
+                error.hint(format!("its settings go under [agents.{}]", self.name))
+            } else {
+                error
+            }
         };
         let command = self.plugin.build_command(&request).map_err(look_in_table)?;
         self.plugin.permit(&command, &self.settings)?;
@@ -60,6 +63,9 @@ impl Agent {
             scratch: Some(places.root.clone()),
             ..spec_for(&command, turn.directory)
         };
+        if self.plugin.has("dialogue") {
+            spec.stdin.get_or_insert_default();
+        }
         // The user's variables win, except over those that may be what denies writes.
         let place = if request.access == Access::ReadOnly { 0 } else { spec.env.len() };
         let chosen = self.env.iter().map(|(name, value)| (name.into(), Some(value.into())));
@@ -68,9 +74,10 @@ impl Agent {
         Ok(Invocation { request, command, spec })
     }
 
-    /// Why `spec` did not start, and the mend.
+    /// Why `spec` did not start, and how to fix that.
     pub(super) fn unusable(&self, spec: &Spec, cause: &io::Error) -> Error {
-        let (name, program) = (&self.name, spec.program.display());
+        let name = &self.name;
+        let program = spec.program.display();
         let error = |why: String| {
             Error::new(format!("cannot start the agent `{name}`: {why}")).exit(Exit::AgentUnusable)
         };
@@ -89,7 +96,7 @@ impl Agent {
         match cause.kind() {
             ErrorKind::ArgumentListTooLong => {
                 let values = spec.env.iter().filter_map(|(_, value)| value.as_ref());
-                let bytes: usize = spec.args.iter().chain(values).map(|it| it.len()).sum();
+                let bytes: usize = spec.args.iter().chain(values).map(|word| word.len()).sum();
                 error(format!("its command, of {bytes} bytes, is too long for the system")).hint(
                     format!("shorten the prompt or [agents.{name}], or else {through_a_file}"),
                 )
@@ -106,8 +113,9 @@ impl Invocation {
         let word = |text: &OsStr| shell_word(&secrets.mask(&text.to_string_lossy()));
         let Spec { program, args, env, .. } = &self.spec;
         let is_overridden =
-            |at: usize, name: &OsString| env[at + 1..].iter().any(|it| it.0 == *name);
-        let (mut removed, mut set) = (Vec::new(), Vec::new());
+            |at: usize, name: &OsString| env[at + 1..].iter().any(|(later, _)| later == name);
+        let mut removed = Vec::new();
+        let mut set = Vec::new();
         for (at, (name, value)) in env.iter().enumerate() {
             match value {
                 _ if is_overridden(at, name) => {}
@@ -120,7 +128,7 @@ impl Invocation {
         }
         let mut words = Vec::from_iter((!removed.is_empty()).then(|| "env".to_owned()));
         words.extend(removed.into_iter().chain(set));
-        words.extend([program].into_iter().chain(args).map(|it| word(it)));
+        words.extend([program].into_iter().chain(args).map(|text| word(text)));
         let line = words.join(" ");
         match &self.command.stdin {
             None => line,

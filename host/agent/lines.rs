@@ -7,41 +7,47 @@ use memchr::{memchr, memrchr};
 use crate::process::Excerpt;
 
 /// A longer line loses its middle. Cut inside a string, a line of JSON is still JSON.
-const LONGEST_LINE: usize = 1 << 20;
+const MAX_LINE_BYTES: usize = 1 << 20;
+/// A question that was cut might get no answer, and a question can hold a whole file.
+const MAX_DIALOGUE_LINE_BYTES: usize = 16 << 20;
 /// Each line may become an event, which is far larger than an empty line.
-const MOST_IN_BATCH: usize = 1024;
+const MAX_BATCH_LINES: usize = 1024;
 
 pub struct Lines {
-    longest: usize,
+    max_bytes: usize,
     /// The line whose ending has not come yet.
     open: Excerpt,
 }
 
 impl Default for Lines {
     fn default() -> Self {
-        Self::no_longer_than(LONGEST_LINE)
+        Self::no_longer_than(MAX_LINE_BYTES)
     }
 }
 
 impl Lines {
-    fn no_longer_than(longest: usize) -> Self {
-        Self { longest, open: Excerpt::new(longest / 2, longest / 2) }
+    pub fn for_dialogue() -> Self {
+        Self::no_longer_than(MAX_DIALOGUE_LINE_BYTES)
+    }
+
+    fn no_longer_than(max_bytes: usize) -> Self {
+        Self { max_bytes, open: Excerpt::new(max_bytes / 2, max_bytes / 2) }
     }
 
     /// Hands `take` the lines that `bytes` complete, without their endings, in batches.
     pub fn push(&mut self, bytes: &[u8], take: &mut dyn FnMut(&[&str])) {
         // Only the first line of so small a piece can be too long.
-        for piece in bytes.chunks(self.longest) {
+        for piece in bytes.chunks(self.max_bytes) {
             let (Some(first), Some(last)) = (memchr(b'\n', piece), memrchr(b'\n', piece)) else {
                 self.open.push(piece);
                 continue;
             };
             self.open.push(&piece[..first]);
             let closed = self.take_open();
-            let whole = decode(&piece[first + 1..=last]);
+            let whole = String::from_utf8_lossy(&piece[first + 1..=last]);
             let mut lines = [&*closed].into_iter().chain(whole.lines()).peekable();
             while lines.peek().is_some() {
-                take(&Vec::from_iter(lines.by_ref().take(MOST_IN_BATCH)));
+                take(&Vec::from_iter(lines.by_ref().take(MAX_BATCH_LINES)));
             }
             self.open.push(&piece[last + 1..]);
         }
@@ -57,20 +63,15 @@ impl Lines {
 
     fn take_open(&mut self) -> String {
         let bytes = self.open.take(' ');
-        match decode(bytes.strip_suffix(b"\r").unwrap_or(&bytes)) {
+        match String::from_utf8_lossy(bytes.strip_suffix(b"\r").unwrap_or(&bytes)) {
             // An invalid byte takes three when it is replaced, and the line is copied many times.
-            Cow::Owned(line) if line.len() > self.longest => {
+            Cow::Owned(line) if line.len() > self.max_bytes => {
                 self.open.push(line.as_bytes());
-                decode(&self.open.take(' ')).into()
+                String::from_utf8_lossy(&self.open.take(' ')).into()
             }
             line => line.into(),
         }
     }
-}
-
-fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    // The strict check is several times quicker.
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 #[cfg(test)]
@@ -79,7 +80,8 @@ mod tests {
 
     fn batches(mut lines: Lines, stream: &[u8], size: usize) -> Vec<Vec<String>> {
         let mut batches = Vec::new();
-        let mut take = |batch: &[&str]| batches.push(batch.iter().map(|&it| it.into()).collect());
+        let mut take =
+            |batch: &[&str]| batches.push(batch.iter().map(|&line| line.into()).collect());
         stream.chunks(size).for_each(|chunk| lines.push(chunk, &mut take));
         lines.close(&mut take);
         batches
@@ -103,7 +105,7 @@ mod tests {
 
     #[test]
     fn many_lines_come_in_few_batches_of_bounded_size() {
-        let batches = batches(Lines::default(), &[b'\n'; MOST_IN_BATCH + 1], usize::MAX);
-        assert_eq!(batches.iter().map(Vec::len).collect::<Vec<_>>(), [MOST_IN_BATCH, 1]);
+        let batches = batches(Lines::default(), &[b'\n'; MAX_BATCH_LINES + 1], usize::MAX);
+        assert_eq!(batches.iter().map(Vec::len).collect::<Vec<_>>(), [MAX_BATCH_LINES, 1]);
     }
 }

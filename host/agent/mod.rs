@@ -8,6 +8,7 @@ mod lines;
 mod logs;
 mod reader;
 mod relay;
+mod reset;
 mod scratch;
 mod turn;
 

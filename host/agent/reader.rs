@@ -1,4 +1,4 @@
-//! The way of an agent's output: masked, logged, split into lines, parsed and passed on.
+//! An agent's output is masked, logged, split into lines, parsed and passed on.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use super::relay::{Relay, Tally};
 use crate::error::{Error, Result};
 use crate::plugin::Parser;
 use crate::plugin::contract::{Channel, Conclusion, Event, Exit};
-use crate::process::{Flow, Source};
+use crate::process::{Flow, Peer, Source};
 use crate::secrets::{Masker, Secrets};
 
 pub struct Reader<'a> {
@@ -16,8 +16,10 @@ pub struct Reader<'a> {
     stderr: Stream<'a>,
     followed: Option<Stream<'a>>,
     parsing: Parsing<'a>,
+    /// The adapter answers its agent.
+    is_dialogue: bool,
     /// The first failure to write a log.
-    trouble: Option<Error>,
+    log_error: Option<Error>,
 }
 
 struct Stream<'a> {
@@ -38,6 +40,7 @@ struct Parsing<'a> {
 impl<'a> Reader<'a> {
     pub fn new(
         parser: Parser,
+        is_dialogue: bool,
         secrets: &'a Secrets,
         logs: Option<&Path>,
         followed: Option<&str>,
@@ -53,40 +56,25 @@ impl<'a> Reader<'a> {
                 lines: Lines::default(),
             })
         };
+        let mut stdout = stream(Channel::Stdout, "stdout.log", None)?;
+        if is_dialogue {
+            stdout.lines = Lines::for_dialogue();
+        }
         Ok(Self {
-            stdout: stream(Channel::Stdout, "stdout.log", None)?,
+            stdout,
             stderr: stream(Channel::Stderr, "stderr.log", None)?,
             followed: followed
                 .map(|name| stream(Channel::Stderr, "followed.log", Some(format!("{name}: "))))
                 .transpose()?,
             parsing: Parsing { parser, relay: Relay::new(secrets, on_event), has_faulted: false },
-            trouble: None,
+            is_dialogue,
+            log_error: None,
         })
-    }
-
-    pub fn read(&mut self, source: Source, bytes: &[u8]) -> Flow {
-        let stream = match (source, &mut self.followed) {
-            (Source::Stdout, _) => &mut self.stdout,
-            (Source::Followed, Some(followed)) => followed,
-            _ => &mut self.stderr,
-        };
-        // Before the adapter sees it, since a secret that it has cut short cannot be recognised.
-        let masked = stream.masker.push(bytes);
-        if let Err(error) = stream.take(&masked, &mut self.parsing) {
-            self.trouble.get_or_insert(error);
-        }
-        if self.trouble.is_some() || self.parsing.has_faulted {
-            Flow::Abandon
-        } else if self.parsing.relay.tally.has_ended {
-            Flow::Finished
-        } else {
-            Flow::Continue
-        }
     }
 
     /// The outer error is the host's own trouble, and the inner one the adapter's fault.
     pub fn finish(self, exit: &Exit) -> Result<(Result<Conclusion>, Tally)> {
-        let Self { stdout, stderr, followed, mut parsing, trouble } = self;
+        let Self { stdout, stderr, followed, mut parsing, log_error, .. } = self;
         let streams = [stdout, stderr].into_iter().chain(followed);
         let closed = Vec::from_iter(streams.map(|stream| stream.close(&mut parsing)));
         let Parsing { mut parser, mut relay, .. } = parsing;
@@ -96,10 +84,44 @@ impl<'a> Reader<'a> {
         }
         relay.pass(notices(&mut parser));
         let tally = relay.close();
-        match trouble.or(closed.into_iter().find_map(Result::err)) {
-            Some(trouble) => Err(trouble),
+        match log_error.or(closed.into_iter().find_map(Result::err)) {
+            Some(error) => Err(error),
             None => Ok((conclusion, tally)),
         }
+    }
+}
+
+impl Peer for Reader<'_> {
+    fn read(&mut self, source: Source, bytes: &[u8]) -> Flow {
+        let stream = match (source, &mut self.followed) {
+            (Source::Stdout, _) => &mut self.stdout,
+            (Source::Followed, Some(followed)) => followed,
+            _ => &mut self.stderr,
+        };
+        // Before the adapter sees it, since a secret that it has cut short cannot be recognised.
+        let masked = stream.masker.push(bytes);
+        if let Err(error) = stream.take(&masked, &mut self.parsing) {
+            self.log_error.get_or_insert(error);
+        }
+        if self.log_error.is_some() || self.parsing.has_faulted {
+            Flow::Abandon
+        } else if self.parsing.relay.tally.has_ended {
+            Flow::Finished
+        } else {
+            Flow::Continue
+        }
+    }
+
+    fn take_input(&mut self) -> Option<String> {
+        let lines = self.parsing.parser.take_lines();
+        let is_open = self.is_dialogue && !self.parsing.relay.tally.has_ended;
+        // The adapter may have its last word along with the `ended` event.
+        (is_open || !lines.is_empty()).then(|| lines.into_iter().map(|line| line + "\n").collect())
+    }
+
+    fn stop_request(&mut self) -> Option<String> {
+        let line = self.parsing.parser.stop_line()?;
+        (!self.parsing.relay.tally.has_ended).then(|| line + "\n")
     }
 }
 

@@ -12,7 +12,7 @@ use crate::plugin::contract::ScratchFile;
 
 const PREFIX: &str = "ralph-turn-";
 /// How much of a collected file its adapter gets.
-const COLLECTED_BYTES: u64 = 1 << 20;
+const MAX_COLLECTED_BYTES: u64 = 1 << 20;
 
 pub struct Places {
     pub root: PathBuf,
@@ -48,14 +48,14 @@ impl Scratch {
             fs::write(&places.prompt_file, prompt)?;
             std::io::Result::Ok(Self { places, _folder: folder })
         };
-        create().context(|| "cannot write the prompt to a temporary folder").map_err(with_mend)
+        create().context(|| "cannot write the prompt to a temporary folder").map_err(with_hint)
     }
 
     pub fn write(&self, files: &[ScratchFile]) -> Result<()> {
         files.iter().try_for_each(|file| {
             let path = self.places.files.join(&file.name);
             let written = fs::write(&path, &file.contents);
-            written.context(|| format!("cannot write {}", path.display())).map_err(with_mend)
+            written.context(|| format!("cannot write {}", path.display())).map_err(with_hint)
         })
     }
 
@@ -65,7 +65,7 @@ impl Scratch {
             // Opening a named pipe would never end.
             let path = Some(self.places.files.join(name)).filter(|path| path.is_file())?;
             let mut bytes = Vec::new();
-            File::open(path).ok()?.take(COLLECTED_BYTES).read_to_end(&mut bytes).ok()?;
+            File::open(path).ok()?.take(MAX_COLLECTED_BYTES).read_to_end(&mut bytes).ok()?;
             Some(ScratchFile {
                 name: name.clone(),
                 contents: String::from_utf8_lossy(&bytes).into(),
@@ -75,7 +75,7 @@ impl Scratch {
     }
 }
 
-fn with_mend(error: Error) -> Error {
+fn with_hint(error: Error) -> Error {
     let folder = std::env::temp_dir();
     error.hint(format!("make room in {}, or set TMPDIR to another folder", folder.display()))
 }

@@ -1,11 +1,15 @@
 //! Running a turn, and saying how it ended.
 
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
+use std::sync::Mutex;
+use std::time::Duration;
 
 use super::command::{Invocation, exit_status};
 use super::logs::Log;
 use super::reader::Reader;
 use super::relay::Tally;
+use super::reset;
 use super::scratch::Scratch;
 use super::{Agent, Ended, Turn};
 use crate::error::{Context, Error, Result};
@@ -16,18 +20,44 @@ use crate::secrets::Secrets;
 use crate::text::without_middle;
 
 /// How much is kept of an adapter's account of a failure.
-const CAUSE_BYTES: usize = 4000;
+const MAX_CAUSE_BYTES: usize = 4000;
+/// An agent that updates itself is missing or broken for a moment. These are the waits for it.
+const RESTART_DELAY_SECONDS: [u64; 4] = [2, 4, 8, 16];
+
+/// The agents that have finished a turn since ralph started.
+static HAVE_WORKED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 impl Agent {
     /// An adapter's refusal or fault, a denied command and a program that cannot start are all
     /// `Misconfigured`. An error is the host's own trouble, such as a full disk.
     pub fn run(&self, turn: &Turn, stop: &Stop, on_event: &mut dyn FnMut(Event)) -> Result<Ended> {
+        let mut ended = self.run_once(turn, stop, on_event)?;
+        let has_worked = HAVE_WORKED.lock().unwrap().contains(&self.name);
+        for seconds in RESTART_DELAY_SECONDS {
+            if !has_worked || !failed_to_start(&ended) {
+                break;
+            }
+            on_event(Event::Notice(format!("the agent did not start; trying again in {seconds}s")));
+            stop.sleep(Duration::from_secs(seconds));
+            ended = self.run_once(turn, stop, on_event)?;
+        }
+        if ended.outcome == Outcome::Finished {
+            HAVE_WORKED.lock().unwrap().insert(self.name.clone());
+        }
+        Ok(ended)
+    }
+
+    fn run_once(&self, turn: &Turn, stop: &Stop, on_event: &mut dyn FnMut(Event)) -> Result<Ended> {
         let secrets = Secrets::with(&self.env);
         let (conclusion, ending, tally) = self.attempt(turn, stop, &secrets, on_event)?;
         let (outcome, message, hints, memo) = match conclusion {
-            Ok(Conclusion { outcome, message, memo, .. }) => {
-                let (outcome, message) = judge(outcome, &secrets.mask(&message), ending, turn);
-                (outcome, message, Vec::new(), memo)
+            Ok(conclusion) => {
+                let (outcome, message) = judge(&conclusion, ending, turn);
+                let message = secrets.mask(&message).into_owned();
+                let is_cause = outcome != Outcome::Finished;
+                let message =
+                    if is_cause { without_middle(&message, MAX_CAUSE_BYTES) } else { message };
+                (outcome, message, Vec::new(), conclusion.memo)
             }
             Err(Error { message, hints, .. }) => {
                 let hints = hints.iter().map(|hint| secrets.mask(hint).into_owned()).collect();
@@ -65,10 +95,16 @@ impl Agent {
         let Invocation { command, spec, .. } = invocation;
         scratch.write(&command.files)?;
 
-        let mut reader = Reader::new(parser, secrets, logs, command.followed(), on_event)?;
-        let ending = match process::stream(&spec, stop, &mut |from, bytes| reader.read(from, bytes))
-        {
-            Err(cause) if lies_with_command(&cause) => {
+        let mut reader = Reader::new(
+            parser,
+            self.plugin.has("dialogue"),
+            secrets,
+            logs,
+            command.followed(),
+            on_event,
+        )?;
+        let ending = match process::converse(&spec, stop, &mut reader) {
+            Err(cause) if is_fault_of_command(&cause) => {
                 return not_started(self.unusable(&spec, &cause));
             }
             other => other.context(|| format!("cannot run the agent `{}`", self.name))?,
@@ -84,8 +120,13 @@ impl Agent {
     }
 }
 
-/// As against the machine, which may be out of memory, processes or descriptors.
-fn lies_with_command(cause: &io::Error) -> bool {
+fn failed_to_start(ended: &Ended) -> bool {
+    let did_nothing = ended.session.is_none() && ended.output_bytes == 0;
+    ended.outcome == Outcome::Misconfigured && did_nothing
+}
+
+/// As opposed to the machine, which may be out of memory, processes or descriptors.
+fn is_fault_of_command(cause: &io::Error) -> bool {
     use ErrorKind::{ArgumentListTooLong, InvalidInput, NotFound, PermissionDenied};
     matches!(cause.kind(), NotFound | PermissionDenied | ArgumentListTooLong | InvalidInput)
         || cause.raw_os_error() == Some(libc::ENOEXEC)
@@ -93,9 +134,12 @@ fn lies_with_command(cause: &io::Error) -> bool {
 
 /// An adapter is not told why the host ended its agent. A turn that was cut short has failed,
 /// unless the adapter knows what it was waiting for.
-fn judge(outcome: Outcome, message: &str, ending: Ending, turn: &Turn) -> (Outcome, String) {
+fn judge(conclusion: &Conclusion, ending: Ending, turn: &Turn) -> (Outcome, String) {
     let shown = |limit: Option<_>| humantime::format_duration(limit.unwrap_or_default());
+    let extra = |name: &str| conclusion.extras.iter().find(|(key, _)| key == name);
+    let only_waited = conclusion.outcome == Outcome::Finished && extra("waiting").is_some();
     let cut_short = match ending {
+        Ending::TimedOut | Ending::Idle if only_waited => None,
         Ending::TimedOut => Some(format!("timed out after {} (turn_timeout)", shown(turn.timeout))),
         Ending::Idle => {
             Some(format!("timed out after {} of silence (idle_timeout)", shown(turn.idle_timeout)))
@@ -103,26 +147,41 @@ fn judge(outcome: Outcome, message: &str, ending: Ending, turn: &Turn) -> (Outco
         Ending::Stopped => Some(ending.to_string()),
         _ => None,
     };
-    let cause = || without_middle(message, CAUSE_BYTES);
-    match (outcome, cut_short) {
+    let message = conclusion.message.clone();
+    match (conclusion.outcome, cut_short) {
         (Outcome::Finished | Outcome::Failed, Some(how)) => {
             (Outcome::Failed, format!("the agent {how}"))
         }
-        (Outcome::Transient, Some(how)) => {
-            (Outcome::Failed, format!("the agent {how}: {}", cause()))
+        (Outcome::Transient, Some(how)) => (Outcome::Failed, format!("the agent {how}: {message}")),
+        (Outcome::RateLimited(stated), _) => {
+            let now = jiff::Timestamp::now();
+            let looked_up = extra("reset").and_then(|(_, clock)| reset::look_up(clock, now));
+            (Outcome::RateLimited(looked_up.or(stated)), message)
         }
-        (Outcome::Finished, None) => (outcome, message.into()),
-        _ => (outcome, cause()),
+        (outcome, _) => (outcome, message),
     }
 }
 
 #[cfg(test)]
 mod tests {
     use std::path::Path;
-    use std::time::Duration;
 
     use super::*;
     use crate::plugin::contract::Access;
+
+    fn said(outcome: Outcome) -> Conclusion {
+        let message = "said".into();
+        Conclusion { outcome, message, events: Vec::new(), memo: None, extras: Vec::new() }
+    }
+
+    #[test]
+    fn a_time_limit_ends_the_wait_for_background_work_but_a_stop_still_fails_the_turn() {
+        let turn = Turn::new("", Path::new("/"), Access::Full);
+        let extras = vec![("waiting".into(), String::new())];
+        let waiting = Conclusion { extras, ..said(Outcome::Finished) };
+        assert_eq!(judge(&waiting, Ending::Idle, &turn), (Outcome::Finished, "said".into()));
+        assert_eq!(judge(&waiting, Ending::Stopped, &turn).0, Outcome::Failed);
+    }
 
     #[test]
     fn a_turn_that_was_cut_short_has_failed_unless_the_adapter_knows_why() {
@@ -141,7 +200,7 @@ mod tests {
             (RateLimited(Some(7)), Ending::Idle, RateLimited(Some(7)), "said"),
             (Unauthorized, Ending::TimedOut, Unauthorized, "said"),
         ] {
-            assert_eq!(judge(given, "said", ending, &turn), (outcome, message.into()));
+            assert_eq!(judge(&said(given), ending, &turn), (outcome, message.into()));
         }
     }
 }

@@ -102,7 +102,7 @@ impl Config {
 
     fn refuse_unknown(&self, plugins: &Plugins, name: &str) -> Result<()> {
         let adapters = plugins.names(Kind::Adapter);
-        // A pinned plugin that is not installed gets its own mend when it is loaded.
+        // A pinned plugin that is not installed gets its own hint when it is loaded.
         if adapters.contains(&name.to_lowercase()) || self.plugins.contains_key(name) {
             return Ok(());
         }
@@ -123,7 +123,8 @@ impl Config {
         Ok(())
     }
 
-    /// Every adapter that loads, and whether its agent's program is on PATH.
+    /// Every adapter that loads, and whether its agent's program is on PATH. Those that yield to
+    /// others come last.
     pub fn adapters(&self, plugins: &Plugins) -> Vec<(Arc<Plugin>, bool)> {
         let names = plugins.names(Kind::Adapter);
         let loaded = names.iter().filter_map(|name| plugins.load(name, Kind::Adapter).ok());
@@ -131,13 +132,20 @@ impl Config {
             let agent = plugin.manifest().agent.as_ref();
             agent.is_some_and(|agent| find_program(&agent.program, &self.root).is_some())
         };
-        loaded.map(|plugin| (plugin.clone(), on_path(&plugin))).collect()
+        let mut adapters: Vec<_> =
+            loaded.map(|plugin| (plugin.clone(), on_path(&plugin))).collect();
+        adapters.sort_by_key(|(plugin, _)| yields_on_path(plugin));
+        adapters
     }
 
     fn only_agent_on_path(&self, plugins: &Plugins) -> Result<String> {
         let adapters = self.adapters(plugins);
         let found = adapters.iter().filter(|(_, on_path)| *on_path);
-        let found: Vec<&str> = found.map(|(plugin, _)| plugin.manifest().name.as_str()).collect();
+        let mut found: Vec<&Plugin> = found.map(|(plugin, _)| &**plugin).collect();
+        if !found.iter().all(|plugin| yields_on_path(plugin)) {
+            found.retain(|plugin| !yields_on_path(plugin));
+        }
+        let found: Vec<&str> = found.iter().map(|plugin| plugin.manifest().name.as_str()).collect();
         let choose = "choose one with --agent NAME, or for good with `ralph init --agent NAME`";
         match found[..] {
             [only] => Ok(only.to_owned()),
@@ -156,6 +164,11 @@ impl Config {
             }
         }
     }
+}
+
+/// An adapter that is new in a release must not make the choice ambiguous where it was clear.
+fn yields_on_path(plugin: &Plugin) -> bool {
+    plugin.manifest().extras.iter().any(|(name, _)| name == "yields-on-path")
 }
 
 /// Settings that come from no file, in the form that the plugin declares.

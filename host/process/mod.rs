@@ -25,6 +25,6 @@ pub use pipes::Source;
 pub use signals::on_signal;
 pub use spec::{Captured, Ending, Spec, find_program, own_executable};
 pub use stop::Stop;
-pub use supervised::{Flow, capture, share_with_supervisors, stream};
+pub use supervised::{Flow, Peer, capture, converse, share_with_supervisors, stream};
 pub use supervisor::serve_if_helper;
 pub use tree::is_ancestor;

@@ -1,5 +1,6 @@
 //! Feeding a child and reading it on one thread, so that neither side can block the other.
 
+use std::collections::VecDeque;
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -9,6 +10,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
 
 const READ_BYTES: usize = 64 << 10;
+/// A child that lets this much input pile up has stopped reading.
+const MAX_UNWRITTEN_BYTES: usize = 64 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Source {
@@ -46,16 +49,18 @@ pub fn deadline(start: Instant, limit: Option<Duration>) -> Option<Instant> {
 }
 
 /// Our ends of a child's three standard streams.
-pub struct Pipes<'a> {
+pub struct Pipes {
     input: Option<PipeWriter>,
-    unwritten: &'a [u8],
+    unwritten: VecDeque<u8>,
+    /// More input may be queued, so the pipe stays open when all is written.
+    pub expects_more_input: bool,
     outputs: Vec<(Source, PipeReader)>,
     buffer: Vec<u8>,
 }
 
-impl<'a> Pipes<'a> {
+impl Pipes {
     /// Also returns the child's ends.
-    pub fn open(input: Option<&'a [u8]>) -> io::Result<(Self, [OwnedFd; 3])> {
+    pub fn open(input: Option<&[u8]>) -> io::Result<(Self, [OwnedFd; 3])> {
         let (stdin, writer) = match input {
             None => (std::fs::File::open("/dev/null")?.into(), None),
             Some(_) => {
@@ -68,11 +73,22 @@ impl<'a> Pipes<'a> {
         let (from_stderr, stderr) = io::pipe()?;
         let pipes = Self {
             input: writer,
-            unwritten: input.unwrap_or_default(),
+            unwritten: input.unwrap_or_default().to_vec().into(),
+            expects_more_input: false,
             outputs: vec![(Source::Stdout, from_stdout), (Source::Stderr, from_stderr)],
             buffer: vec![0; READ_BYTES],
         };
         Ok((pipes, [stdin, stdout.into(), stderr.into()]))
+    }
+
+    /// Adds to the child's input. What it can no longer receive is dropped.
+    pub fn queue(&mut self, bytes: &[u8]) {
+        if !bytes.is_empty() && self.unwritten.len() > MAX_UNWRITTEN_BYTES {
+            self.close_input();
+        }
+        if self.input.is_some() {
+            self.unwritten.extend(bytes);
+        }
     }
 
     pub fn are_closed(&self) -> bool {
@@ -89,9 +105,10 @@ impl<'a> Pipes<'a> {
     ) -> io::Result<[bool; N]> {
         self.feed();
         let readers = others.into_iter().chain(self.outputs.iter().map(|(_, pipe)| pipe.as_fd()));
+        let writer = self.input.as_ref().filter(|_| !self.unwritten.is_empty());
         let mut watched: Vec<_> = readers
             .map(|reader| PollFd::from_borrowed_fd(reader, PollFlags::IN))
-            .chain(self.input.iter().map(|input| PollFd::new(input, PollFlags::OUT)))
+            .chain(writer.map(|input| PollFd::new(input, PollFlags::OUT)))
             .collect();
         if !watched.is_empty() {
             wait_for(&mut watched, deadline)?;
@@ -118,15 +135,20 @@ impl<'a> Pipes<'a> {
 
     fn feed(&mut self) {
         let Some(input) = &mut self.input else { return };
-        match input.write(self.unwritten) {
-            Ok(written) => self.unwritten = &self.unwritten[written..],
+        match input.write(self.unwritten.as_slices().0) {
+            Ok(written) => _ = self.unwritten.drain(..written),
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
             // The child need not read its input.
-            Err(_) => self.unwritten = &[],
+            Err(_) => self.close_input(),
         }
-        if self.unwritten.is_empty() {
-            self.input = None;
+        if self.unwritten.is_empty() && !self.expects_more_input {
+            self.close_input();
         }
+    }
+
+    fn close_input(&mut self) {
+        self.input = None;
+        self.unwritten = VecDeque::new();
     }
 
     /// Only for a pipe that is known to be ready. Zero means that it is closed.

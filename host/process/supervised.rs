@@ -26,6 +26,8 @@ use super::tree::{self, Tree};
 
 /// How long a command may take to exit after `Flow::Finished`.
 const LINGER: Duration = Duration::from_secs(3);
+/// How long a command that was asked to stop has before it is sent a signal.
+const STOP_REQUEST_GRACE: Duration = Duration::from_secs(3);
 
 static SHARED_FILE: Mutex<Option<File>> = Mutex::new(None);
 
@@ -42,6 +44,27 @@ pub enum Flow {
     Finished,
     /// The output is of no more use: end the command.
     Abandon,
+}
+
+/// Reads a command's output, and may answer it.
+pub trait Peer {
+    fn read(&mut self, source: Source, bytes: &[u8]) -> Flow;
+
+    /// Text to add to the command's input, which must be given in its `Spec`. `None` closes it.
+    fn take_input(&mut self) -> Option<String> {
+        None
+    }
+
+    /// The input that asks the command to stop, if there is such a thing.
+    fn stop_request(&mut self) -> Option<String> {
+        None
+    }
+}
+
+impl<F: FnMut(Source, &[u8]) -> Flow> Peer for F {
+    fn read(&mut self, source: Source, bytes: &[u8]) -> Flow {
+        self(source, bytes)
+    }
 }
 
 /// Runs a command, and keeps the start and the end of each stream, `limit_bytes` together.
@@ -70,8 +93,13 @@ pub fn capture(spec: &Spec, stop: &Stop, limit_bytes: usize) -> io::Result<Captu
 pub fn stream(
     spec: &Spec,
     stop: &Stop,
-    on_output: &mut dyn FnMut(Source, &[u8]) -> Flow,
+    mut on_output: &mut dyn FnMut(Source, &[u8]) -> Flow,
 ) -> io::Result<Ending> {
+    converse(spec, stop, &mut on_output)
+}
+
+/// As `stream`, and writes what `peer` answers. Reading never waits for writing.
+pub fn converse(spec: &Spec, stop: &Stop, peer: &mut dyn Peer) -> io::Result<Ending> {
     if stop.is_requested() {
         return Ok(Ending::Stopped);
     }
@@ -79,10 +107,15 @@ pub fn stream(
     let mut deadlines = Deadlines::new(spec, Instant::now());
     let mut follower = spec.follow.as_deref().map(Follower::new);
     let mut cause = None;
+    // Set if the command was asked to stop through its input.
+    let mut signal_at = None;
     loop {
+        let input = peer.take_input();
+        pipes.expects_more_input = input.is_some();
+        pipes.queue(input.unwrap_or_default().as_bytes());
         // Taken before reading, so that our own slowness never makes the command time out.
         let now = Instant::now();
-        let wake = match supervisor.give_up_at {
+        let wake = match supervisor.give_up_at.or(signal_at) {
             Some(at) => Some(at),
             None if stop.is_requested() => Some(now),
             None => deadlines.next_limit().map(|(at, _)| at),
@@ -90,18 +123,18 @@ pub fn stream(
         let wake = wake.into_iter().chain(follower.as_ref().map(|follower| follower.due_at)).min();
         let others = [supervisor.socket.as_fd(), waker.as_fd()];
         let [reported, woken] = pipes.pump(others, wake, &mut |source, bytes| {
-            let flow = on_output(source, bytes);
+            let flow = peer.read(source, bytes);
             deadlines.on_output(flow, Instant::now());
         })?;
         if let Some(follower) = follower.as_mut().filter(|file| reported || now >= file.due_at) {
-            deadlines.on_flow(on_output(Source::Followed, &follower.read()), now);
+            deadlines.on_flow(peer.read(Source::Followed, &follower.read()), now);
         }
         if reported || supervisor.give_up_at.is_some_and(|at| now >= at) {
             let report = supervisor.finish(reported)?;
-            pipes.drain(&mut |source, bytes| _ = on_output(source, bytes))?;
+            pipes.drain(&mut |source, bytes| _ = peer.read(source, bytes))?;
             let ending = match report {
                 Report::Ended(Ending::Stopped) => cause.unwrap_or(Ending::Stopped),
-                Report::Ended(ending) => ending,
+                Report::Ended(ending) => cause.filter(|_| signal_at.is_some()).unwrap_or(ending),
                 Report::NotStarted(errno) => {
                     log::ended(supervisor.pid, Ending::Abandoned);
                     return Err(io::Error::from_raw_os_error(errno));
@@ -114,9 +147,17 @@ pub fn stream(
             waker.reset();
         }
         let reached = deadlines.next_limit().filter(|&(at, _)| now >= at).map(|(_, ending)| ending);
-        cause = cause.or(stop.is_requested().then_some(Ending::Stopped)).or(reached);
-        if cause.is_some() {
-            supervisor.order(if stop.is_killed() { Order::Kill } else { Order::Terminate });
+        if cause.is_none() {
+            cause = stop.is_requested().then_some(Ending::Stopped).or(reached);
+            if let Some(request) = cause.and_then(|_| peer.stop_request()) {
+                pipes.queue(request.as_bytes());
+                signal_at = Some(Instant::now() + STOP_REQUEST_GRACE);
+            }
+        }
+        if cause.is_some() && stop.is_killed() {
+            supervisor.order(Order::Kill);
+        } else if cause.is_some() && signal_at.is_none_or(|at| now >= at) {
+            supervisor.order(Order::Terminate);
         }
     }
 }
@@ -173,7 +214,7 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    fn start<'a>(spec: &'a Spec, stop: &Stop) -> io::Result<(Self, Pipes<'a>, Waker)> {
+    fn start(spec: &Spec, stop: &Stop) -> io::Result<(Self, Pipes, Waker)> {
         // The supervisor does not work in our directory.
         let absolute = |path: &PathBuf| std::path::absolute(path).map(OsString::from);
         let keep = spec.keep.iter().map(|(from, to)| Ok((absolute(from)?, absolute(to)?)));

@@ -99,6 +99,7 @@ mod diff;
 #[cfg(not(target_family = "wasm"))]
 #[doc(hidden)]
 pub mod native;
+pub mod provider;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
 #[cfg(feature = "contract-1.1")]

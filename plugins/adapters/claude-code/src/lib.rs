@@ -21,13 +21,21 @@ const READ_ONLY: [&str; 7] = [
     "--strict-mcp-config",
 ];
 
+/// Without the project's settings the CLI loads no instructions either. It replaces each of these
+/// names with the file's text, if there is such a file.
+const INSTRUCTIONS: &str =
+    "\n\nThe project's own instructions, if it has any: @CLAUDE.md @.claude/CLAUDE.md @AGENTS.md\n";
+
+/// Set in the shell of a Claude Code session, where some versions refuse to start.
+const NESTED_VARIABLE: &str = "CLAUDECODE";
+
 pub struct ClaudeCode<P>(Stream, PhantomData<P>);
 
 impl<P: Program> Adapter for ClaudeCode<P> {
     type Settings = P::Settings;
 
     fn manifest() -> Manifest {
-        P::manifest()
+        P::manifest().env(NESTED_VARIABLE)
     }
 
     fn command(request: &Request, settings: P::Settings) -> Result<Command> {
@@ -37,17 +45,20 @@ impl<P: Program> Adapter for ClaudeCode<P> {
         };
         // A prompt that opens with a slash would be taken for one of the CLI's own commands.
         let lead = if request.prompt.starts_with('/') { "\n" } else { "" };
+        let lacks_instructions = request.access == Access::ReadOnly && request.resume.is_none();
+        let instructions = if lacks_instructions { INSTRUCTIONS } else { "" };
         Ok(P::command(settings)
             .args(["-p", "--output-format", "stream-json", "--verbose"])
             .args(access.iter().copied())
             .option("--model", request.model.as_deref())
             .option("--resume", request.session_id())
             .args(&request.args)
-            .stdin([lead, &request.prompt].concat()))
+            .env_remove(NESTED_VARIABLE)
+            .stdin([lead, &request.prompt, instructions].concat()))
     }
 
-    fn start(_: &Request) -> Self {
-        Self(Stream::default(), PhantomData)
+    fn start(request: &Request) -> Self {
+        Self(Stream::new(request), PhantomData)
     }
 
     fn line(&mut self, channel: Channel, line: &str, events: &mut Vec<Event>) {

@@ -1,11 +1,16 @@
 //! OpenAI's Codex CLI, by way of `codex exec --json`.
 
-use ralph_adapter_common::{Failure, Field, Settings, Tokens, Turn, text};
+use ralph_adapter_common::{Json, Settings, Turn, Value, text};
 use ralph_plugin_sdk::adapter::{Access, Channel, Conclusion, Event, Exit, Outcome, Request};
+use ralph_plugin_sdk::provider::{Failure, Tokens};
 use ralph_plugin_sdk::{Adapter, AgentInfo, Command, Manifest, Result, export_adapter};
 
-/// A command that the user's rules allow would run outside the sandbox.
-const READ_ONLY: [&str; 3] = ["--sandbox", "read-only", "--ignore-rules"];
+/// A command would run outside the sandbox if the user's rules allowed it, or their automatic
+/// reviewer approved it.
+const READ_ONLY: [&str; 5] =
+    ["--sandbox", "read-only", "--ignore-rules", "-c", r#"approval_policy="never""#];
+
+const MAX_RUNNING_TOOLS: usize = 64;
 
 const SIGNS: &[(&str, Outcome)] =
     &[("no rollout found", Outcome::SessionLost), ("Error loading config", Outcome::Misconfigured)];
@@ -52,7 +57,7 @@ impl Adapter for Codex {
 
     fn line(&mut self, channel: Channel, line: &str, events: &mut Vec<Event>) {
         if let Some(event) = self.turn.event(channel, line) {
-            self.event(event);
+            self.event(&event);
         }
         self.turn.flush(events);
     }
@@ -63,18 +68,18 @@ impl Adapter for Codex {
 }
 
 impl Codex {
-    fn event(&mut self, event: Field) {
-        match event.get("type").name() {
-            "thread.started" => self.turn.session(event.get("thread_id")),
-            "item.started" => self.tool(event.get("item"), false),
-            "item.completed" => self.item(event.get("item")),
-            "error" => self.turn.retry(Failure::classify(None, &event.get("message").text())),
+    fn event(&mut self, event: &Value) {
+        match event["type"].text() {
+            "thread.started" => self.turn.session(event["thread_id"].text()),
+            "item.started" => self.tool(&event["item"], false),
+            "item.completed" => self.item(&event["item"]),
+            "error" => self.turn.retry(Failure::classify(None, event["message"].text())),
             "turn.failed" => {
-                self.turn.fail(Failure::classify(None, &event.get("error").get("message").text()));
+                self.turn.fail(Failure::classify(None, event["error"]["message"].text()));
                 self.turn.end();
             }
             "turn.completed" => {
-                let totals = Tokens::read(event.get("usage"), TOKENS);
+                let totals = Tokens::read(&event["usage"], TOKENS);
                 self.turn.report_running(totals.without_cached_input());
                 self.turn.complete();
                 self.turn.end();
@@ -83,38 +88,34 @@ impl Codex {
         }
     }
 
-    fn item(&mut self, item: Field) {
-        match item.get("type").name() {
-            "agent_message" => self.turn.say(&item.get("text").text()),
-            "reasoning" => self.turn.reason(&item.get("text").text()),
+    fn item(&mut self, item: &Value) {
+        match item["type"].text() {
+            "agent_message" => self.turn.say_also(item["text"].text()),
+            "reasoning" => self.turn.reason(item["text"].text()),
             // Only a warning, despite its name.
-            "error" => self.turn.notice(&item.get("message").text()),
+            "error" => self.turn.notice(item["message"].text()),
             _ => self.tool(item, true),
         }
     }
 
-    fn tool(&mut self, item: Field, has_ended: bool) {
-        const MOST_RUNNING: usize = 64;
-        let [id, kind] = item.pick(["id", "type"]);
-        let (name, input, output) = match kind.name() {
+    fn tool(&mut self, item: &Value, has_ended: bool) {
+        let (name, input, output) = match item["type"].text() {
             "command_execution" => ("shell", "command", "aggregated_output"),
             "file_change" => ("edit", "changes", "status"),
             "web_search" => ("search", "query", "status"),
-            "mcp_tool_call" | "collab_tool_call" => {
-                (item.get("tool").name(), "arguments", "result")
-            }
+            "mcp_tool_call" | "collab_tool_call" => (item["tool"].text(), "arguments", "result"),
             _ => return,
         };
-        let key = text::summary(id.name());
-        match self.running.iter().position(|running| *running == key) {
+        let id = text::summary(item["id"].text());
+        match self.running.iter().position(|running| *running == id) {
             Some(at) => _ = self.running.swap_remove(at),
-            None => self.turn.tool_call(id, name, without_shell(&item.get(input).summary()).into()),
+            None => self.turn.tool_call(&id, name, without_shell(&item[input].summary()).into()),
         }
         if has_ended {
-            let [output, status] = [output, "status"].map(|key| item.get(key));
-            self.turn.tool_result(id, ["failed", "declined"].contains(&status.name()), output);
-        } else if self.running.len() < MOST_RUNNING {
-            self.running.push(key);
+            let failed = ["failed", "declined"].contains(&item["status"].text());
+            self.turn.tool_result(&id, failed, &item[output]);
+        } else if self.running.len() < MAX_RUNNING_TOOLS {
+            self.running.push(id);
         }
     }
 }
@@ -123,7 +124,8 @@ impl Codex {
 fn without_shell(summary: &str) -> &str {
     let wrapped = summary.split_once("sh -lc ").filter(|(path, _)| !path.contains(' '));
     let Some((_, script)) = wrapped else { return summary };
-    let unquote = |quote| script.strip_prefix(quote).map(|it| it.strip_suffix(quote).unwrap_or(it));
+    let unquote =
+        |quote| script.strip_prefix(quote).map(|rest| rest.strip_suffix(quote).unwrap_or(rest));
     unquote('\'').or_else(|| unquote('"')).unwrap_or(script)
 }
 

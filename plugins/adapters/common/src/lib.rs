@@ -1,17 +1,13 @@
-//! What the built-in adapters share. It uses nothing but the SDK, as any other adapter would.
+//! What the built-in adapters share. It has no more access to ralph than any other adapter.
 
-mod failure;
-mod json;
+pub mod json;
 #[cfg(any(test, feature = "properties"))]
 pub mod properties;
-mod reset;
 pub mod text;
-mod tokens;
 mod turn;
 mod vendor;
 
-pub use failure::Failure;
-pub use json::Field;
-pub use tokens::Tokens;
+pub use json::Json;
+pub use serde_json::Value;
 pub use turn::Turn;
-pub use vendor::{Program, Settings, manifest};
+pub use vendor::{Program, Settings, manifest, yielding_manifest};

@@ -116,7 +116,7 @@ pub fn any_output_is_survived<A: Adapter>(folder: &Path) {
         let exit = Exit { now: now >> (now % 64), utc_offset_seconds, ..exit(code) };
         let (events, conclusion) = play::<A>(&lines, &exit);
         prop_assert!(events.iter().filter(|event| **event == Event::Ended).count() <= 1);
-        prop_assert!(conclusion.message.len() <= Tail::BYTES);
+        prop_assert!(conclusion.message.len() <= Tail::MAX_BYTES);
         prop_assert_eq!(play::<A>(&lines, &exit), (events, conclusion));
         Ok(())
     });

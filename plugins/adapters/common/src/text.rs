@@ -1,9 +1,7 @@
 //! Making an agent's text short and plain.
 
-use std::borrow::Cow;
-
-/// The most bytes in a summary of a tool call or its result.
-pub const SUMMARY_BYTES: usize = 200;
+/// For the summary of a tool call or its result.
+pub const MAX_SUMMARY_BYTES: usize = 200;
 
 /// At most `limit` bytes from the start of `text`, and an ellipsis if there was more.
 pub fn shorten(text: &str, limit: usize) -> String {
@@ -16,23 +14,13 @@ pub fn shorten(text: &str, limit: usize) -> String {
 /// The first line of `text` that is not blank, shortened.
 pub fn summary(text: &str) -> String {
     let text = text.trim_start();
-    let head = &text[..text.ceil_char_boundary(SUMMARY_BYTES + 1)];
-    shorten(head.lines().next().unwrap_or_default().trim_end(), SUMMARY_BYTES)
+    let head = &text[..text.ceil_char_boundary(MAX_SUMMARY_BYTES + 1)];
+    shorten(head.lines().next().unwrap_or_default().trim_end(), MAX_SUMMARY_BYTES)
 }
 
 /// `text` without the sequences that colour it or move the cursor.
-pub fn plain(text: &str) -> Cow<'_, str> {
-    if !text.contains('\x1b') {
-        return text.into();
-    }
-    let mut pieces = text.split("\x1b[");
-    let mut plain = String::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        let mut rest = piece.trim_start_matches(|c| matches!(c, ' '..='?')).chars();
-        rest.next();
-        plain.push_str(rest.as_str());
-    }
-    plain.into()
+pub fn plain(text: &str) -> String {
+    anstream::adapter::strip_str(text).collect()
 }
 
 /// The end of a text that may grow without limit.
@@ -40,12 +28,12 @@ pub fn plain(text: &str) -> Cow<'_, str> {
 pub struct Tail(String);
 
 impl Tail {
-    /// The most bytes kept: room for a plan or a review, however much came before it.
-    pub const BYTES: usize = 256 * 1024;
+    /// Room for a plan or a review, however much came before it.
+    pub const MAX_BYTES: usize = 256 * 1024;
 
     pub fn push(&mut self, text: &str) {
         // Dropping in large steps keeps the copying to a fraction of the input.
-        if self.0.len() > 4 * Self::BYTES {
+        if self.0.len() > 4 * Self::MAX_BYTES {
             self.0.drain(..self.0.len() - Self::end_of(&self.0).len());
         }
         self.0.push_str(Self::end_of(text));
@@ -60,7 +48,7 @@ impl Tail {
     }
 
     fn end_of(text: &str) -> &str {
-        &text[text.ceil_char_boundary(text.len().saturating_sub(Self::BYTES))..]
+        &text[text.ceil_char_boundary(text.len().saturating_sub(Self::MAX_BYTES))..]
     }
 }
 
@@ -77,6 +65,7 @@ mod tests {
     #[test]
     fn colours_are_removed() {
         assert_eq!(plain("\x1b[91m\x1b[1mError: \x1b[0mgone\x1b["), "Error: gone");
+        assert_eq!(plain("\x1b]0;a title\x07語\tkept"), "語\tkept");
     }
 
     #[test]
@@ -86,7 +75,7 @@ mod tests {
         (0..2000).for_each(|_| tail.push(&line));
         tail.push("end");
         assert!(tail.as_str().ends_with("語end"));
-        assert!((Tail::BYTES - 3..=Tail::BYTES).contains(&tail.as_str().len()));
-        assert!(tail.0.len() <= 5 * Tail::BYTES);
+        assert!((Tail::MAX_BYTES - 3..=Tail::MAX_BYTES).contains(&tail.as_str().len()));
+        assert!(tail.0.len() <= 5 * Tail::MAX_BYTES);
     }
 }

@@ -7,22 +7,26 @@ use ralph_plugin_sdk::adapter::{
     Channel, Conclusion, Event, Exit, Outcome, Request, ToolCall, ToolResult, Usage,
 };
 
-use crate::text::{self, SUMMARY_BYTES, Tail};
-use crate::{Failure, Field, Tokens};
+use ralph_plugin_sdk::provider::{Failure, RunningTotals, Tokens};
+use serde_json::Value;
 
-/// A CLI that prints no end of warnings is heard this many times.
-const MOST_NOTICES: u32 = 100;
+use crate::json::{self, Json};
+use crate::text::{self, MAX_SUMMARY_BYTES, Tail};
+
+/// Some CLIs print warnings without end.
+const MAX_NOTICES: u32 = 100;
 /// How many of the last lines outside the event stream are kept to explain a failure.
-const DIAGNOSTIC_LINES: usize = 12;
-const DIAGNOSTIC_BYTES: usize = 400;
+const MAX_DIAGNOSTICS: usize = 12;
+const MAX_DIAGNOSTIC_BYTES: usize = 400;
 
 /// A parser tells this what happens. It passes that on as events, and draws the conclusion.
 #[derive(Default)]
 pub struct Turn {
     /// Cost and context for the next [`Turn::report`].
     pub usage: Usage,
-    /// The conversation's totals before this turn, until they are known after it.
-    memo: Option<String>,
+    /// For an agent that reports totals for the whole conversation.
+    pub totals: RunningTotals,
+    tokens: Option<Tokens>,
     events: Vec<Event>,
     session: String,
     /// What the agent has said since it last called a tool.
@@ -40,7 +44,7 @@ pub struct Turn {
 
 impl Turn {
     pub fn new(request: &Request) -> Self {
-        Self { memo: request.resume.as_ref().and_then(|s| s.memo.clone()), ..Self::default() }
+        Self { totals: RunningTotals::new(request), ..Self::default() }
     }
 
     /// Hands over the events since the last call.
@@ -49,11 +53,10 @@ impl Turn {
     }
 
     /// The event on a line, if it holds one. Any other line is kept as a diagnostic.
-    pub fn event<'a>(&mut self, channel: Channel, line: &'a str) -> Option<Field<'a>> {
-        let event = Field::new(line);
+    pub fn event(&mut self, channel: Channel, line: &str) -> Option<Value> {
         if channel == Channel::Stdout {
-            if event.is_object() {
-                return Some(event);
+            if line.trim_start().starts_with('{') {
+                return Some(json::parse(line));
             }
             self.notice(line);
         }
@@ -63,27 +66,26 @@ impl Turn {
 
     /// Keeps a line that is no event, in case the CLI ends without a better explanation.
     pub fn diagnostic(&mut self, line: &str) {
-        let line = text::plain(&line[..line.floor_char_boundary(DIAGNOSTIC_BYTES)]);
+        let line = text::plain(&line[..line.floor_char_boundary(MAX_DIAGNOSTIC_BYTES)]);
         // The frames of a stack trace would push out the error, and their names would mislead.
         if line.trim().is_empty() || line.starts_with("    at ") {
             return;
         }
-        if self.diagnostics.len() == DIAGNOSTIC_LINES {
+        if self.diagnostics.len() == MAX_DIAGNOSTICS {
             self.diagnostics.pop_front();
         }
-        self.diagnostics.push_back(line.into_owned());
+        self.diagnostics.push_back(line);
     }
 
     pub fn notice(&mut self, notice: &str) {
-        if self.notices < MOST_NOTICES && !notice.trim().is_empty() {
+        if self.notices < MAX_NOTICES && !notice.trim().is_empty() {
             self.notices += 1;
             self.events.push(Event::Notice(text::summary(notice)));
         }
     }
 
-    pub fn session(&mut self, id: Field) {
-        let id = id.name();
-        if !id.is_empty() && id != self.session && id.len() <= SUMMARY_BYTES {
+    pub fn session(&mut self, id: &str) {
+        if !id.is_empty() && id != self.session && id.len() <= MAX_SUMMARY_BYTES {
             self.session = id.into();
             self.events.push(Event::Session(id.into()));
         }
@@ -96,6 +98,21 @@ impl Turn {
             self.say_more(message);
             self.end_line();
         }
+    }
+
+    /// A whole message that adds to the last one, unless a tool was called in between. A hook can
+    /// make an agent say more after its answer.
+    pub fn say_also(&mut self, message: &str) {
+        if !message.trim().is_empty() {
+            self.message.push("\n\n");
+            self.say_more(message);
+            self.end_line();
+        }
+    }
+
+    /// What the agent has said since it last called a tool.
+    pub fn message(&self) -> &str {
+        self.message.as_str().trim()
     }
 
     /// What the agent said so far was not its last message.
@@ -129,45 +146,65 @@ impl Turn {
         }
     }
 
-    pub fn tool_call(&mut self, id: Field, name: &str, summary: String) {
+    pub fn tool_call(&mut self, id: &str, name: &str, summary: String) {
+        self.begin_tool();
+        self.show_tool(id, name, summary);
+    }
+
+    /// The agent has called a tool, which may be shown later.
+    pub fn begin_tool(&mut self) {
         self.progress();
         self.begin_message();
         self.used_tools = true;
-        let (id, name) = (text::summary(id.name()), text::summary(name));
-        self.events.push(Event::ToolCall(ToolCall { id, name, summary }));
     }
 
-    pub fn tool_result(&mut self, id: Field, failed: bool, output: Field) {
-        let (id, summary) = (text::summary(id.name()), output.summary());
-        self.events.push(Event::ToolResult(ToolResult { id, failed, summary }));
+    pub fn show_tool(&mut self, id: &str, name: &str, summary: String) {
+        self.end_line();
+        let call = ToolCall { id: text::summary(id), name: text::summary(name), summary };
+        self.events.push(Event::ToolCall(call));
+    }
+
+    pub fn tool_result(&mut self, id: &str, failed: bool, output: &Value) {
+        let result = ToolResult { id: text::summary(id), failed, summary: output.summary() };
+        self.events.push(Event::ToolResult(result));
+    }
+
+    /// Adds the cost of one request, in millionths of a dollar, for the next report.
+    pub fn add_cost(&mut self, micros: Option<u64>) {
+        if let Some(micros) = micros {
+            self.usage.cost_micros =
+                Some(micros.saturating_add(self.usage.cost_micros.unwrap_or(0)));
+        }
     }
 
     /// Reports this turn's usage so far.
     pub fn report(&mut self, tokens: Tokens) {
-        let usage = Usage {
-            input_tokens: Some(tokens.input),
-            cache_read_tokens: Some(tokens.cache_read),
-            cache_write_tokens: Some(tokens.cache_write),
-            output_tokens: Some(tokens.output),
-            // With no tool there was one request, and it held the whole conversation.
-            context_tokens: (self.usage.context_tokens)
-                .or(Some(tokens.total()).filter(|total| *total > 0 && !self.used_tools)),
-            ..self.usage.clone()
-        };
-        self.events.push(Event::Usage(usage));
+        self.tokens = Some(tokens);
+        self.report_again();
+    }
+
+    /// Reports a change in [`Turn::usage`], with the tokens that were last reported.
+    pub fn report_again(&mut self) {
+        // With no tool there was one request, and it held the whole conversation.
+        let only_request =
+            self.tokens.map(Tokens::total).filter(|total| *total > 0 && !self.used_tools);
+        self.events.push(Event::Usage(Usage {
+            cost_micros: self.usage.cost_micros,
+            context_tokens: self.usage.context_tokens.or(only_request),
+            context_window: self.usage.context_window,
+            ..self.tokens.map(Tokens::usage).unwrap_or_default()
+        }));
     }
 
     /// Reports this turn's share of the conversation's running totals.
     pub fn report_running(&mut self, totals: Tokens) {
-        let earlier = self.memo.as_deref().map(Tokens::from_memo);
-        // Totals that went down were started afresh.
-        self.report(earlier.and_then(|earlier| totals.since(earlier)).unwrap_or(totals));
-        self.memo = Some(totals.to_memo());
+        let share = self.totals.tokens(totals);
+        self.report(share);
     }
 
     /// The CLI met an error and will try again. Once that looks hopeless the turn is ended.
     pub fn retry(&mut self, failure: Failure) {
-        // Retries are often told on the other stream, and so may be heard late.
+        // Retries are often reported on the other stream, and so may arrive late.
         if self.ended || self.gave_up || self.completed {
             // It still explains a turn that ended with nothing better than "cancelled".
             if self.failure.as_ref().is_some_and(|known| known.outcome == Outcome::Failed) {
@@ -177,15 +214,16 @@ impl Turn {
         }
         self.notice(&failure.message);
         self.retries += 1;
-        if self.retries >= failure.patience() {
+        if self.retries >= failure.max_attempts() {
             self.end();
         }
         self.failure = Some(failure);
     }
 
-    /// The CLI has given up. It may yet have a last word, or recover after all.
+    /// The CLI has given up. It may yet give a better reason, or recover after all.
     pub fn fail(&mut self, failure: Failure) {
-        (self.completed, self.gave_up) = (false, true);
+        self.completed = false;
+        self.gave_up = true;
         // "Cancelled" and the like must not hide the cause.
         if failure.outcome != Outcome::Failed || self.failure.is_none() {
             self.failure = Some(failure);
@@ -195,7 +233,8 @@ impl Turn {
     /// The agent ended its turn of its own accord.
     pub fn complete(&mut self) {
         self.end_line();
-        (self.completed, self.failure) = (true, None);
+        self.completed = true;
+        self.failure = None;
     }
 
     /// The CLI has nothing more to say.
@@ -204,6 +243,10 @@ impl Turn {
         if !std::mem::replace(&mut self.ended, true) {
             self.events.push(Event::Ended);
         }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended
     }
 
     pub fn has_given_up(&self) -> bool {
@@ -219,11 +262,11 @@ impl Turn {
     pub fn conclude(mut self, exit: &Exit, signs: &[(&str, Outcome)]) -> Conclusion {
         self.end_line();
         let conclusion = if self.completed {
-            Conclusion::new(Outcome::Finished, self.message.as_str().trim())
+            Conclusion::new(Outcome::Finished, self.message())
         } else {
             self.explain(exit.status, signs).conclude(exit)
         };
-        Conclusion { events: self.events, memo: self.memo, ..conclusion }
+        Conclusion { events: self.events, memo: self.totals.memo(), ..conclusion }
     }
 
     fn explain(&mut self, status: ExitStatus, signs: &[(&str, Outcome)]) -> Failure {
@@ -259,7 +302,10 @@ impl Turn {
     /// The model answered, so whatever went wrong before is over.
     pub fn progress(&mut self) {
         if !self.ended {
-            (self.completed, self.gave_up, self.failure, self.retries) = (false, false, None, 0);
+            self.completed = false;
+            self.gave_up = false;
+            self.failure = None;
+            self.retries = 0;
         }
     }
 

@@ -15,6 +15,14 @@ pub fn manifest(description: &str, agent: AgentInfo) -> Manifest {
         .agent(agent)
 }
 
+/// As [`manifest`], for an adapter that is newer than ralph 1.0. Its agent is not chosen from PATH
+/// if another is there, so whoever never had to name their agent still need not.
+pub fn yielding_manifest(description: &str, agent: AgentInfo) -> Manifest {
+    let mut manifest = manifest(description, agent);
+    manifest.extras.push(("yields-on-path".into(), String::new()));
+    manifest
+}
+
 #[derive(Deserialize)]
 pub struct Settings {
     binary: Option<String>,

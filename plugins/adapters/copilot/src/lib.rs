@@ -1,7 +1,8 @@
 //! GitHub Copilot CLI, by way of `--output-format json`.
 
-use ralph_adapter_common::{Failure, Field, Settings, Tokens, Turn};
+use ralph_adapter_common::{Json, Settings, Turn, Value, json};
 use ralph_plugin_sdk::adapter::{Access, Channel, Conclusion, Event, Exit, Outcome, Request};
+use ralph_plugin_sdk::provider::{Failure, Tokens};
 use ralph_plugin_sdk::{Adapter, AgentInfo, Command, Manifest, Result, export_adapter};
 
 /// The stream has no counts of tokens. This file has them, for the whole conversation.
@@ -55,61 +56,52 @@ impl Adapter for Copilot {
 
     fn line(&mut self, channel: Channel, line: &str, events: &mut Vec<Event>) {
         if let Some(event) = self.turn.event(channel, line) {
-            self.event(event);
+            self.event(&event);
         }
         self.turn.flush(events);
     }
 
     fn finish(mut self, exit: &Exit) -> Conclusion {
-        let file = Field::new(exit.file(USAGE_FILE).unwrap_or_default());
-        let [models, input, output] =
-            file.pick(["modelMetrics", "lastCallInputTokens", "lastCallOutputTokens"]);
-        if models.is_present() {
-            let mut totals = Tokens::default();
-            models.items().for_each(|model| totals += Tokens::read(model.get("usage"), TOKENS));
-            if let (Some(input @ 1..), Some(output)) = (input.count(), output.count()) {
+        let file = json::parse(exit.file(USAGE_FILE).unwrap_or_default());
+        let models = &file["modelMetrics"];
+        if !models.is_null() {
+            let last_call = [&file["lastCallInputTokens"], &file["lastCallOutputTokens"]];
+            if let [Some(input @ 1..), Some(output)] = last_call.map(Value::as_u64) {
                 self.turn.usage.context_tokens = Some(input.saturating_add(output));
             }
-            self.turn.report_running(totals.without_cached_input());
+            let totals = models.items().map(|model| Tokens::read(&model["usage"], TOKENS));
+            self.turn.report_running(totals.sum::<Tokens>().without_cached_input());
         }
         self.turn.conclude(exit, SIGNS)
     }
 }
 
 impl Copilot {
-    fn event(&mut self, event: Field) {
-        let data = || event.get("data");
-        match event.get("type").name() {
-            "assistant.message" => {
-                let [content, parent] = data().pick(["content", "parentToolCallId"]);
-                if !parent.is_present() && !event.get("agentId").is_present() {
-                    self.turn.say(&content.text());
-                }
+    fn event(&mut self, event: &Value) {
+        let data = &event["data"];
+        match event["type"].text() {
+            "assistant.message"
+                if data["parentToolCallId"].is_null() && event["agentId"].is_null() =>
+            {
+                self.turn.say_also(data["content"].text());
             }
-            "assistant.reasoning" => self.turn.reason(&data().get("content").text()),
+            "assistant.reasoning" => self.turn.reason(data["content"].text()),
             "tool.execution_start" => {
-                let [id, name, input] = data().pick(["toolCallId", "toolName", "arguments"]);
-                self.turn.tool_call(id, name.name(), input.summary());
+                let summary = data["arguments"].summary();
+                self.turn.tool_call(data["toolCallId"].text(), data["toolName"].text(), summary);
             }
-            "tool.execution_complete" => self.tool_result(data()),
-            "model.call_failure" => {
-                let [status, source, message] =
-                    data().pick(["statusCode", "source", "errorMessage"]);
-                if !source.is_present() || source.name() == "top_level" {
-                    self.turn.retry(Failure::classify(status.count(), &message.text()));
-                }
+            "tool.execution_complete" => self.tool_result(data),
+            "model.call_failure" if data["source"].is_null() || data["source"] == "top_level" => {
+                let status = data["statusCode"].as_u64();
+                self.turn.retry(Failure::classify(status, data["errorMessage"].text()));
             }
-            "session.error" => {
-                let [status, message] = data().pick(["statusCode", "message"]);
-                self.turn.fail(Failure::classify(status.count(), &message.text()));
-            }
-            "session.warning" => self.turn.notice(&data().get("message").text()),
+            "session.error" => self.turn.fail(session_error(data)),
+            "session.warning" => self.turn.notice(data["message"].text()),
             "abort" => self.aborted = true,
             "result" => {
-                let [session, code] = event.pick(["sessionId", "exitCode"]);
-                self.turn.session(session);
+                self.turn.session(event["sessionId"].text());
                 // It reports success when it is interrupted, too.
-                if code.count() == Some(0) && !self.aborted && !self.turn.has_given_up() {
+                if event["exitCode"] == 0 && !self.aborted && !self.turn.has_given_up() {
                     self.turn.complete();
                 }
                 self.turn.end();
@@ -118,20 +110,27 @@ impl Copilot {
         }
     }
 
-    fn tool_result(&mut self, data: Field) {
-        let [id, success, shell, result, error, telemetry] = data.pick([
-            "toolCallId",
-            "success",
-            "shellExecution",
-            "result",
-            "error",
-            "toolTelemetry",
-        ]);
-        let failed = success.flag() == Some(false) || shell.get("exitCode").count() > Some(0);
-        let output = if error.is_present() { error } else { result.get("content") };
-        self.turn.tool_result(id, failed, output);
-        let window = telemetry.get("metrics").get("context_token_limit").count();
+    fn tool_result(&mut self, data: &Value) {
+        let exit_code = data["shellExecution"]["exitCode"].as_u64();
+        let failed = data["success"] == false || exit_code > Some(0);
+        let output =
+            if data["error"].is_null() { &data["result"]["content"] } else { &data["error"] };
+        self.turn.tool_result(data["toolCallId"].text(), failed, output);
+        let window = data["toolTelemetry"]["metrics"]["context_token_limit"].as_u64();
         self.turn.usage.context_window = window.or(self.turn.usage.context_window);
+    }
+}
+
+fn session_error(error: &Value) -> Failure {
+    let message = error["message"].text();
+    match error["errorType"].text() {
+        "authentication" | "authorization" | "quota" => {
+            Failure::new(Outcome::Unauthorized, message)
+        }
+        "context_limit" => Failure::new(Outcome::ContextOverflow, message),
+        // A provider's empty account has this type too, and only the words tell.
+        "rate_limit" => Failure::classify(Some(429), message),
+        _ => Failure::classify(error["statusCode"].as_u64(), message),
     }
 }
 

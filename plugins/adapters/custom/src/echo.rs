@@ -5,9 +5,9 @@
 //! or leads up to a promise. Each line may carry a prefix, such as `> ` or a timestamp.
 
 /// An echo is looked for at no more places than this, which bounds the work for each line.
-const MOST_STARTS: usize = 32;
+const MAX_STARTS: usize = 32;
 /// A shorter line, such as the end of a code fence, may come before a promise by chance.
-const TELLING_BYTES: usize = 12;
+const MIN_LEAD_IN_BYTES: usize = 12;
 
 pub struct EchoFilter {
     /// The prompt's lines that are not blank, trimmed.
@@ -26,9 +26,10 @@ impl EchoFilter {
         let lines: Vec<String> = lines.map(Into::into).collect();
         // From the end, where the instructions are, should the prompt be full of promises.
         let promises = (0..lines.len()).rev().filter(|&at| lines[at].contains("<promise>"));
-        let lead_in = |promise: usize| (0..promise).rfind(|&at| lines[at].len() >= TELLING_BYTES);
+        let lead_in =
+            |promise: usize| (0..promise).rfind(|&at| lines[at].len() >= MIN_LEAD_IN_BYTES);
         let near_promise = promises.flat_map(|at| [Some(at), lead_in(at)]).flatten();
-        let starts = (0..lines.len().min(2)).chain(near_promise).take(MOST_STARTS).collect();
+        let starts = (0..lines.len().min(2)).chain(near_promise).take(MAX_STARTS).collect();
         Self { lines, starts, expected: None, held: String::new() }
     }
 
@@ -112,7 +113,7 @@ mod tests {
     }
 
     #[test]
-    fn an_echo_is_removed_in_any_dress() {
+    fn an_echo_is_removed_in_any_form() {
         let quoted: String = PROMPT.lines().map(|line| format!("12:00 > {line}\n")).collect();
         assert!(!own_words(&quoted).contains("<promise>"));
         for echo in [

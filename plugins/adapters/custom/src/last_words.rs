@@ -3,10 +3,11 @@
 //! Plain text does not say who is speaking. A line counts only if it is the error and nothing else:
 //! labels such as `Error:`, and then a provider's own phrase or status.
 
-use ralph_adapter_common::{Failure, text};
+use ralph_adapter_common::text;
 use ralph_plugin_sdk::adapter::Outcome;
+use ralph_plugin_sdk::provider::Failure;
 
-const LINE_BYTES: usize = 600;
+const MAX_LINE_BYTES: usize = 600;
 
 const PHRASES: &[&str] = &[
     "401 unauthorized",
@@ -35,14 +36,15 @@ const PHRASES: &[&str] = &[
     "unauthorized",
     "usage limit reached",
     "you exceeded your current quota",
-    "you have hit your usage limit",
-    "you've hit your limit",
-    "you've hit your usage limit",
+    "you're out of extra usage",
 ];
 
 /// Sentences that go on with figures.
 const OPENINGS: &[&str] =
     &["this model's maximum context length is", "your credit balance is too low"];
+
+/// Each is followed by the name of a limit, such as "weekly limit" or "spend cap".
+const LIMIT_OPENINGS: &[&str] = &["you hit your ", "you have hit your ", "you've hit your "];
 
 /// The exceptions of the providers' client libraries.
 const EXCEPTIONS: &[(&str, Outcome)] = &[
@@ -54,7 +56,7 @@ const EXCEPTIONS: &[(&str, Outcome)] = &[
 /// The last `count` lines that are not blank, the very last first.
 fn last_lines(output: &str, count: usize) -> impl Iterator<Item = String> {
     let lines = output.lines().rev().map(str::trim).filter(|line| !line.is_empty());
-    lines.take(count).map(|line| text::shorten(line, LINE_BYTES))
+    lines.take(count).map(|line| text::shorten(line, MAX_LINE_BYTES))
 }
 
 /// The end of `output`, for a message.
@@ -76,6 +78,15 @@ pub fn provider_error(stdout: &str, stderr: &str) -> Option<Failure> {
         let line = last_lines(stdout, 1).next()?;
         recognise(&line).map(|outcome| Failure::new(outcome, &line))
     })
+}
+
+/// The provider's error, if the command said nothing else. Some exit with 0 all the same.
+pub fn only_provider_error(stdout: &str, stderr: &str) -> Option<Failure> {
+    if stdout.is_empty() {
+        return provider_error("", stderr);
+    }
+    let is_one_line = !stdout.contains('\n') && !stdout.contains("<promise>");
+    provider_error(stdout, "").filter(|_| is_one_line)
 }
 
 fn recognise(line: &str) -> Option<Outcome> {
@@ -129,7 +140,12 @@ fn is_phrase(text: &str) -> bool {
         !rest.starts_with(char::is_alphanumeric)
             || ["for ", "please ", "retry ", "try again"].iter().any(|word| rest.starts_with(word))
     };
-    PHRASES.iter().filter_map(|phrase| text.strip_prefix(phrase)).any(stands_alone)
+    let names_limit = |rest: &str| {
+        let found = ["limit", "cap"].iter().find_map(|noun| rest.split_once(noun));
+        found.is_some_and(|(name, rest)| name.split(' ').count() <= 4 && stands_alone(rest))
+    };
+    LIMIT_OPENINGS.iter().filter_map(|opening| text.strip_prefix(opening)).any(names_limit)
+        || PHRASES.iter().filter_map(|phrase| text.strip_prefix(phrase)).any(stands_alone)
         || OPENINGS.iter().any(|opening| text.starts_with(opening))
 }
 
@@ -147,6 +163,10 @@ mod tests {
             ("agent: error: rate limit reached for requests", limited),
             (r#"API Error: 429 {"type":"error"}"#, limited),
             ("[ERROR] You’ve hit your usage limit.", limited),
+            ("You've hit your session limit · resets 11pm (UTC)", limited),
+            ("You've hit your weekly Opus limit", limited),
+            ("You're out of extra usage · resets 11pm (UTC)", limited),
+            ("You hit your spend cap.", Outcome::Unauthorized),
             ("litellm.RateLimitError: slow down", limited),
             ("openai.RateLimitError: Error code: 429 - insufficient_quota", Outcome::Unauthorized),
             ("Invalid API key · Please run /login", Outcome::Unauthorized),
@@ -162,6 +182,7 @@ mod tests {
         for line in [
             "I added a retry for 429 Too Many Requests.",
             "Rate limit exceeded errors are now retried",
+            "You've hit your limit is now shown in red",
             "429 handling is in place",
             "HTTP 429 is retried with a backoff",
             "feat: rate limit exceeded",
@@ -174,6 +195,15 @@ mod tests {
         ] {
             assert_eq!(recognise(line), None, "{line}");
         }
+    }
+
+    #[test]
+    fn after_a_good_exit_an_error_counts_only_if_nothing_else_was_said() {
+        let limit = "You've hit your limit";
+        assert!(only_provider_error(limit, "").is_some());
+        assert!(only_provider_error("", limit).is_some());
+        assert_eq!(only_provider_error(&format!("The banner now says:\n{limit}"), ""), None);
+        assert_eq!(only_provider_error("Done.", limit), None);
     }
 
     #[test]

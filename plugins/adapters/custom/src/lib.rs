@@ -14,7 +14,7 @@ use serde::Deserialize;
 use crate::echo::EchoFilter;
 
 /// Standard error is shown up to this many lines. All of it is in the turn's log.
-const MOST_NOTICES: usize = 200;
+const MAX_NOTICES: usize = 200;
 
 #[derive(Deserialize)]
 pub struct Settings {
@@ -76,7 +76,7 @@ impl Adapter for Custom {
         tail.push(&kept);
         match channel {
             Channel::Stdout if !kept.is_empty() => events.push(Event::Text(kept)),
-            Channel::Stderr if self.notices < MOST_NOTICES && !kept.trim().is_empty() => {
+            Channel::Stderr if self.notices < MAX_NOTICES && !kept.trim().is_empty() => {
                 self.notices += 1;
                 events.push(Event::Notice(text::summary(&kept)));
             }
@@ -88,13 +88,17 @@ impl Adapter for Custom {
         let held = self.stdout.echo.release();
         self.stdout.tail.push(&held);
         self.stderr.tail.push(&self.stderr.echo.release());
-        let (stdout, stderr) = (self.stdout.tail.as_str().trim(), self.stderr.tail.as_str().trim());
+        let stdout = self.stdout.tail.as_str().trim();
+        let stderr = self.stderr.tail.as_str().trim();
         let failed = |outcome| {
             let words = last_words::quote(if stderr.is_empty() { stdout } else { stderr });
             Conclusion::new(outcome, format!("the command {}\n{words}", exit.status).trim_end())
         };
         let conclusion = match exit.status {
-            ExitStatus::Code(0) => Conclusion::new(Outcome::Finished, stdout),
+            ExitStatus::Code(0) => match last_words::only_provider_error(stdout, stderr) {
+                Some(failure) => failure.conclude(exit),
+                None => Conclusion::new(Outcome::Finished, stdout),
+            },
             ExitStatus::Code(126 | 127) => failed(Outcome::Misconfigured),
             ExitStatus::Code(_) => last_words::provider_error(stdout, stderr)
                 .map_or_else(|| failed(Outcome::Failed), |failure| failure.conclude(exit)),

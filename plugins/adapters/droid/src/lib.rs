@@ -2,8 +2,9 @@
 
 mod log;
 
-use ralph_adapter_common::{Failure, Field, Settings, Tokens, Turn};
+use ralph_adapter_common::{Json, Settings, Turn, Value};
 use ralph_plugin_sdk::adapter::{Access, Channel, Conclusion, Event, Exit, Outcome, Request};
+use ralph_plugin_sdk::provider::{Failure, Tokens};
 use ralph_plugin_sdk::{Adapter, AgentInfo, Command, ExitStatus, Manifest, Result, export_adapter};
 
 use self::log::{Log, Retry};
@@ -59,7 +60,7 @@ impl Adapter for Droid {
             self.log(line);
         } else if let Some(event) = self.turn.event(channel, line) {
             self.resuming = false;
-            self.event(event);
+            self.event(&event);
         }
         self.turn.flush(events);
     }
@@ -85,36 +86,28 @@ impl Droid {
         }
     }
 
-    fn event(&mut self, event: Field) {
-        match event.get("type").name() {
-            "system" => self.turn.session(event.get("session_id")),
-            "message" if event.get("role").name() == "assistant" => {
-                self.turn.say(&event.get("text").text());
-            }
-            "reasoning" => self.turn.reason(&event.get("text").text()),
+    fn event(&mut self, event: &Value) {
+        let id = event["id"].text();
+        match event["type"].text() {
+            "system" => self.turn.session(event["session_id"].text()),
+            "message" if event["role"] == "assistant" => self.turn.say(event["text"].text()),
+            "reasoning" => self.turn.reason(event["text"].text()),
             "tool_call" => {
-                let [id, name, input] = event.pick(["id", "toolName", "parameters"]);
-                self.turn.tool_call(id, name.name(), input.summary());
+                self.turn.tool_call(id, event["toolName"].text(), event["parameters"].summary())
             }
             "tool_result" => {
-                let [id, failed] = event.pick(["id", "isError"]);
-                let failed = failed.flag() == Some(true);
-                self.turn.tool_result(
-                    id,
-                    failed,
-                    event.get(if failed { "error" } else { "value" }),
-                );
+                let failed = event["isError"] == true;
+                self.turn.tool_result(id, failed, &event[if failed { "error" } else { "value" }]);
             }
             "error" => {
-                self.turn.fail(Failure::classify(None, &event.get("message").text()));
-                if event.get("source").name() == "cli" {
+                self.turn.fail(Failure::classify(None, event["message"].text()));
+                if event["source"] == "cli" {
                     self.turn.end();
                 }
             }
             "completion" => {
-                let [words, usage] = event.pick(["finalText", "usage"]);
-                self.turn.report_running(Tokens::read(usage, TOKENS));
-                self.turn.restate(&words.text());
+                self.turn.report_running(Tokens::read(&event["usage"], TOKENS));
+                self.turn.restate(event["finalText"].text());
                 self.turn.complete();
                 self.turn.end();
             }

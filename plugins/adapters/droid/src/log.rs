@@ -1,6 +1,7 @@
-//! Droid's own log, the only place where it tells of a request that it will repeat.
+//! Droid's own log, the only place where it reports a request that it will repeat.
 
-use ralph_adapter_common::{Failure, Field};
+use ralph_adapter_common::{Json, json};
+use ralph_plugin_sdk::provider::Failure;
 
 pub const VARIABLE: &str = "FACTORY_LOG_FILE";
 pub const FILE: &str = "droid.log";
@@ -31,18 +32,18 @@ struct Request {
 impl Log {
     pub fn line(&mut self, line: &str) -> Option<Retry> {
         let (title, context) = line.split_once(CONTEXT).unwrap_or((line, ""));
-        let context = Field::new(context);
+        let context = json::parse(context);
         if title.starts_with('[') && !title.ends_with(WILL_RETRY) {
             self.failed = title.ends_with(REQUEST_FAILED).then(|| {
                 let [attempt, status, wait_milliseconds] =
-                    context.pick(["attempt", "statusCode", "retryAfterMs"]).map(Field::count);
+                    ["attempt", "statusCode", "retryAfterMs"].map(|key| context[key].as_u64());
                 Request { attempt, status, wait_milliseconds }
             });
             return None;
         }
         let Request { attempt, status, wait_milliseconds } =
             self.failed.take_if(|_| context.is_object())?;
-        let failure = Failure::classify(status, &context.get("cause").get("message").text())
+        let failure = Failure::classify(status, context["cause"]["message"].text())
             .wait(wait_milliseconds.map(|wait| wait.div_ceil(1000)));
         Some(Retry { failure, is_first: attempt == Some(1) })
     }

@@ -1,7 +1,8 @@
 //! Google's Gemini CLI, by way of `--output-format stream-json`.
 
-use ralph_adapter_common::{Failure, Field, Settings, Tokens, Turn, text};
+use ralph_adapter_common::{Json, Settings, Turn, Value, text};
 use ralph_plugin_sdk::adapter::{Access, Channel, Conclusion, Event, Exit, Outcome, Request};
+use ralph_plugin_sdk::provider::{Failure, Tokens};
 use ralph_plugin_sdk::{Adapter, AgentInfo, Command, Manifest, Result, export_adapter};
 
 const POLICY_FILE: &str = "read-only.toml";
@@ -23,7 +24,14 @@ const SIGNS: &[(&str, Outcome)] = &[
     ("Requested entity was not found", Outcome::Misconfigured),
 ];
 
-const ATTEMPT_BYTES: usize = 2000;
+/// The CLI adds one of these to an error with HTTP status 429, and leaves out the status.
+const RATE_LIMIT_ADVICE: [&str; 2] =
+    ["\nPlease wait and try again later.", "\nPossible quota limitations"];
+
+const ESCAPE_NOTE: &str =
+    "\n\n(The backslash in each \\@ above is an escape, and not part of the text.)\n";
+
+const MAX_ATTEMPT_BYTES: usize = 2000;
 
 #[derive(Default)]
 pub struct Gemini {
@@ -61,7 +69,7 @@ impl Adapter for Gemini {
             .option("--model", request.model.as_deref())
             .option("--resume", request.session_id())
             .args(&request.args)
-            .stdin(&request.prompt))
+            .stdin(escape_at_signs(&request.prompt)))
     }
 
     fn start(_: &Request) -> Self {
@@ -70,7 +78,7 @@ impl Adapter for Gemini {
 
     fn line(&mut self, channel: Channel, line: &str, events: &mut Vec<Event>) {
         match self.turn.event(channel, line) {
-            Some(event) => self.event(event),
+            Some(event) => self.event(&event),
             None if channel == Channel::Stderr => self.watch_retries(line),
             None => {}
         }
@@ -83,25 +91,27 @@ impl Adapter for Gemini {
 }
 
 impl Gemini {
-    fn event(&mut self, event: Field) {
-        match event.get("type").name() {
-            "init" => self.turn.session(event.get("session_id")),
-            "message" if event.get("role").name() == "assistant" => {
-                self.turn.say_more(&event.get("content").text());
+    fn event(&mut self, event: &Value) {
+        let tool_id = event["tool_id"].text();
+        match event["type"].text() {
+            "init" => self.turn.session(event["session_id"].text()),
+            "message" if event["role"] == "assistant" => {
+                self.turn.say_more(event["content"].text())
             }
             "tool_use" => {
-                let [name, id, input] = event.pick(["tool_name", "tool_id", "parameters"]);
-                self.turn.tool_call(id, name.name(), input.summary());
+                self.turn.tool_call(
+                    tool_id,
+                    event["tool_name"].text(),
+                    event["parameters"].summary(),
+                );
             }
             "tool_result" => {
-                let [id, status, output] = event.pick(["tool_id", "status", "output"]);
-                self.turn.tool_result(id, status.name() == "error", output);
+                self.turn.tool_result(tool_id, event["status"] == "error", &event["output"])
             }
             "error" => {
-                let message = event.get("message").text();
-                self.turn.notice(&message);
-                if event.get("severity").name() == "error" {
-                    self.turn.fail(Failure::classify(None, &message));
+                self.turn.notice(event["message"].text());
+                if event["severity"] == "error" {
+                    self.turn.fail(failure(event["message"].text()));
                 }
             }
             "result" => self.result(event),
@@ -109,18 +119,16 @@ impl Gemini {
         }
     }
 
-    fn result(&mut self, result: Field) {
-        let [status, error, stats] = result.pick(["status", "error", "stats"]);
-        let [total, input, cache_read] = stats
-            .pick(["total_tokens", "input_tokens", "cached"])
-            .map(|it| it.count().unwrap_or(0));
+    fn result(&mut self, result: &Value) {
+        let [total, input, cache_read] = ["total_tokens", "input_tokens", "cached"]
+            .map(|key| result["stats"][key].as_u64().unwrap_or(0));
         // Thoughts are billed as output, but only the total counts them.
         let output = total.saturating_sub(input);
         self.turn
             .report(Tokens { input, cache_read, cache_write: 0, output }.without_cached_input());
-        if status.name() != "success" {
-            let cause = if error.is_present() { error.get("message") } else { status };
-            self.turn.fail(Failure::classify(None, &cause.text()));
+        if result["status"] != "success" {
+            let cause = result["error"]["message"].as_str().unwrap_or(result["status"].text());
+            self.turn.fail(failure(cause));
         } else if total == 0 && !self.turn.has_begun() {
             let message = "gemini sent nothing to the model, as it does when a prompt is too large";
             self.turn.fail(Failure::new(Outcome::ContextOverflow, message));
@@ -136,16 +144,45 @@ impl Gemini {
             self.attempt = Some(String::new());
         }
         let Some(mut attempt) = self.attempt.take() else { return };
-        attempt.extend([&text::shorten(line, ATTEMPT_BYTES), "\n"]);
+        attempt.extend([&text::shorten(line, MAX_ATTEMPT_BYTES), "\n"]);
         if line.contains(". Retrying ") {
             self.turn.retry(Failure::classify(None, &attempt));
-        } else if attempt.len() < ATTEMPT_BYTES {
+        } else if attempt.len() < MAX_ATTEMPT_BYTES {
             self.attempt = Some(attempt);
         }
     }
+}
+
+fn failure(message: &str) -> Failure {
+    let is_rate_limit = RATE_LIMIT_ADVICE.iter().any(|advice| message.contains(advice));
+    Failure::classify(is_rate_limit.then_some(429), message)
+}
+
+/// The CLI takes any `@word` for part of a file's name, and puts that file's path in its place.
+/// It skips `\@`, but passes the backslash on to the model.
+fn escape_at_signs(prompt: &str) -> String {
+    let mut escaped = String::with_capacity(prompt.len());
+    for (at, character) in prompt.char_indices() {
+        let starts_word = || prompt[at + 1..].starts_with(|next: char| !next.is_ascii_whitespace());
+        if character == '@' && starts_word() && !escaped.ends_with('\\') {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    if escaped.len() > prompt.len() {
+        escaped.push_str(ESCAPE_NOTE);
+    }
+    escaped
 }
 
 export_adapter!(Gemini);
 
 #[cfg(test)]
 ralph_adapter_common::property_tests!(Gemini);
+
+#[test]
+fn only_an_at_sign_that_would_be_rewritten_is_escaped() {
+    let escaped = escape_at_signs("Add @types, pin react@18 and keep \\@this");
+    assert_eq!(escaped, ["Add \\@types, pin react\\@18 and keep \\@this", ESCAPE_NOTE].concat());
+    assert_eq!(escape_at_signs("Meet @ noon @"), "Meet @ noon @");
+}

@@ -1,17 +1,16 @@
 //! Telling what kind of trouble an error message describes.
 
-use ralph_plugin_sdk::adapter::{Conclusion, Exit, Outcome};
+use super::reset::Reset;
+use crate::adapter::{Conclusion, Exit, Outcome};
 
-use crate::{reset, text};
-
-/// The most bytes of an error that are read and reported.
-const MESSAGE_BYTES: usize = 2000;
+/// How much of an error is read and reported.
+const MAX_MESSAGE_BYTES: usize = 2000;
 
 const LIMITED: Outcome = Outcome::RateLimited(None);
 
 /// Words that say more than the HTTP status does: 429 is also how "no credit" arrives, and 400 an
 /// overflow. The first match wins.
-const OVERRULING: &[(Outcome, &[&str])] = &[
+const DECISIVE_WORDS: &[(Outcome, &[&str])] = &[
     (
         Outcome::ContextOverflow,
         &[
@@ -23,32 +22,40 @@ const OVERRULING: &[(Outcome, &[&str])] = &[
             "input_too_large",
             "prompt budget",
             "prompt is too long",
+            "prompt token count of",
         ],
     ),
-    (LIMITED, &["daily quota", "hit your limit", "usage limit", "usage_limit"]),
+    (LIMITED, &["daily quota", "exhausted your capacity", "usage limit", "usage_limit"]),
     (
         Outcome::Unauthorized,
         &[
+            "account is on hold",
             "credit balance",
             "credits are depleted",
+            "credits required",
+            "disabled by your admin",
+            "have no quota",
             "insufficient balance",
             "insufficient credits",
             "insufficient_quota",
+            "missing environment variable",
+            "organization has been disabled",
             "out of credits",
             "payment required",
+            "upgrade to plus",
         ],
     ),
 ];
 
 /// Said of an empty account and of a limit alike. Only a limit comes with a time to try again.
-const BILLING: &str = "plan and billing";
+const BILLING_WORDS: &[&str] =
+    &["out of extra usage", "plan and billing", "spend cap", "spend limit", "spending limit"];
 
 /// Words to go by when there is no status, or one that says little.
-const SUGGESTIVE: &[(Outcome, &[&str])] = &[
+const WEAK_WORDS: &[(Outcome, &[&str])] = &[
     (
         LIMITED,
         &[
-            "exhausted your capacity",
             "has been exhausted",
             "limit reached",
             "quota exceeded",
@@ -107,6 +114,7 @@ const SUGGESTIVE: &[(Outcome, &[&str])] = &[
             "high demand",
             "internal error",
             "network error",
+            "no capacity",
             "overloaded",
             "server error",
             "server had an error",
@@ -121,54 +129,57 @@ const SUGGESTIVE: &[(Outcome, &[&str])] = &[
 
 /// An error that an agent's CLI reported. Never make one from the model's words or a tool's output:
 /// those may be about rate limits without meeting one.
+///
+/// Where the CLI gives the error a type of its own, go by that with [`Failure::new`]. Wording
+/// changes more often.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Failure {
+    /// What the loop should do about it.
     pub outcome: Outcome,
+    /// The error's words, shortened.
     pub message: String,
-    /// The seconds to wait, where the CLI gives them apart from the message.
-    wait: Option<u64>,
+    wait_seconds: Option<u64>,
 }
 
 impl Failure {
     /// A failure whose kind is known.
     pub fn new(outcome: Outcome, message: &str) -> Self {
-        Self { outcome, message: text::shorten(message.trim(), MESSAGE_BYTES), wait: None }
+        let whole = message.trim();
+        let kept = &whole[..whole.floor_char_boundary(MAX_MESSAGE_BYTES)];
+        let ellipsis = if kept.len() < whole.len() { "…" } else { "" };
+        Self { outcome, message: [kept, ellipsis].concat(), wait_seconds: None }
     }
 
-    /// A failure of the kind that its HTTP status and its words tell.
+    /// A failure of the kind that its HTTP status and its words tell, or else [`Outcome::Failed`].
     pub fn classify(status: Option<u64>, message: &str) -> Self {
         let mut failure = Self::new(Outcome::Failed, message);
         let words = failure.message.to_lowercase();
-        let find = |table: &[(Outcome, &[&str])]| {
-            let found = table.iter().find(|(_, signs)| signs.iter().any(|s| words.contains(s)));
-            found.map(|(outcome, _)| *outcome)
-        };
-        let billing = || match reset::stated(&words, 0, 0) {
-            Some(_) => LIMITED,
-            None => Outcome::Unauthorized,
-        };
-        failure.outcome = find(OVERRULING)
-            .or_else(|| words.contains(BILLING).then(billing))
+        failure.outcome = by_decisive_words(&words)
             .or_else(|| status.or_else(|| stated_status(&words)).and_then(by_status))
-            .or_else(|| find(SUGGESTIVE))
+            .or_else(|| look_up(WEAK_WORDS, &words))
             .unwrap_or(Outcome::Failed);
         failure
     }
 
+    /// Sets how long to wait, where the CLI gives that apart from the message.
     pub fn wait(self, seconds: Option<u64>) -> Self {
-        Self { wait: seconds, ..self }
+        Self { wait_seconds: seconds, ..self }
     }
 
-    /// How many times in a row the CLI may meet this before the loop takes over. The CLI's own
-    /// retry keeps the turn alive, and can renew a token; only the loop can use a fallback.
-    pub(crate) fn patience(&self) -> u32 {
-        let words = self.message.to_lowercase();
-        let lasting = OVERRULING.iter().flat_map(|(_, signs)| *signs).any(|s| words.contains(s));
-        let wait = self.wait.or_else(|| reset::stated(&words, 0, 0));
+    /// How many times in a row the CLI may meet this before the adapter should end the turn. The
+    /// CLI's own retry keeps the turn alive, and can renew a token. Only ralph can use a fallback.
+    pub fn max_attempts(&self) -> u32 {
+        let will_last = by_decisive_words(&self.message.to_lowercase()).is_some();
+        let is_long_wait = match (self.wait_seconds, Reset::read(&self.message)) {
+            (Some(seconds), _) => seconds > 60,
+            (None, Some(Reset::AfterSeconds(seconds))) => seconds > 60,
+            (None, reset) => reset.is_some(),
+        };
         match self.outcome {
-            Outcome::RateLimited(_) if lasting || wait > Some(60) => 1,
+            Outcome::RateLimited(_) if is_long_wait => 1,
+            Outcome::RateLimited(_) if will_last && Reset::read(&self.message).is_none() => 1,
             Outcome::RateLimited(_) => 3,
-            Outcome::Unauthorized if lasting || words.contains(BILLING) => 1,
+            Outcome::Unauthorized if will_last => 1,
             Outcome::Unauthorized => 2,
             _ => 8,
         }
@@ -176,15 +187,33 @@ impl Failure {
 
     /// The conclusion of a turn that ended in this, with a rate limit's reset if one was stated.
     pub fn conclude(self, exit: &Exit) -> Conclusion {
-        let outcome = match self.outcome {
-            Outcome::RateLimited(None) => Outcome::RateLimited(
-                reset::stated(&self.message.to_lowercase(), exit.now, exit.utc_offset_seconds)
-                    .or(self.wait.map(|seconds| exit.now.saturating_add(seconds))),
-            ),
-            known => known,
-        };
-        Conclusion::new(outcome, self.message)
+        let mut conclusion = Conclusion::new(self.outcome, &self.message);
+        if self.outcome == LIMITED {
+            let reset = Reset::read(&self.message);
+            let stated = reset.as_ref().and_then(|reset| reset.unix_time(exit));
+            let waited = self.wait_seconds.map(|seconds| exit.now.saturating_add(seconds));
+            conclusion.outcome = Outcome::RateLimited(stated.or(waited));
+            let in_zone = reset.and_then(|reset| reset.in_named_zone(exit));
+            conclusion.extras.extend(in_zone.map(|time| ("reset".into(), time)));
+        }
+        conclusion
     }
+}
+
+fn look_up(table: &[(Outcome, &[&str])], words: &str) -> Option<Outcome> {
+    let found = table.iter().find(|(_, signs)| signs.iter().any(|sign| words.contains(sign)));
+    found.map(|(outcome, _)| *outcome)
+}
+
+fn by_decisive_words(words: &str) -> Option<Outcome> {
+    look_up(DECISIVE_WORDS, words).or_else(|| {
+        if BILLING_WORDS.iter().any(|sign| words.contains(sign)) {
+            return Some(Reset::read(words).map_or(Outcome::Unauthorized, |_| LIMITED));
+        }
+        // Subscriptions keep gaining limits: "hit your limit", "hit your weekly Opus limit".
+        let (_, rest) = words.split_once("hit your ")?;
+        rest.split_whitespace().take(4).any(|word| word.starts_with("limit")).then_some(LIMITED)
+    })
 }
 
 fn by_status(status: u64) -> Option<Outcome> {
@@ -225,6 +254,18 @@ mod tests {
             (Some(400), "API key not valid.", Outcome::Unauthorized),
             (Some(503), "The authentication service is down", Outcome::Transient),
             (Some(429), "Your prepayment credits are depleted.", Outcome::Unauthorized),
+            (Some(400), "You're out of extra usage. Add more", Outcome::Unauthorized),
+            (None, "You're out of extra usage · resets 11pm (UTC)", LIMITED),
+            (None, "You've hit your weekly Opus limit", LIMITED),
+            (None, "You've hit your org's monthly spend limit", Outcome::Unauthorized),
+            (None, "You hit your spend cap set in your workspace.", Outcome::Unauthorized),
+            (Some(400), "This organization has been disabled.", Outcome::Unauthorized),
+            (Some(429), "Usage credits required for 1M context", Outcome::Unauthorized),
+            (Some(429), "Your allocation has been disabled by your admin", Outcome::Unauthorized),
+            (None, "To use Codex with your ChatGPT plan, upgrade to Plus", Outcome::Unauthorized),
+            (None, "You've hit your usage limit. Upgrade to Plus to go on", LIMITED),
+            (None, "Missing environment variable: `AZURE_KEY`.", Outcome::Unauthorized),
+            (None, "No capacity available for model m on the server", Outcome::Transient),
             (None, "402 Pay up", Outcome::Unauthorized),
             (None, "unexpected status 502 Bad Gateway", Outcome::Transient),
             (None, "getaddrinfo ENOTFOUND example.com", Outcome::Transient),
@@ -237,9 +278,13 @@ mod tests {
 
     #[test]
     fn a_long_limit_is_not_left_to_the_cli() {
+        let attempts = |message| Failure::classify(Some(429), message).max_attempts();
+        assert_eq!(attempts("Check your plan and billing details. Please retry in 3s."), 3);
+        assert_eq!(attempts("Slow down until it resets at 3pm"), 1);
+        assert_eq!(attempts("The usage limit has been reached"), 1);
         let limit = || Failure::classify(Some(429), "Slow down");
-        assert_eq!(limit().wait(Some(3)).patience(), 3);
-        assert_eq!(limit().wait(Some(600)).patience(), 1);
-        assert_eq!(Failure::classify(Some(429), "insufficient_quota").patience(), 1);
+        assert_eq!(limit().wait(Some(3)).max_attempts(), 3);
+        assert_eq!(limit().wait(Some(600)).max_attempts(), 1);
+        assert_eq!(Failure::classify(Some(429), "insufficient_quota").max_attempts(), 1);
     }
 }
