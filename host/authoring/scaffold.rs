@@ -60,9 +60,16 @@ fn own_files(kind: Kind, name: &str) -> [(&'static str, String); 4] {
             "Rejects a change that adds a TODO".to_owned(),
             format!("[[verify]]\nplugin = \"{name}\""),
         ),
+        Kind::PlanFormat => (
+            include_str!("templates/plan-format.rs"),
+            "Runs the lines of a todo.txt".to_owned(),
+            "prd = \"todo.txt\"".to_owned(),
+        ),
     };
+    let features = if kind == Kind::PlanFormat { r#", features = ["contract-1.1"]"# } else { "" };
     let fill = |template: &str| {
         template
+            .replace("__FEATURES__", features)
             .replace("__NAME__", name)
             .replace("__KIND__", &kind.to_string())
             .replace("__DESCRIPTION__", &description)

@@ -25,6 +25,7 @@ impl Budget {
     pub const DESCRIBE: Self = Self { time: Duration::from_secs(10), bytes: MEBIBYTE };
     pub const ADAPTER: Self = Self { time: Duration::from_secs(10), bytes: 32 * MEBIBYTE };
     pub const CHECK: Self = Self { time: Duration::from_secs(30), bytes: 8 * MEBIBYTE };
+    pub const PLAN: Self = Self { time: Duration::from_secs(30), bytes: 64 * MEBIBYTE };
 
     pub fn clock(self) -> Result<Clock> {
         let limit = match std::env::var(TIMEOUT_VARIABLE) {

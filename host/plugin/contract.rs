@@ -9,6 +9,7 @@ mod generated {
             world all {
                 include ralph:plugin/adapter-plugin@1.1.0;
                 include ralph:plugin/verifier-plugin@1.1.0;
+                include ralph:plugin/plan-format-plugin@1.1.0;
             }",
         world: "ralph:host/all",
         additional_derives: [PartialEq, serde::Serialize, serde::Deserialize],
@@ -18,6 +19,7 @@ mod generated {
 pub use generated::exports::ralph::plugin::adapter::{
     Access, Channel, Conclusion, Event, Exit, Outcome, Request, Session, Usage,
 };
+pub use generated::exports::ralph::plugin::plan_format;
 pub use generated::exports::ralph::plugin::verifier::{
     CheckResult, Claim, Finding, Report, Verdict,
 };

@@ -3,6 +3,7 @@
 //! An error from here is a fault of the plugin, worded to follow its name: "ran out of time".
 //! The inner `Result<_, String>` of a call is the plugin's own answer.
 
+use super::contract::plan_format::{self, Reading, Rewrite};
 use super::contract::{
     Channel, Claim, Command, Conclusion, Event, Exit, Manifest, Report, Request,
 };
@@ -24,6 +25,14 @@ pub trait Instance: Send {
     fn feed(&mut self, channel: Channel, lines: &[&str]) -> Result<Vec<Event>>;
     fn finish(&mut self, exit: &Exit) -> Result<Conclusion>;
     fn check(&mut self, claim: &Claim, services: &mut Granted) -> Result<Result<Report, String>>;
+    fn locations(&mut self) -> Result<Vec<String>>;
+    fn read_plan(&mut self, request: &plan_format::Request) -> Result<Result<Reading, String>>;
+    fn mark(
+        &mut self,
+        request: &plan_format::Request,
+        story: u32,
+        done: bool,
+    ) -> Result<Result<Vec<Rewrite>, String>>;
 }
 
 pub fn crash(cause: &str, last_words: &str) -> Error {

@@ -14,6 +14,7 @@ use super::permission::Permission;
 pub enum Kind {
     Adapter,
     Verifier,
+    PlanFormat,
 }
 
 pub struct Facts {
@@ -47,6 +48,13 @@ impl Kind {
                 permission: Permission::ReadProject,
                 features: &["baseline", "oracle", "trial"],
                 reserved_keys: &["plugin"],
+            },
+            Self::PlanFormat => Facts {
+                name: "plan-format",
+                with_article: "a plan format",
+                permission: Permission::ReadPlans,
+                features: &[],
+                reserved_keys: &[],
             },
         }
     }

@@ -162,6 +162,6 @@ impl Parser {
     }
 }
 
-fn blame(name: &str, fault: Error) -> Error {
+pub(super) fn blame(name: &str, fault: Error) -> Error {
     Error { message: format!("plugin `{name}` {}", fault.message), ..fault }
 }

@@ -10,6 +10,7 @@ pub enum Permission {
     Unsandboxed,
     DriveAgent,
     ReadProject,
+    ReadPlans,
     /// Any command that begins with these words.
     Run(Vec<String>),
     /// The program that the user names in this setting.
@@ -53,6 +54,11 @@ impl fmt::Display for Permission {
                 "choose the command line of an agent that acts as you, with approvals off".into()
             }
             Self::ReadProject => "read the project, except ignored files and .git".into(),
+            Self::ReadPlans => {
+                "read the project, even ignored files, rewrite the files of a plan, \
+                and give an agent its stories"
+                    .into()
+            }
             Self::Run(words) => {
                 let words: Vec<String> = words.iter().map(|word| shell_word(word)).collect();
                 format!("run `{}`, with any further arguments", one_line(&words.join(" "), 2000))

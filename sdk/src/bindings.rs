@@ -37,3 +37,19 @@ macro_rules! generate {
 generate!("wit/1.0", "ralph:plugin/types@1.0.0", "ralph:plugin/log@1.0.0");
 #[cfg(feature = "contract-1.1")]
 generate!("wit", "ralph:plugin/types@1.1.0", "ralph:plugin/log@1.1.0");
+
+#[cfg(feature = "contract-1.1")]
+pub mod plan_format {
+    wit_bindgen::generate!({
+        path: "wit",
+        world: "plan-format-plugin",
+        pub_export_macro: true,
+        export_macro_name: "export_plan_format_world",
+        default_bindings_module: "ralph_plugin_sdk::bindings::plan_format",
+        additional_derives: [PartialEq, serde::Serialize, serde::Deserialize],
+        with: {
+            "ralph:plugin/types@1.1.0": crate::bindings::adapter::ralph::plugin::types,
+            "ralph:plugin/log@1.1.0": crate::bindings::adapter::ralph::plugin::log,
+        },
+    });
+}

@@ -42,8 +42,8 @@
 //! # Contract versions
 //!
 //! A plugin is built against contract 1.0, so that every release of ralph loads it. The Cargo
-//! feature `contract-1.1` adds the module `dialogue` and the `scratch_` and `trial_` methods of
-//! [`verifier::Host`]. The plugin then needs a ralph that has contract 1.1.
+//! feature `contract-1.1` adds the modules `dialogue` and `plan_format`, and the `scratch_` and
+//! `trial_` methods of [`verifier::Host`]. The plugin then needs a ralph that has contract 1.1.
 //!
 //! # Settings
 //!
@@ -99,6 +99,8 @@ mod diff;
 #[cfg(not(target_family = "wasm"))]
 #[doc(hidden)]
 pub mod native;
+#[cfg(feature = "contract-1.1")]
+pub mod plan_format;
 pub mod provider;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
@@ -108,6 +110,8 @@ mod types;
 pub mod verifier;
 
 pub use adapter::Adapter;
+#[cfg(feature = "contract-1.1")]
+pub use plan_format::PlanFormat;
 pub use types::{
     AgentInfo, Command, Error, ExitStatus, Extras, HostError, Level, Manifest, NoSettings, Result,
     ScratchFile, Setting, SettingKind, feature, log,

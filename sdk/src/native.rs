@@ -22,6 +22,8 @@ use serde_json::{Value, json};
 
 use crate::adapter::{Channel, Exit, Request};
 use crate::bindings::adapter::exports::ralph::plugin::adapter::{Guest, GuestParser};
+#[cfg(feature = "contract-1.1")]
+use crate::bindings::plan_format::exports::ralph::plugin::plan_format;
 use crate::component::{AdapterExport, Parser, check};
 #[cfg(feature = "contract-1.1")]
 use crate::verifier::Tree;
@@ -45,6 +47,12 @@ pub enum Call {
     Feed(Channel, Vec<String>),
     Finish((Exit,)),
     Check((Claim,)),
+    #[cfg(feature = "contract-1.1")]
+    Locations(),
+    #[cfg(feature = "contract-1.1")]
+    Read((plan_format::Request,)),
+    #[cfg(feature = "contract-1.1")]
+    Mark(plan_format::Request, u32, bool),
 }
 
 /// Defines the symbol. `$serve` answers one [`Call`].
@@ -112,6 +120,18 @@ pub fn verifier<V: Verifier>(call: Call) -> Value {
         Call::Describe() => json!(V::manifest()),
         Call::Check((claim,)) => json!(check::<V>(&mut Messages, &claim)),
         _ => panic!("a verifier only describes itself and checks"),
+    }
+}
+
+#[cfg(feature = "contract-1.1")]
+pub fn plan_format<F: plan_format::Guest>(call: Call) -> Value {
+    match call {
+        Call::Kind() => json!("plan-format"),
+        Call::Describe() => json!(F::describe()),
+        Call::Locations() => json!(F::locations()),
+        Call::Read((request,)) => json!(F::read(request)),
+        Call::Mark(request, story, done) => json!(F::mark(request, story, done)),
+        _ => panic!("this call is not for a plan format"),
     }
 }
 

@@ -63,9 +63,9 @@ pub fn configuration(config: &Config) -> Finding {
 }
 
 pub fn pinned_plugins(config: &Config, plugins: &Plugins) -> Vec<Finding> {
-    let verifiers = plugins.names(Kind::Verifier);
     let examine = |name: &String| {
-        let kind = if verifiers.contains(name) { Kind::Verifier } else { Kind::Adapter };
+        let kind = Kind::all().find(|&kind| plugins.names(kind).contains(name));
+        let kind = kind.unwrap_or(Kind::Adapter);
         match plugins.load(name, kind) {
             Ok(plugin) => {
                 let version = &plugin.manifest().version;

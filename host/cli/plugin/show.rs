@@ -123,6 +123,7 @@ pub fn usage(plugin: &Listed) -> String {
         Kind::Adapter if settings.is_empty() => format!("agent = \"{name}\""),
         Kind::Adapter => format!("agent = \"{name}\"\n  [agents.{name}]"),
         Kind::Verifier => format!("[[verify]]\n  plugin = \"{name}\""),
+        Kind::PlanFormat => return "`ralph run` now reads the plans that it knows.".into(),
     };
     format!("To use it, put this in ralph.toml:\n  {lines}{settings}")
 }

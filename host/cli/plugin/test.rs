@@ -24,6 +24,9 @@ pub struct Args {
     /// An adapter's recordings [default: recordings/ beside FILE]
     #[arg(long, value_name = "DIR")]
     recordings: Option<PathBuf>,
+    /// A project that holds a plan format's files [default: samples/ beside FILE]
+    #[arg(long, value_name = "DIR")]
+    samples: Option<PathBuf>,
     /// A setting to try it with. May be repeated
     #[arg(long = "set", value_name = "KEY=VALUE", value_parser = parse_setting)]
     settings: Vec<(String, String)>,
@@ -44,12 +47,18 @@ The lines of a followed file go in CASE.stderr, each after the file's name and "
 
 pub fn run(args: Args) -> Result<Exit> {
     let (plugin, beside) = load(&args.plugin, args.native)?;
+    if args.samples.is_some() && plugin.kind() != Kind::PlanFormat {
+        return Err(Error::new("only a plan format has samples").hint("leave out --samples"));
+    }
+    let samples = args.samples.or_else(|| {
+        Some(beside.as_ref()?.with_file_name("samples")).filter(|folder| folder.is_dir())
+    });
     let recordings = recordings(&plugin, args.recordings, beside)?;
     let settings = args.settings.into_iter().map(|pair| setting(&plugin, pair));
     let subject = Subject::new(&plugin, settings.collect(), &recordings)?;
 
     let (mut passed, mut skipped, mut failed) = (0, 0, 0);
-    subject.check(&recordings, |name, checked| {
+    let mut report = |name: &str, checked| {
         let (counter, label, why) = match checked {
             Ok(()) => (&mut passed, "ok", String::new()),
             Err(Remark::Warning(why)) => (&mut passed, "warn", why),
@@ -59,7 +68,15 @@ pub fn run(args: Args) -> Result<Exit> {
         *counter += 1;
         let why: String = why.lines().flat_map(|line| ["\n        ", line]).collect();
         say::data(&format!("{label:4}  {name}{why}"));
-    });
+    };
+    subject.check(&recordings, &mut report);
+    match samples {
+        _ if plugin.kind() != Kind::PlanFormat => {}
+        Some(folder) => subject.check_samples(&folder, &mut report),
+        None => {
+            report("reads and marks its samples", Err(Remark::Skipped("pass --samples DIR".into())))
+        }
+    }
     let (name, version) = (&plugin.manifest().name, &plugin.manifest().version);
     say::data(&format!("{name} {version}: {passed} passed, {skipped} skipped, {failed} failed"));
     Ok(if failed == 0 { Exit::Done } else { Exit::Incomplete })

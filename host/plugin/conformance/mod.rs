@@ -1,9 +1,12 @@
 //! The checks that every plugin should pass. They start no agent and no command.
 
 mod adapter;
+mod plan_format;
 mod recording;
 mod turn;
 mod verifier;
+
+use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
@@ -71,12 +74,24 @@ impl<'a> Subject<'a> {
         let of_kind = match self.plugin.kind() {
             Kind::Adapter => adapter::CHECKS,
             Kind::Verifier => verifier::CHECKS,
+            Kind::PlanFormat => plan_format::CHECKS,
         };
         for (name, check) in CHECKS.iter().chain(of_kind) {
             report(name, check(self));
         }
         for recording in recordings {
             report(&format!("replays {}", recording.name), recording.replay(self));
+        }
+    }
+
+    /// The same for each plan that a plan format finds in the project at `samples`.
+    pub fn check_samples(&self, samples: &Path, mut report: impl FnMut(&str, Checked)) {
+        match plan_format::samples(self.plugin, samples) {
+            Ok(paths) => paths.iter().for_each(|path| {
+                let checked = plan_format::reads_and_marks(self.plugin, samples, path);
+                report(&format!("reads and marks {path}"), checked);
+            }),
+            Err(remark) => report("finds its samples", Err(remark)),
         }
     }
 

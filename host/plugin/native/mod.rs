@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 pub use self::helper::serve_if_helper;
 use self::wire::Wire;
 use super::budget::Budget;
+use super::contract::plan_format::{self, Reading, Rewrite};
 use super::contract::{
     Channel, Claim, Command, Conclusion, Event, Exit, HostError, Kind, Level, Manifest, Question,
     Report, Request, Revision, Tree,
@@ -178,5 +179,22 @@ impl Instance for Running {
 
     fn check(&mut self, claim: &Claim, services: &mut Granted) -> Result<Result<Report, String>> {
         self.call(Budget::CHECK, json!({ "check": [claim] }), Some(services))
+    }
+
+    fn locations(&mut self) -> Result<Vec<String>> {
+        self.call(Budget::DESCRIBE, json!({ "locations": [] }), None)
+    }
+
+    fn read_plan(&mut self, request: &plan_format::Request) -> Result<Result<Reading, String>> {
+        self.call(Budget::PLAN, json!({ "read": [request] }), None)
+    }
+
+    fn mark(
+        &mut self,
+        request: &plan_format::Request,
+        story: u32,
+        done: bool,
+    ) -> Result<Result<Vec<Rewrite>, String>> {
+        self.call(Budget::PLAN, json!({ "mark": [request, story, done] }), None)
     }
 }

@@ -13,6 +13,7 @@ use wasmtime::{Config, Engine};
 pub use self::inspect::is_library;
 use self::sandbox::{Sandbox, State};
 use super::budget::{Budget, MEBIBYTE, TICK};
+use super::contract::plan_format::{self, Reading, Rewrite};
 use super::contract::{
     Channel, Claim, Command, Conclusion, Event, Exit, Kind, Manifest, Report, Request,
 };
@@ -122,6 +123,9 @@ exports! {
     Kind::Adapter => feed_export<'a> = "[method]parser.feed": (ResourceAny, Channel, &'a [&'a str]) => Vec<Event>;
     Kind::Adapter => finish_export<'a> = "[method]parser.finish": (ResourceAny, &'a Exit) => Conclusion;
     Kind::Verifier => check_export<'a> = "check": (&'a Claim,) => Result<Report, String>;
+    Kind::PlanFormat => locations_export = "locations": () => Vec<String>;
+    Kind::PlanFormat => read_export<'a> = "read": (&'a plan_format::Request,) => Result<Reading, String>;
+    Kind::PlanFormat => mark_export<'a> = "mark": (&'a plan_format::Request, u32, bool) => Result<Vec<Rewrite>, String>;
 }
 
 impl Running {
@@ -187,6 +191,27 @@ impl Instance for Running {
             .sandbox
             .run(Budget::CHECK, Some(services), |store| export.call_async(store, (claim,)))?
             .0)
+    }
+
+    fn locations(&mut self) -> Result<Vec<String>> {
+        let export = self.locations_export()?;
+        Ok(self.sandbox.run(Budget::DESCRIBE, None, |store| export.call_async(store, ()))?.0)
+    }
+
+    fn read_plan(&mut self, request: &plan_format::Request) -> Result<Result<Reading, String>> {
+        let export = self.read_export()?;
+        Ok(self.sandbox.run(Budget::PLAN, None, |store| export.call_async(store, (request,)))?.0)
+    }
+
+    fn mark(
+        &mut self,
+        request: &plan_format::Request,
+        story: u32,
+        done: bool,
+    ) -> Result<Result<Vec<Rewrite>, String>> {
+        let export = self.mark_export()?;
+        let arguments = (request, story, done);
+        Ok(self.sandbox.run(Budget::PLAN, None, |store| export.call_async(store, arguments))?.0)
     }
 }
 

@@ -18,11 +18,15 @@ mod declared;
 mod host;
 mod inputs;
 #[cfg(feature = "contract-1.1")]
+mod project;
+#[cfg(feature = "contract-1.1")]
 mod trial;
 mod turn;
 
 pub use host::FakeHost;
 pub use inputs::{claim, exit, output, request};
+#[cfg(feature = "contract-1.1")]
+pub use project::FakeProject;
 #[cfg(feature = "contract-1.1")]
 pub use trial::Trial;
 pub use turn::{Replay, command, replay};

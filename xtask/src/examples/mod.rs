@@ -69,7 +69,9 @@ fn try_out((name, example): &Example, ralph: &Path) -> bool {
 fn tutorial(trial: &Trial) -> Result<()> {
     trial.allow(trial::RUST)?;
     page::follow(trial, &root().join("docs/plugins.md"), &trial.folder)?;
-    ["no-todo", "parrot"].iter().try_for_each(|name| lint_crate(trial, &trial.folder.join(name)))
+    ["no-todo", "parrot", "todo-txt"]
+        .iter()
+        .try_for_each(|name| lint_crate(trial, &trial.folder.join(name)))
 }
 
 /// These crates are outside the workspace, so nothing else lints them.
