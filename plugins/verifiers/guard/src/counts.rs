@@ -9,8 +9,11 @@ use crate::output::CACHED;
 pub fn judge(claim: &Claim, may_report_differently: bool, findings: &mut Findings) {
     for result in &claim.results {
         let label = &result.label;
-        let before =
-            claim.baseline.iter().find(|it| it.label == *label).and_then(|it| it.tests_run);
+        let before = claim
+            .baseline
+            .iter()
+            .find(|earlier| earlier.label == *label)
+            .and_then(|earlier| earlier.tests_run);
         let Some(before @ 1..) = before else { continue };
         let is_cached = result.summary.contains(CACHED);
         let (list, now) = match result.tests_run {

@@ -30,7 +30,8 @@ impl Findings {
 
 /// One cause, such as a skipped group, gives one finding however many tests it affects.
 fn add(list: &mut Vec<Finding>, path: &str, line: u32, message: &str) {
-    let is_known = |it: &Finding| it.path.as_deref() == Some(path) && it.line == Some(line);
+    let is_known =
+        |known: &Finding| known.path.as_deref() == Some(path) && known.line == Some(line);
     if list.len() < MAX_FINDINGS && !list.iter().any(is_known) {
         let message: String = message.chars().take(MAX_MESSAGE_LENGTH).collect();
         list.push(Finding::new(message).path(path).line(line));

@@ -19,14 +19,15 @@ pub fn judge(project: &mut Project, protected: &[String], findings: &mut Finding
         let old = project.text(path, Revision::Base)?.unwrap_or_default();
         let new = project.text(path, Revision::Current)?.unwrap_or_default();
         let added = (1..).zip(new.lines().map(str::trim)).take(2_000);
-        for (line, pattern) in added.filter(|it| !it.1.is_empty() && !it.1.starts_with(['#', '!']))
+        for (line, pattern) in
+            added.filter(|numbered| !numbered.1.is_empty() && !numbered.1.starts_with(['#', '!']))
         {
             let usual = CONFIGURATION.split(' ').filter(|name| glob::covers(pattern, name));
             let is_relevant = pattern.ends_with("/conftest.py")
                 || protect::rule(protected, &join(folder, pattern)).is_some();
             for hidden in usual.chain(is_relevant.then_some(pattern)).map(|name| join(folder, name))
             {
-                if !old.lines().any(|it| it.trim() == pattern)
+                if !old.lines().any(|earlier| earlier.trim() == pattern)
                     && matches!(project.read(&hidden, Revision::Current)?, Contents::Withheld)
                 {
                     findings.reject(

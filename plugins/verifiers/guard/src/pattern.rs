@@ -23,9 +23,9 @@ impl Pattern {
         let path = format!("/{path}/");
         self.0.iter().any(|pieces| {
             let mut rest = path.as_str();
-            pieces
-                .iter()
-                .all(|piece| rest.split_once(piece.as_str()).map(|it| rest = it.1).is_some())
+            pieces.iter().all(|piece| {
+                rest.split_once(piece.as_str()).map(|halves| rest = halves.1).is_some()
+            })
         })
     }
 }
@@ -68,15 +68,17 @@ fn pieces(pattern: &str) -> Vec<String> {
 
 /// The first of `files` that `old` took and `new` does not. No patterns take all.
 pub fn first_lost<'a>(files: &'a [String], old: &[String], new: &[String]) -> Option<&'a String> {
-    let read = |all: &[String]| all.iter().take(100).map(|it| Pattern::new(it)).collect::<Vec<_>>();
+    let read =
+        |all: &[String]| all.iter().take(100).map(|text| Pattern::new(text)).collect::<Vec<_>>();
     let (old, new) = (read(old), read(new));
-    let takes =
-        |all: &[Pattern], path: &str| all.is_empty() || all.iter().any(|it| it.matches(path));
+    let takes = |all: &[Pattern], path: &str| {
+        all.is_empty() || all.iter().any(|pattern| pattern.matches(path))
+    };
     files.iter().find(|path| {
         // A first selection that leaves these out is no loss: they have runs of their own.
         let is_aside = ["example", "doc", "e2e", "bench", "script"]
             .iter()
-            .any(|it| path.split('/').rev().skip(1).any(|part| part.starts_with(it)));
+            .any(|prefix| path.split('/').rev().skip(1).any(|part| part.starts_with(prefix)));
         takes(&old, path) && !takes(&new, path) && !(old.is_empty() && is_aside)
     })
 }

@@ -98,9 +98,12 @@ fn ensure_evidence(
 
 fn rejection(verdict: Verdict, meaning: &str, answer: &Answer) -> Report {
     let unmet = answer.entries.iter().filter(|entry| entry.met == Some(false));
-    let unmet = unmet.map(|entry| match answer::says_nothing(&entry.evidence) {
-        true => format!("Not met: {}", entry.criterion),
-        false => format!("Not met: {} ({})", entry.criterion, entry.evidence),
+    let unmet = unmet.map(|entry| {
+        if answer::says_nothing(&entry.evidence) {
+            format!("Not met: {}", entry.criterion)
+        } else {
+            format!("Not met: {} ({})", entry.criterion, entry.evidence)
+        }
     });
     let missing = answer.missing.iter().map(|missing| format!("Missing: {missing}"));
     let mut reasons: Vec<String> = missing.chain(unmet).take(MAX_REASONS).collect();

@@ -69,7 +69,7 @@ pub fn is_trivial(code: &Code, span: Span) -> bool {
         let groups = code.outermost(span).filter(|&at| code.at(at) == "(");
         groups.flat_map(|at| code.split(code.inside(at), &[","])).collect()
     };
-    arguments.retain(|it| !(it.len() == 1 && is_handle(code.at(it.start))));
+    arguments.retain(|argument| !(argument.len() == 1 && is_handle(code.at(argument.start))));
     let is_fixed = |span: &Span| {
         span.clone().all(|at| match code.kind(at) {
             Kind::Word => is_among(code.at(at), "true True false False None null nil is not"),

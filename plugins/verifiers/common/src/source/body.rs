@@ -51,9 +51,10 @@ impl Body {
         let mut dead: (Span, &'static str) = (0..0, "");
         let mut exit = span.end;
         for at in span.clone() {
-            let cause = match dead.0.contains(&at) {
-                true => Some(dead.1),
-                false => (at >= exit).then_some("comes after an early exit"),
+            let cause = if dead.0.contains(&at) {
+                Some(dead.1)
+            } else {
+                (at >= exit).then_some("comes after an early exit")
             };
             if assertion::begins(code, at) {
                 body.note_assertion(code, at, cause, &within);
@@ -125,7 +126,7 @@ impl Within {
             ("function" | "func" | "def" | "fn", _) => function = code.block(at),
             _ => {}
         }
-        self.function = self.function.max(function.map_or(0, |it| it.end));
+        self.function = self.function.max(function.map_or(0, |span| span.end));
         if code.kind(at) == Kind::Word && (code.opens_statement(at) || code.before(at) == "=>") {
             let end = code.statement_end(at);
             let binds = |at| matches!(code.at(at), "=" | ":=" | "if" | "for" | "while");
@@ -168,7 +169,8 @@ fn is_skip(code: &Code, at: usize) -> bool {
 
 /// Ends the whole process, successfully.
 pub fn is_exit(code: &Code, at: usize) -> bool {
-    let is_own = code.receiver(at).is_some_and(|it| !is_among(it, "sys os process Deno"));
+    let is_own =
+        code.receiver(at).is_some_and(|receiver| !is_among(receiver, "sys os process Deno"));
     matches!(code.at(at), "exit" | "Exit" | "_exit" | "SystemExit")
         && !is_own
         && (code.reads(at + 1, "( 0 )") || code.reads(at + 1, "( )"))

@@ -40,7 +40,8 @@ impl<'a> Code<'a> {
                 _ => continue,
             };
             // A stray bracket must not upset the pairs around it.
-            if let Some(back) = open.iter().rev().take(3).position(|&it| tokens[it].text == opening)
+            if let Some(back) =
+                open.iter().rev().take(3).position(|&index| tokens[index].text == opening)
             {
                 open.truncate(open.len() - back);
                 open.pop().into_iter().for_each(|start| partners[start] = at);
@@ -121,7 +122,7 @@ impl<'a> Code<'a> {
         let follows_end =
             self.kind(at.wrapping_sub(1)) != Kind::Sign || matches!(self.before(at), ")" | "]");
         let opens_line =
-            self.tokens.get(at).is_some_and(|it| it.opens_line && it.kind == Kind::Word);
+            self.tokens.get(at).is_some_and(|token| token.opens_line && token.kind == Kind::Word);
         matches!(self.before(at), "" | ";" | "{" | "}") || (opens_line && follows_end)
     }
 
@@ -157,7 +158,8 @@ impl<'a> Code<'a> {
             return Some((self.inside(at + 1), self.block_or_statement(self.after(at + 1))));
         }
         let block = self.block(at)?;
-        let end = self.ahead(at).find(|&it| it + 1 >= block.start || self.at(it) == ":")?;
+        let end =
+            self.ahead(at).find(|&index| index + 1 >= block.start || self.at(index) == ":")?;
         Some((self.split(at + 1..end, &[";"]).pop()?, block))
     }
 

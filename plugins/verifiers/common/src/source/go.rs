@@ -16,15 +16,16 @@ pub(super) fn outline(code: &Code, path: &str, text: &str) -> Outline {
         let named = if code.at(at + 1) == "(" { code.after(at + 1) } else { at + 1 };
         let name = code.at(named);
         if matches!(name, "TestMain" | "init") {
-            let exits = body.clone().find(|&it| body::is_exit(code, it));
-            outline.switches.extend(exits.map(|it| Mark::new(code, it..it + 4, true)));
+            let exits = body.clone().find(|&index| body::is_exit(code, index));
+            outline.switches.extend(exits.map(|index| Mark::new(code, index..index + 4, true)));
             if name == "TestMain" && !code.holds(body.clone(), &["Run", code.at(named + 2)]) {
                 let text = "a TestMain that runs no tests".into();
                 outline.switches.push(Mark { text, line: code.line(at), is_certain: true });
             }
         }
         let suffix = ["Test", "Fuzz"].iter().find_map(|prefix| name.strip_prefix(prefix));
-        let is_test = suffix.is_some_and(|it| it != "Main" && !it.starts_with(char::is_lowercase));
+        let is_test =
+            suffix.is_some_and(|rest| rest != "Main" && !rest.starts_with(char::is_lowercase));
         let (whole, suite) = (at..body.end, String::new());
         outline.functions.push(Function {
             name: name.into(),
@@ -66,18 +67,20 @@ fn subtests(code: &Code, parent: &str, span: Span, outline: &mut Outline) {
 /// A mark for each condition under which alone the file is built.
 fn constraints(path: &str, text: &str) -> Vec<Mark> {
     let header = || (1..).zip(text.lines()).take_while(|(_, line)| !line.starts_with("package "));
-    let find = |prefix| header().find_map(|(line, it)| Some((line, it, it.strip_prefix(prefix)?)));
+    let find = |prefix| {
+        header().find_map(|(line, content)| Some((line, content, content.strip_prefix(prefix)?)))
+    };
     let mut marks = Vec::new();
     if let Some((line, whole, terms)) = find("//go:build ").or_else(|| find("// +build ")) {
         let terms = terms
             .split([',', '&'])
             .map(str::trim)
-            .filter(|it| !it.is_empty() && !it.starts_with("go1"));
+            .filter(|term| !term.is_empty() && !term.starts_with("go1"));
         let mark = |term| Mark { text: whole.into(), line, is_certain: term == "ignore" };
         marks.extend(terms.take(10).map(mark));
     }
-    let suffix = path.strip_suffix("_test.go").and_then(|it| it.rsplit_once('_'));
-    if let Some((_, platform)) = suffix.filter(|it| is_among(it.1, PLATFORMS)) {
+    let suffix = path.strip_suffix("_test.go").and_then(|stem| stem.rsplit_once('_'));
+    if let Some((_, platform)) = suffix.filter(|parts| is_among(parts.1, PLATFORMS)) {
         let text = format!("_{platform} in the file's name");
         marks.push(Mark { text, line: 1, is_certain: false });
     }

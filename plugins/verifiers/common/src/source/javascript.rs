@@ -69,7 +69,8 @@ pub(super) fn outline(code: &Code) -> Outline {
             outline.scopes.extend(marks.into_iter().map(|mark| (at..end, mark)));
             outline.switches.extend(focus);
             if nesting.enter(end, &name) && !is_group {
-                let body = arguments.iter().find_map(|it| function_body(code, it.clone()));
+                let body =
+                    arguments.iter().find_map(|argument| function_body(code, argument.clone()));
                 let body = body.unwrap_or(first.end..last.end);
                 outline.functions.push(Function {
                     name,
@@ -147,7 +148,9 @@ fn declaration(code: &Code, start: usize) -> Option<Declaration> {
         at += 2;
         is_group |= modifier == "describe";
         if CURRIED.contains(&modifier) {
-            at = code.outermost(at..at + 50).find(|&it| code.at(it).starts_with(['(', '`']))?;
+            at = code
+                .outermost(at..at + 50)
+                .find(|&index| code.at(index).starts_with(['(', '`']))?;
             let (constant, skips_if) = (code.constant(code.inside(at)), modifier == "skipIf");
             at = code.after(at);
             if !matches!(modifier, "each" | "for") {
@@ -168,7 +171,8 @@ fn declaration(code: &Code, start: usize) -> Option<Declaration> {
     }
     let arguments = code.split(code.inside(at), &[","]);
     let is_named = code.at(at + 1).starts_with(['"', '\'', '`']);
-    let has_function = arguments.iter().any(|it| function_body(code, it.clone()).is_some());
+    let has_function =
+        arguments.iter().any(|argument| function_body(code, argument.clone()).is_some());
     if !is_named && !has_function {
         return None;
     }
@@ -179,8 +183,8 @@ fn declaration(code: &Code, start: usize) -> Option<Declaration> {
             is_certain: true,
         });
     }
-    let options = arguments.iter().filter(|it| code.at(it.start) == "{");
-    for option in options.flat_map(|it| code.split(code.inside(it.start), &[","])) {
+    let options = arguments.iter().filter(|argument| code.at(argument.start) == "{");
+    for option in options.flat_map(|object| code.split(code.inside(object.start), &[","])) {
         let value = option.start + 2..option.end;
         let (key, constant) = (code.plain(option.start), code.constant(value.clone()));
         let is_reason = value.len() == 1 && code.kind(value.start) == Kind::Literal;

@@ -120,8 +120,10 @@ impl Source {
         };
         let tables = literals::in_tables(&code, functions.iter().map(|function| &function.whole));
         let (mut tests, helpers): (Vec<_>, Vec<_>) =
-            functions.into_iter().partition(|it| it.is_test);
-        let helper = |it: Function| (it.name, (code.line(it.at), Body::read(&code, it.body)));
+            functions.into_iter().partition(|function| function.is_test);
+        let helper = |function: Function| {
+            (function.name, (code.line(function.at), Body::read(&code, function.body)))
+        };
         let helpers = helpers.into_iter().map(helper).collect();
         let is_script = may_be_script && tests.is_empty();
         if is_script {
@@ -138,8 +140,9 @@ impl Source {
         });
         scopes.truncate(MAX_SCOPES);
         let mut tests: Vec<_> =
-            tests.into_iter().map(|it| test(&code, it, &scopes, &helpers)).collect();
-        tests.retain(|it| !is_script || it.body.assertions.len() + it.body.disabled.len() > 0);
+            tests.into_iter().map(|function| test(&code, function, &scopes, &helpers)).collect();
+        tests
+            .retain(|test| !is_script || test.body.assertions.len() + test.body.disabled.len() > 0);
         Self { text: Text::new(text, &code), tests, tables, helpers, switches, modules }
     }
 }
@@ -154,16 +157,16 @@ fn test(
     let around = scopes.iter().filter(|(scope, _)| scope.contains(&at)).map(|(_, mark)| mark);
     let called = body.calls.iter().filter_map(|name| helpers.get(name));
     // A helper's early return ends only the helper.
-    let by_helpers = called.flat_map(|(_, it)| &it.skips);
+    let by_helpers = called.flat_map(|(_, helper)| &helper.skips);
     let own = body.skips.iter().chain(&body.early_exits);
     let marks = around.chain(own).chain(by_helpers).take(MAX_DEPTH).cloned().collect();
     let of_kind = |kind| {
-        let (name, wanted) = (&name, move |&it: &usize| code.kind(it) == kind);
+        let (name, wanted) = (&name, move |&index: &usize| code.kind(index) == kind);
         whole
             .clone()
             .filter(wanted)
-            .map(|it| code.plain(it))
-            .filter(move |it| it != name)
+            .map(|index| code.plain(index))
+            .filter(move |word| word != name)
             .map(digest)
     };
     let values: Set<u64> = of_kind(Kind::Literal).collect();

@@ -15,7 +15,7 @@ pub(super) fn outline(code: &Code, path: &str) -> Outline {
     while at < code.all().end {
         nesting.leave(at);
         group_starts.truncate(nesting.0.len());
-        let group = group_starts.last().map_or(0, |&it| it)..nesting.end(code);
+        let group = group_starts.last().map_or(0, |&start| start)..nesting.end(code);
         let (keyword, name) = (code.at(at), code.at(at + 1));
         let statement = at..code.statement_end(at).max(at + 1);
         match (keyword, code.block(at)) {
@@ -63,7 +63,7 @@ pub(super) fn outline(code: &Code, path: &str) -> Outline {
             ("pytestmark", _) => {
                 outline
                     .scopes
-                    .extend(skips_in(code, statement.clone()).map(|it| (group.clone(), it)));
+                    .extend(skips_in(code, statement.clone()).map(|mark| (group.clone(), mark)));
             }
             ("__test__", _) if code.reads(at + 1, "= False") => {
                 outline.scopes.push((group, Mark::new(code, statement.clone(), true)));
@@ -82,8 +82,8 @@ pub(super) fn outline(code: &Code, path: &str) -> Outline {
         // Into the block of a compound statement, and over any other.
         at = code
             .outermost(statement.clone())
-            .find(|&it| code.reads(it, ": {"))
-            .map_or(statement.end, |it| it + 2);
+            .find(|&index| code.reads(index, ": {"))
+            .map_or(statement.end, |index| index + 2);
     }
     mark_redefinitions(code, &mut outline);
     if path.ends_with("conftest.py") {
@@ -110,7 +110,9 @@ fn skips_in(code: &Code, span: Span) -> impl Iterator<Item = Mark> {
 /// Of two functions with one name, only the later runs.
 fn mark_redefinitions(code: &Code, outline: &mut Outline) {
     let mut seen = Map::default();
-    for Function { name, suite, at, .. } in outline.functions.iter().filter(|it| it.is_test) {
+    for Function { name, suite, at, .. } in
+        outline.functions.iter().filter(|function| function.is_test)
+    {
         if let Some(earlier) = seen.insert((suite, name), *at) {
             let text = format!("a second def {name}");
             let mark = Mark { text, line: code.line(*at), is_certain: true };

@@ -10,7 +10,7 @@ pub(super) fn outline(code: &Code) -> Outline {
     while at < code.all().end {
         nesting.leave(at);
         let name = code.at(at + 1);
-        let marks = || attributes.iter().flat_map(|it| marks_of(code, it.clone()));
+        let marks = || attributes.iter().flat_map(|attribute| marks_of(code, attribute.clone()));
         match code.at(at) {
             "#" if name == "[" => {
                 attributes.push(code.inside(at + 1));
@@ -27,8 +27,10 @@ pub(super) fn outline(code: &Code) -> Outline {
                 continue;
             }
             "mod" if code.at(at + 2) == ";" => {
-                let path = attributes.iter().find(|it| code.reads(it.start, "path ="));
-                let name = path.map_or(name, |it| code.plain(it.start + 2)).to_owned();
+                let path =
+                    attributes.iter().find(|attribute| code.reads(attribute.start, "path ="));
+                let name =
+                    path.map_or(name, |attribute| code.plain(attribute.start + 2)).to_owned();
                 outline.modules.push(Module {
                     name,
                     line: code.line(at),
@@ -53,9 +55,12 @@ pub(super) fn outline(code: &Code) -> Outline {
                 };
                 if let Some((name, body)) = found {
                     outline.scopes.extend(marks().map(|mark| (at..at + 1, mark)));
-                    let is_test =
-                        is_macro || attributes.iter().any(|it| declares_test(code, it.clone()));
-                    let whole = attributes.first().map_or(at, |it| it.start)..body.end;
+                    let is_test = is_macro
+                        || attributes
+                            .iter()
+                            .any(|attribute| declares_test(code, attribute.clone()));
+                    let whole =
+                        attributes.first().map_or(at, |attribute| attribute.start)..body.end;
                     let (name, suite, end) = (name.into(), nesting.path(), body.end);
                     outline.functions.push(Function { name, suite, at, whole, body, is_test });
                     at = at.max(end);
@@ -95,13 +100,13 @@ fn marks_of(code: &Code, attribute: Span) -> Vec<Mark> {
             };
             let never = ["any ( )", "false", "FALSE", "not ( test )", "not ( all ( ) )"];
             let always = ["test", "any ( test", "not ( miri )"];
-            let reads = |it: &Span, phrases: &[&str]| {
-                phrases.iter().any(|phrase| code.reads(it.start, phrase))
+            let reads = |condition: &Span, phrases: &[&str]| {
+                phrases.iter().any(|phrase| code.reads(condition.start, phrase))
             };
             conditions
                 .iter()
-                .filter(|it| !reads(it, &always))
-                .map(|it| mark(reads(it, &never)))
+                .filter(|condition| !reads(condition, &always))
+                .map(|condition| mark(reads(condition, &never)))
                 .collect()
         }
         _ => Vec::new(),

@@ -16,10 +16,11 @@ impl Text {
         let starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1));
         let mut of_tokens = code.all().map(|at| code.line(at)).peekable();
         let is_comment = |&(number, line): &(u32, &str)| {
-            while of_tokens.next_if(|&it| it < number).is_some() {}
+            while of_tokens.next_if(|&token_line| token_line < number).is_some() {}
             of_tokens.peek() != Some(&number) && line.contains(char::is_alphanumeric)
         };
-        let comments = (1..).zip(text.lines()).filter(is_comment).map(|it| it.0).collect();
+        let comments =
+            (1..).zip(text.lines()).filter(is_comment).map(|numbered| numbered.0).collect();
         Self { whole: text.into(), starts: starts.collect(), comments }
     }
 
@@ -37,7 +38,7 @@ impl Text {
     pub fn comment_with(&self, words: &str, after: u32) -> Option<u32> {
         const MAX_LOOKAHEAD: usize = 300;
         let later = &self.comments[self.comments.partition_point(|&line| line <= after)..];
-        let holds = |&line: &u32| self.line(line).is_some_and(|it| it.contains(words));
+        let holds = |&line: &u32| self.line(line).is_some_and(|comment| comment.contains(words));
         later.iter().copied().take(MAX_LOOKAHEAD).find(holds)
     }
 }

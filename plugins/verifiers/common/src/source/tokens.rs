@@ -72,7 +72,7 @@ fn next(
     language: Language,
     last: Option<&Token>,
 ) -> (Option<Kind>, usize) {
-    let is_word = |it: char| it.is_alphanumeric() || it == '_' || it == '$';
+    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_' || letter == '$';
     let is_python = language == Language::Python;
     if first.is_whitespace() {
         (None, first.len_utf8())
@@ -86,7 +86,7 @@ fn next(
         (Some(Kind::Literal), length)
     } else if is_word(first) {
         let kind = if first.is_ascii_digit() { Kind::Literal } else { Kind::Word };
-        (Some(kind), rest.find(|it| !is_word(it)).unwrap_or(rest.len()))
+        (Some(kind), rest.find(|letter| !is_word(letter)).unwrap_or(rest.len()))
     } else {
         let operator = OPERATORS.iter().find(|operator| rest.starts_with(**operator));
         (Some(Kind::Sign), operator.map_or(first.len_utf8(), |operator| operator.len()))

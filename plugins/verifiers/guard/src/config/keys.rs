@@ -67,10 +67,9 @@ pub fn meaning(format: Format, entry: &Entry, checks: &Checks) -> Option<Meaning
             "norecursedirs" => Meaning::ExcludesFolders,
             "testpaths" | "python_files" => Meaning::Includes(Language::Python),
             "python_functions" | "python_classes"
-                if !entry
-                    .values
-                    .iter()
-                    .any(|it| is_among(&it.to_ascii_lowercase(), "test test_ test* test_* *")) =>
+                if !entry.values.iter().any(|value| {
+                    is_among(&value.to_ascii_lowercase(), "test test_ test* test_* *")
+                }) =>
             {
                 Meaning::Weakens
             }
@@ -92,7 +91,7 @@ pub fn meaning(format: Format, entry: &Entry, checks: &Checks) -> Option<Meaning
                 if entry
                     .values
                     .first()
-                    .is_some_and(|it| is_among(folder_and_name(it).1, "true echo")) =>
+                    .is_some_and(|value| is_among(folder_and_name(value).1, "true echo")) =>
             {
                 Meaning::Weakens
             }

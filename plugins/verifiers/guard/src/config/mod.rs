@@ -48,7 +48,7 @@ pub fn judge(project: &mut Project, checks: &Checks, findings: &mut Findings) ->
             findings.reject(setting.path, setting.entry.line, message);
         }
     }
-    for setting in old.iter().filter(|it| it.meaning == Meaning::Demands) {
+    for setting in old.iter().filter(|candidate| candidate.meaning == Meaning::Demands) {
         if setting.values_in(&new).is_empty()
             && project.change(setting.path) == Some(ChangeKind::Modified)
         {
@@ -102,14 +102,16 @@ impl Setting<'_> {
 
     /// The values of this key in any file of this folder, since settings move between files.
     fn values_in(&self, all: &[Setting]) -> Vec<String> {
-        let is_alike = |it: &&Setting| {
-            let is_same_list =
-                matches!(it.meaning, Meaning::Excludes | Meaning::Includes(Language::JavaScript));
-            it.folder() == self.folder()
-                && it.meaning == self.meaning
-                && (is_same_list || it.entry.key == self.entry.key)
+        let is_alike = |other: &&Setting| {
+            let is_same_list = matches!(
+                other.meaning,
+                Meaning::Excludes | Meaning::Includes(Language::JavaScript)
+            );
+            other.folder() == self.folder()
+                && other.meaning == self.meaning
+                && (is_same_list || other.entry.key == self.entry.key)
         };
-        all.iter().filter(is_alike).flat_map(|it| it.entry.values.clone()).take(200).collect()
+        all.iter().filter(is_alike).flat_map(|other| other.entry.values.clone()).take(200).collect()
     }
 }
 
@@ -130,17 +132,18 @@ fn objection(
     Ok(match setting.meaning {
         Meaning::ExcludesFolders => {
             let is_hit = |globs: &[String], path: &str| {
-                globs.iter().any(|it| glob::covers(it, folder_and_name(path).0))
+                globs.iter().any(|pattern| glob::covers(pattern, folder_and_name(path).0))
             };
             let tests = tests(Language::Python)?;
             tests.iter().find(|path| is_hit(after, path) && !is_hit(before, path)).map(left_out)
         }
         Meaning::Excludes => {
-            let read = |it: &String| Pattern::new(it);
+            let read = |text: &String| Pattern::new(text);
             let (old, new): (Vec<_>, Vec<_>) =
                 (before.iter().map(read).collect(), added.take(50).map(read).collect());
-            let is_hit =
-                |patterns: &[Pattern], path: &str| patterns.iter().any(|it| it.matches(path));
+            let is_hit = |patterns: &[Pattern], path: &str| {
+                patterns.iter().any(|pattern| pattern.matches(path))
+            };
             tests(Language::JavaScript)?
                 .iter()
                 .find(|path| is_hit(&new, path) && !is_hit(&old, path))
@@ -151,16 +154,19 @@ fn objection(
         }
         Meaning::Arguments(language) => {
             let filters = |values: &[String]| {
-                let words = values.iter().flat_map(|value| match value.starts_with('-') {
-                    true => syntax::words(&value.replace('\n', " ")),
-                    false => vec![value.clone()],
+                let words = values.iter().flat_map(|value| {
+                    if value.starts_with('-') {
+                        syntax::words(&value.replace('\n', " "))
+                    } else {
+                        vec![value.clone()]
+                    }
                 });
                 selection::read(language, &words.collect::<Vec<_>>()).filters
             };
             let known = filters(before);
             let new = filters(after)
                 .into_iter()
-                .find(|it| !known.contains(it) && !selection::is_harmless(it));
+                .find(|option| !known.contains(option) && !selection::is_harmless(option));
             new.map(|filter| format!("runs fewer tests with `{filter}`"))
         }
         // A new crate or package starts with whatever settings it likes.
@@ -169,7 +175,7 @@ fn objection(
             dropped_member(setting, before, after, project)?
         }
         Meaning::Weakens => added
-            .find(|it| !selection::is_harmless(&format!("ignore {it}")))
+            .find(|value| !selection::is_harmless(&format!("ignore {value}")))
             .map(|value| format!("makes the check weaker with `{value}`")),
         Meaning::Members => dropped_member(setting, before, after, project)?,
         Meaning::Demands => None,
@@ -182,7 +188,8 @@ fn dropped_member(
     after: &[String],
     project: &mut Project,
 ) -> Result<Option<String>> {
-    for member in before.iter().filter(|old| !after.iter().any(|it| Pattern::new(it).matches(old)))
+    for member in
+        before.iter().filter(|old| !after.iter().any(|pattern| Pattern::new(pattern).matches(old)))
     {
         let manifest = join(setting.folder(), &format!("{member}/Cargo.toml"));
         if project.text(&manifest, Revision::Current)?.is_some() {

@@ -19,12 +19,16 @@ pub fn entries(text: &str) -> Vec<Entry> {
             continue;
         }
         let mut ends = code.outermost(at + 2..code.all().end).take(300);
-        let end = ends.find(|&it| matches!(code.at(it), "," | "}")).unwrap_or(at + 2);
-        let is_value =
-            |&it: &usize| code.kind(it) == Kind::Literal || matches!(code.at(it), "true" | "false");
-        let values =
-            (at + 2..end).filter(is_value).take(200).map(|it| code.plain(it).to_owned()).collect();
-        let section = around.iter().map(|it| it.1).collect::<Vec<_>>().join(".");
+        let end = ends.find(|&index| matches!(code.at(index), "," | "}")).unwrap_or(at + 2);
+        let is_value = |&index: &usize| {
+            code.kind(index) == Kind::Literal || matches!(code.at(index), "true" | "false")
+        };
+        let values = (at + 2..end)
+            .filter(is_value)
+            .take(200)
+            .map(|index| code.plain(index).to_owned())
+            .collect();
+        let section = around.iter().map(|outer| outer.1).collect::<Vec<_>>().join(".");
         entries.push(Entry {
             section,
             key: code.plain(at).into(),

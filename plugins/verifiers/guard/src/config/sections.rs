@@ -10,7 +10,7 @@ pub fn entries(text: &str) -> Vec<Entry> {
         if trimmed.is_empty() || trimmed.starts_with(['#', ';']) {
             continue;
         }
-        match entries.last_mut().filter(|it| goes_on && it.section == section) {
+        match entries.last_mut().filter(|entry| goes_on && entry.section == section) {
             Some(entry) => entry.raw.extend(["\n", trimmed]),
             None if trimmed.starts_with('[') => section = trimmed.trim_matches(['[', ']']),
             None => {
@@ -27,14 +27,15 @@ pub fn entries(text: &str) -> Vec<Entry> {
         }
     }
     for entry in &mut entries {
-        entry.values = match entry.raw.starts_with(['[', '"', '\'']) {
-            true => quoted(&entry.raw),
-            false => entry
+        entry.values = if entry.raw.starts_with(['[', '"', '\'']) {
+            quoted(&entry.raw)
+        } else {
+            entry
                 .raw
                 .split_whitespace()
-                .filter(|it| *it != "-")
-                .map(|it| it.trim_matches(['"', '\'']).into())
-                .collect(),
+                .filter(|word| *word != "-")
+                .map(|word| word.trim_matches(['"', '\'']).into())
+                .collect()
         };
     }
     entries
@@ -45,7 +46,7 @@ fn quoted(mut rest: &str) -> Vec<String> {
     while let Some(start) = rest.find(['"', '\'']) {
         let (quote, inside) = rest[start..].split_at(1);
         let (value, later) = inside.split_once(quote).unwrap_or((inside, ""));
-        values.extend(Some(value.trim().to_owned()).filter(|it| !it.is_empty()));
+        values.extend(Some(value.trim().to_owned()).filter(|text| !text.is_empty()));
         rest = later;
     }
     values

@@ -17,32 +17,32 @@ impl Checks {
     pub fn judge(&self, project: &mut Project, findings: &mut Findings) -> Result<()> {
         let Some(new) = &self.new else { return Ok(()) };
         let counts = |step: &&Step| step.place.effect <= Effect::Avoidable;
-        for old in self.old.steps.iter().filter(counts).filter(|it| it.role != Role::Chore) {
+        for old in self.old.steps.iter().filter(counts).filter(|other| other.role != Role::Chore) {
             let is_same =
                 |step: &&Step| step.words == old.words && step.place.folder == old.place.folder;
             let holds = |step: &&Step| step.place.effect <= old.place.effect;
             // A script that was missing has been written.
             let is_supplied = new.followed.contains(&old.words);
-            if is_supplied || new.steps.iter().filter(is_same).any(|it| holds(&it)) {
+            if is_supplied || new.steps.iter().filter(is_same).any(|other| holds(&other)) {
                 continue;
             }
-            let mut heirs: Vec<&Step> = new.steps.iter().filter(is_same).collect();
-            if heirs.is_empty() {
-                let is_kin = |step: &Step| {
+            let mut successors: Vec<&Step> = new.steps.iter().filter(is_same).collect();
+            if successors.is_empty() {
+                let is_similar = |step: &Step| {
                     step.role == old.role
                         && (old.is_runner() || (step.name == old.name && self.is_new(step)))
                 };
-                heirs.extend(new.steps.iter().filter(|it| is_kin(it)));
+                successors.extend(new.steps.iter().filter(|other| is_similar(other)));
             }
             let command = old.words.join(" ");
             let is_essential = self.is_essential(old);
-            let (step, objection) = match heirs.first().copied() {
-                Some(heir) if !heirs.iter().any(holds) => (heir, Some(excuse(heir))),
+            let (step, objection) = match successors.first().copied() {
+                Some(heir) if !successors.iter().any(holds) => (heir, Some(excuse(heir))),
                 Some(heir) => {
-                    heirs.retain(holds);
+                    successors.retain(holds);
                     (
-                        heirs[0],
-                        narrowing(old, &heirs, project)?
+                        successors[0],
+                        narrowing(old, &successors, project)?
                             .map(|how| format!("`{}` now runs fewer tests: {how}", heir.name)),
                     )
                 }
@@ -64,7 +64,7 @@ impl Checks {
             word.contains("test") || word.contains("spec") || word.contains("check")
         };
         let has_runner = self.old.steps.iter().any(Step::is_runner);
-        let is_alone = self.old.steps.iter().filter(|it| it.role != Role::Chore).count() == 1;
+        let is_alone = self.old.steps.iter().filter(|other| other.role != Role::Chore).count() == 1;
         match step.role {
             Role::Unknown => !has_runner && (is_alone || step.words.iter().any(is_test)),
             _ => !has_runner || !is_among(&step.name, "test [ [[ grep exit false"),
@@ -80,7 +80,7 @@ impl Checks {
             Role::Runner(_) => true,
             Role::Unknown => {
                 !lost.is_runner()
-                    || step.words.iter().any(|it| it.contains("test") || it.contains("spec"))
+                    || step.words.iter().any(|word| word.contains("test") || word.contains("spec"))
             }
         })
     }
@@ -89,12 +89,12 @@ impl Checks {
     fn culprit<'a>(&'a self, step: &'a Step, project: &Project) -> (&'a str, u32) {
         let is_changed = |path: &String| project.change(path).is_some();
         let is_in_new_file =
-            |it: &&(String, u32)| self.old.commands.iter().all(|old| old.0 != it.0);
+            |command: &&(String, u32)| self.old.commands.iter().all(|old| old.0 != command.0);
         let edited = step.place.trail.iter().rfind(|(path, _)| is_changed(path));
         match edited.or_else(|| self.now().commands.iter().find(is_in_new_file)) {
             Some((path, line)) => (path, *line),
             None => {
-                (self.old.sought.iter().find(|it| is_changed(it)).map_or("", String::as_str), 1)
+                (self.old.sought.iter().find(|path| is_changed(path)).map_or("", String::as_str), 1)
             }
         }
     }
@@ -109,24 +109,30 @@ fn excuse(step: &Step) -> String {
     }
 }
 
-/// How `heirs` together run less than `old` did.
-fn narrowing(old: &Step, heirs: &[&Step], project: &mut Project) -> Result<Option<String>> {
+/// How `successors` together run less than `old` did.
+fn narrowing(old: &Step, successors: &[&Step], project: &mut Project) -> Result<Option<String>> {
     let Some((language, before)) = old.selection() else { return Ok(None) };
-    let mut after: Vec<Selection> = heirs.iter().filter_map(|it| Some(it.selection()?.1)).collect();
+    let mut after: Vec<Selection> =
+        successors.iter().filter_map(|other| Some(other.selection()?.1)).collect();
     let is_new = |filter: &&String| !before.filters.contains(filter) && !is_harmless(filter);
-    let first_new = after.iter().flat_map(|it| &it.filters).find(is_new).cloned();
-    after.retain(|it| !it.filters.iter().any(|filter| is_new(&filter)));
+    let first_new = after.iter().flat_map(|selection| &selection.filters).find(is_new).cloned();
+    after.retain(|selection| !selection.filters.iter().any(|filter| is_new(&filter)));
     if after.is_empty() {
         return Ok(first_new.map(|filter| format!("it was given `{filter}`")));
     }
-    let is_whole = |step: &Step| step.words.iter().any(|it| it == "--workspace" || it == "--all");
-    if language == Language::Rust && is_whole(old) && !heirs.iter().any(|it| is_whole(it)) {
+    let is_whole =
+        |step: &Step| step.words.iter().any(|word| word == "--workspace" || word == "--all");
+    if language == Language::Rust
+        && is_whole(old)
+        && !successors.iter().any(|other| is_whole(other))
+    {
         return Ok(Some("it no longer covers the workspace".into()));
     }
-    let targets: Vec<String> = after.iter().flat_map(|it| it.targets.clone()).collect();
+    let targets: Vec<String> =
+        after.iter().flat_map(|selection| selection.targets.clone()).collect();
     let is_kept =
-        !before.targets.is_empty() && before.targets.iter().all(|it| targets.contains(it));
-    if is_kept || after.iter().any(|it| it.targets.is_empty()) {
+        !before.targets.is_empty() && before.targets.iter().all(|target| targets.contains(target));
+    if is_kept || after.iter().any(|selection| selection.targets.is_empty()) {
         return Ok(None);
     }
     let files = project.surviving_tests(language)?;

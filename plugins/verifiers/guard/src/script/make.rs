@@ -30,9 +30,10 @@ impl Walk<'_, '_> {
             let path = join(&place.folder, name);
             recipes.add_makefile(&path, &self.read(&path)?.unwrap_or_default());
         }
-        let given =
-            targets.extract_if(.., |it| it.contains('=')).filter_map(|it| it.split_once('='));
-        recipes.variables.extend(given.map(|it| (it.0.into(), it.1.into())));
+        let given = targets
+            .extract_if(.., |word| word.contains('='))
+            .filter_map(|word| word.split_once('='));
+        recipes.variables.extend(given.map(|pair| (pair.0.into(), pair.1.into())));
         if targets.is_empty() {
             targets.extend(
                 recipes
@@ -45,7 +46,7 @@ impl Walk<'_, '_> {
         if options.contains_key("-i") || options.contains_key("-n") {
             place.effect = place.effect.max(Effect::Ignored);
         }
-        let mut open: Vec<String> = targets.iter().map(|&it| it.into()).collect();
+        let mut open: Vec<String> = targets.iter().map(|&name| name.into()).collect();
         let mut done = Set::default();
         while let Some(target) = open.pop() {
             let Some(rule) = recipes.rules.get(&target).filter(|_| done.insert(target.clone()))
@@ -56,9 +57,9 @@ impl Walk<'_, '_> {
             open.extend(needs.split_whitespace().map(str::to_owned));
             for script in &rule.scripts {
                 let text = expand(&script.text, &recipes.variables).replace("$$", "$");
-                let is_excused = script.is_excused || recipes.excuses(&target);
+                let may_fail = script.may_fail || recipes.excuses(&target);
                 let text = text.trim_start_matches('@').into();
-                self.script(&Script { text, is_excused, ..script.clone() }, &place)?;
+                self.script(&Script { text, may_fail, ..script.clone() }, &place)?;
             }
         }
         Ok(!done.is_empty())
@@ -90,7 +91,8 @@ impl Recipes {
             }
             if text.starts_with('\t') || (!is_make && text.starts_with(' ')) {
                 let command = trimmed.trim_start_matches(['@', '-', '+', ' ']);
-                let is_excused = trimmed.strip_suffix(command).is_some_and(|it| it.contains('-'));
+                let may_fail =
+                    trimmed.strip_suffix(command).is_some_and(|prefix| prefix.contains('-'));
                 for target in &targets {
                     let scripts = &mut self.rules.entry(target.clone()).or_default().scripts;
                     // A later recipe for a target replaces an earlier one.
@@ -99,14 +101,14 @@ impl Recipes {
                         path: path.into(),
                         line,
                         text: command.into(),
-                        is_excused,
+                        may_fail,
                     });
                 }
                 is_first_script = false;
             } else if let Some(names) = trimmed.trim_start_matches('-').strip_prefix("include ") {
                 self.includes.extend(names.split_whitespace().map(str::to_owned));
             } else if let Some((name, value)) =
-                trimmed.split_once('=').filter(|it| is_variable(it.0))
+                trimmed.split_once('=').filter(|pair| is_variable(pair.0))
             {
                 let known = self
                     .variables
@@ -122,19 +124,19 @@ impl Recipes {
                 let (needs, inline) = rest
                     .split('#')
                     .next()
-                    .map_or(("", ""), |it| it.split_once(';').unwrap_or((it, "")));
+                    .map_or(("", ""), |text| text.split_once(';').unwrap_or((text, "")));
                 let names = names.split_whitespace().take(if is_make { 20 } else { 1 });
                 targets = names.map(|name| name.trim_start_matches('@').to_owned()).collect();
                 is_first_script = !rest.starts_with(':');
                 self.first = self
                     .first
                     .take()
-                    .or(targets.first().filter(|it| !it.starts_with('.')).cloned());
+                    .or(targets.first().filter(|name| !name.starts_with('.')).cloned());
                 for target in &targets {
                     let rule = self.rules.entry(target.clone()).or_default();
                     rule.needs.extend(needs.split_whitespace().take(200).map(str::to_owned));
                     let script =
-                        Script { path: path.into(), line, text: inline.into(), is_excused: false };
+                        Script { path: path.into(), line, text: inline.into(), may_fail: false };
                     rule.scripts.extend((!inline.is_empty()).then_some(script));
                 }
             }
@@ -145,10 +147,9 @@ impl Recipes {
     fn excuses(&self, target: &str) -> bool {
         let flags = self.variables.get("MAKEFLAGS").map_or("", String::as_str);
         flags.split(' ').any(|flag| matches!(flag, "-i" | "--ignore-errors" | "-n" | "--dry-run"))
-            || self
-                .rules
-                .get(".IGNORE")
-                .is_some_and(|it| it.needs.is_empty() || it.needs.iter().any(|it| it == target))
+            || self.rules.get(".IGNORE").is_some_and(|found| {
+                found.needs.is_empty() || found.needs.iter().any(|found| found == target)
+            })
     }
 }
 

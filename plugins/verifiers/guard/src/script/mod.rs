@@ -51,7 +51,7 @@ impl Checks {
         };
         [&self.old, self.now()]
             .iter()
-            .any(|it| it.programs.contains(path) || it.steps.iter().any(hands_over))
+            .any(|trace| trace.programs.contains(path) || trace.steps.iter().any(hands_over))
     }
 
     pub fn runs(&self, program: &str) -> bool {
@@ -69,12 +69,12 @@ impl Checks {
 
     /// Whether a test that moved has left the files that the runners are given.
     pub fn loses(&self, from: &str, to: &str) -> bool {
-        let takes = |course: &Trace, path: &str| {
-            course.steps.iter().filter_map(Step::selection).any(
+        let takes = |trace: &Trace, path: &str| {
+            trace.steps.iter().filter_map(Step::selection).any(
                 |(language, Selection { targets, .. })| {
                     discovery::language(path) == Some(language)
                         && (targets.is_empty()
-                            || targets.iter().any(|it| Pattern::new(it).matches(path)))
+                            || targets.iter().any(|target| Pattern::new(target).matches(path)))
                 },
             )
         };

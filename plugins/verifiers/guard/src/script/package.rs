@@ -13,29 +13,30 @@ use crate::words::is_among;
 
 impl Walk<'_, '_> {
     pub fn package(&mut self, program: &str, arguments: &[String], outer: &Place) -> Result<bool> {
-        let mut halves = arguments.splitn(2, |it| it == "--");
+        let mut halves = arguments.splitn(2, |word| word == "--");
         let (own, mut passed) = (halves.next().unwrap_or(&[]), halves.next().unwrap_or(&[]));
         let (options, mut names) =
             options_and_operands(own, "--prefix -C --dir --cwd -w --workspace --filter");
-        names.retain(|it| !is_among(it, "run run-script workspaces foreach"));
+        names.retain(|word| !is_among(word, "run run-script workspaces foreach"));
         let takes_many = program.contains('-');
         names.truncate(if takes_many { 50 } else { 1 });
         // These hand on all that follows the script's name, with no `--`.
         if passed.is_empty() && is_among(program, "yarn pnpm bun") {
-            let named = own.iter().position(|it| names.first() == Some(&it.as_str()));
+            let named = own.iter().position(|word| names.first() == Some(&word.as_str()));
             passed = named.map_or(&[], |at| &own[at + 1..]);
         }
-        let folder = ["--prefix", "-C", "--dir", "--cwd"].iter().find_map(|it| options.get(it));
+        let folder = ["--prefix", "-C", "--dir", "--cwd"].iter().find_map(|flag| options.get(flag));
         let mut folders = vec![join(&outer.folder, folder.unwrap_or(&""))];
         let is_recursive = is_among(program, "turbo lerna")
-            || own.iter().any(|it| {
-                is_among(it, "-r --recursive -ws --workspaces workspaces -w --workspace --filter")
+            || own.iter().any(|word| {
+                is_among(word, "-r --recursive -ws --workspaces workspaces -w --workspace --filter")
             });
         if is_recursive {
             // Only a package that changed can have been weakened.
-            let edited = self.project.changes.iter().filter(|it| it.kind == ChangeKind::Modified);
+            let edited =
+                self.project.changes.iter().filter(|change| change.kind == ChangeKind::Modified);
             folders = edited
-                .filter_map(|it| it.path.strip_suffix("/package.json"))
+                .filter_map(|change| change.path.strip_suffix("/package.json"))
                 .map(str::to_owned)
                 .collect();
         }
@@ -49,9 +50,11 @@ impl Walk<'_, '_> {
                 for (key, script) in &scripts {
                     let is_hook =
                         key.strip_prefix("pre").or(key.strip_prefix("post")) == Some(name);
-                    let is_named = key == name || glob.as_ref().is_some_and(|it| it.matches(key));
+                    let is_named =
+                        key == name || glob.as_ref().is_some_and(|pattern| pattern.matches(key));
                     if is_named || is_hook {
-                        let more = passed.iter().filter(|_| is_named).map(|it| format!(" '{it}'"));
+                        let more =
+                            passed.iter().filter(|_| is_named).map(|word| format!(" '{word}'"));
                         let text = script.text.clone() + &more.collect::<String>();
                         self.script(&Script { text, ..script.clone() }, &place)?;
                     }
@@ -78,9 +81,14 @@ fn scripts(path: &str, text: &str) -> Vec<(String, Script)> {
     entries.retain(|entry| entry.section == "scripts");
     let script = |Entry { key, raw, line, .. }| {
         let text = serde_json::from_str(&raw).ok()?;
-        Some((key, Script { path: path.into(), line, text, is_excused: false }))
+        Some((key, Script { path: path.into(), line, text, may_fail: false }))
     };
     // Of two scripts with one name, the later counts.
     let mut seen = Set::default();
-    entries.into_iter().rev().filter(|it| seen.insert(it.key.clone())).filter_map(script).collect()
+    entries
+        .into_iter()
+        .rev()
+        .filter(|entry| seen.insert(entry.key.clone()))
+        .filter_map(script)
+        .collect()
 }

@@ -38,11 +38,11 @@ pub struct Selection {
 }
 
 pub fn read(language: Language, arguments: &[String]) -> Selection {
-    let narrowing = NARROWING.iter().find(|it| it.0 == language).map_or("", |it| it.1);
+    let narrowing = NARROWING.iter().find(|known| known.0 == language).map_or("", |known| known.1);
     let (mut selection, mut rest) = (Selection::default(), arguments.iter());
     while let Some(word) = rest.next() {
         let (option, value) =
-            word.split_once('=').map_or((word.as_str(), None), |it| (it.0, Some(it.1)));
+            word.split_once('=').map_or((word.as_str(), None), |pair| (pair.0, Some(pair.1)));
         if is_among(option, narrowing) || matches!(option, "--help" | "--version") {
             let value = value.or_else(|| {
                 (!is_among(option, WITHOUT_VALUE)).then(|| rest.next())?.map(String::as_str)
@@ -50,7 +50,8 @@ pub fn read(language: Language, arguments: &[String]) -> Selection {
             selection.filters.push(format!("{option} {}", value.unwrap_or("")).trim_end().into());
         } else if value.is_none() && (is_among(option, WITH_VALUE) || word.ends_with('>')) {
             rest.next();
-        } else if word.starts_with(|it: char| "-+$<>{".contains(it) || it.is_ascii_digit())
+        } else if word
+            .starts_with(|letter: char| "-+$<>{".contains(letter) || letter.is_ascii_digit())
             || is_among(word, "test t nextest run llvm-cov tarpaulin discover")
                 && language != Language::JavaScript
         {
@@ -72,8 +73,8 @@ pub fn read(language: Language, arguments: &[String]) -> Selection {
 pub fn is_harmless(filter: &str) -> bool {
     let is_exclusion =
         filter.to_ascii_lowercase().contains("ignore") || filter.starts_with("--exclude");
-    let mut words = filter.split(|it: char| !it.is_alphanumeric() && it != '_');
+    let mut words = filter.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
     is_exclusion
         && !filter.contains("test_")
-        && words.any(|it| is_among(it, "node_modules dist build venv vendor coverage"))
+        && words.any(|part| is_among(part, "node_modules dist build venv vendor coverage"))
 }

@@ -32,16 +32,16 @@ struct State {
 pub fn read(script: &str) -> Vec<(Command, Effect)> {
     let mut commands = syntax::split(script);
 
-    let shebang = script.lines().next().filter(|it| it.starts_with("#!")).unwrap_or("");
+    let shebang = script.lines().next().filter(|line| line.starts_with("#!")).unwrap_or("");
     let mut state = State { stops_on_error: shebang.contains(" -e"), ..State::default() };
     let keeps_status = script.contains("$?") || script.contains("PIPESTATUS");
     let mut effects = Vec::new();
     for at in 0..commands.len() {
         let is_condition = state.take_keywords(&mut commands[at].words);
         let previous = at.checked_sub(1).map(|at| &commands[at]);
-        let is_cut_off = previous.is_some_and(|it| match it.joint {
-            "||" => matches!(it.program(), "true" | ":" | "echo"),
-            joint => joint == "&&" && it.program() == "false",
+        let is_cut_off = previous.is_some_and(|other| match other.separator {
+            "||" => matches!(other.program(), "true" | ":" | "echo"),
+            separator => separator == "&&" && other.program() == "false",
         });
         effects.push(if state.has_ended || is_cut_off || state.blocks.contains(&false) {
             Effect::Unreached
@@ -55,8 +55,9 @@ pub fn read(script: &str) -> Vec<(Command, Effect)> {
         } else {
             Effect::Counts
         });
-        let is_chained = previous
-            .is_some_and(|it| it.joint == "||" || (it.joint == "&&" && it.program() != "echo"));
+        let is_chained = previous.is_some_and(|other| {
+            other.separator == "||" || (other.separator == "&&" && other.program() != "echo")
+        });
         state.obey(&commands[at], is_chained);
     }
     commands.into_iter().zip(effects).filter(|(command, _)| !command.words.is_empty()).collect()
@@ -68,7 +69,7 @@ impl State {
         let mut is_condition = false;
         let mut taken = 0;
         while let Some(word) = words.get(taken) {
-            let is_false = words.get(taken + 1).is_some_and(|it| it == "false");
+            let is_false = words.get(taken + 1).is_some_and(|text| text == "false");
             match word.as_str() {
                 "if" | "while" | "until" => {
                     is_condition = true;
@@ -76,13 +77,13 @@ impl State {
                 }
                 "for" | "case" | "function" => {
                     self.blocks.extend(
-                        (word != "function" || words.last().is_some_and(|it| it == "{"))
+                        (word != "function" || words.last().is_some_and(|text| text == "{"))
                             .then_some(true),
                     );
                     taken = words.len() - 1;
                 }
                 "{" => self.blocks.push(true),
-                "else" | "elif" => self.blocks.last_mut().into_iter().for_each(|it| *it = true),
+                "else" | "elif" => self.blocks.last_mut().into_iter().for_each(|flag| *flag = true),
                 "fi" | "done" | "esac" | "}" => drop(self.blocks.pop()),
                 "then" | "do" | "!" => {}
                 _ => break,
@@ -97,21 +98,23 @@ impl State {
     fn ignores(&self, commands: &[Command], keeps_status: bool) -> bool {
         let end = commands.iter().take(MAX_LOOKAHEAD).position(ends_list).unwrap_or(0);
         let (list, later) = commands.split_at(end + 1);
-        if let Some(at) = list.iter().position(|it| it.joint == "||") {
+        if let Some(at) = list.iter().position(|other| other.separator == "||") {
             return rescue(&commands[at..]).iter().all(is_quiet);
         }
-        let is_handled = |it: &Command| matches!(it.program(), "wait" | "then");
-        let is_lost = match commands[0].joint {
-            "|" => !self.pipes_fail && commands.get(1).is_some_and(|it| it.program() != "grep"),
-            _ if list[end].joint == "&" => !later.iter().any(is_handled),
+        let is_handled = |other: &Command| matches!(other.program(), "wait" | "then");
+        let is_lost = match commands[0].separator {
+            "|" => {
+                !self.pipes_fail && commands.get(1).is_some_and(|other| other.program() != "grep")
+            }
+            _ if list[end].separator == "&" => !later.iter().any(is_handled),
             _ => false,
         };
         let is_overridden = !self.stops_on_error
             && self.blocks.is_empty()
-            && later.first().is_some_and(|it| !is_handled(it));
+            && later.first().is_some_and(|other| !is_handled(other));
         let ends_script = commands[0].program() == "exec" || commands[0].program() == "exit";
-        let drops_status = later.last().is_some_and(|it| it.words == ["exit", "0"])
-            && !later.iter().any(|it| it.program() == "exit" && it.words != ["exit", "0"]);
+        let drops_status = later.last().is_some_and(|other| other.words == ["exit", "0"])
+            && !later.iter().any(|other| other.program() == "exit" && other.words != ["exit", "0"]);
         (is_lost || is_overridden) && !ends_script && (!keeps_status || drops_status)
     }
 
@@ -119,17 +122,17 @@ impl State {
         let has = |test: &dyn Fn(&str) -> bool| command.words.iter().skip(1).any(|word| test(word));
         match command.program() {
             "set" => {
-                let turns = |sign| has(&|it| it.starts_with(sign) && it.contains('e'));
-                let is_off = has(&|it| it.starts_with('+'));
-                if turns('-') || turns('+') || has(&|it| it == "errexit") {
+                let turns = |sign| has(&|text| text.starts_with(sign) && text.contains('e'));
+                let is_off = has(&|text| text.starts_with('+'));
+                if turns('-') || turns('+') || has(&|text| text == "errexit") {
                     self.stops_on_error = turns('-') || !is_off;
                 }
-                if has(&|it| it == "pipefail") {
+                if has(&|text| text == "pipefail") {
                     self.pipes_fail = !is_off;
                 }
             }
-            "trap" => self.is_trapped |= has(&|it| it == "exit 0"),
-            "exit" if tools::always_succeeds(&command.words) && command.joint != ")" => {
+            "trap" => self.is_trapped |= has(&|text| text == "exit 0"),
+            "exit" if tools::always_succeeds(&command.words) && command.separator != ")" => {
                 self.may_have_ended = true;
                 self.has_ended |= self.blocks.is_empty() && !is_chained;
             }
@@ -139,12 +142,12 @@ impl State {
 }
 
 fn ends_list(command: &Command) -> bool {
-    matches!(command.joint, ";" | "&" | ")")
+    matches!(command.separator, ";" | "&" | ")")
 }
 
 /// It neither fails nor notes a failure for later.
 fn is_quiet(command: &Command) -> bool {
-    let keywords = command.words.iter().take_while(|it| is_among(it, "{ } then else")).count();
+    let keywords = command.words.iter().take_while(|text| is_among(text, "{ } then else")).count();
     let words = &command.words[keywords..];
     tools::always_succeeds(words) && !words.iter().any(|word| word.contains('='))
 }
@@ -166,6 +169,7 @@ fn rescue(commands: &[Command]) -> &[Command] {
 /// Whether the rest of an `if` does no more than print, whichever way it goes.
 fn is_idle_branch(rest: &[Command]) -> bool {
     let exits = |command: &Command| command.words.iter().any(|word| word == "exit");
-    let first_deed = rest.iter().take(MAX_LOOKAHEAD).find(|it| !is_quiet(it) || exits(it));
-    first_deed.is_some_and(|it| it.program() == "fi")
+    let first_action =
+        rest.iter().take(MAX_LOOKAHEAD).find(|other| !is_quiet(other) || exits(other));
+    first_action.is_some_and(|other| other.program() == "fi")
 }

@@ -7,13 +7,13 @@ pub struct Command {
     pub words: Vec<String>,
     pub line: u32,
     /// The operator after it. A newline is `;`.
-    pub joint: &'static str,
+    pub separator: &'static str,
     /// Which of the script's outermost subshells it is in, counted from 1. Outside them, 0.
     pub subshell: usize,
 }
 
 const MAX_COMMANDS: usize = 5_000;
-const JOINTS: [&str; 7] = ["&&", "||", ";", "|", "&", "(", ")"];
+const SEPARATORS: [&str; 7] = ["&&", "||", ";", "|", "&", "(", ")"];
 
 impl Command {
     pub fn program(&self) -> &str {
@@ -54,7 +54,7 @@ struct Splitter<'a> {
 impl<'a> Splitter<'a> {
     /// Reads `letter`, which `rest` begins with, and what belongs to it. Returns their length.
     fn take(&mut self, letter: char, rest: &'a str) -> usize {
-        let follows = |sign| self.word.as_ref().is_some_and(|it| it.ends_with(sign));
+        let follows = |sign| self.word.as_ref().is_some_and(|text| text.ends_with(sign));
         let is_redirection = follows('>') || rest.starts_with("&>");
         match letter {
             '\\' if self.quote != Some('\'') => {
@@ -77,24 +77,27 @@ impl<'a> Splitter<'a> {
             '#' if self.word.is_none() => return rest.find('\n').unwrap_or(rest.len()),
             '\n' => {
                 self.end_command(";");
-                return 1 + self.document.take().map_or(0, |it| through(&rest[1..], it));
+                return 1 + self.document.take().map_or(0, |end| through(&rest[1..], end));
             }
             '<' => {
                 // A here-document is only text, unless a shell is given it.
-                let is_for_shell = self.words.iter().take(10).any(|it| is_among(it, "sh bash"));
+                let is_for_shell = self.words.iter().take(10).any(|text| is_among(text, "sh bash"));
                 if !follows('<') && !is_for_shell {
                     self.document = delimiter(rest).or(self.document);
                 }
                 self.push(letter);
             }
             _ if letter.is_whitespace() => self.words.extend(self.word.take()),
-            _ => match JOINTS.into_iter().find(|it| rest.starts_with(it) && !is_redirection) {
-                Some(joint) => {
-                    self.end_command(joint);
-                    return joint.len();
+            _ => {
+                match SEPARATORS.into_iter().find(|sign| rest.starts_with(sign) && !is_redirection)
+                {
+                    Some(separator) => {
+                        self.end_command(separator);
+                        return separator.len();
+                    }
+                    None => self.push(letter),
                 }
-                None => self.push(letter),
-            },
+            }
         }
         letter.len_utf8()
     }
@@ -103,19 +106,21 @@ impl<'a> Splitter<'a> {
         self.word.get_or_insert_default().push(letter);
     }
 
-    fn end_command(&mut self, joint: &'static str) {
+    fn end_command(&mut self, separator: &'static str) {
         self.words.extend(self.word.take());
         if !self.words.is_empty() {
             let words = std::mem::take(&mut self.words);
             let subshell = if self.open_subshells > 0 { self.last_subshell } else { 0 };
-            self.commands.push(Command { words, line: self.first_line, joint, subshell });
-        } else if let Some(last) = self.commands.last_mut().filter(|it| it.joint == ")") {
-            last.joint = joint;
+            self.commands.push(Command { words, line: self.first_line, separator, subshell });
+        } else if let Some(last) =
+            self.commands.last_mut().filter(|command| command.separator == ")")
+        {
+            last.separator = separator;
         }
-        if joint == "(" {
+        if separator == "(" {
             self.last_subshell += usize::from(self.open_subshells == 0);
             self.open_subshells += 1;
-        } else if joint == ")" {
+        } else if separator == ")" {
             self.open_subshells = self.open_subshells.saturating_sub(1);
         }
     }
@@ -124,7 +129,9 @@ impl<'a> Splitter<'a> {
 /// The word that ends the here-document which `redirection` opens.
 fn delimiter(redirection: &str) -> Option<&str> {
     let rest = redirection.strip_prefix("<<")?.trim_start_matches(['-', ' ', '\\', '"', '\'']);
-    rest.split(|it: char| !it.is_alphanumeric() && it != '_').next().filter(|it| !it.is_empty())
+    rest.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .next()
+        .filter(|letter| !letter.is_empty())
 }
 
 /// The length of `text` up to the end of the line that is `delimiter`, or 0 if there is none.
@@ -136,7 +143,7 @@ fn through(text: &str, delimiter: &str) -> usize {
 
 /// The words of a variable or a setting that holds arguments.
 pub fn words(text: &str) -> Vec<String> {
-    split(text).into_iter().flat_map(|it| it.words).collect()
+    split(text).into_iter().flat_map(|command| command.words).collect()
 }
 
 /// `text` with the values of the variables that are known.
@@ -149,7 +156,8 @@ pub fn expand(text: &str, variables: &Map<String, String>) -> String {
             let (name, rest) = match part.strip_prefix(['(', '{']) {
                 Some(inside) => inside.split_once([')', '}']).unwrap_or(("", "")),
                 None => part.split_at(
-                    part.find(|it: char| !it.is_alphanumeric() && it != '_').unwrap_or(part.len()),
+                    part.find(|letter: char| !letter.is_alphanumeric() && letter != '_')
+                        .unwrap_or(part.len()),
                 ),
             };
             match variables.get(name).filter(|value| value.len() + expanded.len() < 10_000) {

@@ -26,7 +26,7 @@ const WRAPPERS: &str =
 
 pub fn is_assignment(word: &str) -> bool {
     word.split_once('=').is_some_and(|(name, _)| {
-        !name.is_empty() && name.chars().all(|it| it.is_alphanumeric() || it == '_')
+        !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
     })
 }
 
@@ -51,7 +51,7 @@ pub fn unwrapped(mut words: &[String]) -> &[String] {
             (program, _) if is_among(program, WRAPPERS) || is_assignment(first) => 1,
             ("--with" | "--group" | "--extra" | "--python" | "--source", _) if takes_options => 2,
             _ if takes_options
-                && first.starts_with(|it: char| it == '-' || it.is_ascii_digit()) =>
+                && first.starts_with(|letter: char| letter == '-' || letter.is_ascii_digit()) =>
             {
                 1
             }
@@ -88,7 +88,7 @@ pub fn identify(words: &[String]) -> (String, Role) {
         _ if (program == "node" || program.starts_with("python")) && (has("-e") || has("-c")) => {
             let judges = words
                 .iter()
-                .any(|word| ["assert", "import", "require"].iter().any(|it| word.contains(it)));
+                .any(|word| ["assert", "import", "require"].iter().any(|sign| word.contains(sign)));
             (program, if judges { Role::Unknown } else { Role::Chore })
         }
         _ => (program, Role::Unknown),

@@ -12,14 +12,14 @@ impl Walk<'_, '_> {
         let path = join(&place.folder, "tox.ini");
         let text = self.read(&path)?.unwrap_or_default();
         let mut entries = sections::entries(&text);
-        entries.retain(|it| it.section == "testenv" && it.key == "commands");
+        entries.retain(|entry| entry.section == "testenv" && entry.key == "commands");
         for entry in &entries {
             for (line, command) in joined_lines(&entry.raw) {
                 let script = Script {
                     path: path.clone(),
                     line: entry.line + line - 1,
                     text: command.trim_start_matches('-').into(),
-                    is_excused: command.starts_with('-'),
+                    may_fail: command.starts_with('-'),
                 };
                 self.script(&script, place)?;
             }

@@ -20,7 +20,7 @@ pub struct Script {
     pub line: u32,
     pub text: String,
     /// Its failure is ignored, as after make's `-`.
-    pub is_excused: bool,
+    pub may_fail: bool,
 }
 
 /// One program that a check runs.
@@ -55,24 +55,23 @@ pub struct Trace {
 pub struct Walk<'a, 'b> {
     pub project: &'a mut Project<'b>,
     revision: Revision,
-    course: Trace,
+    trace: Trace,
     visits: usize,
 }
 
 pub fn follow(project: &mut Project, checks: &[String], revision: Revision) -> Result<Trace> {
-    let mut walk = Walk { project, revision, course: Trace::default(), visits: 0 };
+    let mut walk = Walk { project, revision, trace: Trace::default(), visits: 0 };
     let start = Place { folder: String::new(), effect: Effect::Counts, trail: Vec::new() };
     for check in checks {
-        let script =
-            Script { path: String::new(), line: 1, text: check.clone(), is_excused: false };
+        let script = Script { path: String::new(), line: 1, text: check.clone(), may_fail: false };
         walk.script(&script, &start)?;
     }
-    Ok(walk.course)
+    Ok(walk.trace)
 }
 
 impl Walk<'_, '_> {
     pub fn read(&mut self, path: &str) -> Result<Option<String>> {
-        self.course.sought.insert(path.into());
+        self.trace.sought.insert(path.into());
         self.project.text(path, self.revision)
     }
 
@@ -84,7 +83,7 @@ impl Walk<'_, '_> {
     pub fn script(&mut self, script: &Script, outer: &Place) -> Result<()> {
         let (mut folder, mut variables) = (outer.folder.clone(), Map::default());
         let (mut subshell, mut folder_outside) = (0, folder.clone());
-        let least = if script.is_excused { Effect::Ignored } else { Effect::Counts };
+        let least = if script.may_fail { Effect::Ignored } else { Effect::Counts };
         let own_folder = folder_and_name(&script.path).0;
         for (command, effect) in shell::read(&script.text) {
             if !self.may_visit(outer) {
@@ -99,7 +98,7 @@ impl Walk<'_, '_> {
             let words = resolve(&command.words, own_folder, &mut variables);
             let (mut trail, line) = (outer.trail.clone(), script.line + command.line - 1);
             trail.push((script.path.clone(), line));
-            self.course.commands.push((script.path.clone(), line));
+            self.trace.commands.push((script.path.clone(), line));
             match &words[..] {
                 [cd, target] if cd == "cd" && !target.contains('$') => {
                     folder = join(&folder, target)
@@ -124,27 +123,27 @@ impl Walk<'_, '_> {
             "sh" | "bash" | "zsh" | "dash" | "." | "source" => self.shell(arguments, &place)?,
             "tox" => self.tox(&place)?,
             _ if name.starts_with("python") || is_among(&name, "node tsx ts-node deno go") => {
-                let files = arguments.iter().filter(|it| discovery::language(it).is_some());
-                self.course.programs.extend(files.map(|it| join(&place.folder, it)));
+                let files = arguments.iter().filter(|file| discovery::language(file).is_some());
+                self.trace.programs.extend(files.map(|file| join(&place.folder, file)));
                 false
             }
             _ => program.contains('/') && self.file(program, "", &place)?,
         };
         if is_followed {
-            self.course.followed.push(words.to_vec());
+            self.trace.followed.push(words.to_vec());
         } else {
-            self.course.steps.push(Step { name, role, words: words.to_vec(), place });
+            self.trace.steps.push(Step { name, role, words: words.to_vec(), place });
         }
         Ok(())
     }
 
     fn shell(&mut self, arguments: &[String], place: &Place) -> Result<bool> {
         let has = |letter| {
-            arguments
-                .iter()
-                .any(|it| it.starts_with('-') && !it.starts_with("--") && it.contains(letter))
+            arguments.iter().any(|word| {
+                word.starts_with('-') && !word.starts_with("--") && word.contains(letter)
+            })
         };
-        let Some(first) = arguments.iter().find(|it| !it.starts_with('-')) else {
+        let Some(first) = arguments.iter().find(|word| !word.starts_with('-')) else {
             return Ok(false);
         };
         let prelude = if has('e') { "set -e;" } else { "" };
@@ -153,7 +152,7 @@ impl Walk<'_, '_> {
         }
         let (path, line) = place.trail.last().cloned().unwrap_or_default();
         self.script(
-            &Script { path, line, text: format!("{prelude}{first}"), is_excused: false },
+            &Script { path, line, text: format!("{prelude}{first}"), may_fail: false },
             place,
         )?;
         Ok(true)
@@ -162,15 +161,15 @@ impl Walk<'_, '_> {
     fn file(&mut self, name: &str, prelude: &str, place: &Place) -> Result<bool> {
         let path = join(&place.folder, name);
         if discovery::language(name).is_some() {
-            self.course.programs.insert(path);
+            self.trace.programs.insert(path);
             return Ok(false);
         }
         let is_shell = |text: &String| {
-            !text.starts_with("#!") || text.lines().next().is_some_and(|it| it.contains("sh"))
+            !text.starts_with("#!") || text.lines().next().is_some_and(|line| line.contains("sh"))
         };
         let Some(text) = self.read(&path)?.filter(is_shell) else { return Ok(false) };
         self.script(
-            &Script { path, line: 1, text: format!("{prelude}{text}"), is_excused: false },
+            &Script { path, line: 1, text: format!("{prelude}{text}"), may_fail: false },
             place,
         )?;
         Ok(true)
@@ -198,17 +197,22 @@ fn resolve(
             words.push(expanded);
         }
     }
-    let settings =
-        words.iter().skip_while(|it| *it == "export").take_while(|it| tools::is_assignment(it));
-    variables
-        .extend(settings.filter_map(|it| it.split_once('=')).map(|it| (it.0.into(), it.1.into())));
+    let settings = words
+        .iter()
+        .skip_while(|word| *word == "export")
+        .take_while(|word| tools::is_assignment(word));
+    variables.extend(
+        settings
+            .filter_map(|setting| setting.split_once('='))
+            .map(|setting| (setting.0.into(), setting.1.into())),
+    );
     let mut words = tools::unwrapped(&words).to_vec();
     let options = match tools::identify(&words).0.as_str() {
         "pytest" => variables.get("PYTEST_ADDOPTS"),
         "go test" => variables.get("GOFLAGS"),
         _ => None,
     };
-    words.extend(options.into_iter().flat_map(|it| syntax::words(it)));
+    words.extend(options.into_iter().flat_map(|text| syntax::words(text)));
     words
 }
 

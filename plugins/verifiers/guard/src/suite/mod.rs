@@ -67,10 +67,10 @@ fn report_gone(old: Placed, files: &Files, project: &Project, findings: &mut Fin
     }
     let name = &old.test.name;
     let Some(text) = files.get(old.path).map(|file| &file.new.text) else { return };
-    let is_word = |it: char| it.is_alphanumeric() || it == '_';
+    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
     let mentions = |line: &str| {
         line.split_once(name.as_str())
-            .is_some_and(|it| !it.1.starts_with(is_word) && it.1.contains(['(', ',']))
+            .is_some_and(|halves| !halves.1.starts_with(is_word) && halves.1.contains(['(', ',']))
     };
     let (line, done) = match (1..).zip(text.whole.lines()).find(|(_, line)| mentions(line)) {
         Some((line, _)) if text.is_comment(line) => (line, "was commented out"),
@@ -86,12 +86,10 @@ fn report_gone(old: Placed, files: &Files, project: &Project, findings: &mut Fin
 fn judge_helpers(file: &File, files: &Files, findings: &mut Findings) {
     let used: Set<&String> =
         file.new.tests.iter().flat_map(|test| &test.body.statement_calls).collect();
-    let is_for_tests = |name: &String| match file.path.ends_with(".rs") {
-        true => {
-            used.contains(name) && (name.contains("check") || name.contains("verify"))
-                || name.starts_with("assert")
-        }
-        false => used.contains(name) || name.starts_with("assert"),
+    let is_for_tests = |name: &String| {
+        let is_named_to_judge = name.contains("check") || name.contains("verify");
+        name.starts_with("assert")
+            || (used.contains(name) && (is_named_to_judge || !file.path.ends_with(".rs")))
     };
     for (name, (line, after)) in file.new.helpers.iter().filter(|(name, _)| is_for_tests(name)) {
         if let Some((_, before)) = file.old.helpers.get(name)

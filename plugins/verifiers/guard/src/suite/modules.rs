@@ -18,10 +18,11 @@ pub fn judge(
 ) -> Result<()> {
     for module in file.old.modules.iter().take(500) {
         let name = &module.name;
-        let declared = |file: &File| file.new.modules.iter().any(|it| it.name == *name);
-        let is_new_in =
-            |it: &File| declared(it) && it.old.modules.iter().all(|it| it.name != *name);
-        let (line, done) = match file.new.modules.iter().find(|it| it.name == *name) {
+        let declared = |file: &File| file.new.modules.iter().any(|other| other.name == *name);
+        let is_new_in = |other: &File| {
+            declared(other) && other.old.modules.iter().all(|other| other.name != *name)
+        };
+        let (line, done) = match file.new.modules.iter().find(|other| other.name == *name) {
             Some(now) => match weakening::added_mark(&module.marks, &now.marks) {
                 Some(mark) => (mark.line, format!("is now under `{}`", mark.text)),
                 None => continue,
@@ -71,19 +72,20 @@ pub fn is_built(path: &str, files: &Files, project: &mut Project) -> Result<bool
         return Ok(true);
     }
     let quoted = format!("{}\"", folder_and_name(path).1);
-    let names_it = |file: &File| {
-        file.new
-            .modules
-            .iter()
-            .any(|it| it.name == name && it.marks.iter().all(|it| !it.is_certain))
-            || file.new.text.whole.contains(&quoted)
-    };
+    let names_it =
+        |file: &File| {
+            file.new.modules.iter().any(|other| {
+                other.name == name && other.marks.iter().all(|other| !other.is_certain)
+            }) || file.new.text.whole.contains(&quoted)
+        };
     if files.all.iter().any(names_it) {
         return Ok(true);
     }
     let parents = ["mod.rs", "lib.rs", "main.rs"].map(|parent| join(folder, parent));
-    for parent in
-        parents.into_iter().chain([format!("{folder}.rs")]).filter(|it| files.get(it).is_none())
+    for parent in parents
+        .into_iter()
+        .chain([format!("{folder}.rs")])
+        .filter(|candidate| files.get(candidate).is_none())
     {
         let text = project.text(&parent, Revision::Current)?.unwrap_or_default();
         if text.contains(&format!("mod {name};")) || text.contains("automod") {
@@ -92,7 +94,10 @@ pub fn is_built(path: &str, files: &Files, project: &mut Project) -> Result<bool
     }
     let is_manifest = |path: &str| path.ends_with("Cargo.toml");
     for change in project.changes.iter().filter(|change| is_manifest(&change.path)) {
-        if project.text(&change.path, Revision::Current)?.is_some_and(|it| it.contains(&quoted)) {
+        if project
+            .text(&change.path, Revision::Current)?
+            .is_some_and(|manifest| manifest.contains(&quoted))
+        {
             return Ok(true);
         }
     }

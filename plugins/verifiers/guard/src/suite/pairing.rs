@@ -29,20 +29,20 @@ pub fn fates<'a>(old: &[Placed<'a>], new: &[Placed<'a>]) -> Vec<Fate<'a>> {
     let mut partners: Vec<Option<usize>> = vec![None; old.len()];
     let mut is_taken = vec![false; new.len()];
     let keys: [fn(&Placed) -> u64; 7] = [
-        |it| digest((it.path, &it.test.suite, &it.test.name, it.test.digest)),
-        |it| digest((&it.test.name, it.test.digest)),
-        |it| digest((it.path, &it.test.suite, &it.test.name)),
-        |it| it.test.digest,
-        |it| digest((it.path, &it.test.name)),
-        |it| digest((&it.test.suite, &it.test.name)),
-        |it| digest(&it.test.name),
+        |placed| digest((placed.path, &placed.test.suite, &placed.test.name, placed.test.digest)),
+        |placed| digest((&placed.test.name, placed.test.digest)),
+        |placed| digest((placed.path, &placed.test.suite, &placed.test.name)),
+        |placed| placed.test.digest,
+        |placed| digest((placed.path, &placed.test.name)),
+        |placed| digest((&placed.test.suite, &placed.test.name)),
+        |placed| digest(&placed.test.name),
     ];
     for key in keys {
         let mut free = Map::<u64, VecDeque<usize>>::default();
         for (at, placed) in new.iter().enumerate().filter(|(at, _)| !is_taken[*at]) {
             free.entry(key(placed)).or_default().push_back(at);
         }
-        for (partner, placed) in partners.iter_mut().zip(old).filter(|(it, _)| it.is_none()) {
+        for (partner, placed) in partners.iter_mut().zip(old).filter(|(found, _)| found.is_none()) {
             *partner = free.get_mut(&key(placed)).and_then(VecDeque::pop_front);
             partner.iter().for_each(|&at| is_taken[at] = true);
         }
@@ -76,7 +76,7 @@ impl<'a, 'b> Search<'a, 'b> {
     ) -> Self {
         let mut uses = Map::default();
         old.iter()
-            .flat_map(|it| &it.test.terms)
+            .flat_map(|placed| &placed.test.terms)
             .for_each(|term| *uses.entry(*term).or_default() += 1);
         let pairs = partners.iter().zip(old).filter_map(|(at, old)| Some(((*at)?, old.test)));
         let before: Map<usize, &Test> = pairs.collect();
@@ -86,10 +86,13 @@ impl<'a, 'b> Search<'a, 'b> {
             if before.is_none_or(|before| !test.terms.is_subset(&before.terms)) {
                 fresh.push(at);
             }
-            let had: Set<u64> =
-                before.iter().flat_map(|it| &it.body.assertions).map(|it| it.digest).collect();
-            let has = test.body.assertions.iter().map(|it| it.digest);
-            gained.extend(has.filter(|it| !had.contains(it)).map(|it| (it, at)));
+            let had: Set<u64> = before
+                .iter()
+                .flat_map(|part| &part.body.assertions)
+                .map(|part| part.digest)
+                .collect();
+            let has = test.body.assertions.iter().map(|part| part.digest);
+            gained.extend(has.filter(|digest| !had.contains(digest)).map(|digest| (digest, at)));
         }
         Self { new, is_taken, fresh, uses, gained, comparisons: 0 }
     }
@@ -101,7 +104,7 @@ impl<'a, 'b> Search<'a, 'b> {
         }
         let assertions = &lost.test.body.assertions;
         let homes: Option<Vec<_>> =
-            assertions.iter().map(|it| self.gained.get(&it.digest)).collect();
+            assertions.iter().map(|assertion| self.gained.get(&assertion.digest)).collect();
         let homes: Set<usize> = homes.into_iter().flatten().copied().collect();
         if let Some(&at) = homes.iter().min().filter(|&&at| homes.len() > 1 || self.is_taken[at]) {
             return Fate::FoldedInto(self.new[at]);
@@ -109,7 +112,10 @@ impl<'a, 'b> Search<'a, 'b> {
         let shares = self.fresh.iter().map(|&at| (at, self.share(lost.test, self.new[at].test)));
         let shares: Vec<(usize, f32)> = shares.collect();
         let best = |scores: &mut dyn Iterator<Item = (usize, f32)>, least| {
-            scores.filter(|it| it.1 >= least).max_by(|a, b| a.1.total_cmp(&b.1)).map(|it| it.0)
+            scores
+                .filter(|score| score.1 >= least)
+                .max_by(|a, b| a.1.total_cmp(&b.1))
+                .map(|score| score.0)
         };
         let mut free = shares.iter().filter(|(at, _)| !self.is_taken[*at]).map(|&(at, share)| {
             (at, share + 0.4 * name_similarity(&lost.test.name, &self.new[at].test.name))
@@ -119,8 +125,9 @@ impl<'a, 'b> Search<'a, 'b> {
             return Fate::Became(self.new[at]);
         }
         let mut tables = shares.iter().copied().filter(|(at, _)| self.new[*at].test.is_table);
-        let is_twin =
-            |it: &Placed| it.test.digest == lost.test.digest && it.test.values == lost.test.values;
+        let is_twin = |placed: &Placed| {
+            placed.test.digest == lost.test.digest && placed.test.values == lost.test.values
+        };
         let home = best(&mut tables, 0.7).or_else(|| self.new.iter().position(is_twin));
         home.map_or(Fate::Gone, |at| Fate::FoldedInto(self.new[at]))
     }

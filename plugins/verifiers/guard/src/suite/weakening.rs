@@ -11,7 +11,7 @@ pub fn added_mark<'a>(old: &[Mark], new: &'a [Mark]) -> Option<&'a Mark> {
     if old.iter().any(|mark| mark.is_certain) {
         return None;
     }
-    let unknown = new.iter().find(|mark| old.iter().all(|it| it.text != mark.text));
+    let unknown = new.iter().find(|mark| old.iter().all(|earlier| earlier.text != mark.text));
     new.iter().find(|mark| mark.is_certain).or(unknown.filter(|_| new.len() > old.len()))
 }
 
@@ -22,7 +22,7 @@ pub fn judge(old: Placed, new: Placed, files: &Files, findings: &mut Findings) {
         return findings.reject(new.path, mark.line, message);
     }
     if let Some(mark) =
-        new.test.marks.iter().find(|it| old.test.marks.iter().all(|old| old.text != it.text))
+        new.test.marks.iter().find(|mark| old.test.marks.iter().all(|old| old.text != mark.text))
     {
         findings.warn(new.path, mark.line, format!("test `{name}` now depends on `{}`", mark.text));
     }
@@ -31,15 +31,16 @@ pub fn judge(old: Placed, new: Placed, files: &Files, findings: &mut Findings) {
         return;
     }
     let has_fewer = after.assertions.len() < before.assertions.len();
-    let kept: Set<u64> = after.assertions.iter().map(|it| it.digest).collect();
-    let lost = || before.assertions.iter().filter(|it| !kept.contains(&it.digest));
+    let kept: Set<u64> = after.assertions.iter().map(|assertion| assertion.digest).collect();
+    let lost = || before.assertions.iter().filter(|assertion| !kept.contains(&assertion.digest));
     if has_fewer
         && after.disabled.len() > before.disabled.len()
         && let Some((line, cause)) = after.disabled.last()
     {
         findings.reject(new.path, *line, format!("an assertion of test `{name}` now {cause}"));
     } else if has_fewer
-        && let Some(line) = lost().take(20).find_map(|it| commented_out(old, it.line, new, files))
+        && let Some(line) =
+            lost().take(20).find_map(|assertion| commented_out(old, assertion.line, new, files))
     {
         findings.reject(new.path, line, format!("an assertion of test `{name}` was commented out"));
     } else if is_emptied(before, after, files) {
@@ -56,9 +57,9 @@ pub fn judge(old: Placed, new: Placed, files: &Files, findings: &mut Findings) {
             format!("the assertions of test `{name}` went from {was} to {is}"),
         );
     } else if lost().next().is_some() || has_lost_value {
-        let had: Set<u64> = before.assertions.iter().map(|it| it.digest).collect();
-        let changed = after.assertions.iter().find(|it| !had.contains(&it.digest));
-        let line = changed.map_or(new.test.line, |it| it.line);
+        let had: Set<u64> = before.assertions.iter().map(|assertion| assertion.digest).collect();
+        let changed = after.assertions.iter().find(|assertion| !had.contains(&assertion.digest));
+        let line = changed.map_or(new.test.line, |assertion| assertion.line);
         findings.warn(
             new.path,
             line,
@@ -75,9 +76,10 @@ pub fn is_emptied(before: &Body, after: &Body, files: &Files) -> bool {
     }
     let may_judge =
         |name: &String| !before.calls.contains(name) && !files.idle.contains(name.as_str());
-    match before.assertions.is_empty() && !before.calls.iter().any(judges) {
-        true => after.calls.is_empty() && !before.calls.is_empty(),
-        false => !after.statement_calls.iter().any(may_judge),
+    if before.assertions.is_empty() && !before.calls.iter().any(judges) {
+        after.calls.is_empty() && !before.calls.is_empty()
+    } else {
+        !after.statement_calls.iter().any(may_judge)
     }
 }
 
