@@ -161,3 +161,103 @@ fn an_ordinary_project_is_not_built() {
     build().says("cannot read").says("line 1");
     project.ralph(&["plugin", "build", "absent"]).exits(2).says("cannot enter absent");
 }
+
+/// A new plugin `mine`, and package managers whose tools hand over the built-in `custom`.
+fn with_script(language: &str) -> Project {
+    let project = Project::new();
+    project.ralph(&["plugin", "new", "adapter", "mine", "--lang", language]).exits(0);
+    let component = checkout("plugins/dist/adapters/custom.wasm");
+    let tool = format!(
+        "echo \"$@\" >>\"$OUTSIDE/tool\"; echo chatter; for last; do :; done\n\
+        case $last in *.wasm) cp '{}' \"$last\";; esac",
+        component.display()
+    );
+    project.executable(&project.outside.join("stand-in"), &tool);
+    let install = |folder: &str, name: &str| {
+        format!(
+            "echo once >>\"$OUTSIDE/installs\"; mkdir -p {folder}; cp \"$OUTSIDE/stand-in\" {folder}/{name}"
+        )
+    };
+    project.executable(&project.outside.join("pip"), &install(".venv/bin", "componentize-py"));
+    project.program("python3", "mkdir -p .venv/bin; cp \"$OUTSIDE/pip\" .venv/bin/pip");
+    project.program("npm", &install("node_modules/.bin", "jco")).program("node", "");
+    project
+}
+
+#[test]
+fn a_script_installs_its_tools_once_and_builds_against_the_contract_that_it_names() {
+    for language in ["python", "JS"] {
+        let project = with_script(language);
+        let build = || project.ralph(&["plugin", "build", "mine"]);
+        assert_eq!(build().exits(0).stdout, "mine/custom.wasm\n");
+        assert!(project.read("mine/sdk/plugin.wit").contains("package ralph:plugin@1.0.0;"));
+        assert!(project.noted("tool").contains("adapter-plugin"));
+
+        let recipe = project.read("mine/ralph-plugin.toml");
+        let edit = |from, to| project.write("mine/ralph-plugin.toml", recipe.replace(from, to));
+        edit("\"1.0\"", "1.1");
+        build().exits(0);
+        assert!(project.read("mine/sdk/plugin.wit").contains("package ralph:plugin@1.1.0;"));
+        assert_eq!(project.noted("installs"), "once\n");
+
+        for (from, to, cause) in [
+            ("\"1.0\"", "\"1.7\"", "no contract `1.7`"),
+            ("version = 1", "version = 2\nnew = true", "for a newer ralph"),
+            ("adapter", "adaptor", "unknown variant `adaptor`"),
+        ] {
+            edit(from, to);
+            build().exits(2).says(cause);
+        }
+        project.ralph(&["plugin", "build", "mine", "--native"]).exits(2).says("only a Rust plugin");
+    }
+}
+
+#[test]
+fn a_missing_interpreter_is_named() {
+    for (language, program) in [("python", "python3"), ("javascript", "node")] {
+        let project = with_script(language);
+        fs::remove_file(project.outside.join("bin").join(program)).unwrap();
+        let ran = project.ralph(&["plugin", "build", "mine"]);
+        ran.exits(2).says(&format!("`{program}` is not on PATH"));
+    }
+}
+
+#[test]
+fn a_folder_is_built_and_then_added() {
+    let project = building(&checkout("tests/plugins/dist/unruly-adapter.wasm"));
+    project.ralph(&["plugin", "add", "mine"]).exits(0).says("Installed unruly");
+    assert!(project.exists("mine/unruly.wasm"));
+
+    project.ralph(&["plugin", "remove", "unruly"]).exits(0);
+    project.program("cargo", "exit 101").ralph(&["plugin", "add", "mine"]).exits(1);
+    assert!(project.third_party_plugins().is_empty());
+}
+
+#[test]
+fn a_build_for_a_newer_contract_does_not_blame_the_macro() {
+    let folder = tempfile::tempdir().unwrap();
+    let newer = folder.path().join("newer.wasm");
+    let text = r#"(component (instance $i) (export "ralph:plugin/adapter@1.9.0" (instance $i)))"#;
+    fs::write(&newer, wat::parse_str(text).unwrap()).unwrap();
+    let ran = building(&newer).ralph(&["plugin", "build", "mine"]);
+    ran.exits(1).says("upgrade ralph").never_says("export_adapter!");
+}
+
+#[test]
+fn the_copy_of_the_sdk_is_refreshed_and_the_old_one_kept() {
+    let project = with_crate("1.200.0");
+    let refresh = || project.ralph(&["plugin", "sdk", "mine/src"]);
+    refresh().exits(0).says("up to date");
+
+    let fresh = project.read("mine/sdk/src/lib.rs");
+    project.write("mine/sdk/src/lib.rs", "edited").write("mine/sdk/src/stale.rs", "");
+    refresh().exits(0).says("The old copy is in mine/target/");
+    assert_eq!(project.read("mine/sdk/src/lib.rs"), fresh);
+    assert!(!project.exists("mine/sdk/src/stale.rs"));
+    let kept = files_below(&project.root.join("mine/target"));
+    assert!(kept.iter().any(|path| fs::read(path).unwrap() == b"edited"));
+
+    let manifest = project.read("mine/Cargo.toml").replace("path = \"sdk\"", "path = \"../sdk\"");
+    project.write("mine/Cargo.toml", manifest);
+    refresh().exits(2).says("does not use a copy of the SDK");
+}

@@ -23,6 +23,7 @@ mod plugin_conformance;
 mod plugin_dist;
 mod plugin_limits;
 mod plugin_pins;
+mod plugin_settings;
 mod plugin_store;
 mod plugins_native;
 mod recovery;

@@ -167,3 +167,31 @@ fn a_verifier_may_use_trials_and_scratch_in_both_forms() {
         test("act=scratch", "with=report").exits(0).says("it needs a real answer");
     }
 }
+
+#[test]
+fn a_turn_of_a_run_becomes_a_recording_that_replays_and_holds_no_secret() {
+    let project = Project::new();
+    let record = |args: &[&str]| project.ralph(&[&["plugin", "record"], args].concat());
+    record(&["cases/first"]).exits(2).says("nothing has run");
+
+    let agent = "echo \"key $API_KEY in $PWD\"; echo careful >&2\n\
+        [ -e hello.txt ] && echo '<promise>DONE</promise>' && exit; echo hi >hello.txt; exit 7";
+    project.one_story().agent(agent, "[[verify]]\nrun = 'true'\n").commit("configure");
+    let ran = project.ralph_command(&["run"]).env("API_KEY", "made-up-secret").output();
+    Ran::from(ran.unwrap()).exits(0);
+
+    record(&["cases/first", "--turn", "1"]).exits(0).says("cases/first.stderr");
+    record(&["cases/last.json"]).exits(0).says("Recorded turn 2 of run 1");
+    assert_eq!(project.read("cases/first.stdout"), "key [masked] in /project\n");
+    let case = |name| serde_json::from_str::<Value>(&project.read(name)).unwrap();
+    let first = case("cases/first.json");
+    assert_eq!((&first["exit"], &first["expect"]["outcome"]), (&json!(7), &json!("failed")));
+    assert!(first["request"]["prompt"].as_str().unwrap().contains("Greet"));
+    assert_eq!(case("cases/last.json")["expect"]["outcome"], "finished");
+    let replayed = project.ralph(&["plugin", "test", "custom", "--recordings", "cases"]);
+    replayed.says("ok    replays first").says("ok    replays last");
+
+    record(&["cases/first"]).exits(2).says("already exists");
+    record(&["cases"]).exits(2).says("is a folder");
+    record(&["cases/third", "--turn", "3"]).exits(2).says("no whole logs of a turn 3");
+}

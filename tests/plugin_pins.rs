@@ -159,3 +159,78 @@ fn one_bad_pin_is_named_and_nothing_is_installed() {
     }
     assert!(!project.plugin_store().exists());
 }
+
+fn update(project: &Project, args: &[&str]) -> Ran {
+    project.ralph(&[&["plugin", "update"], args].concat())
+}
+
+#[test]
+fn an_update_needs_consent_and_rewrites_only_the_digest() {
+    let old = Unruly::verifier();
+    let project = pinning(&old);
+    let saved = |digest: &str| {
+        format!(
+            "\u{feff}# Ours\r\n[plugins.Unruly]\r\nsource = '{SOURCE}'\r\nsha256 = 'sha256:{digest}' # pinned\r\n"
+        )
+    };
+    project.write("ralph.toml", saved(&old.sha256().to_uppercase()));
+    sync(&project, &[]).exits(0);
+    update(&project, &[]).exits(0).says("Up to date: unruly 1.0.0");
+
+    project.write(SOURCE, newer().bytes);
+    update(&project, &["unruly"]).exits(2).says(&newer().sha256()).says("pass --yes");
+    assert_eq!(project.read("ralph.toml"), saved(&old.sha256().to_uppercase()));
+    load(&project).exits(2);
+
+    update(&project, &["--yes"]).exits(0).says("Rewrote its pin in ralph.toml");
+    assert_eq!(project.read("ralph.toml"), saved(&newer().sha256()));
+    assert_eq!(project.third_party_plugins(), ["unruly 1.1.0 pinned"]);
+}
+
+#[test]
+fn an_update_is_the_same_plugin_no_older_and_within_the_pin() {
+    let project = pinning(&newer());
+    sync(&project, &[]).exits(0);
+    let pinned = project.read("ralph.toml");
+    for (plugin, cause) in [
+        (Unruly::verifier(), "1.0.0, which is older than 1.1.0"),
+        (Unruly::verifier().posing_as("unruly 2.0.0 scripted none"), "asks for ^1"),
+        (Unruly::verifier().posing_as("other 1.2.0 scripted none"), "calls itself `other`"),
+        (Unruly::adapter().posing_as("unruly 1.2.0 scripted none"), "another plugin, the adapter"),
+    ] {
+        project.write(SOURCE, plugin.bytes);
+        update(&project, &["--yes"]).exits(2).says(cause);
+        assert_eq!(project.read("ralph.toml"), pinned);
+    }
+    update(&project, &["guard"]).exits(2).says("is built in");
+    update(&project, &["unrully"]).exits(2).says("did you mean `unruly`?");
+}
+
+#[test]
+fn an_installed_plugin_is_updated_from_its_file_and_plain_http_needs_a_digest() {
+    let project = Project::new();
+    update(&project, &[]).exits(0).says("No plugin is installed");
+    project.write(SOURCE, Unruly::verifier().bytes).ralph(&["plugin", "add", SOURCE]).exits(0);
+    project.write(SOURCE, newer().bytes);
+    update(&project, &["--yes"]).exits(0).never_says("pin");
+    assert_eq!(project.third_party_plugins(), ["unruly 1.1.0 installed"]);
+
+    let served = Unruly::verifier().posing_as("unruly 1.2.0 scripted none");
+    let url = serve(served.bytes.clone(), 2);
+    pin(&project, "unruly", &format!("source = '{url}', sha256 = '{}'", newer().sha256()));
+    update(&project, &["--yes"]).exits(2).says("--sha256 HEX");
+    let with_digest = |digest: String| update(&project, &["unruly", "--yes", "--sha256", &digest]);
+    with_digest(newer().sha256()).exits(2).says("the sha256 of");
+    with_digest(served.sha256()).exits(0);
+    assert_eq!(project.third_party_plugins(), ["unruly 1.2.0 pinned"]);
+}
+
+#[test]
+fn the_pin_that_is_offered_holds_no_path_of_this_machine() {
+    let project = Project::new();
+    project.add_plugin(&Unruly::verifier(), &[]).exits(0);
+    let info = project.ralph(&["plugin", "info", "unruly"]).exits(0);
+    info.says("commit the file as plugins/").says("source = \"plugins/");
+    project.write("ralph.toml", "[[verify]]\nplugin = './unruly.wasm'\n");
+    project.ralph(&["verify"]).exits(2).says("`ralph plugin add`, then use its name");
+}

@@ -14,6 +14,7 @@ use super::scratch::Scratch;
 use super::{Agent, Ended, Turn};
 use crate::error::{Context, Error, Result};
 use crate::files;
+use crate::plugin::conformance::LoggedTurn;
 use crate::plugin::contract::{Conclusion, Event, Exit, Outcome};
 use crate::process::{self, Ending, Stop};
 use crate::secrets::Secrets;
@@ -92,7 +93,7 @@ impl Agent {
         if let Some(folder) = logs {
             Log::write_whole(folder, "command.txt", &(invocation.shell_line(secrets) + "\n"))?;
         }
-        let Invocation { command, spec, .. } = invocation;
+        let Invocation { request, command, spec } = invocation;
         scratch.write(&command.files)?;
 
         let mut reader = Reader::new(
@@ -110,12 +111,18 @@ impl Agent {
             other => other.context(|| format!("cannot run the agent `{}`", self.name))?,
         };
         let now = jiff::ZonedDateTime::now();
-        let (conclusion, tally) = reader.finish(&Exit {
+        let exit = Exit {
             status: exit_status(ending),
             now: now.timestamp().as_second().unsigned_abs(),
             utc_offset_seconds: now.offset().seconds(),
             files: scratch.collect(&command.collect),
-        })?;
+        };
+        if let Some(folder) = logs {
+            let adapter = &self.plugin.manifest().name;
+            let json = LoggedTurn::to_json(adapter, &request, &exit, command.followed());
+            Log::write_whole(folder, LoggedTurn::FILE_NAME, &secrets.mask(&json))?;
+        }
+        let (conclusion, tally) = reader.finish(&exit)?;
         Ok((conclusion, ending, tally))
     }
 }

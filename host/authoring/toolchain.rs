@@ -10,7 +10,9 @@ pub const COMPONENT_TARGET: &str = "wasm32-wasip2";
 /// `folder` is the crate's, where rustup looks for an override. `oldest` is its `rust-version`.
 pub fn require(folder: &Path, oldest: Option<&str>, target: Option<&str>) -> Result<()> {
     let compiler = std::env::var("RUSTC").unwrap_or_else(|_| "rustc".into());
-    if let Some(tool) = ["cargo", &compiler].iter().find(|it| find_program(it, folder).is_none()) {
+    if let Some(tool) =
+        ["cargo", &compiler].iter().find(|tool| find_program(tool, folder).is_none())
+    {
         let error =
             Error::new(format!("building a plugin needs Rust, and `{tool}` is not on PATH"))
                 .hint("install Rust from https://rustup.rs");
@@ -22,12 +24,12 @@ pub fn require(folder: &Path, oldest: Option<&str>, target: Option<&str>) -> Res
         let ran = process::output(&Spec::new(&compiler, folder).args(arguments))
             .context(|| format!("cannot start `{compiler}`"))?;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
-        match ran.ending.success() {
-            true => Ok(text(&ran.stdout)),
-            false => Err(Error::new(format!("`{compiler}` {}: {}", ran.ending, text(&ran.stderr)))),
+        if !ran.ending.success() {
+            return Err(Error::new(format!("`{compiler}` {}: {}", ran.ending, text(&ran.stderr))));
         }
+        Ok(text(&ran.stdout))
     };
-    let mend = |with_rustup: String, without: String| match find_program("rustup", folder) {
+    let fix = |with_rustup: String, without: String| match find_program("rustup", folder) {
         Some(_) => format!("run `rustup {with_rustup}`"),
         None => format!("install {without} from your system's packages, or use https://rustup.rs"),
     };
@@ -36,13 +38,13 @@ pub fn require(folder: &Path, oldest: Option<&str>, target: Option<&str>) -> Res
     let version = version.split_whitespace().nth(1).unwrap_or_default();
     if let Some(oldest) = oldest.filter(|oldest| is_older(version, oldest)) {
         return Err(Error::new(format!("this plugin needs Rust {oldest}, and yours is {version}"))
-            .hint(mend("update".into(), "a newer Rust".into())));
+            .hint(fix("update".into(), "a newer Rust".into())));
     }
     if let Some(target) = target
         && !Path::new(&ask(&["--print", "target-libdir", "--target", target])?).is_dir()
     {
         return Err(Error::new(format!("your Rust lacks the target {target}"))
-            .hint(mend(format!("target add {target}"), format!("Rust's library for {target}"))));
+            .hint(fix(format!("target add {target}"), format!("Rust's library for {target}"))));
     }
     Ok(())
 }

@@ -5,6 +5,10 @@
 
 use toml_edit::{DocumentMut, value};
 
+use crate::error::{Error, Result};
+use crate::plugin::contract::VERSION;
+use crate::text::one_line;
+
 const SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sdk_sources.rs"));
 const CONTRACTS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/contracts.rs"));
 
@@ -18,6 +22,19 @@ pub fn files() -> Vec<(String, String)> {
         files.extend(texts.iter().map(|&(path, text)| (format!("{folder}/{path}"), text.into())));
     }
     files
+}
+
+/// The text of one release of the contract, such as `1.0`.
+pub fn contract(version: &str) -> Result<&'static str> {
+    let newest = format!("{}.{}", VERSION.major, VERSION.minor);
+    let version_of =
+        |path: &'static str| path.split_once('/').map_or(&*newest, |(folder, _)| folder);
+    let found = CONTRACTS.iter().find(|(path, _)| version_of(path) == version);
+    found.map(|&(_, text)| text).ok_or_else(|| {
+        let known: Vec<&str> = CONTRACTS.iter().map(|(path, _)| version_of(path)).collect();
+        Error::new(format!("this ralph has no contract `{}`", one_line(version, 40)))
+            .hint(format!("set `contract` to {}, or upgrade ralph", known.join(" or ")))
+    })
 }
 
 /// The SDK's manifest, with values in place of what it inherits from ralph's workspace.

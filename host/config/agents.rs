@@ -9,7 +9,7 @@ use super::format::AgentEntry;
 use super::{Config, filled};
 use crate::agent::Agent;
 use crate::error::{Error, Exit, Result};
-use crate::plugin::contract::SettingKind;
+use crate::plugin::settings::{ValueKind, declared};
 use crate::plugin::{Kind, Plugin, Plugins};
 use crate::process::find_program;
 
@@ -190,14 +190,21 @@ pub(super) fn checked_settings(
     beside: &[&str],
 ) -> Result<Table, Fault> {
     let mut properties: Table = beside.iter().map(|&key| (key.to_owned(), json!({}))).collect();
-    for setting in &plugin.manifest().settings {
+    for setting in declared(plugin.manifest()) {
         let kind = match setting.kind {
-            SettingKind::Text | SettingKind::Program => json!({ "type": "string" }),
-            SettingKind::Integer => json!({ "type": "integer" }),
-            SettingKind::Boolean => json!({ "type": "boolean" }),
-            SettingKind::TextList => json!({ "type": "array", "items": { "type": "string" } }),
+            _ if !setting.choices.is_empty() => {
+                json!({ "type": "string", "enum": setting.choices })
+            }
+            ValueKind::Text | ValueKind::Program | ValueKind::Command => {
+                json!({ "type": "string" })
+            }
+            ValueKind::Integer => json!({ "type": "integer" }),
+            ValueKind::Number => json!({ "type": "number" }),
+            ValueKind::Boolean => json!({ "type": "boolean" }),
+            ValueKind::TextList => json!({ "type": "array", "items": { "type": "string" } }),
+            ValueKind::Table => json!({ "type": "object" }),
         };
-        properties.insert(setting.name.clone(), kind);
+        properties.insert(setting.name.into(), kind);
     }
     let closed = json!({ "properties": properties, "additionalProperties": false });
     let settings = conform::table(typed, &closed, path)?;

@@ -131,6 +131,9 @@ fn scalar(typed: &Value, kind: &str, schema: &Value) -> Result<Value, Error> {
             };
             Err(refusal.hint("leave the key out for its default"))
         }
+        "number" => word.parse::<serde_json::Number>().map(Value::from).map_err(|_| {
+            must_be("a number").hint("write digits and at most one point, such as 82.5")
+        }),
         "array" if schema["items"]["type"] == "object" => {
             Err(must_be("a list of tables").hint("begin each with a header such as [[verify]]"))
         }

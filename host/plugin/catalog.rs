@@ -162,13 +162,18 @@ impl Plugins {
         }
     }
 
-    fn unknown(&self, name: &str) -> Error {
+    pub(super) fn unknown(&self, name: &str) -> Error {
         unknown("plugin", name, &Vec::from_iter(self.all_names()))
     }
 }
 
 fn unknown(what: &str, name: &str, known: &[String]) -> Error {
-    Error::new(format!("there is no {what} called `{name}`"))
+    let error = Error::new(format!("there is no {what} called `{name}`"));
+    if name.contains('/') || name.ends_with(".wasm") {
+        // A path would let a cloned repository run a plugin that the user has not approved.
+        return error.hint("install the file or folder with `ralph plugin add`, then use its name");
+    }
+    error
         .suggest(name, known.iter().map(String::as_str))
         .hint("to install one, run `ralph plugin add FILE`")
 }

@@ -23,13 +23,60 @@ pub trait User {
 /// What adding a file does not imply by itself.
 pub enum Step {
     ReplaceBuiltIn,
-    AllowMore { before: String, more: Vec<Permission> },
+    /// A build that the user has not seen, from where an earlier one came.
+    Update {
+        source: String,
+    },
+    AllowMore {
+        before: String,
+        more: Vec<Permission>,
+    },
 }
 
 pub struct Installed {
     pub plugin: Listed,
     /// False if it was already there.
     pub is_new: bool,
+}
+
+/// A file of which nothing has been compiled or run, so that its digest can be checked first.
+pub struct Download {
+    source: Source,
+    bytes: Vec<u8>,
+    pub(super) sha256: String,
+}
+
+impl Download {
+    pub fn get(source: &Source, user: &impl User) -> Result<Self> {
+        let bytes = match source {
+            Source::Path(_) => source.read()?,
+            Source::Url(_) => user.wait(&format!("Downloading {source}"), || source.read())?,
+        };
+        Ok(Self { source: source.clone(), sha256: sha256(&bytes), bytes })
+    }
+
+    pub(super) fn check_digest(&self, wanted: Option<&str>) -> Result<()> {
+        let Self { source, sha256, .. } = self;
+        match wanted {
+            Some(wanted) if wanted != sha256 => {
+                Err(Error::new(format!("the sha256 of {source} is {sha256}, not {wanted}"))
+                    .hint("nothing was installed: check the digest with the plugin's author"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn load(self, user: &impl User) -> Result<Candidate> {
+        let Self { source, bytes, sha256 } = self;
+        let label = source.to_string();
+        let plugin = if user.allows_native() && is_library(&bytes) {
+            Plugin::library(&label, &bytes)?
+        } else {
+            let doing = format!("Compiling {source} ({:.1} MB)", bytes.len() as f64 / 1e6);
+            user.wait(&doing, || Plugin::component(&label, &sha256, &bytes))?
+        };
+        Ok(Candidate { plugin, bytes, sha256, source: source.absolute() })
+    }
 }
 
 /// A file that has proved to be a plugin.
@@ -41,33 +88,18 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// `vet` sees the digest before any of the file's code is compiled or run.
-    pub fn fetch(
-        source: &Source,
-        user: &impl User,
-        vet: impl FnOnce(&str) -> Result<()>,
-    ) -> Result<Self> {
-        let bytes = match source {
-            Source::Path(_) => source.read()?,
-            Source::Url(_) => user.wait(&format!("Downloading {source}"), || source.read())?,
-        };
-        let (sha256, label) = (sha256(&bytes), source.to_string());
-        vet(&sha256)?;
-        let plugin = if user.allows_native() && is_library(&bytes) {
-            Plugin::library(&label, &bytes)?
-        } else {
-            let doing = format!("Compiling {source} ({:.1} MB)", bytes.len() as f64 / 1e6);
-            user.wait(&doing, || Plugin::component(&label, &sha256, &bytes))?
-        };
-        Ok(Self { plugin, bytes, sha256, source: source.absolute() })
-    }
-
-    fn into_entry(self, origin: Origin) -> (Approved, Vec<u8>) {
+    pub(super) fn into_entry(self, origin: Origin) -> (Approved, Vec<u8>) {
         let Self { plugin, bytes, sha256, source } = self;
-        let (kind, native, manifest) =
-            (plugin.kind(), plugin.is_native(), plugin.manifest().clone());
-        let (added, synced) = (origin == Origin::Installed, origin == Origin::Pinned);
-        (Approved { sha256, kind, native, source, added, synced, manifest }, bytes)
+        let entry = Approved {
+            sha256,
+            kind: plugin.kind(),
+            native: plugin.is_native(),
+            source,
+            added: origin == Origin::Installed,
+            synced: origin == Origin::Pinned,
+            manifest: plugin.manifest().clone(),
+        };
+        (entry, bytes)
     }
 }
 
@@ -77,14 +109,9 @@ pub fn add(source: &Source, sha256: Option<&str>, user: &impl User) -> Result<In
         return Err(Error::new("a plugin from a URL needs --sha256")
             .hint("pass the digest that its author publishes, or download it and add the file"));
     }
-    let candidate = Candidate::fetch(source, user, |actual| match sha256 {
-        Some(wanted) if wanted != actual => {
-            Err(Error::new(format!("the sha256 of {source} is {actual}, not {wanted}"))
-                .hint("nothing was installed: check the digest with the plugin's author"))
-        }
-        _ => Ok(()),
-    })?;
-    let (entry, bytes) = candidate.into_entry(Origin::Installed);
+    let download = Download::get(source, user)?;
+    download.check_digest(sha256)?;
+    let (entry, bytes) = download.load(user)?.into_entry(Origin::Installed);
     Store::update(|store| {
         ask(store, &entry, user)?;
         insert(store, entry, &bytes)
@@ -93,7 +120,8 @@ pub fn add(source: &Source, sha256: Option<&str>, user: &impl User) -> Result<In
 
 /// Installs what the project pins. Those that it pins by version alone must already be there.
 pub fn sync(plugins: &Plugins, user: &impl User) -> Result<Vec<Installed>> {
-    let (mut settled, mut entries) = (Vec::new(), Vec::new());
+    let mut settled = Vec::new();
+    let mut entries = Vec::new();
     for pin in plugins.pins.values() {
         match (plugins.listed(&pin.name), &pin.source) {
             (Ok(plugin), _) => match plugins.store.by_digest(&plugin.sha256) {
@@ -125,8 +153,9 @@ fn fetch_pinned(
     source: &Source,
     user: &impl User,
 ) -> Result<(Approved, Vec<u8>)> {
-    let candidate = Candidate::fetch(source, user, |actual| pin.check_digest(source, actual));
-    let candidate = candidate.map_err(|error| pin.blame(error))?;
+    let download = Download::get(source, user).map_err(|error| pin.blame(error))?;
+    pin.check_digest(source, &download.sha256)?;
+    let candidate = download.load(user).map_err(|error| pin.blame(error))?;
     pin.check_manifest(candidate.plugin.manifest())?;
     Ok(candidate.into_entry(Origin::Pinned))
 }
@@ -151,8 +180,9 @@ pub fn remove(name: &str) -> Result<Vec<Listed>> {
 }
 
 /// Asked under the store's lock, so that the answer is about what is really replaced.
-fn ask(store: &Store, entry: &Approved, user: &impl User) -> Result<()> {
-    let (name, plugin) = (&entry.manifest.name, Listed::from(entry));
+pub(super) fn ask(store: &Store, entry: &Approved, user: &impl User) -> Result<()> {
+    let name = &entry.manifest.name;
+    let plugin = Listed::from(entry);
     let is_approved = store.by_digest(&entry.sha256).is_some();
     if let Some(own) = built_in(name) {
         if own.kind != entry.kind {
@@ -177,9 +207,9 @@ fn ask(store: &Store, entry: &Approved, user: &impl User) -> Result<()> {
     user.consent(&plugin, Step::AllowMore { before: before.manifest.version.clone(), more })
 }
 
-fn insert(store: &mut Store, entry: Approved, bytes: &[u8]) -> Result<Installed> {
+pub(super) fn insert(store: &mut Store, entry: Approved, bytes: &[u8]) -> Result<Installed> {
     let before = store.by_digest(&entry.sha256);
-    let is_new = !before.is_some_and(|it| (it.added || !entry.added) && store.bytes(it).is_ok());
+    let is_new = !before.is_some_and(|old| (old.added || !entry.added) && store.bytes(old).is_ok());
     let plugin = Listed::from(&entry);
     store.insert(entry, bytes).map(|()| Installed { plugin, is_new })
 }

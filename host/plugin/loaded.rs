@@ -10,7 +10,7 @@ use super::log::Log;
 use super::native::Library;
 use super::services::{Granted, Services};
 use super::store::Approved;
-use super::{manifest, wasm};
+use super::{manifest, settings, wasm};
 use crate::error::{Error, Result};
 use crate::text::without_middle;
 
@@ -80,7 +80,13 @@ impl Plugin {
 
     /// The error comes with the key that it is about.
     pub fn check_settings(&self, settings: &Map<String, Value>) -> Result<(), (String, Error)> {
-        manifest::check_settings(&self.manifest, settings)
+        settings::check(&self.manifest, settings)
+    }
+
+    /// The user's settings as the plugin gets them. Both are the text of a JSON object.
+    fn with_defaults(&self, given: &str) -> String {
+        let given = serde_json::from_str(given).unwrap_or_default();
+        Value::from(settings::with_defaults(&self.manifest, given)).to_string()
     }
 
     /// Refuses a command that goes beyond what the manifest declares.
@@ -90,7 +96,10 @@ impl Plugin {
     }
 
     pub fn build_command(&self, request: &Request) -> Result<Command> {
-        let built = self.instance(Log::default()).and_then(|mut it| it.build_command(request));
+        let request =
+            Request { settings: self.with_defaults(&request.settings), ..request.clone() };
+        let built =
+            self.instance(Log::default()).and_then(|mut instance| instance.build_command(&request));
         self.answer(built, "cannot start its agent")
     }
 
@@ -100,7 +109,9 @@ impl Plugin {
         let mut instance = self.instance(log.clone()).map_err(|fault| blame(&name, fault))?;
         instance.dialogue().is_open = self.has("dialogue");
         let mut parser = Parser { name, log, instance: Ok(instance) };
-        parser.call(|instance| instance.start_parser(request))?;
+        let request =
+            Request { settings: self.with_defaults(&request.settings), ..request.clone() };
+        parser.call(|instance| instance.start_parser(&request))?;
         Ok(parser)
     }
 
@@ -108,7 +119,9 @@ impl Plugin {
         let log = Log::default();
         let mut granted = Granted::new(self, &claim.settings, services, log.clone());
         granted.checks = &claim.checks;
-        let report = self.instance(log).and_then(|mut it| it.check(claim, &mut granted));
+        let filled = Claim { settings: self.with_defaults(&claim.settings), ..claim.clone() };
+        let report =
+            self.instance(log).and_then(|mut instance| instance.check(&filled, &mut granted));
         granted.pass_on_log();
         self.answer(report, "reached no verdict")
     }

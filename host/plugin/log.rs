@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::budget::MEBIBYTE;
-use super::contract::Level;
+use super::contract::{HostError, Level};
 use crate::error::{Error, Result};
 use crate::text::without_middle;
 
@@ -25,6 +25,8 @@ struct State {
     written_in_call: usize,
     /// The end of what went to standard output and error, which is where a panic says why.
     printed: Vec<u8>,
+    /// Why the latest request to the host failed, if it did.
+    last_refusal: Option<String>,
 }
 
 impl Log {
@@ -35,6 +37,7 @@ impl Log {
     pub fn begin_call(&self) {
         let mut state = self.state();
         state.written_in_call = 0;
+        state.last_refusal = None;
         state.keep_printed();
     }
 
@@ -58,6 +61,16 @@ impl Log {
         let printed = String::from_utf8_lossy(&printed);
         let lines = printed.lines().filter(|line| !line.contains("RUST_BACKTRACE"));
         without_middle(lines.collect::<Vec<_>>().join("\n").trim(), 1500)
+    }
+
+    pub fn set_last_refusal(&self, error: Option<&HostError>) {
+        use HostError::{Denied, Failed, NotFound, TooLarge};
+        self.state().last_refusal =
+            error.map(|(Denied(why) | NotFound(why) | TooLarge(why) | Failed(why))| why.clone());
+    }
+
+    pub fn last_refusal(&self) -> Option<String> {
+        self.state().last_refusal.clone()
     }
 
     pub fn take(&self) -> Vec<(Level, String)> {

@@ -1,8 +1,9 @@
-//! Holds a plugin, and the user's settings, to what its manifest says.
+//! Holds a plugin to what its manifest says.
 
 use serde_json::{Map, Value};
 
-use super::contract::{Command, Kind, Manifest, SettingKind};
+use super::contract::{Command, Kind, Manifest};
+use super::settings::{self, ValueKind};
 use crate::error::{Error, Result};
 use crate::text::{one_line, shell_word};
 
@@ -16,7 +17,7 @@ pub fn is_name(text: &str) -> bool {
 pub fn validate(manifest: &Manifest) -> Result<()> {
     let invalid = |what: String| {
         let error = Error::new(format!("has an invalid manifest: {}", one_line(&what, 300)));
-        Err(error.hint("its author must mend what `describe` returns"))
+        Err(error.hint("its author must fix what `describe` returns"))
     };
     let Manifest { name, version, commands, env, settings, .. } = manifest;
     if !is_name(name) {
@@ -36,68 +37,15 @@ pub fn validate(manifest: &Manifest) -> Result<()> {
         return invalid(format!("an environment variable cannot be called {variable:?}"));
     }
     let mut seen = std::collections::BTreeSet::new();
-    if let Some(setting) = settings.iter().find(|it| !is_word(&it.name) || !seen.insert(&it.name)) {
+    if let Some(setting) =
+        settings.iter().find(|setting| !is_word(&setting.name) || !seen.insert(&setting.name))
+    {
         return invalid(format!(
             "a setting is a plain word, declared once, unlike {:?}",
             setting.name
         ));
     }
-    Ok(())
-}
-
-pub fn check_settings(
-    manifest: &Manifest,
-    given: &Map<String, Value>,
-) -> Result<(), (String, Error)> {
-    let Manifest { name: plugin, settings, .. } = manifest;
-    for (key, value) in given {
-        let Some(setting) = settings.iter().find(|setting| setting.name == *key) else {
-            let error = Error::new(format!("plugin `{plugin}` has no setting `{key}`"));
-            let error = match settings.as_slice() {
-                [] => error.hint("remove it: this plugin has no settings"),
-                _ => error.suggest(key, settings.iter().map(|setting| setting.name.as_str())),
-            };
-            return Err((key.clone(), error));
-        };
-        let fits = match setting.kind {
-            SettingKind::Text => value.is_string(),
-            SettingKind::Program => value.as_str().is_some_and(|text| !text.is_empty()),
-            SettingKind::Integer => value.is_i64(),
-            SettingKind::Boolean => value.is_boolean(),
-            SettingKind::TextList => {
-                value.as_array().is_some_and(|it| it.iter().all(Value::is_string))
-            }
-        };
-        if !fits {
-            let (kind, value) = (setting.kind.in_words(), one_line(&value.to_string(), 60));
-            let message = format!("`{key}` of plugin `{plugin}` must be {kind}, not {value}");
-            return Err((
-                key.clone(),
-                Error::new(message).hint(format!("{key}: {}", setting.help)),
-            ));
-        }
-    }
-    match settings.iter().find(|setting| setting.required && !given.contains_key(&setting.name)) {
-        None => Ok(()),
-        Some(setting) => {
-            let key = &setting.name;
-            let error = Error::new(format!("plugin `{plugin}` needs the setting `{key}`"));
-            let hint = format!("set `{key}` to {}: {}", setting.kind.in_words(), setting.help);
-            Err((key.clone(), error.hint(hint)))
-        }
-    }
-}
-
-impl SettingKind {
-    pub fn in_words(self) -> &'static str {
-        match self {
-            Self::Text => "a string",
-            Self::Integer => "a whole number",
-            Self::Boolean => "true or false",
-            Self::TextList => "a list of strings",
-            Self::Program => "the name or path of a program",
-        }
-    }
+    settings::flaw(manifest).map_or(Ok(()), invalid)
 }
 
 pub fn permit(
@@ -109,9 +57,12 @@ pub fn permit(
     let refuse = |what: String, hint: &str| Err(Error::new(what).hint(hint));
     let words = || std::iter::once(&command.program).chain(&command.args);
     let declared = |leading: &Vec<String>| words().take(leading.len()).eq(leading);
-    let named_by_user = manifest.settings.iter().any(|setting| {
-        setting.kind == SettingKind::Program
-            && settings.get(&setting.name).is_some_and(|value| *value == *command.program)
+    let named_by_user = settings::declared(manifest).any(|setting| {
+        match (setting.kind, settings.get(setting.name).and_then(Value::as_str)) {
+            (ValueKind::Program, Some(program)) => command.program == program,
+            (ValueKind::Command, Some(script)) => words().take(3).eq(["sh", "-c", script]),
+            _ => false,
+        }
     });
     if !named_by_user && !manifest.commands.iter().any(declared) {
         let shown: Vec<String> =

@@ -20,8 +20,10 @@ mod pin;
 mod plan_format;
 pub mod project;
 mod services;
+pub mod settings;
 mod source;
 mod store;
+pub mod update;
 mod wasm;
 
 pub use catalog::{Listed, Origin, Plugins};

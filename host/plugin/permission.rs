@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::contract::{Kind, Manifest, SettingKind};
+use super::contract::{Kind, Manifest};
+use super::settings::{self, ValueKind};
 use crate::text::{one_line, shell_word};
 
 #[derive(Clone, PartialEq)]
@@ -15,6 +16,8 @@ pub enum Permission {
     Run(Vec<String>),
     /// The program that the user names in this setting.
     RunNamed(String),
+    /// The shell command that the user writes in this setting.
+    RunWritten(String),
     Set(String),
     AskOracle,
     Trial,
@@ -25,8 +28,11 @@ impl Permission {
         let mut all = Vec::from_iter(native.then_some(Self::Unsandboxed));
         all.push(kind.facts().permission);
         all.extend(manifest.commands.iter().cloned().map(Self::Run));
-        let programs = manifest.settings.iter().filter(|it| it.kind == SettingKind::Program);
-        all.extend(programs.map(|setting| Self::RunNamed(setting.name.clone())));
+        all.extend(settings::declared(manifest).filter_map(|setting| match setting.kind {
+            ValueKind::Program => Some(Self::RunNamed(setting.name.into())),
+            ValueKind::Command => Some(Self::RunWritten(setting.name.into())),
+            _ => None,
+        }));
         all.extend(manifest.env.iter().cloned().map(Self::Set));
         for (feature, permission) in [("oracle", Self::AskOracle), ("trial", Self::Trial)] {
             let is_listed = manifest.features.iter().any(|listed| listed == feature);
@@ -64,6 +70,7 @@ impl fmt::Display for Permission {
                 format!("run `{}`, with any further arguments", one_line(&words.join(" "), 2000))
             }
             Self::RunNamed(setting) => format!("run the program that you name in `{setting}`"),
+            Self::RunWritten(setting) => format!("run the command that you write in `{setting}`"),
             Self::Set(variable) => format!("change {variable} for what it runs"),
             Self::AskOracle => "ask the Oracle, which costs tokens".into(),
             Self::Trial => {

@@ -26,9 +26,8 @@ pub struct Pin {
 impl Pin {
     /// The same pin, with a path in `source` made to start from `root`.
     pub fn below(&self, root: &Path) -> Self {
-        let place = |text: &str| match is_url(text) {
-            true => text.to_owned(),
-            false => root.join(text).to_string_lossy().into_owned(),
+        let place = |text: &str| {
+            if is_url(text) { text.to_owned() } else { root.join(text).to_string_lossy().into() }
         };
         Self { source: filled(&self.source).map(place), ..self.clone() }
     }
@@ -43,7 +42,7 @@ pub struct Requirement {
     pub name: String,
     pub source: Option<Source>,
     version: Option<VersionReq>,
-    sha256: Option<String>,
+    pub sha256: Option<String>,
 }
 
 impl Requirement {
@@ -88,7 +87,7 @@ impl Requirement {
             "plugin `{name}` has changed: the sha256 of {source} is {actual}, \
              but ralph.toml pins {pinned}"
         ))
-        .hint("restore the file; or, if you trust the new one, pin it and run `ralph plugin sync`"))
+        .hint("restore the file; or, if you trust the new one, run `ralph plugin update`"))
     }
 
     pub fn check_manifest(&self, manifest: &Manifest) -> Result<()> {
@@ -100,8 +99,9 @@ impl Requirement {
             ))
             .hint(format!("name it `{actual}` under [plugins] in ralph.toml")));
         }
-        let is_met =
-            |wanted: &VersionReq| Version::parse(version).is_ok_and(|it| wanted.matches(&it));
+        let is_met = |wanted: &VersionReq| {
+            Version::parse(version).is_ok_and(|actual| wanted.matches(&actual))
+        };
         match &self.version {
             Some(wanted) if !is_met(wanted) => Err(Error::new(format!(
                 "plugin `{name}` is version {version}, but ralph.toml asks for {wanted}"
@@ -111,20 +111,18 @@ impl Requirement {
         }
     }
 
-    /// Sees to it that an error names the pin.
-    pub fn blame(&self, error: Error) -> Error {
-        let named = format!("plugin `{}`", self.name);
-        if error.message.starts_with(&named) {
-            return error;
-        }
-        Error { message: format!("cannot get {named}: {}", error.message), ..error }
+    /// Names the pin in an error that is about its file.
+    pub fn blame(&self, mut error: Error) -> Error {
+        error.message = format!("cannot get plugin `{}`: {}", self.name, error.message);
+        error
     }
 
     /// The error for a pin that nothing approved meets.
     pub fn unapproved(&self, has_other_build: bool) -> Error {
-        let state = match has_other_build {
-            true => "has changed: you approved another build of it, with another sha256",
-            false => "is not installed and approved on this machine",
+        let state = if has_other_build {
+            "has changed: you approved another build of it, with another sha256"
+        } else {
+            "is not installed and approved on this machine"
         };
         let error = Error::new(format!("plugin `{}`, which ralph.toml pins, {state}", self.name));
         error.hint(match &self.source {

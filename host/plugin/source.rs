@@ -14,7 +14,7 @@ use crate::error::{Context, Error, Result};
 use crate::text::one_line;
 
 /// A Python component, the largest usual kind, has about 20 MB.
-const MOST_BYTES: usize = 128 * MEBIBYTE;
+const MAX_BYTES: usize = 128 * MEBIBYTE;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -57,10 +57,10 @@ impl Source {
             Self::Path(path) => open(path)?,
             Self::Url(url) => download(url).context(|| format!("cannot download {self}"))?,
         };
-        let read = reader.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes);
+        let read = reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
         read.context(|| format!("cannot read {self}"))?;
-        if bytes.len() > MOST_BYTES {
-            let limit = MOST_BYTES / MEBIBYTE;
+        if bytes.len() > MAX_BYTES {
+            let limit = MAX_BYTES / MEBIBYTE;
             return Err(Error::new(format!("{self} is larger than the limit of {limit} MiB"))
                 .hint("check that this is the plugin, built for release"));
         }

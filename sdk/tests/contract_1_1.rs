@@ -6,7 +6,8 @@ use ralph_plugin_sdk::adapter::{Channel, Conclusion, Event, Exit, Outcome, Reque
 use ralph_plugin_sdk::testing::{FakeHost, claim, exit, output, replay, request};
 use ralph_plugin_sdk::verifier::{Claim, Host, Report, Revision, Tree};
 use ralph_plugin_sdk::{
-    Adapter, Command, HostError, Manifest, NoSettings, Result, Verifier, dialogue, feature,
+    Adapter, Command, DetailedSetting, HostError, Manifest, NoSettings, Result, Verifier, dialogue,
+    feature,
 };
 
 struct Sample<const DECLARES: bool>;
@@ -96,4 +97,35 @@ fn a_replay_gathers_the_dialogue() {
 #[should_panic = "does not declare the feature `dialogue`"]
 fn a_dialogue_has_to_be_declared() {
     replay::<Sample<false>>(&request("hello"), "", "", &exit(0));
+}
+
+struct Detailed;
+
+impl Verifier for Detailed {
+    type Settings = serde_json::Value;
+
+    fn manifest() -> Manifest {
+        Manifest::new("detailed", "1.0.0", "")
+            .detailed_setting(DetailedSetting::command("command", "").required())
+            .detailed_setting(DetailedSetting::number("min", "").default_value(82.5))
+            .detailed_setting(DetailedSetting::choice("by", ["line"], ""))
+    }
+
+    fn check(host: &mut dyn Host, claim: &Claim, settings: Self::Settings) -> Result<Report> {
+        host.run(&Command::shell(&claim.task), None)?;
+        Ok(Report::pass(settings["min"].to_string()))
+    }
+}
+
+#[test]
+fn details_give_defaults_choices_and_one_command() {
+    let check = |script, settings| {
+        let mut host = FakeHost::new().on_command(["sh"], output(0, "", ""));
+        let report = host.check::<Detailed>(&claim(script).with_settings(settings));
+        report.map_or_else(|error| error.to_string(), |report| report.summary)
+    };
+    assert_eq!(check("make", r#"{"command": "make"}"#), "82.5");
+    assert_eq!(check("make", r#"{"command": "make", "min": 1, "by": "line"}"#), "1");
+    assert!(check("make; rm x", r#"{"command": "make"}"#).contains("does not declare"));
+    assert!(check("make", r#"{"command": "make", "by": "file"}"#).contains("`by`"));
 }

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::time::Duration;
 
-use ralph_plugin_sdk::{Level, Manifest, Setting, SettingKind, log};
+use ralph_plugin_sdk::{DetailedSetting, Level, Manifest, Setting, SettingKind, log};
 
 /// Name, version, declared program, an act for `describe` and any features. Tests overwrite these
 /// bytes in a copy of the built file to make another plugin of it.
@@ -12,7 +12,20 @@ static IDENTITY: &str = "identity: unruly 1.0.0 scripted none                   
 pub fn manifest() -> Manifest {
     let words: Vec<&str> = black_box(IDENTITY).split_whitespace().collect();
     let said = perform(words[4], "4");
-    let manifest = Manifest::new(words[1], words[2], &format!("Misbehaves on request{said}"));
+    let mut manifest = Manifest::new(words[1], words[2], &format!("Misbehaves on request{said}"));
+    let script = DetailedSetting::command("script", "A command");
+    let details = match words[4] {
+        "details" => vec![
+            script,
+            DetailedSetting::number("min", "A fraction").default_value(82.5),
+            DetailedSetting::choice("by", ["line", "branch"], "A choice").default_value("line"),
+            DetailedSetting::table("limits", "A table"),
+            Setting::optional("program", SettingKind::Program, "A program").into(),
+        ],
+        "self-grant" => vec![script.default_value("curl")],
+        _ => Vec::new(),
+    };
+    manifest = details.into_iter().fold(manifest, Manifest::detailed_setting);
     words[5..]
         .iter()
         .fold(manifest, |manifest, feature| manifest.feature(feature))

@@ -2,6 +2,7 @@
 
 mod author;
 mod install;
+mod record;
 mod show;
 mod terminal;
 mod test;
@@ -28,12 +29,18 @@ enum Command {
     Remove(install::RemoveArgs),
     /// Install and approve the plugins that this project pins under [plugins]
     Sync(install::SyncArgs),
-    /// Start a Rust crate for an adapter or a verifier
+    /// Fetch a newer build from where a plugin came from, and rewrite its pin
+    Update(install::UpdateArgs),
+    /// Start a plugin in Rust, Python or JavaScript
     New(author::NewArgs),
-    /// Build a plugin's crate into NAME.wasm
+    /// Build a plugin's folder into NAME.wasm
     Build(author::BuildArgs),
     /// Check that a plugin keeps the contract, and replay recordings of its agent
     Test(test::Args),
+    /// Turn an agent's turn from a run's logs into a recording for `ralph plugin test`
+    Record(record::Args),
+    /// Replace a Rust plugin's copy of the SDK with this ralph's
+    Sdk(author::SdkArgs),
 }
 
 pub fn run(args: Args) -> Result<Exit> {
@@ -46,6 +53,9 @@ pub fn run(args: Args) -> Result<Exit> {
         Command::New(args) => author::new(args),
         Command::Build(args) => author::build(args),
         Command::Test(args) => test::run(args),
+        Command::Update(args) => install::update(args),
+        Command::Record(args) => record::run(args),
+        Command::Sdk(args) => author::sdk(args),
     }
 }
 

@@ -1,12 +1,14 @@
 //! `ralph plugin list` and `info`. Neither runs a third party's code.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::plugins_here;
 use super::terminal::it_may;
 use crate::error::{Exit, Result};
-use crate::plugin::contract::{Setting, SettingKind};
-use crate::plugin::{Kind, Listed, Origin};
+use crate::plugin::contract::Manifest;
+use crate::plugin::{Kind, Listed, Origin, settings};
 use crate::text::one_line;
 use crate::ui::say;
 
@@ -78,16 +80,26 @@ pub fn info(args: InfoArgs) -> Result<Exit> {
     fact("sha256", &plugin.sha256);
     fact("features", &manifest.features.join(", "));
     if let Some(agent) = &manifest.agent {
-        let tested = agent.tested_version.as_ref().map(|it| format!(", tested with {it}"));
+        let tested =
+            agent.tested_version.as_ref().map(|version| format!(", tested with {version}"));
         fact("agent", &format!("{}{}", agent.program, tested.unwrap_or_default()));
         fact("install", &agent.install_hint);
         fact("log in", &agent.login_hint);
     }
     lines.push(format!("\n{}", it_may(&plugin.permissions())));
     lines.push(format!("\nSettings:{}", if manifest.settings.is_empty() { " none" } else { "" }));
-    lines.extend(manifest.settings.iter().map(|Setting { name, kind, required, help }| {
-        let required = if *required { ", required" } else { "" };
-        format!("  {name} ({}{required}): {}", kind.in_words(), one_line(help, 1000))
+    lines.extend(settings::declared(manifest).map(|setting| {
+        let note = match &setting.default {
+            _ if setting.required => ", required".into(),
+            Some(default) => format!(", by default {}", one_line(&default.to_string(), 60)),
+            None => String::new(),
+        };
+        format!(
+            "  {} ({}{note}): {}",
+            setting.name,
+            setting.in_words(),
+            one_line(setting.help, 1000)
+        )
     }));
     lines.push(format!("\n{}", usage(&plugin)));
     lines.extend(plugin.source.as_deref().map(|source| pin(&plugin, source)));
@@ -129,13 +141,21 @@ pub fn usage(plugin: &Listed) -> String {
 }
 
 fn pin(Listed { manifest, sha256, .. }: &Listed, source: &str) -> String {
-    // A colleague's checkout is in another folder.
+    let Manifest { name, version, .. } = manifest;
+    // Another person's checkout is in another folder, and has no file from outside the project.
     let root = crate::config::project_root().unwrap_or_default();
-    let within = std::path::Path::new(source).strip_prefix(root).ok().and_then(|it| it.to_str());
-    let source = toml::Value::from(within.unwrap_or(source));
-    let (name, version) = (&manifest.name, &manifest.version);
+    let path = Path::new(source);
+    let (source, first) = match path.strip_prefix(root) {
+        Ok(within) => (within.display().to_string(), String::new()),
+        Err(_) if path.is_absolute() => {
+            let copy = format!("plugins/{}", path.file_name().unwrap_or_default().display());
+            (copy.clone(), format!(", commit the file as {copy} or give its URL"))
+        }
+        Err(_) => (source.into(), String::new()),
+    };
+    let source = toml::Value::from(source);
     format!(
-        "\nTo pin it for a team:\n  [plugins]\n  \
+        "\nTo pin it for a team{first}:\n  [plugins]\n  \
          {name} = {{ source = {source}, version = \"^{version}\", sha256 = \"{sha256}\" }}"
     )
 }
@@ -143,16 +163,6 @@ fn pin(Listed { manifest, sha256, .. }: &Listed, source: &str) -> String {
 /// `active` is whether its name means this build in this project.
 fn as_json(plugin: &Listed, active: bool) -> Value {
     let manifest = &plugin.manifest;
-    let settings = manifest.settings.iter().map(|Setting { name, kind, required, help }| {
-        let kind = match kind {
-            SettingKind::Text => "text",
-            SettingKind::Integer => "integer",
-            SettingKind::Boolean => "boolean",
-            SettingKind::TextList => "text-list",
-            SettingKind::Program => "program",
-        };
-        json!({ "name": name, "kind": kind, "required": required, "help": help })
-    });
     json!({
         "name": manifest.name,
         "version": manifest.version,
@@ -166,6 +176,6 @@ fn as_json(plugin: &Listed, active: bool) -> Value {
         "features": manifest.features,
         "commands": manifest.commands,
         "env": manifest.env,
-        "settings": Vec::from_iter(settings),
+        "settings": Vec::from_iter(settings::declared(manifest)),
     })
 }

@@ -19,7 +19,7 @@ pub struct Consent {
     /// Let it take the place of the built-in plugin of the same name
     #[arg(long)]
     pub replace: bool,
-    /// Accept an upgrade that asks for more than the version before it
+    /// Accept an update, or an upgrade that asks for more than the version before it
     #[arg(long, short)]
     pub yes: bool,
 }
@@ -49,6 +49,11 @@ impl User for Consent {
                 let what = "would replace the built-in plugin of that name".to_owned();
                 (self.replace, "--replace", what, plugin.permissions())
             }
+            Step::Update { source } => {
+                let what =
+                    format!("is a new build from {source}, with the sha256 {}", plugin.sha256);
+                (self.yes, "--yes", what, plugin.permissions())
+            }
             Step::AllowMore { before, more } => {
                 (self.yes, "--yes", format!("asks for more than {before} did"), more)
             }
@@ -70,5 +75,7 @@ impl User for Consent {
 }
 
 pub fn it_may(permissions: &[Permission]) -> String {
-    permissions.iter().fold("It may:".into(), |text, it| format!("{text}\n  - {it}"))
+    permissions
+        .iter()
+        .fold("It may:".into(), |text, permission| format!("{text}\n  - {permission}"))
 }

@@ -10,8 +10,8 @@ use super::terminal::Consent;
 use crate::cli::flags::parse_setting;
 use crate::error::{Error, Exit, Result};
 use crate::plugin::conformance::{Recording, Remark, Subject};
-use crate::plugin::contract::SettingKind;
-use crate::plugin::install::Candidate;
+use crate::plugin::install::Download;
+use crate::plugin::settings::{self, ValueKind};
 use crate::plugin::{Kind, Plugin, Source};
 use crate::ui::say;
 
@@ -42,8 +42,10 @@ const RECORDINGS: &str = r#"A recording is CASE.stdout and CASE.stderr, as the a
   files     optional: the contents of each collected file, by name
   now       optional: the Unix time when the turn ended; likewise utc_offset_seconds
   expect    outcome, such as "finished" or "rate-limited", and any of: message, message_contains,
-            session, memo, tool_calls (a count or the names), ended, reset, usage {input_tokens, ...}
-The lines of a followed file go in CASE.stderr, each after the file's name and ": "."#;
+            session, memo, tool_calls (a count or the names), ended, reset, usage {input_tokens, ...};
+            for a dialogue: sent (every line), sent_contains, on_stop
+The lines of a followed file go in CASE.stderr, each after the file's name and ": ".
+`ralph plugin record` makes a recording from a run's logs."#;
 
 pub fn run(args: Args) -> Result<Exit> {
     let (plugin, beside) = load(&args.plugin, args.native)?;
@@ -88,7 +90,7 @@ fn load(typed: &Path, native: bool) -> Result<(Arc<Plugin>, Option<PathBuf>)> {
         return Ok((plugins_here()?.load_any(&name.to_lowercase())?, None));
     }
     let user = Consent { native, ..Consent::default() };
-    let candidate = Candidate::fetch(&Source::Path(typed.into()), &user, |_| Ok(()))?;
+    let candidate = Download::get(&Source::Path(typed.into()), &user)?.load(&user)?;
     Ok((Arc::new(candidate.plugin), Some(typed.with_file_name("recordings"))))
 }
 
@@ -115,9 +117,9 @@ fn recordings(
 
 /// As the kind that the plugin declares for it.
 fn setting(plugin: &Plugin, (key, text): (String, String)) -> (String, Value) {
-    let declared = plugin.manifest().settings.iter().find(|setting| setting.name == key);
+    let declared = settings::declared(plugin.manifest()).find(|setting| setting.name == key);
     let value = match declared.map(|setting| setting.kind) {
-        Some(SettingKind::Text | SettingKind::Program) => None,
+        Some(ValueKind::Text | ValueKind::Program | ValueKind::Command) => None,
         _ => serde_json::from_str(&text).ok(),
     };
     (key, value.unwrap_or(text.into()))

@@ -1,6 +1,7 @@
 //! The checks that every plugin should pass. They start no agent and no command.
 
 mod adapter;
+mod logged;
 mod plan_format;
 mod recording;
 mod turn;
@@ -10,10 +11,12 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
+pub use self::logged::LoggedTurn;
 pub use self::recording::Recording;
-use super::contract::{Kind, SettingKind};
+use super::contract::Kind;
 use super::loaded::Plugin;
 use super::log::Log;
+use super::settings::{self, Setting, ValueKind};
 use crate::error::{Error, Result};
 
 /// Why a check did not simply pass.
@@ -55,13 +58,14 @@ impl<'a> Subject<'a> {
         given: Map<String, Value>,
         recordings: &[Recording],
     ) -> Result<Self> {
-        let (mut settings, mut made_up) = (given, Vec::new());
-        for setting in plugin.manifest().settings.iter().filter(|setting| setting.required) {
-            settings.entry(&setting.name).or_insert_with(|| {
-                let recorded = recordings.iter().find_map(|it| it.setting(&setting.name));
+        let mut settings = settings::with_defaults(plugin.manifest(), given);
+        let mut made_up = Vec::new();
+        for setting in settings::declared(plugin.manifest()).filter(|setting| setting.required) {
+            settings.entry(setting.name).or_insert_with(|| {
+                let recorded = recordings.iter().find_map(|case| case.setting(setting.name));
                 recorded.cloned().unwrap_or_else(|| {
-                    made_up.push(setting.name.clone());
-                    sample(setting.kind)
+                    made_up.push(setting.name.into());
+                    sample(&setting)
                 })
             });
         }
@@ -109,12 +113,15 @@ impl<'a> Subject<'a> {
     }
 }
 
-fn sample(kind: SettingKind) -> Value {
-    match kind {
-        SettingKind::Text | SettingKind::Program => json!("sample"),
-        SettingKind::Integer => json!(1),
-        SettingKind::Boolean => json!(true),
-        SettingKind::TextList => json!(["sample"]),
+fn sample(setting: &Setting) -> Value {
+    match setting.kind {
+        ValueKind::Text | ValueKind::Program | ValueKind::Command => {
+            json!(setting.choices.first().map_or("sample", String::as_str))
+        }
+        ValueKind::Integer | ValueKind::Number => json!(1),
+        ValueKind::Boolean => json!(true),
+        ValueKind::TextList => json!(["sample"]),
+        ValueKind::Table => json!({}),
     }
 }
 

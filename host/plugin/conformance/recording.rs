@@ -9,13 +9,14 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
 use super::turn::{Reading, Turn, exit, request};
-use super::{Checked, Subject, require};
+use super::{Checked, Remark, Subject, require};
 use crate::error::{Context, Error, Result};
 use crate::input;
+use crate::plugin::Plugin;
 use crate::plugin::contract::{Access, Event, ExitStatus, Outcome, Request, ScratchFile, Session};
 use crate::text::one_line;
 
-const FORMAT_VERSION: u64 = 1;
+pub const FORMAT_VERSION: u64 = 1;
 const EXAMPLE: &str = r#"{"version": 1, "exit": 0, "expect": {"outcome": "finished"}}"#;
 
 pub struct Recording {
@@ -129,9 +130,31 @@ impl Recording {
         self.case.request.settings.get(name)
     }
 
-    pub(super) fn replay(&self, subject: &Subject) -> Checked {
-        let Case { request: asked, files, expect, .. } = &self.case;
-        let mut settings = subject.settings.clone();
+    /// The `expect` that describes what `plugin` makes of this turn today.
+    pub fn observe(plugin: &Plugin, case: &Value, stdout: &str, stderr: &str) -> Result<Value> {
+        let case = Case::deserialize(case).context(|| "cannot make a recording of this turn")?;
+        let recording =
+            Self { name: String::new(), stdout: stdout.into(), stderr: stderr.into(), case };
+        let reading = recording.reading(plugin, Map::new()).map_err(
+            |(Remark::Fault(why) | Remark::Warning(why) | Remark::Skipped(why))| Error::new(why),
+        )?;
+        let mut facts = facts(&reading);
+        if let Some(facts) = facts.as_object_mut() {
+            let says_nothing = |value: &Value| value.is_null() || *value == json!([]);
+            facts.retain(|key, value| !key.ends_with("_contains") && !says_nothing(value));
+            if let Some(Value::Object(usage)) = facts.get_mut("usage") {
+                usage.retain(|_, figure| !says_nothing(figure));
+            }
+        }
+        Ok(facts)
+    }
+
+    fn reading(
+        &self,
+        plugin: &Plugin,
+        mut settings: Map<String, Value>,
+    ) -> Result<Reading, Remark> {
+        let Case { request: asked, files, .. } = &self.case;
         settings.extend(asked.settings.clone());
         let request = Request {
             model: asked.model.clone(),
@@ -149,11 +172,14 @@ impl Recording {
         let files = files.clone().into_iter();
         exit.files = files.map(|(name, contents)| ScratchFile { name, contents }).collect();
 
-        let turn = Turn { request, stdout: &self.stdout, stderr: &self.stderr, exit };
-        let facts = facts(&turn.read(subject.plugin)?);
+        Turn { request, stdout: &self.stdout, stderr: &self.stderr, exit }.read(plugin)
+    }
+
+    pub(super) fn replay(&self, subject: &Subject) -> Checked {
+        let facts = facts(&self.reading(subject.plugin, subject.settings.clone())?);
         let show = |value: &Value| one_line(&value.to_string(), 400);
         let mut faults = Vec::new();
-        for (key, wanted) in expect {
+        for (key, wanted) in &self.case.expect {
             if !fits(key, wanted, &facts[key]) {
                 faults.push(format!(
                     "`{key}` should be {}, not {}",

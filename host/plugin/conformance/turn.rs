@@ -12,12 +12,16 @@ const GROUPINGS: [usize; 3] = [1, 2, 7];
 /// 2026-01-01, 00:00 UTC.
 const NOW: u64 = 1_767_225_600;
 
+pub const WORKSPACE: &str = "/project";
+pub const SCRATCH: &str = "/scratch";
+pub const PROMPT_FILE: &str = "/scratch/prompt.md";
+
 pub fn request(prompt: &str, settings: &Map<String, Value>) -> Request {
     Request {
         prompt: prompt.into(),
-        prompt_file: "/scratch/prompt.md".into(),
-        workspace: "/project".into(),
-        scratch: "/scratch".into(),
+        prompt_file: PROMPT_FILE.into(),
+        workspace: WORKSPACE.into(),
+        scratch: SCRATCH.into(),
         model: None,
         resume: None,
         access: Access::Full,

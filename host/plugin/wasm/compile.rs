@@ -20,7 +20,7 @@ use crate::error::{Context, Result};
 use crate::files;
 
 /// Each thread takes addresses, which `ulimit -v` may make scarce.
-const MOST_THREADS: usize = 4;
+const MAX_THREADS: usize = 4;
 const DIGEST_BYTES: u64 = 32;
 const KEPT_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -39,7 +39,7 @@ pub fn cached(engine: &Engine, sha256: &str, bytes: &[u8]) -> Result<Component> 
 }
 
 fn compile(engine: &Engine, bytes: &[u8]) -> Result<Component> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
     let pool = pool.context(|| "cannot be compiled")?;
     pool.install(|| Component::from_binary(engine, bytes))

@@ -85,7 +85,11 @@ where
             });
             Ok(())
         }));
-        Box::new(async move { Ok((replied.await?,)) })
+        Box::new(async move {
+            let answer: Result<T, HostError> = replied.await?;
+            store.data().log.set_last_refusal(answer.as_ref().err());
+            Ok((answer,))
+        })
     })
 }
 

@@ -65,7 +65,11 @@ pub fn world(component: &Component) -> Result<(Kind, String)> {
         [(one, _), (other, _), ..] => {
             format!("is both {} and {}", one.with_article(), other.with_article())
         }
-        _ if exports.is_empty() => "is a component of another world: it exports nothing".to_owned(),
+        _ if exports.is_empty() => {
+            return Err(Error::new("is a component of another world: it exports nothing")
+                .hint(hint)
+                .hint("in Rust, call the macro of its kind once, such as `export_adapter!`"));
+        }
         _ => format!(
             "is a component of another world: it exports {}",
             one_line(&some_of(&exports), 200)

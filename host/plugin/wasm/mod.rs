@@ -67,6 +67,7 @@ impl Component {
         let linked = linker.instantiate_pre(&component).map_err(|error| {
             Error::new(format!("needs what ralph does not offer: {}", explain(&error)))
                 .hint("a plugin may import only its world and WASI 0.2, without wasi:http")
+                .hint("if jco built it, pass `--disable http fetch-event` or `--disable all`")
         })?;
         Ok(Self { kind, interface, linked })
     }

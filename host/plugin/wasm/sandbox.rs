@@ -17,6 +17,7 @@ use crate::plugin::dialogue::Dialogue;
 use crate::plugin::instance::crash;
 use crate::plugin::log::Log;
 use crate::plugin::services::Granted;
+use crate::text::one_line;
 
 const MAX_HANDLES: usize = 10_000;
 
@@ -125,7 +126,14 @@ fn fault(error: &wasmtime::Error, budget: Budget, log: &Log) -> Error {
         _ if last_words.contains("panicked at") => "panicked".into(),
         _ => format!("crashed ({explanation})"),
     };
-    crash(&cause, &last_words)
+    // Python and JavaScript crash on an error that nothing caught, and say little of use.
+    let Some(refusal) = log.last_refusal() else { return crash(&cause, &last_words) };
+    let refusal = one_line(&refusal, 300);
+    let uncaught = format!(
+        "did not handle an error from ralph ({refusal}): it must catch a `host-error` and fail \
+        with text. It {cause}"
+    );
+    crash(&uncaught, &last_words)
 }
 
 /// Carries the host's reason for stopping a component through wasmtime.

@@ -1,3 +1,3 @@
 import js from "@eslint/js";
 
-export default [{ ignores: ["bindings"] }, js.configs.recommended];
+export default [{ ignores: ["sdk"] }, js.configs.recommended];

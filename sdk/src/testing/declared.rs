@@ -22,7 +22,9 @@ impl Declared {
         for setting in &manifest.settings {
             let fault = match settings.get(&setting.name) {
                 None if setting.required => "is required",
-                Some(value) if !is_of_kind(value, setting.kind) => "is not of its declared kind",
+                Some(value) if !fits(value, setting.kind, &details(&manifest, &setting.name)) => {
+                    "is not of its declared kind"
+                }
                 _ => continue,
             };
             return Err(Error::new(format!("the setting `{}` {fault}", setting.name)));
@@ -30,18 +32,32 @@ impl Declared {
         Ok(Self { manifest, settings })
     }
 
-    pub fn feature(&self, name: &str) -> Result<(), String> {
-        match self.manifest.features.iter().any(|feature| feature == name) {
-            true => Ok(()),
-            false => Err(format!("the manifest does not declare the feature `{name}`")),
+    /// The settings as ralph hands them to the plugin.
+    pub fn with_defaults(&self) -> String {
+        let mut settings = self.settings.clone();
+        for setting in &self.manifest.settings {
+            if let Some(default) = details(&self.manifest, &setting.name).get("default") {
+                settings.entry(&setting.name).or_insert(default.clone());
+            }
         }
+        Value::from(settings).to_string()
+    }
+
+    pub fn feature(&self, name: &str) -> Result<(), String> {
+        if self.manifest.features.iter().any(|feature| feature == name) {
+            return Ok(());
+        }
+        Err(format!("the manifest does not declare the feature `{name}`"))
     }
 
     pub fn command(&self, command: &Command) -> Result<(), String> {
         let listed = self.manifest.commands.iter().any(|words| begins_with(command, words));
         let named_by_user = self.manifest.settings.iter().any(|setting| {
-            setting.kind == SettingKind::Program
-                && self.settings.get(&setting.name).is_some_and(|value| *value == command.program)
+            let Some(Value::String(text)) = self.settings.get(&setting.name) else { return false };
+            if details(&self.manifest, &setting.name)["kind"] == "command" {
+                return begins_with(command, &["sh".into(), "-c".into(), text.clone()]);
+            }
+            setting.kind == SettingKind::Program && *text == command.program
         });
         if !listed && !named_by_user {
             return Err(format!("the manifest does not declare `{}`", command_line(command)));
@@ -53,8 +69,18 @@ impl Declared {
     }
 }
 
-fn is_of_kind(value: &Value, kind: SettingKind) -> bool {
+fn details(manifest: &Manifest, name: &str) -> Value {
+    let extra = manifest.extras.iter().find(|(key, _)| key.strip_prefix("setting:") == Some(name));
+    extra.and_then(|(_, json)| serde_json::from_str(json).ok()).unwrap_or_default()
+}
+
+fn fits(value: &Value, kind: SettingKind, details: &Value) -> bool {
+    if let Some(choices) = details["choices"].as_array() {
+        return choices.contains(value);
+    }
     match kind {
+        _ if details["kind"] == "number" => value.is_number(),
+        _ if details["kind"] == "table" => value.is_object(),
         SettingKind::Text | SettingKind::Program => value.is_string(),
         SettingKind::Integer => value.is_i64(),
         SettingKind::Boolean => value.is_boolean(),

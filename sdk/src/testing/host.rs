@@ -104,6 +104,7 @@ impl FakeHost {
     /// Runs a verifier with the claim's settings, and denies what its manifest does not declare.
     pub fn check<V: Verifier>(&mut self, claim: &Claim) -> Result<Report> {
         let declared = Declared::new(V::manifest(), &claim.settings)?;
+        let claim = &Claim { settings: declared.with_defaults(), ..claim.clone() };
         let settings = parse_settings(&claim.settings)?;
         self.declared = Some(declared);
         #[cfg(feature = "contract-1.1")]

@@ -14,6 +14,7 @@ pub fn command<A: Adapter>(request: &Request) -> Result<Command> {
     if request.access == Access::ReadOnly {
         declared.feature(feature::READ_ONLY).map_err(Error::new)?;
     }
+    let request = &Request { settings: declared.with_defaults(), ..request.clone() };
     let command = A::command(request, parse_settings(&request.settings)?)?;
     declared.command(&command).map_err(Error::new)?;
     Ok(command)
@@ -27,7 +28,9 @@ pub fn command<A: Adapter>(request: &Request) -> Result<Command> {
 pub fn replay<A: Adapter>(request: &Request, stdout: &str, stderr: &str, exit: &Exit) -> Replay {
     #[cfg(feature = "contract-1.1")]
     crate::dialogue::SAID.take();
-    let mut adapter = A::start(request);
+    let declared = Declared::new(A::manifest(), &request.settings);
+    let settings = declared.map_or(request.settings.clone(), |declared| declared.with_defaults());
+    let mut adapter = A::start(&Request { settings, ..request.clone() });
     let mut events = Vec::new();
     for (channel, text) in [(Channel::Stdout, stdout), (Channel::Stderr, stderr)] {
         text.lines().for_each(|line| adapter.line(channel, line, &mut events));

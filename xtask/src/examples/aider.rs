@@ -34,10 +34,11 @@ pub fn run(trial: &Trial) -> Result<()> {
     ensure!(code == Some(0), "the run did not finish:\n{printed}");
     let rejected_once = events(&printed, "failed").len() == 1;
     ensure!(rejected_once, "the first claim alone should be rejected:\n{printed}");
-    ensure!(trial.committed("greeting.txt")? == "hello\n", "the mended file was not committed");
+    ensure!(trial.committed("greeting.txt")? == "hello\n", "the fixed file was not committed");
     let turns = events(&printed, "turn_ended");
-    let usage =
-        turns.iter().map(|it| json!([it["usage"]["output_tokens"], it["usage"]["cost_micros"]]));
+    let usage = turns
+        .iter()
+        .map(|turn| json!([turn["usage"]["output_tokens"], turn["usage"]["cost_micros"]]));
     // The model reports 1,200 tokens in and 34 out, and aider rounds their price.
     ensure!(usage.eq([json!([34, 3100]), json!([34, 3100])]), "the usage is wrong:\n{printed}");
     Ok(())

@@ -2,6 +2,7 @@
 //! a real loop.
 
 mod aider;
+mod languages;
 mod page;
 mod trial;
 mod verifiers;
@@ -22,15 +23,18 @@ const CACHE: &str = "/var/tmp/ralph-examples";
 
 type Example = (&'static str, fn(&Trial) -> Result<()>);
 
-const EXAMPLES: [Example; 4] = [
+const EXAMPLES: [Example; 6] = [
     ("tutorial", tutorial),
+    ("languages", languages::manual),
+    ("templates", languages::other_templates),
     ("aider", aider::run),
-    ("python-syntax", verifiers::python_syntax),
+    ("coverage", verifiers::coverage),
     ("secrets", verifiers::secrets),
 ];
 
 pub fn run(arguments: &[String]) -> Result<()> {
-    let (mut chosen, mut ralph) = (Vec::new(), None);
+    let mut chosen = Vec::new();
+    let mut ralph = None;
     let mut arguments = arguments.iter();
     while let Some(argument) = arguments.next() {
         match EXAMPLES.iter().find(|(name, _)| name == argument) {
@@ -45,9 +49,10 @@ pub fn run(arguments: &[String]) -> Result<()> {
     fs::copy(&built, &ralph).with_context(|| format!("cannot copy {}", built.display()))?;
 
     let passed = thread::scope(|scope| {
-        let wanted = EXAMPLES.iter().filter(|it| chosen.is_empty() || chosen.contains(&it.0));
-        let running: Vec<_> = wanted.map(|it| scope.spawn(|| try_out(it, &ralph))).collect();
-        running.into_iter().map(|it| it.join().unwrap_or(false)).collect::<Vec<_>>()
+        let wanted = EXAMPLES.iter().filter(|(name, _)| chosen.is_empty() || chosen.contains(name));
+        let running: Vec<_> =
+            wanted.map(|example| scope.spawn(|| try_out(example, &ralph))).collect();
+        running.into_iter().map(|thread| thread.join().unwrap_or(false)).collect::<Vec<_>>()
     });
     ensure!(!passed.contains(&false), "an example failed");
     Ok(())
@@ -69,9 +74,10 @@ fn try_out((name, example): &Example, ralph: &Path) -> bool {
 fn tutorial(trial: &Trial) -> Result<()> {
     trial.allow(trial::RUST)?;
     page::follow(trial, &root().join("docs/plugins.md"), &trial.folder)?;
-    ["no-todo", "parrot", "todo-txt"]
-        .iter()
-        .try_for_each(|name| lint_crate(trial, &trial.folder.join(name)))
+    for name in ["no-todo", "parrot", "todo-txt"] {
+        lint_crate(trial, &trial.folder.join(name))?;
+    }
+    ["no-todo", "parrot"].iter().try_for_each(|name| trial.ensure_first_contract(name))
 }
 
 /// These crates are outside the workspace, so nothing else lints them.

@@ -1,5 +1,6 @@
 //! A folder with its own PATH and its own plugins, in which one example is tried.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -39,6 +40,25 @@ impl Trial {
 
     pub fn allow(&self, tools: &str) -> Result<()> {
         link_tools(tools, &self.folder.join("bin"))
+    }
+
+    pub fn allow_python(&self) -> Result<()> {
+        // A version manager's shim would not work on the trial's PATH.
+        let mut python = Command::new("python3");
+        let python = output(python.args(["-c", "import sys; print(sys.executable)"]))?;
+        self.link("python3", Path::new(python.trim()))
+    }
+
+    /// The plugin that was built in the folder `name` asks for no more than ralph 1.0 has.
+    pub fn ensure_first_contract(&self, name: &str) -> Result<()> {
+        let bytes = fs::read(self.folder.join(name).join(name).with_extension("wasm"))?;
+        let text = String::from_utf8_lossy(&bytes);
+        let versions = text.split("ralph:plugin/").skip(1).filter_map(|rest| {
+            rest.trim_start_matches(|c: char| c.is_ascii_lowercase()).strip_prefix('@')?.get(..5)
+        });
+        let versions = BTreeSet::from_iter(versions);
+        ensure!(versions == BTreeSet::from(["1.0.0"]), "{name} is built against {versions:?}");
+        Ok(())
     }
 
     pub fn link(&self, name: &str, program: &Path) -> Result<()> {

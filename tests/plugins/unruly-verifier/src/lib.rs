@@ -16,7 +16,11 @@ impl Verifier for Unruly {
         mischief::manifest()
     }
 
-    fn check(host: &mut dyn Host, _: &Claim, Settings { act, with }: Settings) -> Result<Report> {
+    fn check(
+        host: &mut dyn Host,
+        claim: &Claim,
+        Settings { act, with }: Settings,
+    ) -> Result<Report> {
         Ok(Report::pass(match act.as_str() {
             "run" => host.run(&Command::new(with).arg("check"), None)?.stdout,
             "set" => host.run(&Command::new("scripted").arg("check").env(&with, "1"), None)?.stdout,
@@ -56,6 +60,9 @@ impl Verifier for Unruly {
                 let text = host.scratch_text(&with)?;
                 format!("{} bytes, ending in {:?}", text.len(), text.lines().last())
             }
+            "settings" => return Ok(Report::fail(&claim.settings)),
+            "shell" => return Ok(Report::fail(host.run(&Command::shell(with), None)?.stdout)),
+            "unwrap" => host.read_text(&with, Revision::Base).expect("nothing fails"),
             "survey" => {
                 let files = host.files(&with, Revision::Current)?;
                 format!("{files:?}\n{:?}\n{}", host.changes()?, host.diff(&[])?)
