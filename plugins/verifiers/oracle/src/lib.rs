@@ -9,8 +9,8 @@ mod prompt;
 
 use ralph_plugin_sdk::verifier::{Claim, Host, Question, Report, Revision};
 use ralph_plugin_sdk::{
-    Error, HostError, Level, Manifest, Result, Setting, SettingKind, Verifier, export_verifier,
-    feature, log,
+    DetailedSetting, Error, HostError, Level, Manifest, Result, Setting, SettingKind, Verifier,
+    export_verifier, feature, log,
 };
 
 use crate::citations::Workspace;
@@ -47,7 +47,7 @@ impl Verifier for Oracle {
         Manifest::new("oracle", env!("CARGO_PKG_VERSION"), description)
             .feature(feature::ORACLE)
             .setting(Setting::optional("rubric", SettingKind::Text, rubric))
-            .setting(Setting::optional("access", SettingKind::Text, access))
+            .detailed_setting(DetailedSetting::choice("access", ["read", "run"], access))
     }
 
     fn check(host: &mut dyn Host, claim: &Claim, settings: Settings) -> Result<Report> {

@@ -18,9 +18,7 @@ mod trial;
 mod uncommitted;
 
 use ralph_plugin_sdk::verifier::{Claim, Host, Report};
-use ralph_plugin_sdk::{
-    Manifest, Result, Setting, SettingKind, Verifier, export_verifier, feature,
-};
+use ralph_plugin_sdk::{DetailedSetting, Manifest, Result, Verifier, export_verifier, feature};
 
 use self::change::Change;
 use self::context::Context;
@@ -50,10 +48,10 @@ impl Verifier for Proof {
 
     fn manifest() -> Manifest {
         let description = "Runs the new tests on the old code, and the old tests on the new code";
-        let modes = "\"challenge\", \"strict\", or \"off\" to run only the hidden tests";
+        let help = "What becomes of a claim without proof. With \"off\", only hidden tests run";
         Manifest::new("proof", env!("CARGO_PKG_VERSION"), description)
             .feature(feature::TRIAL)
-            .setting(Setting::optional("mode", SettingKind::Text, modes))
+            .detailed_setting(DetailedSetting::choice("mode", ["challenge", "strict", "off"], help))
     }
 
     fn check(host: &mut dyn Host, claim: &Claim, Settings { mode }: Settings) -> Result<Report> {

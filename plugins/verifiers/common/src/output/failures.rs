@@ -7,9 +7,36 @@ const MAX_NAME_LENGTH: usize = 200;
 /// The names of the failed tests, each once, without times or messages.
 pub fn failed_tests(lines: &[String]) -> Vec<String> {
     let mut seen = Set::default();
-    let names = lines.iter().filter_map(|line| name_in(line.trim()));
-    let names = names.map(str::trim).filter(|name| !name.is_empty() && seen.insert(*name));
-    names.map(|name| name.chars().take(MAX_NAME_LENGTH).collect()).collect()
+    let mut names = Vec::new();
+    // RSpec and PHPUnit number their skipped tests as they do the failed ones.
+    let mut lists_skipped = false;
+    for line in lines.iter().map(|line| line.trim()) {
+        if line.starts_with("Pending: ") || line == "Failures:" || line.starts_with("There w") {
+            lists_skipped =
+                !["Failures:", " failure", " error"].iter().any(|word| line.contains(word));
+        }
+        if lists_skipped && line.starts_with(|first: char| first.is_ascii_digit()) {
+            continue;
+        }
+        let name = name_in(line).map(without_position).unwrap_or_default();
+        if !name.is_empty() && seen.insert(name.clone()) {
+            names.push(name);
+        }
+    }
+    names
+}
+
+/// Playwright's names hold a line and a column, which any edit above the test changes.
+fn without_position(name: &str) -> String {
+    let parts = name.trim().split(" › ").map(|part| match part.split_once(':') {
+        Some((file, position)) if file.contains('.') && position.split(':').all(is_number) => file,
+        _ => part,
+    });
+    parts.collect::<Vec<_>>().join(" › ").chars().take(MAX_NAME_LENGTH).collect()
+}
+
+fn is_number(word: &str) -> bool {
+    word.parse::<u32>().is_ok()
 }
 
 /// Whether some tests could not be compiled or imported.
@@ -36,8 +63,8 @@ pub fn ended_early(lines: &[String]) -> bool {
 }
 
 fn name_in(line: &str) -> Option<&str> {
-    let (first, rest) = line.split_once(' ')?;
-    let is_numbered = first.strip_suffix(')').is_some_and(|number| number.parse::<u32>().is_ok());
+    let (first, rest) = line.split_once(' ').unwrap_or((line, ""));
+    let is_numbered = first.strip_suffix(')').is_some_and(is_number);
     match first {
         // cargo
         "test" => rest.strip_suffix(" ... FAILED").map(|name| before(name, " (line ")),
@@ -71,7 +98,7 @@ fn name_in(line: &str) -> Option<&str> {
             Some(rest.trim_end_matches([' ', '─']))
         }
         // minitest
-        _ if first.contains("#test_") && rest.ends_with("]:") => Some(first),
+        _ if first.contains("#test_") && line.ends_with(':') => Some(first.trim_end_matches(':')),
         // Gradle
         _ if first != ">" && rest.contains("> ") => line.strip_suffix(" FAILED"),
         _ => None,
@@ -108,11 +135,16 @@ mod tests {
             ),
             ("CartTest > adds() FAILED", "CartTest > adds()"),
             ("  Failed Shop.CartTests.Adds [12 ms]", "Shop.CartTests.Adds"),
+            ("CartTest#test_raises:", "CartTest#test_raises"),
+            ("  1) a.spec.js:1:71 › adds ──────", "a.spec.js › adds"),
             ("1) CartTest::testAdds", "CartTest::testAdds"),
             ("CartTest#test_adds [test/cart_test.rb:5]:", "CartTest#test_adds"),
         ] {
             assert_eq!(failed_tests(&[line.into(), line.into()]), [name]);
         }
+        let rspec =
+            ["Pending: (Failures listed here are expected)", "1) later", "Failures:", "1) adds"];
+        assert_eq!(failed_tests(&rspec.map(String::from)), ["adds"]);
         let others =
             ["FAILED (failures=1)", "> Task :test FAILED", "  1) Failure:", "test a ... ok"];
         assert_eq!(failed_tests(&others.map(String::from)), [""; 0]);
