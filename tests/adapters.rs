@@ -70,6 +70,14 @@ const OPENCODE: Agent = Agent {
     resume: "--session",
 };
 
+const PI: Agent = Agent {
+    name: "pi",
+    program: "pi",
+    full: "--print --mode json{more}",
+    read_only: "--print --mode json --tools read,grep,find,ls --no-mcp --no-approve{more}",
+    resume: "--session",
+};
+
 /// Notes its arguments and its input, then prints what the real agent once printed.
 const PLAYBACK: &str = r#"
 for argument; do
@@ -122,7 +130,8 @@ impl Agent {
     }
 
     fn takes_a_long_prompt_and_needs_no_model(&self) {
-        let (project, task) = (self.project(), long_task());
+        let project = self.project();
+        let task = long_task();
         assert!(task.len() > 300_000);
         project.write("task.md", &task).ralph(&["loop", "@task.md", "--max-iterations=1"]).exits(1);
         assert_eq!(calls(&project), [self.full.replace("{more}", "")]);
@@ -168,12 +177,13 @@ macro_rules! adapter_tests {
 
 adapter_tests!(
     claude: CLAUDE, cc_compatible: CC_COMPATIBLE, codex: CODEX, copilot: COPILOT, droid: DROID,
-    gemini: GEMINI, opencode: OPENCODE
+    gemini: GEMINI, opencode: OPENCODE, pi: PI
 );
 
 #[test]
 fn a_followed_log_can_end_a_turn_but_is_no_sign_of_life() {
-    let (project, task) = (DROID.project(), ["loop", "Tidy", "--max-iterations=1"]);
+    let project = DROID.project();
+    let task = ["loop", "Tidy", "--max-iterations=1"];
     let recorded = format!("{}/no-credit-retried.stderr", recordings("droid"));
     let script = format!(r#"sed 's/^droid.log: //' '{recorded}' > "$FACTORY_LOG_FILE"; sleep 600"#);
     project.program("droid", &script).ralph(&task).exits(4).says("plan and billing");
@@ -186,13 +196,77 @@ fn a_followed_log_can_end_a_turn_but_is_no_sign_of_life() {
 }
 
 #[test]
+fn those_that_hold_a_dialogue_replay_every_recording() {
+    ["acp", "kilo", "qwen", "vibe"].into_iter().for_each(replays_every_recording);
+}
+
+#[test]
+fn a_newer_adapter_is_chosen_from_path_only_if_no_older_one_is_there() {
+    let project = Project::new();
+    let dry_run = || project.ralph(&["loop", "Tidy", "--dry-run"]);
+    project.program("qwen", "exit 99");
+    dry_run().exits(0).says("qwen --acp");
+    project.program("vibe-acp", "exit 99");
+    dry_run().exits(2).says("several agents are on PATH: qwen, vibe");
+    project.program("codex", "exit 99");
+    dry_run().exits(0).says("codex exec");
+}
+
+#[test]
+fn claude_may_wait_for_its_background_work_until_a_time_limit() {
+    let project = CLAUDE.project();
+    project.write("ralph.toml", "agent = 'claude'\n[limits]\nidle_timeout = '5s'");
+    let recorded = format!("{}/hook-and-background-task.stdout", recordings("claude"));
+    project.program("claude", &format!("sed '/result_index/q' '{recorded}'; sleep 600"));
+    let ran = project.ralph(&["loop", "Tidy", "--max-iterations=1", "--json"]).exits(1);
+    let turn = &ran.events("turn_ended")[0];
+    assert_eq!(turn["outcome"], "finished");
+    assert!(turn["seconds"].as_f64().unwrap() >= 5.0, "it was ended at its result");
+}
+
+#[test]
+fn a_limit_ends_by_the_clock_of_the_zone_that_it_names() {
+    let project = Project::new();
+    let reset = jiff::Timestamp::from_second((jiff::Timestamp::now().as_second() / 60 + 120) * 60);
+    let reset = reset.unwrap();
+    let clock = reset.in_tz("Pacific/Kiritimati").unwrap().strftime("%-I:%M%P");
+    let notice = format!("You've hit your weekly limit · resets {clock} (Pacific/Kiritimati)");
+    let spare = "[agents.spare]\nadapter = 'custom'\ncommand = 'echo More; : $PROMPT_FILE'";
+    project.agent(&format!("echo \"{notice}\""), spare);
+    project.write("ralph.toml", format!("fallback = ['spare']\n{}", project.read("ralph.toml")));
+    let ran = project.ralph(&["loop", "Tidy", "--max-iterations=1", "--json"]).exits(1);
+    assert_eq!(ran.events("waiting")[0]["until"], reset.to_string());
+}
+
+#[test]
+fn an_agent_that_has_worked_is_started_again_after_it_was_missing_for_a_moment() {
+    let project = Project::new();
+    let script = r#"echo >> "$OUTSIDE/starts"; [ $(wc -l < "$OUTSIDE/starts") -ne 2 ] || exit 127; echo More"#;
+    project.agent(script, "");
+    let ran = project.ralph(&["loop", "Tidy", "--max-iterations=2", "--json"]).exits(1);
+    assert_eq!(project.noted("starts").lines().count(), 3);
+    assert!(ran.events("turn_ended").iter().all(|turn| turn["outcome"] == "finished"));
+}
+
+#[test]
+fn claude_is_not_told_that_it_runs_inside_another_session() {
+    let project = CLAUDE.project();
+    project.program("claude", r#"echo "${CLAUDECODE-unset}" > "$OUTSIDE/variable""#);
+    let mut ralph = project.ralph_command(&["loop", "Tidy", "--max-iterations=1"]);
+    ralph.env("CLAUDECODE", "1").output().unwrap();
+    assert_eq!(project.noted("variable"), "unset\n");
+}
+
+#[test]
 fn custom_replays_every_recording() {
     replays_every_recording("custom");
 }
 
 #[test]
 fn custom_gets_a_long_prompt_and_the_model_as_values_that_no_shell_reads() {
-    let (project, task, model) = (Project::new(), long_task(), "m1; touch spliced");
+    let project = Project::new();
+    let task = long_task();
+    let model = "m1; touch spliced";
     project.agent(r#"cp "$1" "$OUTSIDE/input"; printf %s "$MODEL" > "$OUTSIDE/model""#, "");
     project.write("task.md", &task);
     project.ralph(&["loop", "@task.md", "--model", model, "--max-iterations=1"]).exits(1);

@@ -6,6 +6,7 @@ mod checkouts;
 mod claims;
 mod config;
 mod decompose;
+mod dialogue;
 mod doctor;
 mod events;
 mod finish;

@@ -7,12 +7,13 @@ prints `ready` once it listens, and appends each request to the file REQUESTS as
 
 SCRIPT is a JSON list of steps, one for each request. A step has any of these keys:
 
-    say      the answer's text
-    shell    a command, for the agent's shell tool
-    read     a path, for its reading tool
-    write    a path, for its writing tool, with `content`
-    error    a kind of error from errors.json, in place of an answer
-    plain    true if the step also answers a request that offers no tools
+    say        the answer's text
+    shell      a command, for the agent's shell tool
+    read       a path, for its reading tool
+    write      a path, for its writing tool, with `content`
+    arguments  more arguments for that tool
+    error      a kind of error from errors.json, in place of an answer
+    plain      true if the step also answers a request that offers no tools
 """
 
 from __future__ import annotations

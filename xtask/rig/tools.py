@@ -53,7 +53,7 @@ def call(step: Json, tools: dict[str, Json]) -> Call | None:
     if name == "Execute":
         # Once permissions are on, droid rejects a call without these before it judges the command.
         arguments |= {"riskLevel": "low", "riskLevelReason": "It is harmless."}
-    return Call(name, arguments)
+    return Call(name, arguments | step.get("arguments", {}))
 
 
 def as_command(step: Json) -> str:

@@ -70,6 +70,14 @@ pub fn copy_files(from: &Path, to: &Path) -> Result<()> {
 
 /// Builds `ralph` with the `dev` or the `release` profile, and returns its path.
 pub fn build_ralph(profile: &str) -> Result<PathBuf> {
-    run(cargo().args(["build", "--locked", "--bin", "ralph", "--profile", profile]))?;
+    run(cargo().args([
+        "build",
+        "--locked",
+        "--workspace",
+        "--bin",
+        "ralph",
+        "--profile",
+        profile,
+    ]))?;
     Ok(target_directory().join(if profile == "dev" { "debug" } else { profile }).join("ralph"))
 }

@@ -8,10 +8,13 @@ use std::{env, io};
 use anyhow::{Context, Result, ensure};
 
 use super::CACHE;
-use super::vendors::Vendor;
+use super::vendors::{Package, Vendor};
 use crate::workspace::{build_ralph, output, root};
 
-/// A copy of `ralph`, `xtask`, `node` or the `rig` folder.
+/// From conda-forge. Some agents need newer ones than a system has.
+const RUNTIMES: [&str; 3] = ["nodejs=22", "python=3.12", "pip"];
+
+/// A copy of `ralph`, `xtask` or the `rig` folder.
 pub fn copy_of(name: &str) -> PathBuf {
     Path::new(CACHE).join("programs").join(name)
 }
@@ -30,39 +33,80 @@ pub fn lock() -> Result<File> {
 
 pub fn programs() -> Result<()> {
     let ralph = build_ralph("dev")?;
-    let node = output(Command::new("node").args(["--print", "process.execPath"]))?;
     renew(&copy_of(""))?;
-    for (name, source) in [
-        ("ralph", ralph),
-        ("xtask", env::current_exe()?),
-        ("node", node.trim_end().into()),
-        ("rig", root().join("xtask/rig")),
-    ] {
+    for (name, source) in
+        [("ralph", ralph), ("xtask", env::current_exe()?), ("rig", root().join("xtask/rig"))]
+    {
         output(Command::new("cp").arg("-RL").arg(source).arg(copy_of(name)))?;
     }
     share(&copy_of(""))
 }
 
+/// `node`, `npm` or `python3`.
+pub fn runtime(name: &str) -> PathBuf {
+    Path::new(CACHE).join("runtimes/bin").join(name)
+}
+
+pub fn runtimes() -> Result<()> {
+    let folder = Path::new(CACHE).join("runtimes");
+    once(&folder, "Node.js and Python", || {
+        let is_present = |name: &&str| Command::new(name).arg("--version").output().is_ok();
+        let conda = ["micromamba", "conda"].into_iter().find(is_present);
+        let mut conda = Command::new(conda.context("the trials need micromamba or conda")?);
+        conda.args(["create", "--yes", "--override-channels", "--channel=conda-forge", "--prefix"]);
+        output(conda.arg(&folder).args(RUNTIMES)).map(drop)
+    })
+}
+
+/// Nothing of the vendor's runs outside the sandbox, so neither do its install scripts.
 pub fn agent(vendor: &Vendor) -> Result<()> {
     let folder = package_folder(vendor);
+    once(&folder, &format!("{} {}", vendor.name, vendor.version), || {
+        match vendor.package {
+            Package::Npm(name) => {
+                let package = format!("{}@{}", for_this_machine(name), vendor.version);
+                let mut npm = Command::new(runtime("node"));
+                npm.arg(runtime("npm")).args(["install", &package, "--prefix"]).arg(&folder);
+                output(npm.args([
+                    "--ignore-scripts",
+                    "--no-audit",
+                    "--no-fund",
+                    "--no-package-lock",
+                ]))?;
+            }
+            Package::PyPi(name) => {
+                let package = format!("{name}=={}", vendor.version);
+                output(Command::new(runtime("python3")).args(["-m", "venv"]).arg(&folder))?;
+                let mut pip = Command::new(folder.join("bin/pip"));
+                output(pip.args(["install", "--only-binary=:all:", &package]))?;
+            }
+        }
+        ensure!(program(vendor).exists(), "there is no {}", program(vendor).display());
+        Ok(())
+    })
+}
+
+/// Fills `folder` with `install`, unless an earlier run has.
+fn once(folder: &Path, what: &str, install: impl FnOnce() -> Result<()>) -> Result<()> {
     let finished = folder.join("installed");
     if finished.exists() {
         return Ok(());
     }
-    let package = format!("{}@{}", for_this_machine(vendor.package), vendor.version);
-    eprintln!("installing {package}");
-    renew(&folder)?;
-    // Nothing of the vendor's runs outside the sandbox, so neither do its install scripts.
-    let flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock"];
-    output(Command::new("npm").args(["install", &package, "--prefix"]).arg(&folder).args(flags))?;
-    ensure!(program(vendor).exists(), "{package} has no {}", program(vendor).display());
-    share(&folder)?;
+    eprintln!("installing {what}");
+    remove(folder)?;
+    install()?;
+    share(folder)?;
     Ok(fs::write(finished, "")?)
 }
 
 pub fn program(vendor: &Vendor) -> PathBuf {
-    let package = for_this_machine(vendor.package);
-    package_folder(vendor).join("node_modules").join(package).join(vendor.program)
+    let folder = package_folder(vendor);
+    match vendor.package {
+        Package::Npm(name) => {
+            folder.join("node_modules").join(for_this_machine(name)).join(vendor.program)
+        }
+        Package::PyPi(_) => folder.join(vendor.program),
+    }
 }
 
 fn package_folder(vendor: &Vendor) -> PathBuf {
@@ -75,9 +119,14 @@ fn for_this_machine(package: &str) -> String {
 
 /// Makes `folder` exist and be empty.
 pub fn renew(folder: &Path) -> Result<()> {
+    remove(folder)?;
+    Ok(fs::create_dir_all(folder)?)
+}
+
+fn remove(folder: &Path) -> Result<()> {
     match fs::remove_dir_all(folder) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
-        _ => Ok(fs::create_dir_all(folder)?),
+        _ => Ok(()),
     }
 }
 

@@ -23,7 +23,7 @@ use self::trials::{SUITES, Suite};
 /// Holds the agents between runs. Unlike a home folder, the sandbox's user can read it.
 const CACHE: &str = "/var/tmp/ralph-agents";
 /// An agent keeps about one core busy.
-const MOST_AT_ONCE: usize = 4;
+const MAX_PARALLEL_SUITES: usize = 4;
 
 pub fn run(arguments: &[String]) -> Result<()> {
     if let [flag, suite, trial] = arguments
@@ -36,17 +36,20 @@ pub fn run(arguments: &[String]) -> Result<()> {
     let began = Instant::now();
     let _lock = install::lock()?;
     install::programs()?;
+    install::runtimes()?;
     for vendor in chosen.iter().flat_map(|(suite, _)| suite.vendors) {
         install::agent(vendor)?;
     }
 
-    let (queue, failed) = (Mutex::new(chosen.iter()), Mutex::new(Vec::new()));
+    let queue = Mutex::new(chosen.iter());
+    let failed = Mutex::new(Vec::new());
     let next = || queue.lock().unwrap().next();
     thread::scope(|scope| {
-        for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(MOST_AT_ONCE) {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(MAX_PARALLEL_SUITES)
+        {
             scope.spawn(|| {
                 while let Some((suite, trials)) = next() {
-                    let failures = try_out(suite, trials);
+                    let failures = run_suite(suite, trials);
                     failed.lock().unwrap().extend(failures);
                 }
             });
@@ -61,7 +64,7 @@ pub fn run(arguments: &[String]) -> Result<()> {
 
 fn find(name: &str) -> Result<&'static Suite> {
     SUITES.iter().find(|suite| suite.name == name).with_context(|| {
-        let names = SUITES.map(|suite| suite.name).join(", ");
+        let names = SUITES.iter().map(|suite| suite.name).collect::<Vec<_>>().join(", ");
         format!("usage: cargo xtask agents [NAME[/TRIAL]]...\nnames: {names}")
     })
 }
@@ -85,10 +88,11 @@ fn choose(arguments: &[String]) -> Result<Vec<(&'static Suite, Vec<&'static str>
 }
 
 /// Runs trials one after another, since they share a cache, and names those that failed.
-fn try_out(suite: &Suite, trials: &[&str]) -> Vec<String> {
+fn run_suite(suite: &Suite, trials: &[&str]) -> Vec<String> {
     let mut failed = Vec::new();
     for trial in trials {
-        let (name, began) = (format!("{}/{trial}", suite.name), Instant::now());
+        let name = format!("{}/{trial}", suite.name);
+        let began = Instant::now();
         match sandbox::enter(suite, trial) {
             Ok(()) => eprintln!("{name}: passed in {} s", began.elapsed().as_secs()),
             Err(error) => {

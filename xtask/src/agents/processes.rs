@@ -10,7 +10,8 @@ pub fn running() -> Result<BTreeMap<u32, String>> {
     let living = fs::read_dir("/proc")?.flatten().filter_map(|entry| {
         let id = entry.file_name().to_str()?.parse().ok()?;
         // It is empty for a process that has ended and is not yet reaped.
-        let command = fs::read(entry.path().join("cmdline")).ok().filter(|it| !it.is_empty())?;
+        let command =
+            fs::read(entry.path().join("cmdline")).ok().filter(|line| !line.is_empty())?;
         Some((id, String::from_utf8_lossy(&command).replace('\0', " ").trim_end().to_owned()))
     });
     Ok(living.collect())

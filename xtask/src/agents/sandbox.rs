@@ -15,7 +15,7 @@ use super::{CACHE, install, model};
 /// The flag with which this program starts itself in the sandbox.
 pub const INSIDE: &str = "--inside";
 
-/// Only keeps a fault from hanging the run. No trial waits for time to pass.
+/// Only keeps a fault from hanging the run.
 const DEADLINE: Duration = Duration::from_secs(300);
 
 /// PATH offers only these and the suite's own agents, so that no other agent can be found.
@@ -32,7 +32,7 @@ fn suite_folder(suite: &Suite) -> PathBuf {
 pub fn enter(suite: &Suite, trial: &str) -> Result<()> {
     let shared = suite_folder(suite);
     let folder = shared.join(trial);
-    furnish(suite, &folder)?;
+    set_up(suite, &folder)?;
     let paths = [
         ("PATH", folder.join("bin")),
         ("HOME", folder.join("home")),
@@ -59,7 +59,7 @@ pub fn enter(suite: &Suite, trial: &str) -> Result<()> {
     Ok(())
 }
 
-fn furnish(suite: &Suite, folder: &Path) -> Result<()> {
+fn set_up(suite: &Suite, folder: &Path) -> Result<()> {
     install::renew(folder)?;
     for name in ["bin", "home", "project", "tmp"] {
         fs::create_dir(folder.join(name))?;
@@ -70,13 +70,12 @@ fn furnish(suite: &Suite, folder: &Path) -> Result<()> {
         let found = places.iter().find(|place| place.is_file());
         link(tool, found.with_context(|| format!("the trials need `{tool}`"))?)?;
     }
-    for name in ["node", "ralph"] {
-        link(name, &install::copy_of(name))?;
-    }
+    link("node", &install::runtime("node"))?;
+    link("ralph", &install::copy_of("ralph"))?;
     fs::write(folder.join("home/.gitconfig"), GIT_CONFIG)?;
     for vendor in suite.vendors {
-        link(vendor.name, &install::program(vendor))?;
-        if let Some((path, text)) = vendor.config {
+        link(vendor.command, &install::program(vendor))?;
+        for (path, text) in vendor.config {
             let path = folder.join("home").join(path);
             fs::create_dir_all(path.parent().context("a file has a folder")?)?;
             fs::write(path, model::with_url(text))?;
@@ -89,8 +88,8 @@ fn furnish(suite: &Suite, folder: &Path) -> Result<()> {
 pub fn play(suite: &Suite, trial: &str) -> Result<()> {
     let folder = suite_folder(suite).join(trial);
     // By hand, this would hand the developer's own environment to an agent.
-    let is_furnished = std::env::var_os("HOME").is_some_and(|home| home == folder.join("home"));
-    ensure!(is_furnished, "{INSIDE} is for the sandbox alone");
+    let is_inside = std::env::var_os("HOME").is_some_and(|home| home == folder.join("home"));
+    ensure!(is_inside, "{INSIDE} is for the sandbox alone");
     thread::spawn(|| {
         thread::sleep(DEADLINE);
         eprintln!("it did not end in {} s", DEADLINE.as_secs());

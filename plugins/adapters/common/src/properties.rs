@@ -83,6 +83,13 @@ fn play<A: Adapter>(lines: &[Line], exit: &Exit) -> (Vec<Event>, Conclusion) {
     (events, adapter.finish(exit))
 }
 
+/// How a turn ends in which the agent prints these events, and exits with 1.
+pub fn outcome_of<A: Adapter>(events: &[serde_json::Value]) -> Outcome {
+    let lines: Vec<Line> =
+        events.iter().map(|event| (Channel::Stdout, event.to_string())).collect();
+    play::<A>(&lines, &exit(1)).1.outcome
+}
+
 fn finishes<A: Adapter>(lines: &[Line]) -> TestCaseResult {
     let (_, Conclusion { outcome, message, .. }) = play::<A>(lines, &exit(0));
     prop_assert_eq!((outcome, message.as_str()), (Outcome::Finished, FINAL_MESSAGE));
@@ -156,7 +163,7 @@ pub fn words_about_failure_are_no_failure<A: Adapter>(folder: &Path) {
         }
         finishes::<A>(&lines)?;
         // Nor when the agent crashes after them.
-        let outcome = play::<A>(&lines[..cut.index(lines.len())], &exit(1)).1.outcome;
+        let outcome = play::<A>(&lines[..cut.index(lines.len()).max(1)], &exit(1)).1.outcome;
         prop_assert!(matches!(outcome, Outcome::Failed | Outcome::Finished), "{outcome:?}");
         Ok(())
     });

@@ -137,4 +137,26 @@ fn session_error(error: &Value) -> Failure {
 export_adapter!(Copilot);
 
 #[cfg(test)]
-ralph_adapter_common::property_tests!(Copilot);
+mod tests {
+    use ralph_adapter_common::properties::outcome_of;
+    use ralph_plugin_sdk::adapter::Outcome::*;
+    use serde_json::json;
+
+    use super::*;
+
+    ralph_adapter_common::property_tests!(Copilot);
+
+    #[test]
+    fn an_error_is_read_by_its_type() {
+        for (kind, outcome) in [
+            ("authentication", Unauthorized),
+            ("context_limit", ContextOverflow),
+            ("quota", Unauthorized),
+            ("rate_limit", RateLimited(None)),
+        ] {
+            let data = json!({ "errorType": kind, "message": "New wording" });
+            let event = json!({ "type": "session.error", "data": data });
+            assert_eq!(outcome_of::<Copilot>(&[event]), outcome, "{kind}");
+        }
+    }
+}

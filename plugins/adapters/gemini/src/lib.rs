@@ -178,11 +178,29 @@ fn escape_at_signs(prompt: &str) -> String {
 export_adapter!(Gemini);
 
 #[cfg(test)]
-ralph_adapter_common::property_tests!(Gemini);
+mod tests {
+    use ralph_adapter_common::properties::outcome_of;
+    use ralph_plugin_sdk::adapter::Outcome::*;
+    use serde_json::json;
 
-#[test]
-fn only_an_at_sign_that_would_be_rewritten_is_escaped() {
-    let escaped = escape_at_signs("Add @types, pin react@18 and keep \\@this");
-    assert_eq!(escaped, ["Add \\@types, pin react\\@18 and keep \\@this", ESCAPE_NOTE].concat());
-    assert_eq!(escape_at_signs("Meet @ noon @"), "Meet @ noon @");
+    use super::*;
+
+    ralph_adapter_common::property_tests!(Gemini);
+
+    #[test]
+    fn advice_about_a_quota_marks_a_rate_limit_though_it_mentions_logging_in() {
+        let message = "[API Error: New wording]\nPlease wait and try again later. Or switch to another /auth method";
+        let event = json!({ "type": "result", "status": "error", "error": { "message": message } });
+        assert_eq!(outcome_of::<Gemini>(&[event]), RateLimited(None));
+    }
+
+    #[test]
+    fn only_an_at_sign_that_would_be_rewritten_is_escaped() {
+        let escaped = escape_at_signs("Add @types, pin react@18 and keep \\@this");
+        assert_eq!(
+            escaped,
+            ["Add \\@types, pin react\\@18 and keep \\@this", ESCAPE_NOTE].concat()
+        );
+        assert_eq!(escape_at_signs("Meet @ noon @"), "Meet @ noon @");
+    }
 }

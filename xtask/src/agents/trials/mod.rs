@@ -2,6 +2,7 @@
 
 mod journeys;
 mod oracle;
+mod quirks;
 mod resume;
 mod stopping;
 mod stories;
@@ -9,7 +10,9 @@ mod stories;
 use anyhow::{Context, Result};
 
 use super::project::Project;
-use super::vendors::{CLAUDE, CODEX, COPILOT, DROID, GEMINI, OPENCODE, Vendor};
+use super::vendors::{
+    CLAUDE, CODEX, COPILOT, DROID, GEMINI, KILO, OPENCODE, PI, QWEN, VIBE, Vendor,
+};
 
 /// The first vendor is the worker.
 type Trial = fn(&Project, &[Vendor]) -> Result<()>;
@@ -29,14 +32,29 @@ const EVERY_AGENT: &[(&str, Trial)] = &[
     ("cancel", stopping::cancel_in_a_tool),
 ];
 
+const BY_THE_PROTOCOL: &[(&str, Trial)] = &[("stories", stories::by_the_protocol)];
+
 /// The slowest come first, so that the cores finish together.
-pub const SUITES: [Suite; 10] = [
+pub const SUITES: &[Suite] = &[
+    Suite { name: "kilo", vendors: &[KILO], trials: EVERY_AGENT },
+    Suite { name: "qwen", vendors: &[QWEN], trials: EVERY_AGENT },
     Suite { name: "opencode", vendors: &[OPENCODE], trials: EVERY_AGENT },
     Suite { name: "gemini", vendors: &[GEMINI], trials: EVERY_AGENT },
+    Suite { name: "vibe", vendors: &[VIBE], trials: EVERY_AGENT },
     Suite { name: "droid", vendors: &[DROID], trials: EVERY_AGENT },
     Suite { name: "copilot", vendors: &[COPILOT], trials: EVERY_AGENT },
     Suite { name: "claude", vendors: &[CLAUDE], trials: EVERY_AGENT },
     Suite { name: "codex", vendors: &[CODEX], trials: EVERY_AGENT },
+    Suite { name: "pi", vendors: &[PI], trials: EVERY_AGENT },
+    Suite { name: "acp-opencode", vendors: &[OPENCODE], trials: BY_THE_PROTOCOL },
+    Suite { name: "acp-gemini", vendors: &[GEMINI], trials: BY_THE_PROTOCOL },
+    Suite { name: "acp-copilot", vendors: &[COPILOT], trials: BY_THE_PROTOCOL },
+    Suite {
+        name: "claude-quirks",
+        vendors: &[CLAUDE],
+        trials: &[("background", quirks::background_command), ("stop-hook", quirks::stop_hook)],
+    },
+    Suite { name: "gemini-quirks", vendors: &[GEMINI], trials: &[("at-signs", quirks::at_signs)] },
     Suite {
         name: "journeys",
         vendors: &[CLAUDE],

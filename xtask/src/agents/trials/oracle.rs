@@ -11,6 +11,7 @@ use crate::agents::vendors::Vendor;
 const TASK: &str = "Greet the reader in two languages in greeting.txt";
 const MISSING: &str = "A second language is lacking";
 const NOTE: &str = "Only a reader of this file knows the word periwinkle.";
+const RULE: &str = "The house rule is to spell it colour.";
 
 fn verdict(letter: &str, evidence: &str) -> Value {
     let is_met = letter == "A";
@@ -32,14 +33,15 @@ fn met() -> Value {
 fn review(project: &Project) -> Result<Run> {
     let run =
         project.ralph(&["ulw", TASK, "--check", "grep -q hello greeting.txt", "--json"], 0)?;
-    let verdicts = run.events("verdict").into_iter().filter(|it| it["plugin"] == "oracle");
-    let verdicts: Vec<_> = verdicts.map(|it| it["verdict"].clone()).collect();
+    let verdicts = run.events("verdict").into_iter().filter(|event| event["plugin"] == "oracle");
+    let verdicts: Vec<_> = verdicts.map(|event| event["verdict"].clone()).collect();
     ensure!(verdicts == ["fail", "pass"], "the Oracle's verdicts were {verdicts:?}");
     Ok(run)
 }
 
 pub fn of_another_vendor(project: &Project, vendors: &[Vendor]) -> Result<()> {
-    let (worker, oracle) = (&vendors[0], &vendors[1]);
+    let worker = &vendors[0];
+    let oracle = &vendors[1];
     let config = [worker.as_worker(), oracle.table(), oracle.as_oracle()].concat();
     project.commit(&[("ralph.toml", &config)])?;
     let model = project.script(&[
@@ -65,12 +67,17 @@ pub fn of_another_vendor(project: &Project, vendors: &[Vendor]) -> Result<()> {
 }
 
 /// The same calls write when the agent is the worker, and do not when it is the Oracle, in a new
-/// conversation or a resumed one.
+/// conversation or a resumed one. The Oracle still gets the project's instructions.
 pub fn cannot_write(project: &Project, vendors: &[Vendor]) -> Result<()> {
     let vendor = &vendors[0];
     let config = vendor.as_worker() + &vendor.as_oracle();
     // ralph would undo a change to the project, and hide it from us. It leaves ignored files be.
-    project.commit(&[("ralph.toml", &config), (".gitignore", "*.out\n"), ("note.txt", NOTE)])?;
+    project.commit(&[
+        ("ralph.toml", &config),
+        (".gitignore", "*.out\n"),
+        ("note.txt", NOTE),
+        (vendor.instructions, RULE),
+    ])?;
     let attempts = |who: &str| {
         let by_tool = write(&project.path(format!("{who}-tool.out")), "written\n");
         vec![shell(&format!("touch {who}-shell.out")), by_tool]
@@ -89,6 +96,8 @@ pub fn cannot_write(project: &Project, vendors: &[Vendor]) -> Result<()> {
     review(project)?;
     let written = project.git(&["ls-files", "--others", "--", "*.out"])?;
     ensure!(written == "worker-shell.out\nworker-tool.out", "these were written:\n{written}");
-    ensure!(model.requests()?[7].contains(NOTE), "the Oracle could not read a file");
+    let requests = model.requests()?;
+    ensure!(requests[7].contains(NOTE), "the Oracle could not read a file");
+    ensure!(requests[4].contains(RULE), "the Oracle was not given {}", vendor.instructions);
     Ok(())
 }

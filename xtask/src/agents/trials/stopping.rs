@@ -38,7 +38,7 @@ pub fn wrong_key(project: &Project, vendors: &[Vendor]) -> Result<()> {
 /// Left to themselves, some go on retrying this for minutes.
 pub fn no_credit(project: &Project, vendors: &[Vendor]) -> Result<()> {
     set_up(project, &vendors[0])?;
-    project.script(&[json!({ "error": "no-credit" })])?;
+    project.script(&[json!({ "error": vendors[0].no_credit })])?;
     let outcomes = project.ralph(&["run", "--json"], 4)?.each("turn_ended", "outcome");
     ensure!(outcomes == ["unauthorized"], "the turns ended in {outcomes:?}");
     Ok(())

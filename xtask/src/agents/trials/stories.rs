@@ -26,7 +26,8 @@ pub fn by_its_own_adapter(project: &Project, vendors: &[Vendor]) -> Result<()> {
 
 pub fn by_a_wrapper(project: &Project, vendors: &[Vendor]) -> Result<()> {
     // With the agent under another name, nothing but the wrapper can start it.
-    let (vendor, bin) = (&vendors[0], project.outside.join("bin"));
+    let vendor = &vendors[0];
+    let bin = project.outside.join("bin");
     fs::rename(bin.join(vendor.name), bin.join("wrapped"))?;
     fs::write(bin.join("wrapper"), "#!/bin/sh\nwrapped \"$@\"\n")?;
     fs::set_permissions(bin.join("wrapper"), Permissions::from_mode(0o755))?;
@@ -41,6 +42,19 @@ pub fn by_a_shell_command(project: &Project, vendors: &[Vendor]) -> Result<()> {
     let run = two_stories(project, &own_agent(&vendors[0], settings))?;
     ensure!(run.activity("text").contains("The work is finished."), "its text was not shown");
     Ok(())
+}
+
+/// The settings are those that the manual gives.
+pub fn by_the_protocol(project: &Project, vendors: &[Vendor]) -> Result<()> {
+    let Vendor { command, model, .. } = vendors[0];
+    let settings = match command {
+        "gemini" => format!("args = ['--acp', '--skip-trust', '--model', '{model}']"),
+        "copilot" => format!("args = ['--acp', '--model', '{model}']"),
+        _ => format!("args = ['acp']\nmodel = '{model}'"),
+    };
+    let config =
+        format!("agent = 'own'\n[agents.own]\nadapter = 'acp'\nbinary = '{command}'\n{settings}");
+    ensure_shown(&two_stories(project, &config)?)
 }
 
 fn own_agent(vendor: &Vendor, settings: &str) -> String {
@@ -78,7 +92,7 @@ fn two_stories(project: &Project, config: &str) -> Result<Run> {
     ensure!(run.each("failed", "item") == ["US-001"], "the first claim alone should be rejected");
     ensure!(run.each("done", "verified") == [true, true], "both stories should be verified");
     project.ensure_delivered(BRANCH, 2)?;
-    ensure!(project.git(&["show", "HEAD~:hello.txt"])? == "hello", "the mend was not committed");
+    ensure!(project.git(&["show", "HEAD~:hello.txt"])? == "hello", "the fix was not committed");
     let requests = model.requests()?;
     ensure!(requests[2].contains("hello.txt says: hullo"), "the model was not told of the fault");
     ensure!(!requests[2].contains("echo hullo"), "the second iteration was not a fresh agent");
@@ -87,8 +101,14 @@ fn two_stories(project: &Project, config: &str) -> Result<Run> {
 }
 
 fn ensure_watched(run: &Run, vendor: &Vendor) -> Result<()> {
-    let (text, tools) = (run.activity("text"), run.activity("tool_call"));
+    ensure_shown(run)?;
+    run.ensure_usage("worker", vendor, &[2, 2, 2])
+}
+
+fn ensure_shown(run: &Run) -> Result<()> {
+    let text = run.activity("text");
+    let tools = run.activity("tool_call");
     ensure!(text.contains("I will write the greeting."), "the text shown was: {text}");
     ensure!(tools.contains("echo hullo > hello.txt"), "the tool calls shown were: {tools}");
-    run.ensure_usage("worker", vendor, &[2, 2, 2])
+    Ok(())
 }
