@@ -19,6 +19,7 @@ mod lint;
 mod long_files;
 mod oracle;
 mod parallel;
+mod plan_formats;
 mod planning;
 mod plugin_conformance;
 mod plugin_dist;

@@ -130,7 +130,7 @@ fn begin(root: &Path, mut tree: Tree, name: &str) -> Result<()> {
 pub fn emit(root: &Path, name: &str, json: bool) -> Result<Exit> {
     let path = Worktree::open(root)?.root.join(FILE_NAME);
     let mut tree = Tree::parse(&input::read_bytes(&path)?)?;
-    if tree.completed_at.is_some() && plan::find(root, None).is_ok() {
+    if tree.completed_at.is_some() && plan::find_json(root).is_some() {
         say::note(&format!("{FILE_NAME} is finished, and its plan was written before."));
         return Ok(Exit::Done);
     }

@@ -6,14 +6,13 @@ use serde_json::json;
 
 use crate::config::{Config, Overrides, project_root};
 use crate::error::{Exit, Result};
-use crate::input;
 use crate::plan::{self, Problem};
 use crate::text::{count, shown_path};
 use crate::ui::say;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The plan: a prd.json or a Markdown checklist [default: the project's]
+    /// The plan: a prd.json, a checklist, or another tool's file or folder [default: the project's]
     #[arg(long, value_name = "PATH")]
     prd: Option<PathBuf>,
     /// Print the problems as one JSON object
@@ -28,7 +27,7 @@ pub fn run(args: Args) -> Result<Exit> {
         None => Config::load(&root, &Overrides::default())?.prd,
     };
     let path = plan::find(&root, chosen.as_deref())?;
-    let problems = plan::lint(input::read_bytes(&path)?, &path)?;
+    let problems = plan::lint(&root, &path)?;
     let errors = problems.iter().filter(|problem| problem.is_error).count();
     let (file, warnings) = (shown_path(&path), problems.len() - errors);
     if args.json {
@@ -39,8 +38,9 @@ pub fn run(args: Args) -> Result<Exit> {
     } else if problems.is_empty() {
         say::data(&format!("{file}: no problems"));
     } else {
-        for problem @ Problem { line, message, hint, .. } in &problems {
-            say::data(&format!("{file}:{line}: {}: {message}\n  hint: {hint}", severity(problem)));
+        for problem @ Problem { message, hint, .. } in &problems {
+            let place = problem.place(&file);
+            say::data(&format!("{place}: {}: {message}\n  hint: {hint}", severity(problem)));
         }
         let (errors, warnings) =
             (count(errors, "error", "errors"), count(warnings, "warning", "warnings"));
@@ -55,8 +55,12 @@ fn severity(problem: &Problem) -> &'static str {
 
 fn as_json(problem: &Problem) -> serde_json::Value {
     let Problem { rule, line, story, message, hint, .. } = problem;
-    json!({
+    let mut object = json!({
         "severity": severity(problem), "rule": rule, "line": line, "story": story,
         "message": message, "hint": hint,
-    })
+    });
+    if let Some(file) = &problem.file {
+        object["file"] = shown_path(file).into();
+    }
+    object
 }

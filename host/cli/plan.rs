@@ -66,8 +66,7 @@ fn show(draft: &Draft) {
 /// Makes the proposal the project's plan. The plan before it, and its log, go to the archive.
 pub fn adopt(root: &Path, Proposal { draft, doubts }: &Proposal) -> Result<()> {
     let is_json = |path: &std::path::PathBuf| path.extension().is_some_and(|it| it == "json");
-    let chosen =
-        Config::load(root, &Overrides::default())?.prd.or_else(|| plan::find(root, None).ok());
+    let chosen = Config::load(root, &Overrides::default())?.prd.or_else(|| plan::find_json(root));
     let path = chosen.filter(is_json).unwrap_or_else(|| root.join(plan::FILE_NAME));
     let log_path = path.with_file_name(progress::FILE_NAME);
     let (former, log) = (files::read_optional(&path)?, files::read_optional(&log_path)?);

@@ -11,7 +11,7 @@ use crate::plan;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The plan: a prd.json or a Markdown checklist [default: the project's]
+    /// The plan: a prd.json, a checklist, or another tool's file or folder [default: the project's]
     #[arg(long, value_name = "PATH")]
     prd: Option<PathBuf>,
     /// Do only this story

@@ -48,16 +48,13 @@ pub fn run(args: Args) -> Result<Exit> {
     let listing = offline.as_ref().map_or_else(|| state.listing(), |stories| stories.items());
     let Listed { id, title, .. } = find(&listing, &args)?.clone();
     let edit = |mut stories: Stories| {
-        let before = stories.plan.shared_bytes();
+        let before = stories.plan.files().clone();
         if args.decision != Decision::Skip {
             stories.plan.set_done(&id, args.decision == Decision::Done)?;
         }
-        match stories.plan.bytes() == *before {
-            true => Ok(()),
-            false => {
-                files::write_atomically(&git.top.join(&stories.plan_key), stories.plan.bytes())
-            }
-        }
+        let files = stories.plan.files().iter();
+        let mut changed = files.filter(|(path, bytes)| before.get(*path) != Some(bytes));
+        changed.try_for_each(|(path, bytes)| files::write_atomically(path, bytes))
     };
     offline.map_or(Ok(()), edit)?;
     let position =

@@ -61,6 +61,7 @@ pub fn read(text: &str) -> Checklist {
             None => {}
         }
     }
+    head.notes = notes(text, &lines);
     if ticks.contains(&"X") && !ticks.contains(&"x") {
         let switches = entries.iter_mut().flat_map(|entry| &mut entry.marker);
         switches.for_each(|switch| switch.done.make_ascii_uppercase());
@@ -73,6 +74,18 @@ pub fn read(text: &str) -> Checklist {
     };
     let not_run = passed_over.into_iter().map(describe).collect();
     Checklist { head, entries, not_run, is_wrapped }
+}
+
+/// The sections that hold no checkbox, such as an overview or standing rules.
+fn notes(text: &str, lines: &[Line]) -> Vec<(String, String)> {
+    let is_below = |_: &Line, line: &Line| line.heading().is_none_or(|(level, _)| level > 2);
+    let note = |section: &[Line]| {
+        let (_, name) = section[0].heading().filter(|&(level, _)| level == 2)?;
+        let body: Vec<&Line> = section[1..].iter().collect();
+        let is_prose = !body.is_empty() && !body.iter().any(|line| line.has_checkbox());
+        is_prose.then(|| (name.to_owned(), as_written(text, &body)))
+    };
+    lines.chunk_by(is_below).filter_map(note).collect()
 }
 
 /// The lines of one story.

@@ -31,6 +31,8 @@ pub struct Document {
 pub enum Format {
     Json,
     Checklist,
+    /// A plugin has read it, so there is no text here.
+    External,
 }
 
 /// What a plan holds beside its stories.
@@ -40,6 +42,9 @@ pub struct Head {
     pub description: Option<String>,
     pub branch: Option<String>,
     pub extra: Vec<(String, String)>,
+    /// Labelled text for every story's prompt.
+    pub notes: Vec<(String, String)>,
+    pub references: Vec<PathBuf>,
 }
 
 /// A story and its place in the text.
@@ -98,18 +103,41 @@ impl Document {
         let origin = shown_path(path);
         let (text, encoding) = decode_exactly(bytes, &origin)?;
         let mut findings = Findings::of(&text);
-        let (format, (head, mut entries)) = read_any_format(&text, path, &mut findings)?;
+        let (format, (head, entries)) = read_any_format(&text, path, &mut findings)?;
+        let document = Self::linked(path, format, head, entries, &mut findings)?;
+        links::report_cycles(&document, &mut findings);
+        Ok((Self { text, encoding, ..document }, findings))
+    }
+
+    /// Gives the stories their ids, dependencies and order. It has no text yet.
+    pub fn linked(
+        path: &Path,
+        format: Format,
+        head: Head,
+        mut entries: Vec<Entry>,
+        findings: &mut Findings,
+    ) -> Result<Self> {
         if entries.len() > MAX_STORIES {
+            let origin = shown_path(path);
             let message = format!("{origin} has more than the limit of {MAX_STORIES} stories");
             return Err(Error::new(message).hint("split it into several plans"));
         }
-        let positions = links::name_stories(&mut entries, format, &mut findings);
-        links::resolve_dependencies(&mut entries, &positions, &mut findings);
+        let positions = links::name_stories(&mut entries, format, findings);
+        links::resolve_dependencies(&mut entries, &positions, findings);
         let priority = |position: usize| entries[position].story.priority.unwrap_or(f64::INFINITY);
         let mut order: Vec<usize> = (0..entries.len()).collect();
         order.sort_by(|&a, &b| priority(a).total_cmp(&priority(b)));
         let path = path.to_owned();
-        Ok((Self { path, text, format, head, entries, positions, order, encoding }, findings))
+        Ok(Self {
+            path,
+            text: String::new(),
+            format,
+            head,
+            entries,
+            positions,
+            order,
+            encoding: Encoding::Utf8,
+        })
     }
 
     /// The file with `splices`, which do not overlap. Insertions at one place keep their order.
@@ -157,7 +185,7 @@ fn read_any_format(
         (Ok(plan), _) => Ok((Format::Json, plan)),
         (Err(error), _) if holds_json_plan(text, is_prose) => Err(error),
         (Err(_), Some((at, why))) => {
-            let line = findings.lines.line_at(at);
+            let line = findings.line_at(at);
             Err(Error::new(format!("{origin}:{line}: no story was found, and {why}"))
                 .hint(checklist::HOW_TO_WRITE))
         }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::document::{Entry, Format, Need};
+use super::document::{Document, Entry, Format, Need};
 use super::problem::{Findings, Rule};
 use crate::error::Error;
 use crate::files::sha256;
@@ -38,7 +38,7 @@ pub fn name_stories(
             let message = format!("a story has no id, so it is called {id}");
             findings.add(Rule::MissingId, at, Some(&id), message, "give it an `id`");
         } else if entry.written_id.is_some() && id != stem {
-            let first = findings.lines.line_at(entries[positions[&stem]].span.start);
+            let first = findings.line_at(entries[positions[&stem]].span.start);
             let message =
                 format!("duplicate id {stem} (see line {first}): this one is called {id}");
             findings.add(Rule::DuplicateId, at, Some(&id), message, "give it an id of its own");
@@ -54,7 +54,6 @@ pub fn resolve_dependencies(
     findings: &mut Findings,
 ) {
     let mut aliases = None;
-    let mut edges = Vec::with_capacity(entries.len());
     for position in 0..entries.len() {
         let mut targets = Vec::new();
         let mut seen = HashSet::new();
@@ -78,9 +77,7 @@ pub fn resolve_dependencies(
         if !remarks.is_empty() {
             story.extra.push(("dependencies".into(), remarks.join("; ")));
         }
-        edges.push(targets);
     }
-    report_cycles(&edges, entries, findings);
 }
 
 /// `us-1` is `US-1`, and `7` is `007`.
@@ -133,13 +130,15 @@ fn report_unknown(
 }
 
 /// A depth-first search with its own stack, since a chain may be as long as the plan.
-fn report_cycles(edges: &[Vec<usize>], entries: &[Entry], findings: &mut Findings) {
+pub fn report_cycles(Document { entries, positions, .. }: &Document, findings: &mut Findings) {
     #[derive(Clone, Copy, PartialEq)]
     enum Visit {
         New,
         OnPathAt(usize),
         Left,
     }
+    let targets = |entry: &Entry| entry.story.depends_on.iter().map(|id| positions[id]).collect();
+    let edges: Vec<Vec<usize>> = entries.iter().map(targets).collect();
     let mut visits = vec![Visit::New; edges.len()];
     for start in 0..edges.len() {
         if visits[start] != Visit::New {

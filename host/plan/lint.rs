@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::document::{Document, Entry, Format};
+use super::formats::{self, Parsed};
 use super::problem::{Findings, Problem, Rule};
 use super::{Mark, Story};
 use crate::error::Result;
@@ -65,8 +66,11 @@ phrases!(
 phrases!(SENTENCE_END, r"[\w)`]{2}[.!?](\s+(?-i:[^a-z\s])|\s*$)|[。！？]");
 
 /// Every problem, by line. Stories that are done or cancelled are held only to structure.
-pub fn lint(bytes: Vec<u8>, path: &Path) -> Result<Vec<Problem>> {
-    let (document, mut findings) = Document::read(bytes, path)?;
+pub fn lint(root: &Path, path: &Path) -> Result<Vec<Problem>> {
+    Parsed::open(root, path, &formats::from_disk).map(problems)
+}
+
+pub(super) fn problems(Parsed { document, mut findings, .. }: Parsed) -> Vec<Problem> {
     let mut turns = vec![0; document.entries.len()];
     document.order.iter().enumerate().for_each(|(turn, &position)| turns[position] = turn);
     for (position, entry) in document.entries.iter().enumerate() {
@@ -74,14 +78,16 @@ pub fn lint(bytes: Vec<u8>, path: &Path) -> Result<Vec<Problem>> {
             let mut review = Review { entry, story: &entry.story, findings: &mut findings };
             review.size();
             review.wording();
-            review.order(&document, |other| turns[other] > turns[position]);
+            // In another tool's plan, dependencies are expected to override the order.
+            let is_own = document.format != Format::External;
+            review.order(&document, |other| is_own && turns[other] > turns[position]);
             if document.format == Format::Json {
                 review.usual_criteria();
             }
         }
     }
-    findings.problems.sort_by_key(|problem| problem.line);
-    Ok(findings.problems)
+    findings.problems.sort_by_key(|problem| (problem.file.clone(), problem.line));
+    findings.problems
 }
 
 struct Review<'a> {

@@ -6,6 +6,8 @@ mod branch;
 mod checklist;
 mod document;
 mod draft;
+mod external;
+mod formats;
 mod json;
 mod kind;
 mod links;
@@ -18,19 +20,22 @@ pub mod progress;
 mod proposal;
 mod reconcile;
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::document::{Document, Splice};
 pub use self::draft::{Draft, DraftStory, schema};
+use self::external::External;
+use self::formats::{Parsed, Source};
 pub use self::kind::Kind;
 pub use self::lint::lint;
-pub use self::locate::{FILE_NAME, find};
+pub use self::locate::{FILE_NAME, find, find_json};
 pub use self::problem::Problem;
 pub use self::proposal::Proposal;
 use crate::error::{Error, Result};
 use crate::input;
-use crate::text::shown_path;
+use crate::text::{shown_path, without_middle};
 
 /// How the error about a plan with no stories ends.
 pub const EMPTY: &str = "has no stories: its list is empty";
@@ -42,13 +47,15 @@ pub struct Plan {
     pub project: Option<String>,
     pub description: Option<String>,
     pub branch: Option<String>,
-    /// In the file's order.
+    /// In the file's order, or in that of its plan format.
     pub stories: Vec<Arc<Story>>,
     /// What had to be assumed in reading the file: one line for each kind, with its place.
     pub warnings: Vec<String>,
     /// The file as it was parsed. Marks that have been set since are spliced into its text.
     document: Arc<Document>,
-    bytes: Arc<Vec<u8>>,
+    files: BTreeMap<PathBuf, Arc<Vec<u8>>>,
+    /// The plugin that reads and marks it, unless ralph does.
+    external: Option<Arc<External>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -90,14 +97,24 @@ pub enum Mark {
 }
 
 impl Plan {
-    pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(input::read_bytes(path)?, path)
+    /// The plan in the file or folder at `path`, in any form that the project at `root` can read.
+    pub fn read(root: &Path, path: &Path) -> Result<Self> {
+        Self::open(root, path, &formats::from_disk)
     }
 
-    /// `path` names the file in messages, and its extension tells JSON from a checklist.
+    /// The same, with `source` asked for each file before the disk is.
+    pub fn open(root: &Path, path: &Path, source: Source) -> Result<Self> {
+        Self::new(Parsed::open(root, path, source)?)
+    }
+
+    /// By ralph's own reader. `path` names the file in messages, and its extension tells JSON from
+    /// a checklist.
     pub fn parse(bytes: Vec<u8>, path: &Path) -> Result<Self> {
-        let (document, findings) = Document::read(bytes.clone(), path)?;
-        let origin = shown_path(path);
+        Self::new(Parsed::of_bytes(bytes, path)?)
+    }
+
+    fn new(Parsed { document, findings, files, external }: Parsed) -> Result<Self> {
+        let origin = shown_path(&document.path);
         findings.ensure_runnable(&origin)?;
         Ok(Self {
             project: document.head.project.clone(),
@@ -106,17 +123,44 @@ impl Plan {
             stories: document.entries.iter().map(|entry| entry.story.clone()).collect(),
             warnings: findings.summary(&origin),
             document: Arc::new(document),
-            bytes: Arc::new(bytes),
+            files,
+            external: external.map(Arc::new),
         })
     }
 
-    /// The file, exactly.
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
+    /// The plan if its file at `path` had these bytes.
+    pub fn with_file(&self, path: &Path, bytes: Vec<u8>) -> Result<Self> {
+        match &self.external {
+            Some(external) => Self::new(external.with_file(&self.files, path, bytes)?),
+            None => Self::parse(bytes, &self.document.path),
+        }
     }
 
-    pub fn shared_bytes(&self) -> Arc<Vec<u8>> {
-        self.bytes.clone()
+    /// The files that hold its stories and marks, exactly.
+    pub fn files(&self) -> &BTreeMap<PathBuf, Arc<Vec<u8>>> {
+        &self.files
+    }
+
+    /// The file at the plan's own path.
+    fn bytes(&self) -> &[u8] {
+        self.files.get(&self.document.path).map_or(&[], |bytes| bytes)
+    }
+
+    /// Labelled text for every story's prompt, with the longest cut until it all fits `budget`.
+    pub fn notes(&self, budget: usize) -> Vec<(String, String)> {
+        const MAX_NOTES: usize = 20;
+        let notes = || self.document.head.notes.iter().take(MAX_NOTES);
+        let size = |limit: usize| notes().map(|(_, text)| text.len().min(limit)).sum::<usize>();
+        let mut limit = budget;
+        while size(limit) > budget {
+            limit = limit * 3 / 4;
+        }
+        notes().map(|(label, text)| (label.clone(), without_middle(text, limit))).collect()
+    }
+
+    /// The files and folders that an agent should read before it begins.
+    pub fn references(&self) -> &[PathBuf] {
+        &self.document.head.references
     }
 
     pub fn story(&self, id: &str) -> Option<&Story> {
@@ -142,9 +186,20 @@ impl Plan {
                 .hint("to reopen it, change its status or remove its strike-through there"));
         }
         let mark = if done { Mark::Done } else { Mark::Open };
-        if self.stories[position].mark != mark {
+        if self.stories[position].mark == mark {
+            return Ok(());
+        }
+        if let Some(external) = &self.external {
+            let marked = Self::new(external.marked(&self.files, position, done)?)?;
+            if marked.stories[position].mark == self.stories[position].mark {
+                return Err(Error::new(format!("{} sets {id} aside", origin()))
+                    .hint("`ralph lint` says why: change that in the plan"));
+            }
+            *self = marked;
+        } else {
             Arc::make_mut(&mut self.stories[position]).mark = mark;
-            self.bytes = Arc::new(self.document.spliced(self.changed_marks().collect()));
+            let bytes = self.document.spliced(self.changed_marks().collect());
+            self.files.insert(self.document.path.clone(), Arc::new(bytes));
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::formats::Parsed;
 use super::problem::Rule;
 use super::{Draft, DraftStory, FILE_NAME, Plan, Problem, lint};
 use crate::config::slug;
@@ -28,7 +29,10 @@ impl Proposal {
 
         let bytes = format!("{answer:#}").into_bytes();
         let path = Path::new(FILE_NAME);
-        let problems = lint(bytes.clone(), path).map_err(|error| vec![error.message])?;
+        let lint = |bytes| {
+            Parsed::of_bytes(bytes, path).map(lint::problems).map_err(|error| vec![error.message])
+        };
+        let problems = lint(bytes.clone())?;
         let is_fault = |problem: &&Problem| problem.is_error || problem.rule == Rule::NoCriteria;
         let faults: Vec<String> = problems.iter().filter(is_fault).map(sentence).collect();
         if !faults.is_empty() {
@@ -42,7 +46,7 @@ impl Proposal {
             user_stories: in_order(&plan),
         };
         let mut doubts = Vec::new();
-        for problem in lint(draft.to_bytes(), path).map_err(|error| vec![error.message])? {
+        for problem in lint(draft.to_bytes())? {
             let story = draft
                 .user_stories
                 .iter_mut()

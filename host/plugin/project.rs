@@ -20,6 +20,11 @@ pub fn load(root: &Path, path: &str) -> Contents {
     }
 }
 
+/// Whether a plan format may have `path` as a file, be it on the disk or not.
+pub fn may_be_file(root: &Path, path: &str) -> bool {
+    resolve(root, path).map_or_else(|why| why == Contents::Missing, |real| real.is_file())
+}
+
 pub fn text(bytes: Vec<u8>, path: &str) -> Contents {
     match decode_exactly(bytes, path) {
         Ok((text, _)) => Contents::File(text.trim_start_matches(BYTE_ORDER_MARK).to_owned()),

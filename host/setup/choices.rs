@@ -180,7 +180,8 @@ fn place_agent(config: &Config, agent: Agent, loop_name: &str) -> (String, Map<S
 
 fn suggested_name(config: &Config) -> String {
     let from_plan = || {
-        let plan = Plan::read(&plan::find(&config.root, config.prd.as_deref()).ok()?).ok()?;
+        let plan = Plan::read(&config.root, &plan::find(&config.root, config.prd.as_deref()).ok()?)
+            .ok()?;
         let feature = plan.branch.and_then(|branch| Some(branch.rsplit_once('/')?.1.to_owned()));
         feature.or(plan.description).or(plan.project)
     };

@@ -1,6 +1,6 @@
 //! The stories of a plan, and the progress log beside it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,17 +12,21 @@ use crate::error::{Error, Result};
 use crate::journal::event::{Listed, Role, Status};
 use crate::plan::{Mark, Plan, Story, progress};
 use crate::prompts;
-use crate::text::{one_line, shown_path, some_of, without_middle};
+use crate::text::{one_line, some_of, without_middle};
 
 /// How much of the progress log a prompt holds.
 const PROGRESS_BYTES: usize = 8 * 1024;
 const ABOUT_BYTES: usize = 1024;
+/// How much of the text around the stories a prompt holds.
+const NOTES_BYTES: usize = 16 * 1024;
 
 #[derive(Clone)]
 pub struct Stories {
     pub plan: Plan,
     pub plan_key: PathBuf,
     pub log_key: PathBuf,
+    /// The key of each of the plan's files, as it was before any agent could make a link.
+    keys: BTreeMap<PathBuf, PathBuf>,
     log: Arc<Vec<u8>>,
     place: Place,
     /// The one story to do, if not all.
@@ -35,13 +39,11 @@ impl Stories {
     pub fn open(place: &Place, plan: &Path, only: Option<String>, source: Source) -> Result<Self> {
         let (plan_key, log_key) =
             (place.key(plan), place.key(plan.with_file_name(progress::FILE_NAME)));
-        let path = place.top.join(&plan_key);
-        let Some(contents) = source(&plan_key)? else {
-            return Err(Error::new(format!("there is no plan at {}", shown_path(&path)))
-                .hint("put it back, or commit it on this branch"));
-        };
+        let read = |path: &Path| source(&place.key(path));
+        let plan = Plan::open(&place.root(), &place.top.join(&plan_key), &read)?;
         Ok(Self {
-            plan: Plan::parse(Arc::unwrap_or_clone(contents), &path)?,
+            keys: plan.files().keys().map(|path| (path.clone(), place.key(path))).collect(),
+            plan,
             log: source(&log_key)?.unwrap_or_else(|| progress::header().into()),
             plan_key,
             log_key,
@@ -81,15 +83,23 @@ impl Stories {
         self.plan.by_priority().filter(|story| story.mark == Mark::Open).filter(is_wanted)
     }
 
-    fn parse(&self, contents: &[u8]) -> Option<Plan> {
-        Plan::parse(contents.to_vec(), &self.place.top.join(&self.plan_key)).ok()
+    /// The plan's own name for the file at `key`, if that is one of its files.
+    fn plan_file(&self, key: &Path) -> Option<PathBuf> {
+        self.keys.iter().find(|(_, known)| *known == key).map(|(path, _)| path.clone())
     }
 
-    fn absorb_plan(&mut self, item: &str, shown: &Contents, found: &Contents) -> Absorbed {
-        let earlier = bytes(shown).filter(|&shown| shown != self.plan.bytes());
-        let earlier = earlier.and_then(|shown| self.parse(shown));
-        let shown = earlier.as_ref().unwrap_or(&self.plan);
-        let reconciled = self.plan.reconcile(shown, bytes(found), item);
+    fn parse(&self, key: &Path, contents: &[u8]) -> Option<Plan> {
+        self.plan.with_file(&self.plan_file(key)?, contents.to_vec()).ok()
+    }
+
+    fn absorb_plan(
+        &mut self,
+        item: &str,
+        path: &Path,
+        shown: &Contents,
+        found: &Contents,
+    ) -> Absorbed {
+        let reconciled = self.plan.reconcile_file(path, bytes(shown), bytes(found), item);
         self.plan = reconciled.plan;
         let added = !reconciled.added.is_empty();
         Absorbed {
@@ -100,10 +110,10 @@ impl Stories {
         }
     }
 
-    fn restyle_plan(&mut self, item: &str, found: &[u8]) -> Option<()> {
-        let mut plan = self.parse(found)?;
+    fn restyle_plan(&mut self, item: &str, key: &Path, found: &[u8]) -> Option<()> {
+        let mut plan = self.parse(key, found)?;
         plan.set_done(item, self.plan.story(item)?.mark == Mark::Done).ok()?;
-        let is_restyled = plan.stories == self.plan.stories && plan.bytes() != self.plan.bytes();
+        let is_restyled = plan.stories == self.plan.stories && plan.files() != self.plan.files();
         is_restyled.then(|| self.plan = plan)
     }
 
@@ -156,6 +166,8 @@ impl Work for Stories {
         let instructions = briefing.instructions.as_deref().unwrap_or(prompts::STORY_INSTRUCTIONS);
         let about = self.plan.description.as_deref().map(|it| without_middle(it, ABOUT_BYTES));
         let description = if description == title { "" } else { description };
+        let name = |path: &PathBuf| self.place.name(&self.place.key(path));
+        let references: Vec<String> = self.plan.references().iter().map(name).collect();
         let context = json!({
             "instructions": instructions.trim(),
             "story": {
@@ -163,6 +175,8 @@ impl Work for Stories {
                 "notes": notes, "extra": extra,
             },
             "about": about,
+            "notes": self.plan.notes(NOTES_BYTES),
+            "references": references,
             "progress": progress::excerpt(&self.log, PROGRESS_BYTES),
             "progress_file": self.place.name(&self.log_key),
             "plan_file": self.place.name(&self.plan_key),
@@ -172,8 +186,9 @@ impl Work for Stories {
     }
 
     fn files(&self) -> Files {
-        let plan = (self.plan_key.clone(), Some(self.plan.shared_bytes()));
-        Files::from([plan, (self.log_key.clone(), Some(self.log.clone()))])
+        let plan =
+            self.keys.iter().map(|(path, key)| (key.clone(), self.plan.files().get(path).cloned()));
+        plan.chain([(self.log_key.clone(), Some(self.log.clone()))]).collect()
     }
 
     fn mark(&mut self, item: &str, status: Status, entry: &str) -> Result<()> {
@@ -195,8 +210,8 @@ impl Work for Stories {
     }
 
     fn absorb(&mut self, item: &str, path: &Path, shown: &Contents, found: &Contents) -> Absorbed {
-        if path == self.plan_key {
-            return self.absorb_plan(item, shown, found);
+        if let Some(path) = self.plan_file(path) {
+            return self.absorb_plan(item, &path, shown, found);
         }
         let merged = progress::merge(&self.log, bytes(shown).unwrap_or_default(), bytes(found));
         self.log = merged.log.into();
@@ -229,14 +244,15 @@ impl Work for Stories {
     }
 
     fn restyle(&mut self, item: &str, path: &Path, written: &[u8], found: &[u8]) -> bool {
-        match path == self.plan_key {
-            true => self.restyle_plan(item, found).is_some(),
-            false => self.restyle_log(written, found).is_some(),
+        if path == self.log_key {
+            self.restyle_log(written, found).is_some()
+        } else {
+            self.restyle_plan(item, path, found).is_some()
         }
     }
 
     fn disentangle(&self, path: &Path, left: &Contents, theirs: Contents) -> Contents {
-        let parse = |contents| self.parse(bytes(contents).filter(|_| path == self.plan_key)?);
+        let parse = |contents| self.parse(path, bytes(contents)?);
         let (Some(left), Some(mut plan)) = (parse(left), parse(&theirs)) else { return theirs };
         for story in &left.stories {
             let stands = self.plan.story(&story.id).map_or(Mark::Open, |ours| ours.mark);
@@ -245,6 +261,6 @@ impl Work for Stories {
                 let _ = plan.set_done(&story.id, stands == Mark::Done);
             }
         }
-        Some(plan.shared_bytes())
+        self.plan_file(path).and_then(|path| plan.files().get(&path).cloned())
     }
 }

@@ -3,6 +3,7 @@
 mod agents;
 mod bench;
 mod examples;
+mod formats;
 mod guard;
 mod install;
 mod plugins;
@@ -16,6 +17,7 @@ const USAGE: &str = "usage: cargo xtask <task>
   plugins    rebuild the components in plugins/dist; --check compares them instead
   agents     run the real agent CLIs through ralph against a scripted model
   examples   build the SDK's examples and run each through a real loop
+  formats    have other tools read their task files after ralph has marked them
   guard      measure the guard's wrong rejections on the history of git repositories
   proof      replay real commits as stories, honest and wishful, and count what the proofs catch
   install    install from git or from the package, and run the demo
@@ -27,6 +29,7 @@ fn main() -> Result<()> {
         Some(("agents", rest)) => agents::run(rest),
         Some(("bench", rest)) => bench::run(rest),
         Some(("examples", rest)) => examples::run(rest),
+        Some(("formats", rest)) => formats::run(rest),
         Some(("guard", rest)) => guard::run(rest),
         Some(("install", rest)) => install::run(rest),
         Some(("plugins", rest)) => plugins::run(rest),

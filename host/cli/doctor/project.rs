@@ -127,7 +127,7 @@ pub fn plan(config: &Config) -> Vec<Finding> {
         // `ralph loop` needs none.
         Err(error) => return vec![Finding::tolerated("plan", Status::Note, error)],
     };
-    let plan = match Plan::read(&path) {
+    let plan = match Plan::read(&config.root, &path) {
         Ok(plan) => plan,
         Err(error) => return vec![Finding::error("plan", error)],
     };

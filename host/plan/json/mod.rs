@@ -36,7 +36,7 @@ pub fn read(text: &str, origin: &str, findings: &mut Findings) -> Result<(Head, 
     };
     for LeftOut { rule, at, message, hint } in left_out {
         if members.is_empty() {
-            let line = findings.lines.line_at(at);
+            let line = findings.line_at(at);
             let message = format!("{origin}:{line}: no story was found, and {message}");
             return Err(Error::new(message).hint(hint));
         }
@@ -88,5 +88,5 @@ fn read_head(tree: &Tree, mut fields: Fields, findings: &mut Findings) -> Result
         let hint = "write one like ralph/task-priority, or remove it to stay on the current branch";
         findings.add(Rule::BadBranch, tree.span(written).start, None, message, hint);
     }
-    Ok(Head { project, description, branch, extra: fields.rest() })
+    Ok(Head { project, description, branch, extra: fields.rest(), ..Head::default() })
 }

@@ -151,7 +151,7 @@ fn items(history: &History) -> Vec<Listed> {
 
 /// The run's plan, if the file is still that plan.
 fn plan_of(worktree: &Worktree, setting: &Setting, items: &[Listed]) -> Option<Plan> {
-    let plan = Plan::read(&plan_path(&worktree.top, setting)?).ok()?;
+    let plan = Plan::read(&worktree.root, &plan_path(&worktree.top, setting)?).ok()?;
     items.iter().any(|item| story_of(&plan, item).is_some()).then_some(plan)
 }
 

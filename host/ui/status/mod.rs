@@ -61,7 +61,7 @@ impl Overview {
                 };
             let named = configured.or(newest_plan.filter(|path| path.exists()));
             match plan::find(root, named.as_deref()) {
-                Ok(path) => overview.read_plan(resolved(&path), runs.as_ref())?,
+                Ok(path) => overview.read_plan(root, resolved(&path), runs.as_ref())?,
                 Err(_) if overview.run.is_some() && named.is_none() => {}
                 Err(error) => return Err(error),
             }
@@ -77,8 +77,8 @@ impl Overview {
         Ok(overview)
     }
 
-    fn read_plan(&mut self, path: PathBuf, runs: Option<&Runs>) -> Result<()> {
-        let plan = match Plan::read(&path) {
+    fn read_plan(&mut self, root: &Path, path: PathBuf, runs: Option<&Runs>) -> Result<()> {
+        let plan = match Plan::read(root, &path) {
             Err(error) if error.message.ends_with(plan::EMPTY) => {
                 (self.plan, self.warnings) = (Some(path), vec![error.message]);
                 return Ok(());

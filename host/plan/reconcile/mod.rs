@@ -1,7 +1,10 @@
 //! Which of an agent's edits to the plan are kept. The agent's file is only ever read: what is kept
 //! of it is spliced into the file that it was shown.
 
+mod external;
+
 use std::collections::HashSet;
+use std::path::Path;
 
 use serde_json::Value;
 
@@ -27,29 +30,45 @@ struct Addition<'a> {
 }
 
 impl Plan {
+    /// As `reconcile`, for the plan's file at `path`, which the agent was `shown` with these bytes.
+    pub fn reconcile_file(
+        &self,
+        path: &Path,
+        shown: Option<&[u8]>,
+        edited: Option<&[u8]>,
+        own: &str,
+    ) -> Reconciled {
+        let earlier = shown.filter(|&shown| self.files.get(path).is_none_or(|now| **now != shown));
+        let earlier = earlier.and_then(|shown| self.with_file(path, shown.to_vec()).ok());
+        let shown = earlier.as_ref().unwrap_or(self);
+        match self.external {
+            Some(_) => self.reconcile_external(path, shown, edited, own),
+            None => self.reconcile(shown, edited, own),
+        }
+    }
+
+    fn unchanged(&self, claimed: bool, undone: Option<&str>) -> Reconciled {
+        let undone = undone.map(str::to_owned).into_iter().collect();
+        Reconciled { plan: self.clone(), claimed, added: Vec::new(), undone }
+    }
+
     /// The plan after an agent that was working on `own` left `edited`, or no file. Its notes are
     /// kept, and so are the stories that it added if the plan stays valid.
     /// It was `shown` a plan that has since become `self`.
-    pub fn reconcile(&self, shown: &Plan, edited: Option<&[u8]>, own: &str) -> Reconciled {
-        let unchanged = |claimed, undone: Option<&str>| Reconciled {
-            plan: self.clone(),
-            claimed,
-            added: Vec::new(),
-            undone: undone.map(str::to_owned).into_iter().collect(),
-        };
-        let Some(edited) = edited else { return unchanged(false, Some("deleted the plan")) };
+    pub(super) fn reconcile(&self, shown: &Plan, edited: Option<&[u8]>, own: &str) -> Reconciled {
+        let Some(edited) = edited else { return self.unchanged(false, Some("deleted the plan")) };
         if edited == shown.bytes() {
-            return unchanged(false, None);
+            return self.unchanged(false, None);
         }
         let mut ticked = shown.clone();
         if ticked.set_done(own, true).is_ok() && edited == ticked.bytes() {
-            return unchanged(true, None);
+            return self.unchanged(true, None);
         }
         match Document::read(edited.to_vec(), &shown.document.path) {
             Ok((edited, _)) if edited.format == self.document.format => {
                 self.merge(shown, &edited, own)
             }
-            _ => unchanged(false, Some("left the plan unreadable or empty")),
+            _ => self.unchanged(false, Some("left the plan unreadable or empty")),
         }
     }
 
@@ -66,8 +85,7 @@ impl Plan {
         for (entry, origin) in edited.entries.iter().zip(&origins) {
             let story = &*entry.story;
             if let Some(before) = origin.map(|at| &shown.stories[at]) {
-                claimed |=
-                    before.id == own && before.mark != Mark::Done && story.mark == Mark::Done;
+                claimed |= is_claim(before, story, own);
                 let Some(&position) = self.document.positions.get(&before.id) else { continue };
                 anchor = position;
                 notes.extend(self.new_notes(position, before, edited, entry));
@@ -131,6 +149,7 @@ impl Plan {
         match edited.format {
             Format::Json => json::add_story(text, anchor, &edited.text[span]),
             Format::Checklist => Some(checklist::add_story(text, anchor, &edited.text, span)),
+            Format::External => None,
         }
     }
 
@@ -170,7 +189,9 @@ impl Plan {
         let bytes = self.document.spliced(self.changed_marks().chain(new).collect());
         let mut plan = Plan::parse(bytes, &self.document.path).ok()?;
         let is_unchanged = |old: &Story| {
-            plan.story(&old.id).is_some_and(|new| new.mark == old.mark && asks_the_same(old, new))
+            plan.story(&old.id).is_some_and(|new| {
+                new.mark == old.mark && asks_the_same(old, new, self.document.format)
+            })
         };
         let added = plan.stories.iter().filter(|story| self.story(&story.id).is_none());
         let added: Vec<_> = added.cloned().collect();
@@ -183,14 +204,21 @@ impl Plan {
     }
 }
 
+fn is_claim(before: &Story, after: &Story, own: &str) -> bool {
+    before.id == own && before.mark != Mark::Done && after.mark == Mark::Done
+}
+
 /// Whether two versions of a story differ in nothing but their marks and notes.
-fn asks_the_same(old: &Story, new: &Story) -> bool {
+fn asks_the_same(old: &Story, new: &Story, format: Format) -> bool {
+    // The order that a format implies moves on as stories are done.
+    let depends_on = if format == Format::External { &new.depends_on } else { &old.depends_on };
     same_fields(&old.extra, &new.extra)
         && *new
             == Story {
                 mark: new.mark,
                 notes: new.notes.clone(),
                 extra: new.extra.clone(),
+                depends_on: depends_on.clone(),
                 ..old.clone()
             }
 }
@@ -223,7 +251,7 @@ fn forbidden_edits(
             Mark::Done => ticked.push(&old.id),
             _ => reopened.push(&old.id),
         }
-        if !asks_the_same(old, new) || notes.is_none() && !old.notes.is_empty() {
+        if !asks_the_same(old, new, edited.format) || notes.is_none() && !old.notes.is_empty() {
             changed.push(&old.id);
         }
     }
@@ -244,7 +272,7 @@ fn forbidden_edits(
     if old.branch != new.branch {
         undone.push("changed the plan's branch".to_owned());
     }
-    if (&old.project, &old.description) != (&new.project, &new.description)
+    if (&old.project, &old.description, &old.notes) != (&new.project, &new.description, &new.notes)
         || !same_fields(&old.extra, &new.extra)
     {
         undone.push("changed the plan's own fields".to_owned());

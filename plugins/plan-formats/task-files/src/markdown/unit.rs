@@ -1,0 +1,206 @@
+//! A story that is done when its checkboxes are ticked, and the plan that such stories make.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use ralph_plugin_sdk::plan_format::{Plan, State, Story, Warning};
+
+use super::{Checkbox, Document, Section};
+use crate::source::{Edit, Found, Source};
+use crate::wording;
+
+pub struct Unit {
+    pub story: Story,
+    /// The lines whose checkboxes are ticked for it.
+    pub boxes: Vec<usize>,
+    /// The lines of the tasks that it is part of. Each is ticked with its last story.
+    pub parents: Vec<usize>,
+}
+
+/// The text under a task or a heading.
+#[derive(Default)]
+pub struct Body {
+    pub description: String,
+    pub criteria: Vec<String>,
+    /// The lines of the checkboxes among the criteria.
+    pub boxes: Vec<usize>,
+}
+
+impl Body {
+    /// The items that `is_criterion` chooses by their position are criteria, with the text under
+    /// them. The rest is the description.
+    pub fn of(
+        document: &Document,
+        lines: impl IntoIterator<Item = usize>,
+        is_criterion: impl Fn(usize) -> bool,
+    ) -> Self {
+        let mut body = Self::default();
+        let mut description = Vec::new();
+        let mut items: Vec<Vec<usize>> = Vec::new();
+        let mut item_indent = None;
+        for position in lines {
+            let line = &document.lines[position];
+            let checkbox = line.checkbox();
+            if checkbox.as_ref().is_some_and(is_left_out) {
+                continue;
+            }
+            let continues =
+                item_indent.is_some_and(|indent| line.indent > indent || line.text.is_empty());
+            match items.last_mut() {
+                Some(item) if continues && checkbox.is_none() => item.push(position),
+                _ if checkbox.is_some() || line.item_text().is_some() && is_criterion(position) => {
+                    body.boxes.extend(checkbox.map(|_| position));
+                    items.push(vec![position]);
+                    item_indent = Some(line.indent);
+                }
+                _ => {
+                    description.push(position);
+                    item_indent = None;
+                }
+            }
+        }
+        let criterion = |item: Vec<usize>| {
+            let first = document.lines[item[0]].item_text().unwrap_or_default();
+            format!("{first}\n{}", document.quote(item[1..].iter().copied())).trim().to_owned()
+        };
+        body.criteria = items.into_iter().map(criterion).filter(|text| !text.is_empty()).collect();
+        body.description = document.quote(description);
+        body
+    }
+}
+
+fn is_left_out(checkbox: &Checkbox) -> bool {
+    reason_not_to_run(checkbox).is_some() || is_struck(checkbox.text)
+}
+
+pub fn reason_not_to_run(checkbox: &Checkbox) -> Option<&'static str> {
+    if checkbox.is_starred {
+        return Some("it is optional");
+    }
+    wording::reason_not_to_run(checkbox.text)
+}
+
+pub fn is_struck(text: &str) -> bool {
+    text.starts_with("~~") && text.ends_with("~~")
+}
+
+impl Unit {
+    /// A section is one story. `None` if it has no checkbox to say that it is done.
+    pub fn of_section(
+        document: &Document,
+        section: &Section,
+        id: &str,
+        title: &str,
+    ) -> Option<Self> {
+        let Body { description, criteria, mut boxes } =
+            Body::of(document, section.body.clone(), |_| false);
+        let mut reason = wording::reason_not_to_run(title);
+        if boxes.is_empty() {
+            boxes = document.checkboxes(section.body.clone()).map(|(at, _)| at).collect();
+            reason = Some("none of its steps is for an agent");
+        }
+        let title = if title.is_empty() { section.name } else { title };
+        let story = Story {
+            id: id.to_owned(),
+            description,
+            criteria,
+            state: wording::unless(state_of(document, &boxes), reason),
+            kind: wording::kind(title),
+            ..Story::new(title, document.path, document.lines[section.heading].number)
+        };
+        (!boxes.is_empty()).then_some(Self { story, boxes, parents: Vec::new() })
+    }
+}
+
+pub fn state_of(document: &Document, boxes: &[usize]) -> State {
+    if boxes.iter().all(|&at| is_ticked(document, at)) { State::Done } else { State::Open }
+}
+
+fn is_ticked(document: &Document, position: usize) -> bool {
+    document.lines[position].checkbox().is_some_and(|checkbox| checkbox.is_ticked())
+}
+
+/// Has each story wait for those before it.
+pub fn in_sequence(units: &mut [Unit]) {
+    units.iter_mut().zip(0..).for_each(|(unit, stage)| unit.story.stage = Some(stage));
+}
+
+/// Whether all of `units` are finished or set aside, once the source's mark is set.
+pub fn are_finished<'a>(
+    source: &Source,
+    mut units: impl Iterator<Item = (usize, &'a Unit)>,
+) -> bool {
+    units.all(|(index, unit)| match source.mark {
+        Some(mark) if mark.story == index => mark.done,
+        _ => unit.story.state != State::Open,
+    })
+}
+
+/// The plan of `units`, with a warning for each open checkbox that none of them accounts for.
+/// `usual_tick` is what the tool writes, for a file that has no tick yet.
+pub fn plan(
+    source: &Source,
+    document: &Document,
+    format: &str,
+    usual_tick: &str,
+    units: &[Unit],
+) -> Found {
+    let mut found = Found::new(Plan {
+        title: document.title().map(Into::into),
+        stories: units.iter().map(|unit| unit.story.clone()).collect(),
+        warnings: unread_boxes(document, units),
+        ..Plan::new(format, [source.path])
+    });
+    let Some(mark) = source.mark else { return found };
+    let unit = &units[mark.story];
+    let follows = |parent: &&usize| {
+        let children = units.iter().enumerate().filter(|(_, unit)| unit.parents.contains(parent));
+        !mark.done || are_finished(source, children)
+    };
+    let mut ticks = document.checkboxes(document.all()).map(|(_, checkbox)| checkbox.tick);
+    let tick = ticks.find(|tick| tick.eq_ignore_ascii_case("x")).unwrap_or(usual_tick);
+    let lines = unit.boxes.iter().chain(unit.parents.iter().filter(follows));
+    let boxes = lines.filter_map(|&position| document.lines[position].checkbox());
+    let changed =
+        boxes.filter(
+            |checkbox| {
+                if mark.done { !checkbox.is_ticked() } else { !checkbox.tick.is_empty() }
+            },
+        );
+    let text = if mark.done { tick } else { " " };
+    found.edit(source.path, changed.map(|checkbox| Edit::new(checkbox.span, text)));
+    found
+}
+
+fn unread_boxes(document: &Document, units: &[Unit]) -> Vec<Warning> {
+    let mut read: HashSet<usize> = HashSet::new();
+    let mut parents: HashSet<usize> = HashSet::new();
+    for unit in units {
+        read.extend(&unit.boxes);
+        parents.extend(&unit.parents);
+        if unit.story.state != State::Done {
+            read.extend(&unit.parents);
+        }
+    }
+    let warn = |position: usize| {
+        let line = &document.lines[position];
+        let checkbox = line.checkbox();
+        let why = match checkbox.as_ref().and_then(reason_not_to_run) {
+            _ if checkbox.is_some_and(|checkbox| is_struck(checkbox.text)) => return None,
+            Some(reason) => reason,
+            None if line.is_code => "it is in a code block",
+            None if parents.contains(&position) => "all the tasks under it are done",
+            None => "it is not one of the plan's tasks",
+        };
+        let shown: String = line.text.chars().take(60).collect();
+        Some(Warning::new(format!("`{shown}` is not run: {why}"), document.path, line.number))
+    };
+    let open = document.all().filter(|&position| document.lines[position].shows_open_box());
+    open.filter(|position| !read.contains(position)).filter_map(warn).collect()
+}
+
+/// Whether any of `units` is written among `lines`.
+pub fn any_within(units: &[Unit], lines: &Range<usize>) -> bool {
+    let first = units.partition_point(|unit| unit.boxes[0] < lines.start);
+    units.get(first).is_some_and(|unit| unit.boxes[0] < lines.end)
+}

@@ -1,0 +1,58 @@
+//! BMAD's `sprint-status.yaml`, which gives the status of each story of a project.
+
+use ralph_plugin_sdk::plan_format::{Plan, State, Story};
+
+use crate::data::Node;
+use crate::markdown::Document;
+use crate::source::{Found, LineNumbers, Source, join, note, parent};
+use crate::wording;
+
+pub const FILE_NAME: &str = "sprint-status.yaml";
+pub const KEY: &str = "development_status";
+
+pub fn read(source: &Source, text: &str, root: &Node) -> Option<Found> {
+    let mut entries: Vec<_> = root.get(KEY)?.fields().iter().collect();
+    entries.retain(|entry| !entry.key.starts_with("epic") && !entry.key.ends_with("retrospective"));
+    let lines = LineNumbers::of(text);
+    let epics = [
+        join(parent(parent(source.path)), "planning-artifacts/epics.md"),
+        join(parent(parent(source.path)), "epics.md"),
+    ];
+    let epics = epics.iter().find_map(|path| source.text(path)).unwrap_or_default();
+    let epics = Document::parse("", &epics);
+    let sections = epics.sections();
+    let mut plan = Plan::new("BMAD", [source.path]);
+    for (entry, stage) in entries.iter().zip(0..) {
+        let numbered = regex!(r"^(\d+[a-z]?)-(\d+[a-z]?)-(.+)").captures(&entry.key);
+        let title = numbered.as_ref().map_or(entry.key.clone(), |found| found[3].replace('-', " "));
+        let title = if title.trim().is_empty() { format!("Story {}", stage + 1) } else { title };
+        let name = numbered.map(|found| format!("Story {}.{}:", &found[1], &found[2]));
+        let section =
+            name.and_then(|name| sections.iter().find(|section| section.name.starts_with(&name)));
+        let file = source.siblings(&[&format!("{}.md", entry.key)]).pop();
+        let status = entry.value.text();
+        plan.stories.push(Story {
+            id: entry.key.clone(),
+            description: section
+                .map(|section| epics.quote(section.body.clone()))
+                .unwrap_or_default(),
+            state: if is_implemented(status) { State::Done } else { wording::state(status) },
+            stage: Some(stage),
+            notes: note("Do and tick every task of", &file.unwrap_or_default())
+                .into_iter()
+                .collect(),
+            ..Story::new(title, source.path, lines.at(entry.at))
+        });
+    }
+    let mut found = Found::new(plan);
+    if let Some(mark) = source.mark {
+        let status = if mark.done { "review" } else { "in-progress" };
+        found.edit(source.path, [entries[mark.story].set(text, status)]);
+    }
+    Some(found)
+}
+
+/// A story under review has had all that a developer does.
+pub fn is_implemented(status: &str) -> bool {
+    status.to_lowercase().ends_with("review") || wording::state(status) == State::Done
+}

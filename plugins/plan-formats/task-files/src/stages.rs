@@ -1,0 +1,140 @@
+//! A plan of sections such as `## Stage 2: Name`, each with a status line.
+
+use ralph_plugin_sdk::plan_format::{Plan, State, Story, Warning};
+
+use crate::markdown::status::Status;
+use crate::markdown::unit::Body;
+use crate::markdown::{Document, Section};
+use crate::source::{Edit, Found, Source, line_end};
+use crate::wording;
+
+struct Stage<'a> {
+    section: Section<'a>,
+    id: String,
+    title: &'a str,
+    status: Option<Status<'a>>,
+}
+
+pub fn read(source: &Source, document: &Document) -> Option<Found> {
+    let stages = stages(document)?;
+    // With phases or steps, the checkboxes are the tasks and the status only sums them up.
+    let has_boxes = document.checkboxes(document.all()).next().is_some();
+    if has_boxes && !stages.iter().all(|stage| stage.id.starts_with("Stage")) {
+        return None;
+    }
+    let (stories, bodies): (Vec<Story>, Vec<Vec<usize>>) =
+        stages.iter().zip(0..).map(|(stage, order)| story_of(document, stage, order)).unzip();
+    let is_outside = |section: &Section| {
+        let next = stages.partition_point(|stage| stage.section.body.end <= section.heading);
+        stages.get(next).is_none_or(|stage| stage.section.heading >= section.body.end)
+    };
+    let mut found = Found::new(Plan {
+        title: document.title().map(Into::into),
+        notes: document.notes(is_outside),
+        warnings: left_out(document, &stages, &stories),
+        stories,
+        ..Plan::new("stages", [source.path])
+    });
+    let Some(mark) = source.mark else { return Some(found) };
+    let stage = &stages[mark.story];
+    let (wanted, usual) =
+        if mark.done { (State::Done, "Complete") } else { (State::Open, "Not Started") };
+    let mut written = stages.iter().filter_map(|stage| Some(stage.status.as_ref()?.value));
+    let word = written.find(|value| mark.done && wording::state(value) == wanted).unwrap_or(usual);
+    let heading = &document.lines[stage.section.heading];
+    let end = heading.at + heading.text.len();
+    let added = || Edit::new(end..end, format!("{}**Status**: {word}", line_end(document.text)));
+    found.edit(source.path, [stage.status.as_ref().map_or_else(added, |status| status.set(word))]);
+    let boxes =
+        bodies[mark.story].iter().filter_map(|&position| document.lines[position].checkbox());
+    let changed = boxes.filter(|checkbox| checkbox.is_ticked() != mark.done);
+    let tick = if mark.done { "x" } else { " " };
+    found.edit(source.path, changed.map(|checkbox| Edit::new(checkbox.span, tick)));
+    Some(found)
+}
+
+/// The numbered sections of the level at which the most have a status line.
+fn stages<'a>(document: &Document<'a>) -> Option<Vec<Stage<'a>>> {
+    let heading = regex!(
+        r"(?i)^\W*(Stage|Phase|Step|Milestone|Task|Sprint|阶段|ステージ|フェーズ|단계)\s*",
+        r"([A-Z]?\d+(?:\.\d+)*[a-z]?|[A-Z]\b)[\s*:：.)—–-]*(.*)"
+    );
+    let stage = |section: Section<'a>| {
+        let found = heading.captures(section.name)?;
+        let title = Some(found.get(3)?.as_str()).filter(|title| !title.is_empty());
+        let lines = section.body.clone();
+        // A status under a numbered heading of its own is that one's.
+        let is_inner = |&position: &usize| {
+            document.lines[position].heading().is_some_and(|(_, name)| heading.is_match(name))
+        };
+        let own = lines.start..lines.clone().find(is_inner).unwrap_or(lines.end);
+        Some(Stage {
+            id: format!("{}-{}", &found[1], &found[2]),
+            title: title.unwrap_or(section.name),
+            status: Status::find(document, own),
+            section,
+        })
+    };
+    let mut stages: Vec<Stage> = document.sections().into_iter().filter_map(stage).collect();
+    let count = |level: &usize| {
+        stages
+            .iter()
+            .filter(|stage| stage.section.level == *level && stage.status.is_some())
+            .count()
+    };
+    let level = (1..=6).filter(|level| count(level) > 0).max_by_key(count)?;
+    stages.retain(|stage| stage.section.level == level);
+    Some(stages)
+}
+
+/// The story, and the lines of its checkboxes.
+fn story_of(document: &Document, stage: &Stage, order: u32) -> (Story, Vec<usize>) {
+    let lines = stage.section.body.clone();
+    let label = |position: &usize| {
+        let line = &document.lines[*position];
+        line.item_text().is_none() && !line.text.is_empty() && line.indent == 0
+    };
+    let is_criterion = |position: usize| {
+        let above = (lines.start..position).rev().find(label);
+        above.is_some_and(|above| document.lines[above].text.to_lowercase().contains("criteria"))
+    };
+    let status = stage.status.as_ref();
+    let text = lines.clone().filter(|&at| status.is_none_or(|status| status.position != at));
+    let Body { description, criteria, boxes } = Body::of(document, text, is_criterion);
+    let is_ticked = regex!(r"✅|\b(COMPLETED?|DONE)\b|\((?i:completed?|done)\)");
+    let state = match status {
+        Some(status) => wording::state(status.value),
+        None if is_ticked.is_match(stage.section.name) => State::Done,
+        None => State::Open,
+    };
+    let story = Story {
+        id: stage.id.clone(),
+        description,
+        criteria,
+        state: wording::unless(state, wording::reason_not_to_run_under(stage.title)),
+        kind: wording::kind(stage.title),
+        stage: Some(order),
+        ..Story::new(stage.title, document.path, document.lines[stage.section.heading].number)
+    };
+    (story, boxes)
+}
+
+/// Open checkboxes and statuses that are in no stage, or in one that is done.
+fn left_out(document: &Document, stages: &[Stage], stories: &[Story]) -> Vec<Warning> {
+    let first = stages[0].section.heading;
+    let warn = |position: usize| {
+        let line = &document.lines[position];
+        let next = stages.partition_point(|stage| stage.section.body.end <= position);
+        let is_inside = stages.get(next).is_some_and(|stage| stage.section.heading <= position);
+        // A status above all the stages is that of the plan itself.
+        let status = Status::at(document, position).filter(|_| position > first && !is_inside);
+        let is_open = status.is_some_and(|status| wording::state(status.value) == State::Open);
+        let why = if is_inside { "its stage is done" } else { "it is in no stage" };
+        let is_passed_over = !is_inside || stories[next].state == State::Done;
+        (is_passed_over && (is_open || line.shows_open_box())).then(|| {
+            let shown: String = line.text.chars().take(60).collect();
+            Warning::new(format!("`{shown}` is not run: {why}"), document.path, line.number)
+        })
+    };
+    document.all().filter_map(warn).collect()
+}

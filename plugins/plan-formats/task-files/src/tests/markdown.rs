@@ -1,0 +1,163 @@
+use super::*;
+
+#[test]
+fn spec_kit_runs_in_order_but_for_parallel_neighbours() {
+    let mut project = samples();
+    let plan = read(&project, SPEC_KIT);
+    assert_eq!(outline(&plan), "T001+ T002+ T003 T004 T005");
+    assert_eq!(stages(&plan), [1, 2, 2, 3, 4]);
+    assert_eq!(plan.references, ["specs/001-tide-table/spec.md", "specs/001-tide-table/plan.md"]);
+    let task = story(&plan, "T004");
+    assert!(task.title.starts_with("Print the table") && task.description.is_empty());
+    assert_eq!(task.depends_on, ["T002", "T003"]);
+    assert!(note(task, "Section").contains("A sailor sees high and low water in metres."));
+    let cited = "### User Story 1 - See today's tides\n\nA sailor opens the table.\n\n\
+        - **FR-001**: Heights are shown in metres.";
+    assert_eq!(note(task, "From spec.md"), cited);
+    assert_eq!(story(&plan, "T005").kind.as_deref(), Some("check"));
+    marks(&mut project, SPEC_KIT, "T003", SPEC_KIT, &[("[ ] T003", "[X] T003")]);
+}
+
+#[test]
+fn spec_kit_phases_end_a_parallel_group_and_review_lists_are_no_work() {
+    let plan = read_text(
+        "tasks.md",
+        "## One\n- [ ] T001 [P] a\n## Two\n- [ ] **T002a** [P] b\n- [ ] T003 [P] Optional: c\n\
+         - [-] T004 d\n- [ ] ~~T005 e~~\n## Validation Checklist\n- [ ] Tests come first\n",
+    );
+    assert_eq!(outline(&plan), "T001 T002a T003? T004? T005-");
+    assert_eq!(stages(&plan)[..3], [1, 2, 2]);
+    assert_eq!(
+        warnings(&plan),
+        ["`- [ ] Tests come first` is not run: it is not one of the plan's tasks"]
+    );
+}
+
+#[test]
+fn kiro_hands_out_leaves_and_ticks_a_parent_with_its_last() {
+    let mut project = samples();
+    let plan = read(&project, KIRO);
+    assert_eq!(outline(&plan), "1+ 2.1+ 2.2 2.3? 3");
+    let task = story(&plan, "2.2");
+    assert_eq!(task.criteria, ["Drop duplicates within an hour"]);
+    assert_eq!(note(task, "Part of"), "2 Build the alert engine");
+    assert_eq!(
+        note(task, "The requirements"),
+        "2.2: WHEN an item repeats THEN the system SHALL keep one"
+    );
+    marks(&mut project, KIRO, "2.2", KIRO, &[("[-] 2.", "[x] 2."), ("[ ] 2.2", "[x] 2.2")]);
+    marks(&mut project, KIRO, "2.1", KIRO, &[("[x] 2. ", "[ ] 2. "), ("[x] 2.1", "[ ] 2.1")]);
+}
+
+#[test]
+fn a_kiro_parent_loses_none_of_its_own_work() {
+    let text = "- [ ] 1. a\n  - Add the table\n\n- [ ]\\* 1.1 Test it\n\n\
+        - [ ] 2. b\n  - Add the view\n\n- [~] 2.1 c\n\n- [-] 2.2 d\n\n- [ ] 3. e\n- [x] 3.1 f\n\
+        - [x] 4. g\n  - [ ] 4.1 h\n- [ ]* 5. i\n  - [ ] 5.1 j\n";
+    let mut project = FakeProject::new().file(KIRO, text);
+    let plan = read(&project, KIRO);
+    assert_eq!(outline(&plan), "1 1.1? 2.1 2.2 3.1+ 4.1 5.1?");
+    assert_eq!(story(&plan, "2.1").criteria, [""; 0]);
+    assert_eq!(story(&plan, "2.2").criteria, ["Add the view"]);
+    assert_eq!(warnings(&plan), ["`- [ ] 3. e` is not run: all the tasks under it are done"]);
+    marks(&mut project, KIRO, "2.1", KIRO, &[("[~]", "[x]")]);
+    marks(&mut project, KIRO, "1.1", KIRO, &[("[ ]\\*", "[x]\\*")]);
+}
+
+#[test]
+fn openspec_counts_every_box() {
+    let plan = read(&samples(), OPENSPEC);
+    assert_eq!(outline(&plan), "1.1+ 1.2 2.1 2.2");
+    assert_eq!(stages(&plan), [0, 1, 2, 3]);
+    assert_eq!(plan.notes[0].text, "Users asked.");
+    assert_eq!(plan.references.len(), 3);
+
+    let text = "## 1. A\n- [x] 1.1 a\n  - [ ] b\n  ```py\n  if x:\n      y()\n  ```\n\
+        - [ ] 1.2 c\nNot indented.\n## 2. Future Work\n- [ ] 2.1 d\n";
+    let mut project = FakeProject::new().file(OPENSPEC, text);
+    let plan = read(&project, OPENSPEC);
+    assert_eq!(outline(&plan), "1.1 1.2 2.1?");
+    assert_eq!(plan.stories[0].description, "```py\nif x:\n    y()\n```");
+    assert_eq!(plan.stories[1].description, "Not indented.");
+    marks(&mut project, OPENSPEC, "1.1", OPENSPEC, &[("[ ] b", "[x] b")]);
+}
+
+#[test]
+fn a_ralphex_section_is_one_story() {
+    let mut project = samples();
+    let plan = read(&project, RALPHEX);
+    assert_eq!(outline(&plan), "Task-1+ Task-2 Task-3");
+    let task = story(&plan, "Task-2");
+    assert_eq!(
+        (&*task.description, task.criteria.len()),
+        ("**Files:**\n- Modify: `pkg/handler.go`", 3)
+    );
+    let labels: Vec<&str> = plan.notes.iter().map(|note| note.label.as_str()).collect();
+    assert_eq!(labels, ["Overview", "Validation Commands", "Technical Details"]);
+    assert!(warnings(&plan)[0].starts_with("`- [ ] move this plan to"));
+    marks(&mut project, RALPHEX, "Task-3", RALPHEX, &[("[ ] describe", "[x] describe")]);
+
+    let text = "### Iteration 1: a\n- [x] b\n#### More\n### Notes\n- [ ] c\n### Task 2: d\n## End\n- [ ] e\n";
+    let plan = read_text("plan.md", text);
+    assert_eq!((&*outline(&plan), plan.warnings.len()), ("Iteration-1", 2));
+}
+
+#[test]
+fn a_stage_is_marked_in_the_words_of_the_others() {
+    let mut project = samples();
+    let plan = read(&project, STAGES);
+    assert_eq!(outline(&plan), "Stage-1+ Stage-2 Stage-3");
+    assert_eq!(plan.stories[1].criteria, ["A request names one packet", "An owner can refuse"]);
+    assert_eq!(plan.notes[0].text, "It must work offline.");
+    marks(&mut project, STAGES, "Stage-2", STAGES, &[("Not Started", "✅ Done"), ("[ ]", "[x]")]);
+    marks(
+        &mut project,
+        STAGES,
+        "Stage-3",
+        STAGES,
+        &[("Reminders", "Reminders\n**Status**: ✅ Done")],
+    );
+
+    for (status, expected) in [
+        ("**Status:** Complete", "Phase-1+"),
+        ("- Status: [Not Started]", "Phase-1"),
+        ("**Status: ✅ Done** — yesterday", "Phase-1+"),
+        ("**Status**: Not Started | In Progress | Complete", "Phase-1"),
+        ("**Status**: Partially complete", "Phase-1"),
+        ("**Status**: Complete except for the tests", "Phase-1"),
+        ("**Status**: Deferred", "Phase-1?"),
+    ] {
+        assert_eq!(
+            outline(&read_text("a.md", &format!("### Phase 1 - a\n{status}\n"))),
+            expected,
+            "{status}"
+        );
+    }
+}
+
+#[test]
+fn a_bmad_story_goes_to_review_with_its_last_task() {
+    let mut project = samples();
+    let plan = read(&project, BMAD);
+    assert_eq!(outline(&plan), "Task-1+ Task-2");
+    assert!(note(&plan.stories[1], "The acceptance criteria").starts_with("2. **Given** a choice"));
+    assert!(plan.notes.iter().any(|note| note.text == "Use localStorage, never cookies."));
+    assert!(warnings(&plan)[0].contains("The reviewer has signed off"));
+    let ticks = [("[ ] Task 2", "[x] Task 2"), ("[ ] 2.1", "[x] 2.1"), ("[ ] 2.2", "[x] 2.2")];
+    marks(&mut project, BMAD, "Task-2", BMAD, &[&ticks[..], &[("in-progress", "review")]].concat());
+    assert!(project.text(SPRINT).contains("1-2-harbour-picker: review # since Monday"));
+
+    let text = "## Acceptance Criteria\n### AC1: a\n1. b\n### AC2: c\n### AC3: d\n## Tasks / Subtasks\n\
+        ### Task 1: e (AC: #2-#3)\n- [ ] f\n- [ ] g\n";
+    let plan = read_text("story.md", text);
+    assert_eq!(outline(&plan), "Task-1");
+    assert_eq!(note(&plan.stories[0], "The acceptance"), "### AC2: c\n### AC3: d");
+}
+
+#[test]
+fn a_checkbox_that_is_in_no_story_is_named() {
+    for hidden in ["```\n- [ ] b\n", "> - [ ] b\n", "| b | [ ] |\n", "### [ ] b\n", "- [ ]\n"] {
+        let plan = read_text(OPENSPEC, &format!("- [x] 1.1 a\n\n{hidden}"));
+        assert_eq!((&*outline(&plan), plan.warnings.len()), ("1.1+", 1), "{hidden}");
+    }
+}

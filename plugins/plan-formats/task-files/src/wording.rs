@@ -1,0 +1,107 @@
+//! What the words of a task say about it. These are guesses, so each needs a clear sign: "Add an
+//! optional field" is required work, and "Validate the form" is no mere check.
+
+use ralph_plugin_sdk::plan_format::State;
+
+const OPTIONAL: &str = "it is optional";
+const MANUAL: &str = "it is for a person to do";
+const DEFERRED: &str = "it is deferred";
+
+/// Why the task with this title is not run.
+pub fn reason_not_to_run(title: &str) -> Option<&'static str> {
+    let optional = regex!(
+        r"(?i)^\W*optional(ly\b|\W*[:\])*—–]| - )|^\W*[\[(]optional\b|[\[(]optional[\])]\W*$",
+        "|[（(【](可选|可選|任意|オプション|선택)[）)】]"
+    );
+    let manual = regex!(
+        r"(?i)^\W*manual(ly (test|verify|check|confirm|inspect|review)|\W*[:\])]",
+        r"| (\w+ )?(test|testing|qa|verification|validation|check|smoke)\b)",
+        r"|\[(manual|human)\]|\((manual|manual step|manual test|human)\)"
+    );
+    let deferred = regex!(
+        r"(?i)^\W*(deferred|postponed)\W*[:\])*—–-]|(\[|\(|\*\*|[—–] ?| -+ )(deferred|postponed)",
+        r"(\W*$|\s*[:;,.\])*—–-]| (to|until|for|at|by|per)\b)"
+    );
+    let moves_the_plan = regex!(
+        r"(?i)^(move|archive) (this plan( file)?( to | into |\W*$)",
+        r"|(the )?plan( file)? (in)?to \S*(completed|archive|done))"
+    );
+    // Most titles have none of the words, and looking for those is much quicker.
+    let lower = title.to_lowercase();
+    let has = |words: &[&str]| words.iter().any(|word| lower.contains(word));
+    if (has(&["optional"]) || !title.is_ascii()) && optional.is_match(title) {
+        Some(OPTIONAL)
+    } else if has(&["manual", "human"]) && manual.is_match(title) {
+        Some(MANUAL)
+    } else if has(&["deferred", "postponed"]) && deferred.is_match(title) {
+        Some(DEFERRED)
+    } else if has(&["plan"]) && moves_the_plan.is_match(title) {
+        Some("ralph needs the plan where it is, so do that last")
+    } else {
+        None
+    }
+}
+
+/// Why the tasks under this heading are not run.
+pub fn reason_not_to_run_under(heading: &str) -> Option<&'static str> {
+    let name = regex!(r"(?i)^(\W*((phase|stage|group|task) *)?[\d.]+)?\W*").replace(heading, "");
+    // spec-kit's template says this of test tasks, which are there only if they were requested.
+    if name.to_lowercase().contains("requested") || name.starts_with("Tests for") {
+        return None;
+    }
+    let optional = regex!(
+        r"(?i)^optional($|\s*[:(]| (tasks|work|enhancements|improvements|follow))|[\[(]optional\b"
+    );
+    let deferred = regex!(
+        r"(?i)^(deferred($|\s*[:(/]| (tasks|work|items|to)\b)|out of scope|post-completion",
+        r"|future (work|tasks|enhancements|improvements|considerations))|[\[(]deferred\b"
+    );
+    let manual = regex!(r"(?i)^manual (testing|tests|qa|verification|steps)\b|[\[(]manual[\])]");
+    let reasons = [(optional, OPTIONAL), (deferred, DEFERRED), (manual, MANUAL)];
+    reasons.into_iter().find(|(words, _)| words.is_match(&name)).map(|(_, reason)| reason)
+}
+
+/// `check` for a step that only verifies.
+pub fn kind(title: &str) -> Option<String> {
+    let verifies = regex!(
+        r"(?i)^\W*((final\W+)?(checkpoint\s*($|[-:—–(\d])|verify\b|confirm\b)",
+        r"|final (verification|validation)\b",
+        r"|(re-?)?run\b.*(\btests?\b|suite|lint|\bbuild\b|check\b|quickstart|validat|pytest|clippy)",
+        r"|(ensure|make sure|check|validate)\b.*\b(tests?|builds?|checks|lint\w*)\b.*\bpass)"
+    );
+    let also_builds =
+        regex!(r"(?i)(\band|\bthen|[,;]) (add|write|implement|create|update|remove|document)\b");
+    (verifies.is_match(title) && !also_builds.is_match(title)).then(|| "check".to_owned())
+}
+
+/// What a status such as `in-progress` or "✅ Done" means. One that is not known is open.
+pub fn state(status: &str) -> State {
+    let words = status.trim_start_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+    let begins = |starts: &[&str]| starts.iter().any(|start| words.starts_with(start));
+    let done = ["done", "complete", "closed", "finished", "implemented", "true", "yes"];
+    let is_partial =
+        ["except", " but ", "partial", "pending", "%"].iter().any(|word| words.contains(word));
+    if begins(&done) && !is_partial || begins(&["完了", "已完成", "完成", "완료"]) {
+        State::Done
+    } else if begins(&["cancel", "won't", "wont", "dropped", "abandoned", "superseded", "skip"]) {
+        State::Cancelled
+    } else if begins(&["defer", "postponed", "on hold", "blocked", "optional"]) {
+        deferred_by_status(status)
+    } else if words.is_empty() && status.contains('✅') {
+        State::Done
+    } else {
+        State::Open
+    }
+}
+
+pub fn deferred_by_status(status: &str) -> State {
+    State::Deferred(format!("its status is {}", status.trim()))
+}
+
+/// `state`, or deferred if that is open and there is a reason.
+pub fn unless(state: State, reason: Option<&str>) -> State {
+    match (state, reason) {
+        (State::Open, Some(reason)) => State::Deferred(reason.to_owned()),
+        (state, _) => state,
+    }
+}

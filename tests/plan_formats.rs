@@ -1,0 +1,201 @@
+//! Other tools' plans, through the built-in plan format.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rustix::process::Signal;
+
+use crate::support::Project;
+use crate::support::loops::{CHECK, assert_holds};
+
+const SPEC_KIT: &str = "specs/001-tide-table/tasks.md";
+const KIRO: &str = ".kiro/specs/tide-alerts/tasks.md";
+const OPENSPEC: &str = "openspec/changes/add-moon-phase/tasks.md";
+const LINTER: &str = "backlog/tasks/task-002 - add-a-linter.md";
+
+fn samples() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("plugins/plan-formats/task-files/samples")
+}
+
+/// A project with one file or folder of the samples, and `script` as its agent.
+fn with_sample(name: &str, script: &str) -> Project {
+    let project = Project::new();
+    let mut waiting = vec![samples().join(name)];
+    while let Some(path) = waiting.pop() {
+        if path.is_dir() {
+            waiting.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+        } else {
+            let name = path.strip_prefix(samples()).unwrap();
+            project.write(name.to_str().unwrap(), fs::read(&path).unwrap());
+        }
+    }
+    project.script(script, CHECK).commit("plan");
+    project
+}
+
+fn stories_run(project: &Project) -> String {
+    project.turns().join(" ").replace("worker ", "")
+}
+
+#[test]
+fn each_tools_plan_is_found_run_and_committed() {
+    for (name, order) in [
+        ("specs", "T003 T004 T005"),
+        (".kiro", "2.2 3"),
+        ("openspec", "1.2 2.1 2.2"),
+        ("docs", "Task-2 Task-3"),
+        ("IMPLEMENTATION_PLAN.md", "Stage-2 Stage-3"),
+        ("_bmad-output/implementation-artifacts/1-2-harbour-picker.md", "Task-2"),
+        (".taskmaster", "3.1 3.2 2"),
+        (".beads", "tide-7c tide-0a"),
+        ("backlog", "task-002"),
+    ] {
+        let project = with_sample(name, "work; claim");
+        project.ralph(&["run"]).exits(0);
+        assert_eq!(stories_run(&project), order);
+        assert_eq!(project.commits().len(), project.turns().len(), "{name}");
+        project.assert_clean();
+        project.ralph(&["run"]).exits(0);
+        assert_eq!(stories_run(&project), order, "{name} was not marked");
+    }
+}
+
+#[test]
+fn the_built_in_reads_and_marks_every_sample() {
+    let samples = samples();
+    let args = ["plugin", "test", "task-files", "--samples", samples.to_str().unwrap()];
+    Project::new()
+        .ralph(&args)
+        .exits(0)
+        .says("ok    reads and marks backlog/tasks")
+        .says("0 skipped");
+}
+
+#[test]
+fn the_prompt_has_what_the_task_points_to() {
+    let project = with_sample(".kiro", "");
+    let preview = project.ralph(&["run", "--dry-run"]).exits(0);
+    let parts = [
+        "# Your story: 2.2 - Queue alerts in the engine",
+        "Part of: 2 Build the alert engine",
+        "WHEN an item repeats THEN the system SHALL keep one",
+        "- `.kiro/specs/tide-alerts/design.md`",
+    ];
+    assert_holds(&preview.stdout, &parts);
+
+    project.write("fix_plan.md", "## High\n- [ ] Sort\n## Notes\n- Never change the format\n");
+    project.ralph(&["run", "--dry-run", "--prd", "fix_plan.md"]).exits(0).says("Never change the");
+}
+
+#[test]
+fn implied_order_holds_with_several_jobs() {
+    let script = r#"case $RALPH_STORY in
+        T001) touch "$OUTSIDE/one"; await two ;;
+        T002) touch "$OUTSIDE/two"; await one ;;
+        *) ls T*.txt > "$OUTSIDE/seen-$RALPH_STORY" ;;
+    esac; work; claim"#;
+    let project = Project::new();
+    let tasks =
+        "## One\n- [ ] T001 [P] a\n- [ ] T002 [P] b\n## Two\n- [ ] T003 [P] c\n- [ ] T004 d\n";
+    project.write(SPEC_KIT, tasks).script(script, CHECK).commit("plan");
+    project.ralph(&["run", "--jobs", "4"]).exits(0);
+    assert_eq!(project.noted("seen-T003"), "T001.txt\nT002.txt\n");
+    assert_eq!(project.noted("seen-T004"), "T001.txt\nT002.txt\nT003.txt\n");
+    assert_eq!(project.read(SPEC_KIT), tasks.replace("[ ]", "[X]"));
+}
+
+#[test]
+fn an_agents_tick_is_a_claim_and_its_other_edits_are_undone() {
+    let script = format!("work; edit 's/\\[ \\]/[x]/; /2.2/d' {OPENSPEC}");
+    let project = with_sample("openspec", &script);
+    let before = project.read(OPENSPEC);
+    project
+        .ralph(&["run", "--max-iterations", "1"])
+        .exits(1)
+        .says("deleted 2.2")
+        .says("ticked 2.1");
+    assert_eq!(project.read(OPENSPEC), before.replace("[ ] 1.2", "[x] 1.2"));
+    project.assert_clean();
+}
+
+#[test]
+fn an_agent_may_add_a_task_but_not_a_check() {
+    for (line, is_kept) in
+        [("- [ ] 2.3 Show the next full moon", true), ("- [ ] 2.3 Verify it", false)]
+    {
+        let script = format!("work; [ $turn != 1 ] || echo '{line}' >> {OPENSPEC}; claim");
+        let project = with_sample("openspec", &script);
+        project.ralph(&["run"]).exits(0);
+        assert_eq!(stories_run(&project).ends_with("2.2 2.3"), is_kept, "{line}");
+        assert_eq!(project.read(OPENSPEC).contains("- [x] 2.3"), is_kept, "{line}");
+    }
+}
+
+#[test]
+fn an_agent_cannot_change_what_a_later_story_cites() {
+    let script = "work; edit 's/keep one/keep all/' .kiro/specs/tide-alerts/requirements.md; claim";
+    let project = with_sample(".kiro", script);
+    project.write(KIRO, "- [ ] 1. a\n- [ ] 2. b\n  - _Requirements: 2.2_\n").commit("two");
+    project.ralph(&["run"]).exits(0);
+    assert_holds(&project.prompt(2), &["SHALL keep one"]);
+}
+
+#[test]
+fn a_folder_is_put_back_after_a_crash() {
+    let script = format!("edit 's/To Do/Done/; s/An unused/No/' '{LINTER}'; hang");
+    let project = with_sample("backlog", &script);
+    let before = project.read(LINTER);
+    let running = project.start_hanging(&["run"], 1);
+    running.signal(Signal::KILL);
+    running.wait();
+    project.outlive("hanging");
+    project.rescript("work; claim").ralph(&["resume"]).exits(0);
+    assert_eq!(project.read(LINTER), before.replace("To Do", "Done").replace("[ ]", "[x]"));
+    project.assert_clean();
+}
+
+#[test]
+fn a_mark_keeps_the_encoding_and_the_line_ends() {
+    let utf16 =
+        |text: &str| -> Vec<u8> { text.encode_utf16().flat_map(u16::to_le_bytes).collect() };
+    let project = Project::new();
+    project.write(OPENSPEC, utf16("\u{feff}- [ ] 1.1 優先\r\n")).commit("plan");
+    project.ralph(&["story", "done", "1.1"]).exits(0);
+    assert_eq!(fs::read(project.root.join(OPENSPEC)).unwrap(), utf16("\u{feff}- [x] 1.1 優先\r\n"));
+}
+
+#[test]
+fn several_unfinished_plans_are_named_and_a_prd_json_wins() {
+    let project = with_sample(".kiro", "");
+    project.write(OPENSPEC, "- [x] 1.1 a\n").write("docs/plans/idea.md", "Prose.\n");
+    project.ralph(&["lint"]).exits(0).says(&format!("{KIRO}:13: warning: 2.3 is not run"));
+    project.write(OPENSPEC, "- [ ] 1.1 a\n");
+    project.ralph(&["lint"]).exits(2).says(&format!("several plans: {KIRO}, {OPENSPEC}"));
+    project
+        .ralph(&["lint", "--prd", "openspec"])
+        .exits(0)
+        .says(&format!("{OPENSPEC}: no problems"));
+
+    project.write("docs/prd.json", r#"[{"title": "a", "passes": true}]"#);
+    let cache = project.outside.join("cache");
+    let mut lint = project.ralph_command(&["lint"]);
+    let printed = lint.env("XDG_CACHE_HOME", &cache).output().unwrap().stdout;
+    assert!(printed.starts_with(b"docs/prd.json") && !cache.exists(), "a plugin was compiled");
+}
+
+#[test]
+fn what_no_format_knows_is_refused_with_what_was_looked_for() {
+    let project = Project::new();
+    project.write("work.yaml", "jobs: [a]\n").write("docs/notes.md", "Prose.\n");
+    for path in ["work.yaml", "docs/notes.md", "docs"] {
+        project.ralph(&["lint", "--prd", path]).exits(2).says("ralph looked for").says("Kiro");
+    }
+    project.write("work.yaml", "tasks:\n  - title: a\n   completed: no\n");
+    project.ralph(&["lint", "--prd", "work.yaml"]).exits(2).says("work.yaml:3: not valid YAML");
+    let cycle = r#"{"master": {"tasks": [{"id": 1, "dependencies": [2]}, {"id": 2, "dependencies": [1]}]}}"#;
+    project.write("tasks.json", cycle);
+    project
+        .ralph(&["lint", "--prd", "tasks.json"])
+        .exits(1)
+        .says("a dependency cycle: 1 -> 2 -> 1");
+}
