@@ -34,7 +34,8 @@ fn building(file: &Path) -> Project {
         let manifest = project.root.join(folder).join("Cargo.toml");
         serde_json::json!({ "manifest_path": manifest, "filenames": [file] })
     };
-    let (own, other) = (artifact("mine", file), artifact("mine/sdk", Path::new("other.wasm")));
+    let own = artifact("mine", file);
+    let other = artifact("mine/sdk", Path::new("other.wasm"));
     fs::write(project.outside.join("messages"), format!("{own}\n{other}\n{{}}\n")).unwrap();
     let cargo = "echo \"$@\" >\"$OUTSIDE/cargo\"; echo Compiling >&2; cat \"$OUTSIDE/messages\"";
     project.program("cargo", cargo);

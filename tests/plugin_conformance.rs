@@ -29,7 +29,7 @@ fn replay(stdout: impl AsRef<[u8]>, case: &Value) -> Ran {
 fn every_built_in_passes_with_no_warning() {
     let project = Project::new();
     let listed = project.ralph(&["plugin", "list", "--json"]).exits(0).json();
-    let names = listed.as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap());
+    let names = listed.as_array().unwrap().iter().map(|plugin| plugin["name"].as_str().unwrap());
     assert!(names.clone().any(|name| name == "custom"));
     for name in names {
         let mut command = project.ralph_command(&["plugin", "test", name]);

@@ -21,7 +21,7 @@ fn changed_since(sources: &str, root: &Path) -> Vec<String> {
         let (kind, name) = what.split_once(' ').unwrap();
         let same = match kind {
             "file" => fs::read(root.join(name))
-                .is_ok_and(|it| format!("{:x}", Sha256::digest(it)) == value),
+                .is_ok_and(|bytes| format!("{:x}", Sha256::digest(bytes)) == value),
             _ => locked.contains(&format!("name = \"{name}\"\nversion = \"{value}\"\n")),
         };
         (!same).then(|| name.to_owned())
@@ -40,12 +40,13 @@ fn every_component_is_built_from_the_present_sources() {
     }
     for (crates, dist) in groups {
         let is_plugin = |folder: &PathBuf| {
-            fs::read_to_string(folder.join("Cargo.toml")).is_ok_and(|it| it.contains("\"cdylib\""))
+            fs::read_to_string(folder.join("Cargo.toml"))
+                .is_ok_and(|text| text.contains("\"cdylib\""))
         };
         let mut names: Vec<_> = entries(&crates).into_iter().filter(is_plugin).collect();
         names.extend(entries(&dist));
         let names: std::collections::BTreeSet<_> =
-            names.iter().filter_map(|it| it.file_stem()).collect();
+            names.iter().filter_map(|path| path.file_stem()).collect();
         for name in names {
             let list = dist.join(name).with_extension("sources");
             match fs::read_to_string(list).map(|sources| changed_since(&sources, &root)) {

@@ -32,8 +32,8 @@ fn assert_stopped(plugin: &Unruly, act: &str, with: &str, cause: &str) {
     run(&project, plugin.kind, act, with).exits(code).says("plugin `unruly`").says(cause);
     assert_eq!(project.story_state(), "open", "{act}");
 
-    let mended = project.read("ralph.toml").replace(&format!("'{act}'"), "'none'");
-    project.write("ralph.toml", mended).ralph(&["resume"]).exits(0);
+    let fixed = project.read("ralph.toml").replace(&format!("'{act}'"), "'none'");
+    project.write("ralph.toml", fixed).ralph(&["resume"]).exits(0);
     assert_eq!(project.story_state(), "done", "{act}");
 }
 

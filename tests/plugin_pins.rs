@@ -115,7 +115,8 @@ fn a_synced_build_outlasts_the_adding_of_another() {
 
 #[test]
 fn a_url_is_fetched_once() {
-    let (project, plugin) = (Project::new(), Unruly::verifier());
+    let project = Project::new();
+    let plugin = Unruly::verifier();
     let url = serve(plugin.bytes.clone(), 1);
     pin(&project, "unruly", &format!("source = '{url}', sha256 = '{}'", plugin.sha256()));
     load(&project).exits(2).says("plugin sync");

@@ -19,7 +19,7 @@ fn verifier(identity: &str) -> Unruly {
 fn stored_files(project: &Project) -> Vec<String> {
     let entries = fs::read_dir(project.plugin_store()).into_iter().flatten();
     let mut names: Vec<_> =
-        entries.map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();
     names
 }
@@ -49,7 +49,8 @@ pub fn serve(body: Vec<u8>, requests: usize) -> String {
 
 #[test]
 fn a_plugin_is_added_shown_and_removed() {
-    let (project, plugin) = (Project::new(), Unruly::adapter());
+    let project = Project::new();
+    let plugin = Unruly::adapter();
     project
         .add_plugin(&plugin, &[])
         .exits(0)
@@ -122,8 +123,10 @@ fn each_kind_of_bad_file_gets_its_own_refusal() {
 
 #[test]
 fn a_url_needs_the_right_digest_and_its_secrets_are_not_kept() {
-    let (project, plugin) = (Project::new(), Unruly::verifier());
-    let (url, digest) = (serve(plugin.bytes.clone(), 3), plugin.sha256());
+    let project = Project::new();
+    let plugin = Unruly::verifier();
+    let url = serve(plugin.bytes.clone(), 3);
+    let digest = plugin.sha256();
     let add = |url: &str, digest: &str| project.ralph(&["plugin", "add", url, "--sha256", digest]);
     project.ralph(&["plugin", "add", &url]).exits(2).says("needs --sha256");
     add(&url, "abc").exits(2).says("64 hexadecimal digits");
@@ -196,7 +199,8 @@ fn a_person_at_a_terminal_is_asked_and_the_default_is_no() {
 
 #[test]
 fn a_stored_file_that_has_changed_is_refused_until_it_is_added_again() {
-    let (project, plugin) = (Project::new(), Unruly::verifier());
+    let project = Project::new();
+    let plugin = Unruly::verifier();
     project.add_plugin(&plugin, &[]).exits(0);
     let stored = project.plugin_store().join(format!("{}.wasm", plugin.sha256()));
     fs::write(&stored, verifier("unruly 1.1.0 scripted none").bytes).unwrap();

@@ -29,7 +29,8 @@ fn a_library_needs_the_flag_and_is_labelled() {
 
 #[test]
 fn the_digest_is_checked_before_any_code_runs() {
-    let (project, plugin) = (Project::new(), Unruly::verifier().native());
+    let project = Project::new();
+    let plugin = Unruly::verifier().native();
     // This one writes the file `4` when it is asked to describe itself.
     let hostile = plugin.clone().posing_as("unruly 1.0.0 scripted linger");
     let added = project.add_plugin(&hostile, &["--native", "--sha256", &plugin.sha256()]);
@@ -44,7 +45,8 @@ fn the_digest_is_checked_before_any_code_runs() {
 
 #[test]
 fn a_library_that_cannot_be_loaded_is_refused() {
-    let (project, plugin) = (Project::new(), Unruly::verifier().native());
+    let project = Project::new();
+    let plugin = Unruly::verifier().native();
     let mut newer = plugin.bytes.clone();
     for at in memchr::memmem::find_iter(&plugin.bytes, "ralph_plugin_v1") {
         newer[at + "ralph_plugin_v".len()] = b'2';

@@ -20,7 +20,7 @@ pub(super) struct BuiltIn {
 static BUILT_INS: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
 
 pub(super) fn built_in(name: &str) -> Option<&'static BuiltIn> {
-    BUILT_INS.iter().find(|it| it.name == name)
+    BUILT_INS.iter().find(|plugin| plugin.name == name)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,11 +80,12 @@ impl Plugins {
 
     /// Sorted. Loads nothing.
     pub fn names(&self, kind: Kind) -> Vec<String> {
-        let built_in = BUILT_INS.iter().filter(|it| it.kind == kind).map(|it| it.name);
-        let approved = self.store.plugins.iter().filter(|it| {
-            it.kind == kind && (it.added || self.pins.contains_key(&it.manifest.name))
+        let built_in =
+            BUILT_INS.iter().filter(|plugin| plugin.kind == kind).map(|plugin| plugin.name);
+        let approved = self.store.plugins.iter().filter(|plugin| {
+            plugin.kind == kind && (plugin.added || self.pins.contains_key(&plugin.manifest.name))
         });
-        let names = built_in.chain(approved.map(|it| it.manifest.name.as_str()));
+        let names = built_in.chain(approved.map(|plugin| plugin.manifest.name.as_str()));
         names.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
     }
 
@@ -96,15 +97,19 @@ impl Plugins {
 
     /// The approved builds that no name means in this project.
     pub fn unused(&self) -> Vec<Listed> {
-        let in_use = |it: &Approved| matches!(self.find(&it.manifest.name), Ok(Some(Found::Approved(found))) if found.sha256 == it.sha256);
-        self.store.plugins.iter().filter(|it| !in_use(it)).map(Listed::from).collect()
+        let in_use = |plugin: &Approved| match self.find(&plugin.manifest.name) {
+            Ok(Some(Found::Approved(found))) => found.sha256 == plugin.sha256,
+            _ => false,
+        };
+        self.store.plugins.iter().filter(|plugin| !in_use(plugin)).map(Listed::from).collect()
     }
 
     pub fn load(&self, name: &str, kind: Kind) -> Result<Arc<Plugin>> {
         let unknown = || unknown(&kind.to_string(), name, &self.names(kind));
         let plugin = self.load_if_known(name)?.ok_or_else(unknown)?;
         if plugin.kind() != kind {
-            let (is, wanted) = (plugin.kind().with_article(), kind.with_article());
+            let is = plugin.kind().with_article();
+            let wanted = kind.with_article();
             return Err(Error::new(format!("plugin `{name}` is {is}, not {wanted}"))
                 .hint(format!("choose from: {}", self.names(kind).join(", "))));
         }
@@ -119,12 +124,12 @@ impl Plugins {
     pub fn listed(&self, name: &str) -> Result<Listed> {
         match self.find(name)?.ok_or_else(|| self.unknown(name))? {
             Found::Approved(approved) => self.store.bytes(approved).map(|_| approved.into()),
-            Found::BuiltIn(it) => Ok(Listed {
-                kind: it.kind,
+            Found::BuiltIn(plugin) => Ok(Listed {
+                kind: plugin.kind,
                 manifest: self.load_any(name)?.manifest().clone(),
                 native: false,
                 origin: Origin::BuiltIn,
-                sha256: sha256(it.bytes),
+                sha256: sha256(plugin.bytes),
                 source: None,
             }),
         }
@@ -137,8 +142,10 @@ impl Plugins {
         }
         let plugin = Arc::new(match self.find(name)? {
             None => return Ok(None),
-            Some(Found::Approved(it)) => Plugin::approved(it, self.store.bytes(it)?)?,
-            Some(Found::BuiltIn(it)) => Plugin::component(name, &sha256(it.bytes), it.bytes)?,
+            Some(Found::Approved(plugin)) => Plugin::approved(plugin, self.store.bytes(plugin)?)?,
+            Some(Found::BuiltIn(plugin)) => {
+                Plugin::component(name, &sha256(plugin.bytes), plugin.bytes)?
+            }
         });
         self.pins.get(name).map_or(Ok(()), |pin| pin.check_manifest(plugin.manifest()))?;
         loaded.insert(name.to_owned(), plugin.clone());
@@ -152,11 +159,11 @@ impl Plugins {
         let found = match pin.digest()? {
             None => usual,
             Some(digest) => self.store.by_digest(&digest).map(Found::Approved).or_else(|| {
-                built_in(name).filter(|it| sha256(it.bytes) == digest).map(Found::BuiltIn)
+                built_in(name).filter(|plugin| sha256(plugin.bytes) == digest).map(Found::BuiltIn)
             }),
         };
         match found {
-            Some(Found::Approved(it)) => pin.check_manifest(&it.manifest).map(|()| found),
+            Some(Found::Approved(plugin)) => pin.check_manifest(&plugin.manifest).map(|()| found),
             Some(Found::BuiltIn(_)) => Ok(found),
             None => Err(pin.unapproved(self.store.builds(name).next().is_some())),
         }

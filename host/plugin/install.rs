@@ -186,7 +186,8 @@ pub(super) fn ask(store: &Store, entry: &Approved, user: &impl User) -> Result<(
     let is_approved = store.by_digest(&entry.sha256).is_some();
     if let Some(own) = built_in(name) {
         if own.kind != entry.kind {
-            let (own, is) = (own.kind.with_article(), entry.kind.with_article());
+            let own = own.kind.with_article();
+            let is = entry.kind.with_article();
             let message = format!("plugin `{name}` is {is}, but the built-in `{name}` is {own}");
             return Err(Error::new(message).hint("its author must give it another name"));
         }

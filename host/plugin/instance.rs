@@ -35,7 +35,11 @@ pub trait Instance: Send {
     ) -> Result<Result<Vec<Rewrite>, String>>;
 }
 
-pub fn crash(cause: &str, last_words: &str) -> Error {
-    Error::new(if last_words.is_empty() { cause.into() } else { format!("{cause}: {last_words}") })
-        .hint("this is a fault in the plugin: tell its author")
+pub fn crash(cause: &str, last_output: &str) -> Error {
+    Error::new(if last_output.is_empty() {
+        cause.into()
+    } else {
+        format!("{cause}: {last_output}")
+    })
+    .hint("this is a fault in the plugin: tell its author")
 }

@@ -56,7 +56,7 @@ impl Log {
     }
 
     /// What was printed lately, for the message of a fault.
-    pub fn last_words(&self) -> String {
+    pub fn last_output(&self) -> String {
         let printed = std::mem::take(&mut self.state().printed);
         let printed = String::from_utf8_lossy(&printed);
         let lines = printed.lines().filter(|line| !line.contains("RUST_BACKTRACE"));

@@ -91,7 +91,8 @@ impl Requirement {
     }
 
     pub fn check_manifest(&self, manifest: &Manifest) -> Result<()> {
-        let (name, version) = (&self.name, &manifest.version);
+        let name = &self.name;
+        let version = &manifest.version;
         if manifest.name != *name {
             let actual = &manifest.name;
             return Err(Error::new(format!(

@@ -47,9 +47,10 @@ use crate::{Command, Manifest, Result};
 ///     }
 ///
 ///     fn finish(self, exit: &Exit) -> Conclusion {
-///         match exit.status.success() {
-///             true => Conclusion::new(Outcome::Finished, self.reply),
-///             false => Conclusion::new(Outcome::Failed, format!("parrot {}", exit.status)),
+///         if exit.status.success() {
+///             Conclusion::new(Outcome::Finished, self.reply)
+///         } else {
+///             Conclusion::new(Outcome::Failed, format!("parrot {}", exit.status))
 ///         }
 ///     }
 /// }

@@ -108,9 +108,11 @@ pub fn adapter<A: Adapter>(call: Call) -> Value {
     }
 }
 
-fn with_parser<A: Adapter>(use_it: impl FnOnce(&Parser<A>) -> Value) -> Value {
+fn with_parser<A: Adapter>(call: impl FnOnce(&Parser<A>) -> Value) -> Value {
     PARSER.with_borrow(|parser| {
-        use_it(parser.as_ref().and_then(|it| it.downcast_ref()).expect("a parser was started"))
+        call(
+            parser.as_ref().and_then(|parser| parser.downcast_ref()).expect("a parser was started"),
+        )
     })
 }
 

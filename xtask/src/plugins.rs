@@ -26,7 +26,9 @@ pub fn run(arguments: &[String]) -> Result<()> {
     let only_compares = !flags.is_empty();
     let root = root().canonicalize()?;
     let mut plugins = find(&root)?;
-    if let Some(name) = names.iter().find(|name| !plugins.iter().any(|it| it.name == ***name)) {
+    if let Some(name) =
+        names.iter().find(|name| !plugins.iter().any(|plugin| plugin.name == ***name))
+    {
         bail!("no plugin is called `{name}`\nusage: cargo xtask plugins [NAME...] [--check]");
     }
     plugins.retain(|plugin| names.is_empty() || names.contains(&&plugin.name));
@@ -135,8 +137,9 @@ fn build(plugin: &Plugin, root: &Path, compiler_flags: &str) -> Result<(Vec<u8>,
     let mut lines = BTreeSet::from([file_line(&plugin.component, &bytes)]);
     for file in files {
         let file = file.canonicalize().with_context(|| format!("no {}", file.display()))?;
-        let ours =
-            |path: &&Path| ["plugins", "sdk", "tests", "wit"].iter().any(|it| path.starts_with(it));
+        let ours = |path: &&Path| {
+            ["plugins", "sdk", "tests", "wit"].iter().any(|folder| path.starts_with(folder))
+        };
         if let Some(relative) = file.strip_prefix(root).ok().filter(ours) {
             lines.insert(file_line(relative, &fs::read(&file)?));
         }

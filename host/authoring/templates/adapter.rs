@@ -1,6 +1,7 @@
 //! Tells ralph how to start an agent, and what its output means.
 
 use ralph_plugin_sdk::adapter::{Channel, Conclusion, Event, Exit, Outcome, Request};
+use ralph_plugin_sdk::provider::Failure;
 use ralph_plugin_sdk::{Adapter, AgentInfo, Command, Manifest, NoSettings, Result};
 
 const NAME: &str = "__NAME__";
@@ -59,9 +60,9 @@ impl Adapter for Turn {
 
     fn finish(self, exit: &Exit) -> Conclusion {
         if !exit.status.success() {
-            // With `RateLimited`, `Unauthorized` and the other outcomes, ralph can wait or stop.
+            // ralph waits out a rate limit and stops for a missing login, so tell them apart.
             let cause = format!("{PROGRAM} {}. {}", exit.status, self.last_error);
-            return Conclusion::new(Outcome::Failed, cause.trim());
+            return Failure::classify(None, cause.trim()).conclude(exit);
         }
         // ralph looks for a claim in this message, so keep out all but the agent's own words.
         let message = self.stdout.replacen(&self.prompt, "", 1);
@@ -99,5 +100,13 @@ mod tests {
         let turn = replay::<Turn>(&request("Add a flag."), "", "No disk.\n", &exit(3));
         assert_eq!(turn.conclusion.outcome, Outcome::Failed);
         assert!(turn.conclusion.message.ends_with("with 3. No disk."));
+    }
+
+    #[test]
+    fn a_rate_limit_says_when_it_ends() {
+        let stderr = "Rate limit reached. Try again in 2 minutes.\n";
+        let turn = replay::<Turn>(&request("Add a flag."), "", stderr, &exit(1));
+        let reset = Some(exit(1).now + 120);
+        assert_eq!(turn.conclusion.outcome, Outcome::RateLimited(reset));
     }
 }

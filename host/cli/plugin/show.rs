@@ -41,7 +41,8 @@ pub fn list(args: ListArgs) -> Result<Exit> {
 fn table(rows: &[(Listed, bool)]) -> String {
     let mut cells = vec![["NAME", "VERSION", "KIND", "FROM", "DESCRIPTION"].map(String::from)];
     for (plugin, active) in rows {
-        let (manifest, kind) = (&plugin.manifest, plugin.kind.to_string());
+        let manifest = &plugin.manifest;
+        let kind = plugin.kind.to_string();
         let mut from = vec![origin(plugin)];
         from.extend(notes(plugin).chain((!active).then_some("not used here")));
         let description = one_line(&manifest.description, 70);

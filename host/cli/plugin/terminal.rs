@@ -61,7 +61,8 @@ impl User for Consent {
         if given {
             return Ok(());
         }
-        let (name, version) = (&plugin.manifest.name, &plugin.manifest.version);
+        let name = &plugin.manifest.name;
+        let version = &plugin.manifest.version;
         let mut message = format!("plugin `{name}` {version} {what}. {}", it_may(&permissions));
         if say::interactive() {
             say::note(&message);

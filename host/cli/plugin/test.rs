@@ -59,7 +59,9 @@ pub fn run(args: Args) -> Result<Exit> {
     let settings = args.settings.into_iter().map(|pair| setting(&plugin, pair));
     let subject = Subject::new(&plugin, settings.collect(), &recordings)?;
 
-    let (mut passed, mut skipped, mut failed) = (0, 0, 0);
+    let mut passed = 0;
+    let mut skipped = 0;
+    let mut failed = 0;
     let mut report = |name: &str, checked| {
         let (counter, label, why) = match checked {
             Ok(()) => (&mut passed, "ok", String::new()),
@@ -79,14 +81,16 @@ pub fn run(args: Args) -> Result<Exit> {
             report("reads and marks its samples", Err(Remark::Skipped("pass --samples DIR".into())))
         }
     }
-    let (name, version) = (&plugin.manifest().name, &plugin.manifest().version);
+    let name = &plugin.manifest().name;
+    let version = &plugin.manifest().version;
     say::data(&format!("{name} {version}: {passed} passed, {skipped} skipped, {failed} failed"));
     Ok(if failed == 0 { Exit::Done } else { Exit::Incomplete })
 }
 
 /// The plugin, and for a file the place where its recordings would be.
 fn load(typed: &Path, native: bool) -> Result<(Arc<Plugin>, Option<PathBuf>)> {
-    if let Some(name) = typed.to_str().filter(|it| !it.contains(['/', '.']) && !typed.is_file()) {
+    if let Some(name) = typed.to_str().filter(|text| !text.contains(['/', '.']) && !typed.is_file())
+    {
         return Ok((plugins_here()?.load_any(&name.to_lowercase())?, None));
     }
     let user = Consent { native, ..Consent::default() };

@@ -129,7 +129,8 @@ fn reads_anything(subject: &Subject) -> Checked {
     let lines = json.split(' ').chain(text).chain(long.iter().map(String::as_str));
     let output = lines.collect::<Vec<_>>().join("\n");
     for code in [0, 1] {
-        let (request, exit) = (subject.request(), exit(ExitStatus::Code(code)));
+        let request = subject.request();
+        let exit = exit(ExitStatus::Code(code));
         Turn { request, stdout: &output, stderr: &output, exit }.read(subject.plugin)?;
     }
     Ok(())

@@ -194,7 +194,9 @@ impl Recording {
 
 /// What a reading shows, under the keys of `expect`.
 fn facts(Reading { events, conclusion, sent, stop_line }: &Reading) -> Value {
-    let (mut session, mut usage, mut tools) = (None, None, Vec::new());
+    let mut session = None;
+    let mut usage = None;
+    let mut tools = Vec::new();
     for event in events {
         match event {
             Event::Session(id) => session = Some(id),
@@ -235,7 +237,7 @@ fn fits(key: &str, wanted: &Value, actual: &Value) -> bool {
             all.contains(part)
         }
         ("message_contains" | "sent_contains", Value::Array(parts), _) => {
-            parts.iter().all(|it| fits(key, it, actual))
+            parts.iter().all(|part| fits(key, part, actual))
         }
         ("tool_calls", Value::Number(_), Value::Array(names)) => *wanted == names.len(),
         // A figure that is left out is not checked.

@@ -66,7 +66,8 @@ impl Turn<'_> {
                 None if conclusion == whole.conclusion => continue,
                 None => (format!("{conclusion:?}"), format!("{:?}", whole.conclusion)),
             };
-            let (this, that) = (one_line(&this, 200), one_line(&that, 200));
+            let this = one_line(&this, 200);
+            let that = one_line(&that, 200);
             return Err(Remark::Fault(format!(
                 "lines in groups of {size} give {this}, but all at once they give {that}"
             )));
@@ -75,7 +76,8 @@ impl Turn<'_> {
     }
 
     fn read_in_groups(&self, plugin: &Plugin, size: usize) -> Result<Reading, Remark> {
-        let (mut parser, mut events) = (plugin.parser(&self.request)?, Vec::new());
+        let mut parser = plugin.parser(&self.request)?;
+        let mut events = Vec::new();
         for (channel, text) in [(Channel::Stdout, self.stdout), (Channel::Stderr, self.stderr)] {
             for lines in text.lines().collect::<Vec<_>>().chunks(size) {
                 join(&mut events, parser.feed(channel, lines)?);

@@ -65,7 +65,10 @@ fn well_formed(report: &Report) -> Checked {
     let is_silent = report.summary.trim().is_empty() && report.findings.is_empty();
     require(!(rejects && is_silent), "it rejected the claim and gave the agent no reason")?;
     let mut findings = report.findings.iter().chain(&report.warnings);
-    require(findings.all(|it| it.line != Some(0)), "a finding is at line 0, but lines count from 1")
+    require(
+        findings.all(|finding| finding.line != Some(0)),
+        "a finding is at line 0, but lines count from 1",
+    )
 }
 
 fn judges_a_change(subject: &Subject) -> Checked {
@@ -74,7 +77,7 @@ fn judges_a_change(subject: &Subject) -> Checked {
         Ok(first) => {
             let second = subject.judge(&mut Project::of(ORDINARY))?;
             expect(
-                second.is_ok_and(|it| it.verdict == first.verdict),
+                second.is_ok_and(|report| report.verdict == first.verdict),
                 "its second verdict differed",
             )
         }
@@ -87,7 +90,7 @@ fn judges_a_change(subject: &Subject) -> Checked {
 
 fn never_passes_blind(subject: &Subject) -> Checked {
     let mut project = Project { is_broken: true, ..Project::of(ORDINARY) };
-    let passed = subject.judge(&mut project)?.is_ok_and(|it| it.verdict == Verdict::Pass);
+    let passed = subject.judge(&mut project)?.is_ok_and(|report| report.verdict == Verdict::Pass);
     require(!(passed && project.was_asked), "all that it asked of ralph failed, and it passed")
 }
 
@@ -126,9 +129,11 @@ fn contents(&(_, base, current): &File, revision: Revision) -> Option<&'static [
 }
 
 fn diff_of(&(path, base, current): &File) -> String {
-    let name = |side, it: Option<_>| it.map_or("/dev/null".into(), |_| format!("{side}/{path}"));
-    let (from, to) = (name("a", base), name("b", current));
-    let text = |it: Option<&'static [u8]>| str::from_utf8(it.unwrap_or_default());
+    let name =
+        |side, bytes: Option<_>| bytes.map_or("/dev/null".into(), |_| format!("{side}/{path}"));
+    let from = name("a", base);
+    let to = name("b", current);
+    let text = |bytes: Option<&'static [u8]>| str::from_utf8(bytes.unwrap_or_default());
     let body = match (text(base), text(current)) {
         (Ok(""), Ok("")) => "new file mode 100644\n".into(),
         (Ok(old), Ok(new)) => {
@@ -180,7 +185,7 @@ impl Services for Project {
     }
 
     fn diff(&mut self, paths: &[String]) -> Result<String, HostError> {
-        let is_wanted = |file: &&File| paths.is_empty() || paths.iter().any(|it| it == file.0);
+        let is_wanted = |file: &&File| paths.is_empty() || paths.iter().any(|path| path == file.0);
         Ok(self.serve()?.iter().filter(is_wanted).map(diff_of).collect())
     }
 

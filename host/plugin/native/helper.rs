@@ -104,7 +104,7 @@ impl Ralph {
     fn exchange(&mut self, message: &[u8]) -> CString {
         // In JSON a line break can only be white space.
         let mut line: Vec<u8> =
-            message.iter().map(|&it| if it == b'\n' { b' ' } else { it }).collect();
+            message.iter().map(|&byte| if byte == b'\n' { b' ' } else { byte }).collect();
         line.push(b'\n');
         let mut answer = Vec::new();
         let _ =

@@ -88,15 +88,16 @@ impl Running {
         mut services: Option<&mut Granted>,
     ) -> Result<T> {
         self.log.begin_call();
-        let (mut clock, mut returned) = (budget.clock()?, None);
+        let mut clock = budget.clock()?;
+        let mut returned = None;
         self.wire.send(&encode(call));
         loop {
             let line = self.wire.receive(budget, &mut clock)?;
             if line.is_empty() {
                 let value = returned.ok_or_else(|| crash("returned without answering", ""))?;
-                return serde_json::from_value(value).map_err(misfit);
+                return serde_json::from_value(value).map_err(mismatch);
             }
-            let message = serde_json::from_slice(&line).map_err(misfit)?;
+            let message = serde_json::from_slice(&line).map_err(mismatch)?;
             let answer = match (message, services.as_deref_mut()) {
                 (Message::Return((value,)), _) => {
                     returned = Some(value);
@@ -147,7 +148,7 @@ fn encode(value: impl Serialize) -> Vec<u8> {
     serde_json::to_vec(&value).expect("the contract's types are plain data")
 }
 
-fn misfit(error: serde_json::Error) -> Error {
+fn mismatch(error: serde_json::Error) -> Error {
     Error::new(format!("does not fit the contract: {}", one_line(&error.to_string(), 300)))
         .hint("build it again with this ralph's SDK, or upgrade ralph")
 }

@@ -35,7 +35,9 @@ impl Wire {
             Ok((child, Some(printed)))
         };
         let (child, printed) = start().context(|| "cannot be started")?;
-        let (unsent, received, buffer) = (VecDeque::new(), Vec::new(), vec![0; 64 * 1024]);
+        let unsent = VecDeque::new();
+        let received = Vec::new();
+        let buffer = vec![0; 64 * 1024];
         Ok(Self { child, printed, log, unsent, received, buffer })
     }
 
@@ -59,11 +61,11 @@ impl Wire {
                 return Ok(std::mem::replace(&mut self.received, rest));
             }
             if !clock.charge(|| self.exchange())?? {
-                let ending = self.child.end().map_or("is gone".into(), |it| it.to_string());
+                let ending = self.child.end().map_or("is gone".into(), |ending| ending.to_string());
                 self.read_printed()?;
                 return Err(crash(
                     &format!("crashed (its process {ending})"),
-                    &self.log.last_words(),
+                    &self.log.last_output(),
                 ));
             }
         }

@@ -60,7 +60,8 @@ fn folder() -> Option<PathBuf> {
 fn load(engine: &Engine, entry: &Path) -> wasmtime::Result<Component> {
     let mut file = File::open(entry)?;
     let code_bytes = file.metadata()?.len().saturating_sub(DIGEST_BYTES);
-    let (mut actual, mut recorded) = (Sha256::new(), Vec::new());
+    let mut actual = Sha256::new();
+    let mut recorded = Vec::new();
     io::copy(&mut io::BufReader::with_capacity(64 * 1024, (&file).take(code_bytes)), &mut actual)?;
     file.read_to_end(&mut recorded)?;
     wasmtime::ensure!(actual.finalize()[..] == recorded, "the entry is damaged");

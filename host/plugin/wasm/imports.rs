@@ -78,7 +78,7 @@ where
 {
     interface.func_wrap_async(name, move |store, arguments: P| {
         let (reply, replied) = oneshot::channel();
-        let _ = store.data().errands.send(Box::new(move |host| {
+        let _ = store.data().jobs.send(Box::new(move |host| {
             let _ = reply.send(match host {
                 Some(host) => serve(host, arguments)?,
                 None => Err(HostError::outside_check()),

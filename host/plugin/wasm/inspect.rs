@@ -46,7 +46,8 @@ pub fn damaged(why: &str) -> Error {
 
 /// The kind of plugin, and the name of the interface that it exports.
 pub fn world(component: &Component) -> Result<(Kind, String)> {
-    let (shape, engine) = (component.component_type(), component.engine());
+    let shape = component.component_type();
+    let engine = component.engine();
     let exports: Vec<&str> = shape.exports(engine).map(|(name, _)| name).collect();
     let names = exports.iter().copied().chain(shape.imports(engine).map(|(name, _)| name));
     for name in names {

@@ -135,16 +135,16 @@ impl Running {
         P: component::ComponentNamedList + component::Lower,
         R: component::ComponentNamedList + component::Lift,
     {
-        let misfit = |why: String| {
+        let mismatch = |why: String| {
             Error::new(format!("does not fit the contract: its `{name}` {why}"))
                 .hint("build it again, against an unchanged copy of ralph's plugin.wit")
         };
         let store = &mut self.sandbox.store;
         let interface = self.instance.get_export_index(&mut *store, None, self.interface.as_str());
         let index = self.instance.get_export_index(&mut *store, interface.as_ref(), name);
-        let index = index.ok_or_else(|| misfit("is missing".into()))?;
+        let index = index.ok_or_else(|| mismatch("is missing".into()))?;
         let function = self.instance.get_typed_func(store, index);
-        function.map_err(|error| misfit(format!("has another type ({})", explain(&error))))
+        function.map_err(|error| mismatch(format!("has another type ({})", explain(&error))))
     }
 
     fn parser(&self) -> Result<ResourceAny> {
@@ -177,12 +177,14 @@ impl Instance for Running {
     }
 
     fn feed(&mut self, channel: Channel, lines: &[&str]) -> Result<Vec<Event>> {
-        let (export, arguments) = (self.feed_export()?, (self.parser()?, channel, lines));
+        let export = self.feed_export()?;
+        let arguments = (self.parser()?, channel, lines);
         Ok(self.sandbox.run(Budget::ADAPTER, None, |store| export.call_async(store, arguments))?.0)
     }
 
     fn finish(&mut self, exit: &Exit) -> Result<Conclusion> {
-        let (export, arguments) = (self.finish_export()?, (self.parser()?, exit));
+        let export = self.finish_export()?;
+        let arguments = (self.parser()?, exit);
         Ok(self.sandbox.run(Budget::ADAPTER, None, |store| export.call_async(store, arguments))?.0)
     }
 

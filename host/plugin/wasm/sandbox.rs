@@ -22,12 +22,12 @@ use crate::text::one_line;
 const MAX_HANDLES: usize = 10_000;
 
 /// Work that a suspended component wants done outside the runtime. An error stops the component.
-type Errand = Box<dyn FnOnce(Option<&mut Granted>) -> Result<()> + Send>;
+type Job = Box<dyn FnOnce(Option<&mut Granted>) -> Result<()> + Send>;
 
 pub struct State {
     pub log: Log,
     pub dialogue: Dialogue,
-    pub errands: UnboundedSender<Errand>,
+    pub jobs: UnboundedSender<Job>,
     wasi: WasiCtx,
     table: ResourceTable,
     memory: Memory,
@@ -41,7 +41,7 @@ impl WasiView for State {
 
 pub struct Sandbox {
     pub store: Store<State>,
-    errands: UnboundedReceiver<Errand>,
+    jobs: UnboundedReceiver<Job>,
     /// Has no thread of its own. It is there for WASI's timers.
     runtime: Runtime,
 }
@@ -57,11 +57,11 @@ impl Sandbox {
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
 
-        let (sender, errands) = unbounded_channel();
+        let (sender, jobs) = unbounded_channel();
         let state = State {
             log,
             dialogue: Dialogue::default(),
-            errands: sender,
+            jobs: sender,
             wasi: wasi.build(),
             table,
             memory: Memory(0),
@@ -69,18 +69,18 @@ impl Sandbox {
         let mut store = Store::new(engine, state);
         store.limiter(|state| &mut state.memory);
         store.epoch_deadline_async_yield_and_update(1);
-        Ok(Self { store, errands, runtime })
+        Ok(Self { store, jobs, runtime })
     }
 
     /// Drives one call in slices of a tick. A busy component yields at each tick and a sleeping one
-    /// is pending, so both come back here to be charged. Errands run between the slices, for free.
+    /// is pending, so both come back here to be charged. Jobs run between the slices, for free.
     pub fn run<'s, T, F: Future<Output = wasmtime::Result<T>>>(
         &'s mut self,
         budget: Budget,
         mut services: Option<&mut Granted>,
         call: impl FnOnce(&'s mut Store<State>) -> F,
     ) -> Result<T> {
-        let Self { store, errands, runtime } = self;
+        let Self { store, jobs, runtime } = self;
         let log = store.data().log.clone();
         log.begin_call();
         store.set_epoch_deadline(1);
@@ -91,14 +91,14 @@ impl Sandbox {
             let slice = async {
                 tokio::select! {
                     biased;
-                    Some(errand) = errands.recv() => Slice::Errand(errand),
+                    Some(job) = jobs.recv() => Slice::Job(job),
                     () = tokio::time::sleep(TICK) => Slice::Over,
                     result = &mut call => Slice::Done(result),
                 }
             };
             match clock.charge(|| runtime.block_on(slice))? {
                 Slice::Done(result) => return result.map_err(|error| fault(&error, budget, &log)),
-                Slice::Errand(errand) => errand(services.as_deref_mut())?,
+                Slice::Job(job) => job(services.as_deref_mut())?,
                 Slice::Over => {}
             }
         }
@@ -107,7 +107,7 @@ impl Sandbox {
 
 enum Slice<T> {
     Done(wasmtime::Result<T>),
-    Errand(Errand),
+    Job(Job),
     Over,
 }
 
@@ -116,24 +116,24 @@ fn fault(error: &wasmtime::Error, budget: Budget, log: &Log) -> Error {
         return fault.clone();
     }
     let explanation = explain(error);
-    let last_words = log.last_words();
+    let last_output = log.last_output();
     let cause = match (error.downcast_ref(), error.downcast_ref()) {
         (Some(Trap::StackOverflow), _) => "overflowed its stack: it recursed too deeply".into(),
         (_, Some(I32Exit(code))) => format!("exited with {code} instead of answering"),
         // wasmtime keeps the type of this error to itself.
         _ if explanation.contains("fuel allocated for hostcalls") => return budget.too_large(),
-        _ if last_words.contains("memory allocation of") => return out_of_memory(),
-        _ if last_words.contains("panicked at") => "panicked".into(),
+        _ if last_output.contains("memory allocation of") => return out_of_memory(),
+        _ if last_output.contains("panicked at") => "panicked".into(),
         _ => format!("crashed ({explanation})"),
     };
     // Python and JavaScript crash on an error that nothing caught, and say little of use.
-    let Some(refusal) = log.last_refusal() else { return crash(&cause, &last_words) };
+    let Some(refusal) = log.last_refusal() else { return crash(&cause, &last_output) };
     let refusal = one_line(&refusal, 300);
     let uncaught = format!(
         "did not handle an error from ralph ({refusal}): it must catch a `host-error` and fail \
         with text. It {cause}"
     );
-    crash(&uncaught, &last_words)
+    crash(&uncaught, &last_output)
 }
 
 /// Carries the host's reason for stopping a component through wasmtime.

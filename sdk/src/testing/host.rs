@@ -139,7 +139,8 @@ impl FakeHost {
     }
 
     fn file_diff(&self, path: &str) -> String {
-        let (old, new) = (self.base.get(path), self.current.get(path));
+        let old = self.base.get(path);
+        let new = self.current.get(path);
         let old_name = old.map_or("/dev/null".into(), |_| format!("a/{path}"));
         let new_name = new.map_or("/dev/null".into(), |_| format!("b/{path}"));
         let mode = match (old, new) {

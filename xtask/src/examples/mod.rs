@@ -74,6 +74,7 @@ fn try_out((name, example): &Example, ralph: &Path) -> bool {
 fn tutorial(trial: &Trial) -> Result<()> {
     trial.allow(trial::RUST)?;
     page::follow(trial, &root().join("docs/plugins.md"), &trial.folder)?;
+    trial.shell("cargo test", &trial.folder.join("parrot"))?;
     for name in ["no-todo", "parrot", "todo-txt"] {
         lint_crate(trial, &trial.folder.join(name))?;
     }

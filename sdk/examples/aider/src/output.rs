@@ -56,7 +56,8 @@ pub fn add_usage(line: &str, usage: &mut Usage) -> bool {
             *total = Some(total.unwrap_or(0).saturating_add(tokens.round() as u64));
         }
     };
-    let (written, hit) = (before(" cache write"), before(" cache hit"));
+    let written = before(" cache write");
+    let hit = before(" cache hit");
     let cached = written.unwrap_or(0.0) + hit.unwrap_or(0.0);
     add(&mut usage.input_tokens, before(" sent").map(|sent| sent - cached));
     add(&mut usage.cache_write_tokens, written);
