@@ -18,7 +18,7 @@ const CACHE: &str = "/var/tmp/ralph-formats";
 const CONFIG: &str = r#"agent = "scripted"
 [agents.scripted]
 adapter = "custom"
-command = 'echo work > "$RALPH_STORY.txt"; echo "<promise>DONE</promise>"'
+command = 'cat "$PROMPT_FILE" > "$RALPH_STORY.txt"; echo "<promise>DONE</promise>"'
 [limits]
 pause = "0s"
 "#;

@@ -9,7 +9,7 @@ use crate::markdown::status::Status;
 use crate::markdown::unit::{self, Unit};
 use crate::markdown::{Document, Section};
 use crate::source::{Found, Source, note};
-use crate::{data, ralphex, sprint, wording};
+use crate::{ralphex, sprint, wording};
 
 const RULES: Rules = Rules { split_id, has_subtasks: false, dash_is_open: false };
 
@@ -50,10 +50,9 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
     found.edit(source.path, status.and_then(|status| Some(status.set(next_status(status.value)?))));
     let path = source.beside(sprint::FILE_NAME);
     let text = source.text(&path).unwrap_or_default();
-    let root = data::yaml(&text, 0).ok();
+    let statuses = sprint::statuses(&text).and_then(Result::ok);
     let name = source.name();
-    let entry =
-        root.as_ref().and_then(|root| root.get(sprint::KEY)?.field(name.trim_end_matches(".md")));
+    let entry = statuses.as_ref().and_then(|statuses| statuses.field(name.trim_end_matches(".md")));
     if let Some(entry) = entry {
         found.edit(&path, next_status(entry.value.text()).map(|status| entry.set(&text, status)));
         found.plan.files.push(path);
@@ -69,7 +68,7 @@ fn units(document: &Document, tasks: &Section) -> Vec<Unit> {
     sections.retain(|(section, ..)| tasks.body.contains(&section.heading));
     for (section, id, title) in sections {
         units.extend(outline::units(document, start..section.heading, &RULES));
-        units.extend(Unit::of_section(document, &section, &id, title));
+        units.push(Unit::of_section(document, &section, &id, title));
         start = section.body.end;
     }
     units.extend(outline::units(document, start..tasks.body.end, &RULES));

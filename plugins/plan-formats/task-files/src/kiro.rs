@@ -22,6 +22,7 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
     let text = source.text(&source.beside("requirements.md")).unwrap_or_default();
     let requirements = requirements(&Document::parse("", &text));
     let mut units = outline::units(document, document.all(), &RULES);
+    outline::drop_review_lists(document, &mut units);
     unit::in_sequence(&mut units);
     for unit in &mut units {
         let quotes = cited(&unit.story)

@@ -96,13 +96,17 @@ fn find(source: &Source) -> Result<Option<Found>> {
             Ok(task_master::read(source, &text, &root)?
                 .or_else(|| ralphy::read_json(source, &text, &root)))
         }
-        "yaml" | "yml" => {
-            let root = data::yaml(&text, 0).map_err(|fault| fault.within(source.path, &text))?;
-            match sprint::read(source, &text, &root) {
-                None => ralphy::read(source, &text, &root),
-                found => Ok(found),
+        "yaml" | "yml" => match sprint::statuses(&text) {
+            Some(statuses) => {
+                let statuses = statuses.map_err(|fault| fault.within(source.path, &text))?;
+                Ok(Some(sprint::read(source, &text, &statuses)))
             }
-        }
+            None => {
+                let root =
+                    data::yaml(&text, 0).map_err(|fault| fault.within(source.path, &text))?;
+                ralphy::read(source, &text, &root)
+            }
+        },
         _ => {
             let document = Document::parse(source.path, &text);
             let formats = [

@@ -1,28 +1,15 @@
 //! A ralphex plan: each `### Task N:` or `### Iteration N:` section is one story.
 
-use ralph_plugin_sdk::plan_format::Warning;
-
 use crate::markdown::unit::{self, Unit};
 use crate::markdown::{Document, Section, outline};
 use crate::source::{Found, Source};
 
 pub fn read(source: &Source, document: &Document) -> Option<Found> {
     let sections = task_sections(document, 3);
-    let mut units = Vec::new();
-    let mut warnings = Vec::new();
-    for (section, id, title) in &sections {
-        match Unit::of_section(document, section, id, title) {
-            Some(unit) => units.push(unit),
-            None => {
-                let message = format!("`{}` is not run: it has no checkbox", section.name);
-                warnings.push(Warning::new(
-                    message,
-                    source.path,
-                    document.lines[section.heading].number,
-                ));
-            }
-        }
-    }
+    let unit = |(section, id, title): &(Section, String, &str)| {
+        Unit::of_section(document, section, id, title)
+    };
+    let mut units: Vec<Unit> = sections.iter().map(unit).collect();
     // A checklist may have a heading or two of this form, and Kiro's tasks have their own numbers.
     let inside: usize = units.iter().map(|unit| unit.boxes.len()).sum();
     let boxes = || document.checkboxes(document.all());
@@ -33,7 +20,6 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
     }
     unit::in_sequence(&mut units);
     let mut found = unit::plan(source, document, "ralphex", "x", &units);
-    found.plan.warnings.extend(warnings);
     found.plan.notes = document.notes(|section| !unit::any_within(&units, &section.body));
     found.plan.references = source.siblings(&["requirements.md", "proposal.md", "design.md"]);
     Some(found)

@@ -6,7 +6,7 @@ use ralph_plugin_sdk::plan_format::Story;
 
 use crate::markdown::Document;
 use crate::markdown::outline::{self, Rules};
-use crate::markdown::unit::{self, Unit};
+use crate::markdown::unit;
 use crate::source::{Found, Source, note};
 use crate::wording;
 
@@ -23,13 +23,7 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
         return None;
     }
     let mut units = outline::units(document, document.all(), &RULES);
-    // Under a heading with no task ids, checkboxes review the list itself.
-    let heading = |unit: &Unit| {
-        document.lines[..unit.boxes[0]].iter().rposition(|line| line.heading().is_some())
-    };
-    let named = units.iter().filter(|unit| !unit.story.id.is_empty());
-    let with_ids: HashSet<_> = named.map(heading).collect();
-    units.retain(|unit| with_ids.contains(&heading(unit)));
+    outline::drop_review_lists(document, &mut units);
 
     let spec = source.text(&source.beside("spec.md")).unwrap_or_default();
     let spec = Document::parse("", &spec);
@@ -37,7 +31,7 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
     let mut stage = 0;
     let mut parallel_under = None;
     for unit in &mut units {
-        let under = Some(heading(unit));
+        let under = Some(outline::heading_of(document, unit));
         let story = &mut unit.story;
         let tags = take_tags(story);
         let is_parallel = tags.contains("[P]");

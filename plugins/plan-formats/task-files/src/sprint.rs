@@ -2,16 +2,22 @@
 
 use ralph_plugin_sdk::plan_format::{Plan, State, Story};
 
-use crate::data::Node;
+use crate::data::{self, Fault, Node};
 use crate::markdown::Document;
 use crate::source::{Found, LineNumbers, Source, join, note, parent};
 use crate::wording;
 
 pub const FILE_NAME: &str = "sprint-status.yaml";
-pub const KEY: &str = "development_status";
 
-pub fn read(source: &Source, text: &str, root: &Node) -> Option<Found> {
-    let mut entries: Vec<_> = root.get(KEY)?.fields().iter().collect();
+/// The map of statuses alone, because BMAD's template leaves other fields that are not valid YAML.
+pub fn statuses(text: &str) -> Option<Result<Node, Fault>> {
+    let start = regex!(r"(?mi)^development_status:").find(text)?.end();
+    let end = regex!(r"\n[a-zA-Z_]").find_at(text, start).map_or(text.len(), |key| key.start());
+    Some(data::yaml(&text[start..end], start))
+}
+
+pub fn read(source: &Source, text: &str, statuses: &Node) -> Found {
+    let mut entries: Vec<_> = statuses.fields().iter().collect();
     entries.retain(|entry| !entry.key.starts_with("epic") && !entry.key.ends_with("retrospective"));
     let lines = LineNumbers::of(text);
     let epics = [
@@ -49,7 +55,7 @@ pub fn read(source: &Source, text: &str, root: &Node) -> Option<Found> {
         let status = if mark.done { "review" } else { "in-progress" };
         found.edit(source.path, [entries[mark.story].set(text, status)]);
     }
-    Some(found)
+    found
 }
 
 /// A story under review has had all that a developer does.

@@ -2,10 +2,10 @@
 
 use ralph_plugin_sdk::plan_format::{Plan, State, Story, Warning};
 
-use crate::markdown::status::Status;
+use crate::markdown::status::{self, Status};
 use crate::markdown::unit::Body;
 use crate::markdown::{Document, Section};
-use crate::source::{Edit, Found, Source, line_end};
+use crate::source::{Edit, Found, Source};
 use crate::wording;
 
 struct Stage<'a> {
@@ -35,16 +35,21 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
         stories,
         ..Plan::new("stages", [source.path])
     });
+    for (stage, story) in stages.iter().zip(&found.plan.stories) {
+        if stage.status.is_none() && story.state == State::Open {
+            let message = format!("{} has no status line, so it is taken to be open", story.id);
+            found.plan.warnings.push(Warning::new(message, source.path, story.line as usize));
+        }
+    }
     let Some(mark) = source.mark else { return Some(found) };
     let stage = &stages[mark.story];
-    let (wanted, usual) =
-        if mark.done { (State::Done, "Complete") } else { (State::Open, "Not Started") };
     let mut written = stages.iter().filter_map(|stage| Some(stage.status.as_ref()?.value));
-    let word = written.find(|value| mark.done && wording::state(value) == wanted).unwrap_or(usual);
-    let heading = &document.lines[stage.section.heading];
-    let end = heading.at + heading.text.len();
-    let added = || Edit::new(end..end, format!("{}**Status**: {word}", line_end(document.text)));
-    found.edit(source.path, [stage.status.as_ref().map_or_else(added, |status| status.set(word))]);
+    let done = written.find(|value| wording::state(value) == State::Done).unwrap_or(status::DONE);
+    let word = if mark.done { done } else { status::OPEN };
+    found.edit(
+        source.path,
+        [status::set(document, stage.section.heading, stage.status.as_ref(), word)],
+    );
     let boxes =
         bodies[mark.story].iter().filter_map(|&position| document.lines[position].checkbox());
     let changed = boxes.filter(|checkbox| checkbox.is_ticked() != mark.done);
@@ -100,13 +105,13 @@ fn story_of(document: &Document, stage: &Stage, order: u32) -> (Story, Vec<usize
     };
     let status = stage.status.as_ref();
     let text = lines.clone().filter(|&at| status.is_none_or(|status| status.position != at));
-    let Body { description, criteria, boxes } = Body::of(document, text, is_criterion);
-    let is_ticked = regex!(r"✅|\b(COMPLETED?|DONE)\b|\((?i:completed?|done)\)");
-    let state = match status {
-        Some(status) => wording::state(status.value),
-        None if is_ticked.is_match(stage.section.name) => State::Done,
-        None => State::Open,
-    };
+    let Body { description, mut criteria, boxes } = Body::of(document, text, is_criterion);
+    let inline =
+        regex!(r"(?im)^\W*(?:Success|Acceptance) Criteria\W*?:[*_ ]*(\S.*(?:\n[^-*#\n].*)*)");
+    let written = inline.captures(&description).map(|found| found[1].trim_matches('*').to_owned());
+    criteria
+        .extend(written.filter(|criterion| !criterion.is_empty() && !criterion.starts_with('\n')));
+    let state = status::state_of(&stage.section, status);
     let story = Story {
         id: stage.id.clone(),
         description,

@@ -4,7 +4,7 @@ mod parse;
 
 use std::ops::Range;
 
-pub use self::parse::{json, yaml};
+pub use self::parse::{Fault, json, yaml};
 use crate::source::{Edit, line_end};
 
 pub struct Node {

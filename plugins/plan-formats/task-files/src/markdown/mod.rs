@@ -26,6 +26,8 @@ pub struct Line<'a> {
     margin: &'a str,
     pub text: &'a str,
     pub is_code: bool,
+    /// The position of the nearest heading above it.
+    pub heading_above: Option<usize>,
 }
 
 pub struct Checkbox<'a> {
@@ -55,6 +57,7 @@ impl<'a> Document<'a> {
         let mut lines = Vec::new();
         let mut start = 0;
         let mut is_comment = false;
+        let mut heading_above = None;
         for (index, whole) in text.split_inclusive('\n').enumerate() {
             let content = whole.trim();
             let margin = &whole[..whole.trim_end().len() - content.len()];
@@ -68,7 +71,17 @@ impl<'a> Document<'a> {
                 continue;
             }
             let indent = margin.chars().map(|c| if c == '\t' { 4 } else { 1 }).sum();
-            lines.push(Line { number: index + 1, at, indent, margin, text: content, is_code });
+            let line = Line {
+                number: index + 1,
+                at,
+                indent,
+                margin,
+                text: content,
+                is_code,
+                heading_above,
+            };
+            heading_above = line.heading().map(|_| lines.len()).or(heading_above);
+            lines.push(line);
         }
         Self { path, text, lines }
     }

@@ -1,6 +1,6 @@
 //! Tasks that are checkboxes, and may have numbered tasks under them. The innermost are stories.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use ralph_plugin_sdk::plan_format::{State, Story};
@@ -36,7 +36,7 @@ struct Task<'a> {
 /// `1.2 Title`, also with a dot, a colon or emphasis after the number.
 pub fn split_number(text: &str) -> Option<(&str, &str)> {
     let number = regex!(
-        r"^(?:\*\*)?(?:Task )?(\d{1,4}(?:\.\d+)+[a-z]?|\d{1,4}[a-z]?)",
+        r"^(?:\*\*)?(?:Task )?(\d{1,4}(?:\.\d+)+[a-z]?|\d{1,4}\.[A-Z]\b|\d{1,4}[a-z]?)",
         r"([.:)]?)(?:\*\*)?[.:]?(\s*)"
     );
     let found = number.captures(text)?;
@@ -61,6 +61,20 @@ pub fn units(document: &Document, lines: Range<usize>, rules: &Rules) -> Vec<Uni
     }
     let leaves = (0..tasks.len()).filter(|&index| tasks[index].last_child.is_none());
     leaves.map(|index| unit_of(document, &tasks, index, rules)).collect()
+}
+
+/// Where most tasks have ids, checkboxes under a heading that has none review the plan itself.
+pub fn drop_review_lists(document: &Document, units: &mut Vec<Unit>) {
+    let named = || units.iter().filter(|unit| !unit.story.id.is_empty());
+    if named().count() * 2 > units.len() {
+        let with_ids: HashSet<_> = named().map(|unit| heading_of(document, unit)).collect();
+        units.retain(|unit| with_ids.contains(&heading_of(document, unit)));
+    }
+}
+
+/// The position of the nearest heading above it.
+pub fn heading_of(document: &Document, unit: &Unit) -> Option<usize> {
+    document.lines[unit.position].heading_above
 }
 
 fn tasks<'a>(document: &Document<'a>, lines: Range<usize>, rules: &Rules) -> Vec<Task<'a>> {
@@ -141,7 +155,7 @@ fn unit_of(document: &Document, tasks: &[Task], index: usize, rules: &Rules) -> 
         state,
         kind: wording::kind(task.title),
         notes: note("Section", &section_of(document, task)).into_iter().collect(),
-        ..Story::new(task.title, document.path, document.lines[task.position].number)
+        ..Story::new(balanced(task.title), document.path, document.lines[task.position].number)
     };
     let mut parents = Vec::new();
     let mut child = index;
@@ -163,7 +177,14 @@ fn unit_of(document: &Document, tasks: &[Task], index: usize, rules: &Rules) -> 
         }
         child = outer;
     }
-    Unit { story, boxes, parents }
+    Unit { story, position: task.position, boxes, status: None, parents }
+}
+
+/// Without the end of an emphasis that began before the task's id.
+fn balanced(title: &str) -> String {
+    let is_unbalanced =
+        title.matches("**").count() % 2 == 1 && !title.trim_matches(['*', ' ']).is_empty();
+    if is_unbalanced { title.replacen("**", "", 1) } else { title.to_owned() }
 }
 
 fn body_of(document: &Document, task: &Task) -> Body {

@@ -2,8 +2,14 @@
 
 use std::ops::Range;
 
-use super::Document;
-use crate::source::Edit;
+use ralph_plugin_sdk::plan_format::State;
+
+use super::{Document, Section};
+use crate::source::{Edit, line_end};
+use crate::wording;
+
+pub const OPEN: &str = "Not Started";
+pub const DONE: &str = "Complete";
 
 pub struct Status<'a> {
     pub position: usize,
@@ -32,4 +38,22 @@ impl<'a> Status<'a> {
     pub fn set(&self, value: &str) -> Edit {
         Edit::new(self.span.clone(), value)
     }
+}
+
+/// With no status line, a section is open unless its heading says otherwise.
+pub fn state_of(section: &Section, status: Option<&Status>) -> State {
+    let is_ticked = regex!(r"✅|\b(COMPLETED?|DONE)\b|\((?i:completed?|done)\)");
+    match status {
+        Some(status) => wording::state(status.value),
+        None if is_ticked.is_match(section.name) => State::Done,
+        None => State::Open,
+    }
+}
+
+/// Sets a section's status, or adds one under the heading at that position.
+pub fn set(document: &Document, heading: usize, status: Option<&Status>, word: &str) -> Edit {
+    let start = document.lines[heading].at;
+    let end = start + document.text[start..].lines().next().unwrap_or_default().len();
+    let added = || Edit::new(end..end, format!("{}**Status**: {word}", line_end(document.text)));
+    status.map_or_else(added, |status| status.set(word))
 }

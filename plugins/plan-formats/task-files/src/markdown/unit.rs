@@ -5,14 +5,19 @@ use std::ops::Range;
 
 use ralph_plugin_sdk::plan_format::{Plan, State, Story, Warning};
 
+use super::status::{self, Status};
 use super::{Checkbox, Document, Section};
 use crate::source::{Edit, Found, Source};
 use crate::wording;
 
 pub struct Unit {
     pub story: Story,
+    /// The line of its task or its heading.
+    pub position: usize,
     /// The lines whose checkboxes are ticked for it.
     pub boxes: Vec<usize>,
+    /// Its status line, if it has that in the place of checkboxes.
+    pub status: Option<usize>,
     /// The lines of the tasks that it is part of. Each is ticked with its last story.
     pub parents: Vec<usize>,
 }
@@ -85,30 +90,36 @@ pub fn is_struck(text: &str) -> bool {
 }
 
 impl Unit {
-    /// A section is one story. `None` if it has no checkbox to say that it is done.
-    pub fn of_section(
-        document: &Document,
-        section: &Section,
-        id: &str,
-        title: &str,
-    ) -> Option<Self> {
-        let Body { description, criteria, mut boxes } =
-            Body::of(document, section.body.clone(), |_| false);
+    /// A section is one story. If it has no checkbox, a status line says whether it is done.
+    pub fn of_section(document: &Document, section: &Section, id: &str, title: &str) -> Self {
+        let all: Vec<usize> = document.checkboxes(section.body.clone()).map(|(at, _)| at).collect();
+        let status = Status::find(document, section.body.clone()).filter(|_| all.is_empty());
+        let text = section
+            .body
+            .clone()
+            .filter(|&at| status.as_ref().is_none_or(|status| status.position != at));
+        let Body { description, criteria, mut boxes } = Body::of(document, text, |_| false);
         let mut reason = wording::reason_not_to_run(title);
-        if boxes.is_empty() {
-            boxes = document.checkboxes(section.body.clone()).map(|(at, _)| at).collect();
+        if boxes.is_empty() && !all.is_empty() {
+            boxes = all;
             reason = Some("none of its steps is for an agent");
         }
+        let state = if boxes.is_empty() {
+            status::state_of(section, status.as_ref())
+        } else {
+            state_of(document, &boxes)
+        };
         let title = if title.is_empty() { section.name } else { title };
         let story = Story {
             id: id.to_owned(),
             description,
             criteria,
-            state: wording::unless(state_of(document, &boxes), reason),
+            state: wording::unless(state, reason),
             kind: wording::kind(title),
             ..Story::new(title, document.path, document.lines[section.heading].number)
         };
-        (!boxes.is_empty()).then_some(Self { story, boxes, parents: Vec::new() })
+        let status = status.map(|status| status.position);
+        Self { story, position: section.heading, boxes, status, parents: Vec::new() }
     }
 }
 
@@ -153,6 +164,11 @@ pub fn plan(
     });
     let Some(mark) = source.mark else { return found };
     let unit = &units[mark.story];
+    if unit.boxes.is_empty() {
+        let status = unit.status.and_then(|position| Status::at(document, position));
+        let word = if mark.done { status::DONE } else { status::OPEN };
+        found.edit(source.path, [status::set(document, unit.position, status.as_ref(), word)]);
+    }
     let follows = |parent: &&usize| {
         let children = units.iter().enumerate().filter(|(_, unit)| unit.parents.contains(parent));
         !mark.done || are_finished(source, children)
@@ -201,6 +217,6 @@ fn unread_boxes(document: &Document, units: &[Unit]) -> Vec<Warning> {
 
 /// Whether any of `units` is written among `lines`.
 pub fn any_within(units: &[Unit], lines: &Range<usize>) -> bool {
-    let first = units.partition_point(|unit| unit.boxes[0] < lines.start);
-    units.get(first).is_some_and(|unit| unit.boxes[0] < lines.end)
+    let first = units.partition_point(|unit| unit.position < lines.start);
+    units.get(first).is_some_and(|unit| unit.position < lines.end)
 }

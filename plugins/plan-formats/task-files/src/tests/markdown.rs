@@ -98,8 +98,11 @@ fn a_ralphex_section_is_one_story() {
     marks(&mut project, RALPHEX, "Task-3", RALPHEX, &[("[ ] describe", "[x] describe")]);
 
     let text = "### Iteration 1: a\n- [x] b\n#### More\n### Notes\n- [ ] c\n### Task 2: d\n## End\n- [ ] e\n";
-    let plan = read_text("plan.md", text);
-    assert_eq!((&*outline(&plan), plan.warnings.len()), ("Iteration-1", 2));
+    let mut project = FakeProject::new().file("plan.md", text);
+    let plan = read(&project, "plan.md");
+    assert_eq!((&*outline(&plan), plan.warnings.len()), ("Iteration-1 Task-2", 1));
+    marks(&mut project, "plan.md", "Task-2", "plan.md", &[(": d", ": d\n**Status**: Complete")]);
+    marks(&mut project, "plan.md", "Task-2", "plan.md", &[("Complete", "Not Started")]);
 }
 
 #[test]
@@ -118,6 +121,9 @@ fn a_stage_is_marked_in_the_words_of_the_others() {
         &[("Reminders", "Reminders\n**Status**: ✅ Done")],
     );
 
+    let inline =
+        read_text("a.md", "## Stage 1\n**Success Criteria**: It sorts\nby name.\n**Status**: New");
+    assert_eq!(inline.stories[0].criteria, ["It sorts\nby name."]);
     for (status, expected) in [
         ("**Status:** Complete", "Phase-1+"),
         ("- Status: [Not Started]", "Phase-1"),
@@ -149,6 +155,8 @@ fn a_bmad_story_goes_to_review_with_its_last_task() {
 
     let text = "## Acceptance Criteria\n### AC1: a\n1. b\n### AC2: c\n### AC3: d\n## Tasks / Subtasks\n\
         ### Task 1: e (AC: #2-#3)\n- [ ] f\n- [ ] g\n";
+    let bold = read_text("story.md", "## Tasks / Subtasks\n- [ ] **Task 1 — a (AC2)** and b\n");
+    assert_eq!(bold.stories[0].title, "a (AC2) and b");
     let plan = read_text("story.md", text);
     assert_eq!(outline(&plan), "Task-1");
     assert_eq!(note(&plan.stories[0], "The acceptance"), "### AC2: c\n### AC3: d");

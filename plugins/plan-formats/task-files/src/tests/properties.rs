@@ -48,12 +48,12 @@ fn seeded(cases: u32) -> Config {
 
 /// `text` with nothing to tell one mark from another.
 fn without_marks(text: &str) -> String {
-    let added = regex!(r#"\r?\n\*\*Status\*\*: [^\r\n]*|"closed_at": [^,]*, "#);
+    let added = regex!(r#"(Reminders *)\n\*\*Status\*\*: [^\n]*|"closed_at": [^,]*, "#);
     let marks = regex!(
         r"\[[ xX~-]\]|\d\d:\d\d:\d\d|✅ Done|Not Started|Complete|To Do|Done|\b(true|false)\b",
         r"|\b(done|pending|deferred|in-progress|review|backlog|open|closed)\b"
     );
-    marks.replace_all(&added.replace_all(text, ""), "MARK").into_owned()
+    marks.replace_all(&added.replace_all(text, "$1"), "MARK").into_owned()
 }
 
 proptest! {

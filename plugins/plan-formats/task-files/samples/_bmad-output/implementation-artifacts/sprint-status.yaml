@@ -1,4 +1,5 @@
 # Kept by the scrum master.
+story_location: {project-root}/stories
 development_status:
   epic-1: in-progress
   1-1-tide-table: review
