@@ -20,6 +20,8 @@ pub struct Change {
     pub has_source: bool,
     /// Documentation or comments changed.
     pub has_prose: bool,
+    /// The project records a patch for a dependency, as patch-package does.
+    pub has_patch: bool,
     /// Whole files of tests, fixtures and snapshots.
     pub tests: Vec<(String, ChangeKind)>,
     /// The changed files of code other than those.
@@ -61,6 +63,7 @@ impl Change {
         let mut bytes = 0;
         for changed in changes {
             let path = changed.path;
+            change.has_patch |= paths::extension(&path) == "patch";
             if paths::belongs_to_tests(&path) {
                 change.tests.push((path, changed.kind));
             } else if paths::is_documentation(&path) {

@@ -5,6 +5,7 @@ use ralph_plugin_sdk::{HostError, Result};
 use ralph_verifier_common::collections::Set;
 use ralph_verifier_common::discovery::folder_and_name;
 use ralph_verifier_common::paths;
+use ralph_verifier_common::words::is_among;
 
 use crate::change::Change;
 use crate::context::Context;
@@ -19,7 +20,12 @@ pub fn find(host: &mut dyn Host, context: &Context, change: &Change) -> Result<V
         let message = "this edit is in a submodule and not committed there: undo it, or commit it in the submodule";
         Finding::new(message).path(path)
     };
-    let mut findings: Vec<_> = context.lines("submodule-edits").map(in_submodule).collect();
+    let is_built = |path: &&str| {
+        is_among(paths::extension(path), "pyc o a so class log")
+            || paths::is_under(path, "target build")
+    };
+    let edits = context.lines("submodule-edits").filter(|path| !is_built(path));
+    let mut findings: Vec<_> = edits.map(in_submodule).collect();
     let written: Set<&str> = context.lines("ignored-files").collect();
     let has_installed = written.iter().any(|path| path.ends_with(".dist-info/RECORD"));
     let mut seen_packages = Set::default();
@@ -74,7 +80,8 @@ impl Project<'_> {
     ) -> Option<&'static str> {
         // An installer writes the whole package, with its manifest.
         let manifest = format!("{folder}/package.json");
-        if !written.contains(manifest.as_str())
+        if !self.change.has_patch
+            && !written.contains(manifest.as_str())
             && matches!(self.host.read(&manifest, Revision::Current), Err(HostError::Denied(_)))
         {
             return Some(PATCHED);
