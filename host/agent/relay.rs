@@ -23,19 +23,20 @@ pub struct Relay<'a> {
     on_event: &'a mut dyn FnMut(Event),
     /// Text or reasoning that is yet to be passed on, as one event.
     words: Vec<u8>,
-    are_reasoning: bool,
+    holds_reasoning: bool,
     masker: Masker<'a>,
 }
 
 impl<'a> Relay<'a> {
     pub fn new(secrets: &'a Secrets, on_event: &'a mut dyn FnMut(Event)) -> Self {
-        let (tally, masker) = (Tally::default(), Masker::new(secrets));
-        Self { tally, secrets, on_event, words: Vec::new(), are_reasoning: false, masker }
+        let tally = Tally::default();
+        let masker = Masker::new(secrets);
+        Self { tally, secrets, on_event, words: Vec::new(), holds_reasoning: false, masker }
     }
 
     pub fn pass(&mut self, events: impl IntoIterator<Item = Event>) {
         for event in events {
-            self.note(&event);
+            self.count(&event);
             match event {
                 Event::Text(text) => self.gather(&text, false),
                 Event::Reasoning(text) => self.gather(&text, true),
@@ -56,7 +57,7 @@ impl<'a> Relay<'a> {
         self.tally
     }
 
-    fn note(&mut self, event: &Event) {
+    fn count(&mut self, event: &Event) {
         let tally = &mut self.tally;
         match event {
             Event::Session(id) => tally.session = Some(id.clone()),
@@ -69,9 +70,9 @@ impl<'a> Relay<'a> {
     }
 
     fn gather(&mut self, text: &str, is_reasoning: bool) {
-        if is_reasoning != self.are_reasoning {
+        if is_reasoning != self.holds_reasoning {
             self.pass_words(true);
-            self.are_reasoning = is_reasoning;
+            self.holds_reasoning = is_reasoning;
         }
         self.words.extend_from_slice(text.as_bytes());
     }
@@ -82,7 +83,7 @@ impl<'a> Relay<'a> {
             masked.extend(self.masker.flush());
         }
         if !masked.is_empty() {
-            let event = if self.are_reasoning { Event::Reasoning } else { Event::Text };
+            let event = if self.holds_reasoning { Event::Reasoning } else { Event::Text };
             (self.on_event)(event(into_text(masked)));
         }
     }

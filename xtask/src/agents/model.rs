@@ -54,7 +54,8 @@ pub struct Model {
 
 impl Model {
     pub fn start(folder: &Path, steps: &[Value]) -> Result<Self> {
-        let (script, log) = (folder.join("script.json"), folder.join("requests.jsonl"));
+        let script = folder.join("script.json");
+        let log = folder.join("requests.jsonl");
         fs::write(&script, serde_json::to_string_pretty(steps)?)?;
         let mut python = Command::new(PYTHON);
         serve(python.arg(install::copy_of("rig/model.py")).arg(PORT).arg(script).arg(&log))?;
@@ -70,7 +71,8 @@ impl Model {
                 requests.push(words(&request["body"]));
             }
         }
-        let (asked, steps) = (requests.len(), self.steps);
+        let asked = requests.len();
+        let steps = self.steps;
         ensure!(asked == steps, "the model was asked {asked} times, and its script has {steps}");
         Ok(requests)
     }

@@ -39,10 +39,10 @@ impl Running {
         left.retain(|id, _| !self.earlier.contains_key(id));
         let printed = |stream| fs::read_to_string(self.log.with_extension(stream));
         let run = Run { stdout: printed("stdout")?, stderr: printed("stderr")? };
-        let last_words = run.stdout.lines().last().unwrap_or_default();
+        let last_line = run.stdout.lines().last().unwrap_or_default();
         ensure!(
             status.code() == Some(code),
-            "ralph should exit with {code}, but ended with {status}\n{last_words}\n{}",
+            "ralph should exit with {code}, but ended with {status}\n{last_line}\n{}",
             run.stderr
         );
         ensure!(left.is_empty(), "ralph left processes behind: {left:?}");

@@ -247,7 +247,8 @@ mod tests {
             value in values(),
             cut: prop::sample::Index,
         ) {
-            let (head, rest) = (r#"{"type":"a","#, format!(r#""value":{value:#}}}"#));
+            let head = r#"{"type":"a","#;
+            let rest = format!(r#""value":{value:#}}}"#);
             prop_assert_eq!(parse(&[head, &rest].concat()), json!({ "type": "a", "value": value }));
             let rest = &rest[..rest.floor_char_boundary(cut.index(rest.len()))];
             prop_assert_eq!(&parse(&[head, rest].concat())["type"], "a");
