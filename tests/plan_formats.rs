@@ -7,6 +7,7 @@ use rustix::process::Signal;
 
 use crate::support::Project;
 use crate::support::loops::{CHECK, assert_holds};
+use crate::support::unruly::Unruly;
 
 const SPEC_KIT: &str = "specs/001-tide-table/tasks.md";
 const KIRO: &str = ".kiro/specs/tide-alerts/tasks.md";
@@ -198,4 +199,39 @@ fn what_no_format_knows_is_refused_with_what_was_looked_for() {
         .ralph(&["lint", "--prd", "tasks.json"])
         .exits(1)
         .says("a dependency cycle: 1 -> 2 -> 1");
+}
+
+#[test]
+fn a_third_partys_format_runs_as_a_component_and_as_a_library() {
+    for (plugin, flags) in [(Unruly::format(), &[][..]), (Unruly::format().native(), &["--native"])]
+    {
+        let project = Project::new();
+        project.add_plugin(&plugin, flags).exits(0).says("rewrite the files of a plan");
+        project.write("work.cards", "+a\nb\nc\n").script("work; claim", CHECK).commit("plan");
+        project.ralph(&["plugin", "test", "unruly", "--samples", "."]).exits(0).says("0 skipped");
+        project.ralph(&["run"]).exits(0);
+        assert_eq!(stories_run(&project), "b c");
+        assert_eq!(project.git(&["show", "HEAD:work.cards"]), "+a\n+b\n+c");
+    }
+}
+
+#[test]
+fn a_faulty_format_changes_nothing_and_fails_its_checks() {
+    let project = Project::new();
+    project.add_plugin(&Unruly::format(), &[]).exits(0);
+    for (act, fault) in [
+        ("panic", "plugin `unruly` panicked"),
+        ("claim-unread", "listed README.md among a plan's files, unread"),
+        ("read-outside", "is outside the project"),
+        ("need-forever", "still needed files after 32 calls"),
+        ("mark-all", "did not change just the story \"Card a\""),
+        ("write-elsewhere", "rewrote README.md, which is no file of the plan"),
+    ] {
+        let plan = format!("{act}.cards");
+        project.write(&plan, "a\nb\n").commit("plan");
+        project.ralph(&["story", "done", "a", "--prd", &plan]).exits(2).says(fault);
+        project.assert_clean();
+        project.ralph(&["plugin", "test", "unruly", "--samples", "."]).exits(1).says(fault);
+        fs::remove_file(project.root.join(plan)).unwrap();
+    }
 }

@@ -30,6 +30,11 @@ impl Unruly {
         Self { kind: "verifier", native: false, bytes }
     }
 
+    pub fn format() -> Self {
+        let bytes = include_bytes!("../plugins/dist/unruly-format.wasm").into();
+        Self { kind: "format", native: false, bytes }
+    }
+
     /// The same source as a shared library, which cargo has built beside this test.
     pub fn native(self) -> Self {
         let name = format!("{DLL_PREFIX}unruly_{}{DLL_SUFFIX}", self.kind);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -28,6 +29,9 @@ type Ids = BTreeSet<String>;
 struct Tool {
     package: &'static str,
     version: &'static str,
+    program: &'static str,
+    /// What npm leaves out.
+    omit: &'static str,
     /// The folder in the samples that holds its plan.
     sample: &'static str,
     /// The ids of what the tool takes for done.
@@ -40,6 +44,8 @@ const TOOLS: [Tool; 3] = [
     Tool {
         package: "@fission-ai/openspec",
         version: "1.13.2",
+        program: "openspec",
+        omit: "dev",
         sample: "openspec",
         done: openspec,
         steps: &["1.1", "1.1 1.2", "1.1 1.2 2.1"],
@@ -47,6 +53,9 @@ const TOOLS: [Tool; 3] = [
     Tool {
         package: "task-master-ai",
         version: "0.43.1",
+        program: "task-master",
+        // Whole agents, among other things.
+        omit: "optional",
         sample: ".taskmaster",
         done: task_master,
         steps: &["1 1.1", "1 1.1 3.1", "1 1.1 3 3.1 3.2"],
@@ -54,6 +63,8 @@ const TOOLS: [Tool; 3] = [
     Tool {
         package: "backlog.md",
         version: "1.52.0",
+        program: "backlog",
+        omit: "dev",
         sample: "backlog",
         done: backlog,
         steps: &["task-001", "task-001 task-002"],
@@ -73,7 +84,8 @@ pub fn run(arguments: &[String]) -> Result<()> {
     fs::copy(node.trim_end(), bin.join("node"))?;
     fs::copy(ralph, bin.join("ralph"))?;
     for tool in &TOOLS {
-        let trial = Trial::new(tool, &install(tool)?)?;
+        symlink(install(tool)?, bin.join(tool.program))?;
+        let trial = Trial::new(tool)?;
         agree(tool, &trial).with_context(|| format!("see {}", trial.folder.display()))?;
         eprintln!("{} {}: agrees", tool.package, tool.version);
     }
@@ -132,21 +144,28 @@ fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
-/// The folder of the tool's programs. Its install scripts are not run.
+/// The path of the tool's program. Its install scripts are not run.
 fn install(tool: &Tool) -> Result<PathBuf> {
     let package = format!("{}@{}", tool.package, tool.version);
     let folder = Path::new(CACHE).join("packages").join(package.replace('/', "-"));
     if !folder.join("installed").exists() {
         eprintln!("installing {package}");
         renew(&folder)?;
-        let flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock"];
+        let flags = [
+            "--ignore-scripts",
+            "--no-audit",
+            "--no-fund",
+            "--no-package-lock",
+            "--omit",
+            tool.omit,
+        ];
         output(
             Command::new("npm").args(["install", &package, "--prefix"]).arg(&folder).args(flags),
         )?;
         output(Command::new("chmod").args(["-R", "a+rX"]).arg(&folder))?;
         fs::write(folder.join("installed"), "")?;
     }
-    Ok(folder.join("node_modules/.bin"))
+    Ok(folder.join("node_modules/.bin").join(tool.program))
 }
 
 fn renew(folder: &Path) -> Result<()> {
@@ -159,11 +178,10 @@ fn renew(folder: &Path) -> Result<()> {
 /// A project that holds one tool's sample.
 struct Trial {
     folder: PathBuf,
-    path: String,
 }
 
 impl Trial {
-    fn new(tool: &Tool, programs: &Path) -> Result<Self> {
+    fn new(tool: &Tool) -> Result<Self> {
         let folder = Path::new(CACHE).join("trials").join(tool.sample.trim_start_matches('.'));
         let project = folder.join("project");
         renew(&folder)?;
@@ -172,7 +190,7 @@ impl Trial {
         output(Command::new("cp").arg("-R").arg(sample).arg(&project))?;
         fs::write(project.join("ralph.toml"), CONFIG)?;
         fs::write(folder.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n")?;
-        let trial = Self { folder, path: format!("{CACHE}/bin:{}", programs.display()) };
+        let trial = Self { folder };
         trial.shell("git init --quiet && git add --all && git commit --quiet --message plan")?;
         Ok(trial)
     }
@@ -183,7 +201,7 @@ impl Trial {
             Command::new("/bin/sh")
                 .arg(root().join("xtask/rig/sandbox.sh"))
                 .arg(&self.folder)
-                .args([format!("PATH={}", self.path), format!("HOME={}", self.folder.display())])
+                .args([format!("PATH={CACHE}/bin"), format!("HOME={}", self.folder.display())])
                 .args(["LANG=C.UTF-8", "GIT_CONFIG_NOSYSTEM=1", "CI=1", "DO_NOT_TRACK=1"])
                 .args(["/bin/sh", "-c", script])
                 .current_dir(self.folder.join("project"))

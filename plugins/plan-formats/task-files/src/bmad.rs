@@ -15,9 +15,9 @@ const RULES: Rules = Rules { split_id, has_subtasks: false, dash_is_open: false 
 
 pub fn read(source: &Source, document: &Document) -> Option<Found> {
     let sections = document.sections();
-    let is_story = document.title().is_some_and(|title| regex!(r"^Story:? \d").is_match(title));
+    let is_story = document.title().is_some_and(|title| regex!(r"^Story:? +\d").is_match(title));
     let tasks = sections.iter().find(|section| {
-        regex!(r"(?i)^\W*Tasks ?(/|&|and) ?(Subtasks|Acceptance)").is_match(section.name)
+        regex!(r"(?i)^\W*Tasks *(/|&|and) *(Subtasks|Acceptance)").is_match(section.name)
             || is_story && section.name == "Tasks"
     })?;
     let mut units = units(document, tasks);
@@ -82,7 +82,7 @@ fn units(document: &Document, tasks: &Section) -> Vec<Unit> {
 }
 
 fn split_id(text: &str) -> Option<(&str, &str)> {
-    let found = regex!(r"^(?:\*\*)?(?:Task )?(\d+(?:\.\d+)?[a-z]?)(?:\*\*)?(?:[:.]| [-–—])\** +")
+    let found = regex!(r"^(?:\*\*)?(?:Task +)?(\d+(?:\.\d+)?[a-z]?)(?:\*\*)?(?:[:.]| +[-–—])\** +")
         .captures(text)?;
     Some((found.get(1)?.as_str(), &text[found[0].len()..]))
 }

@@ -33,7 +33,8 @@ pub struct Edit {
 impl Source<'_> {
     /// A file's text for parsing. Every byte keeps its offset, so an edit fits the file too.
     pub fn text(&self, path: &str) -> Option<String> {
-        let mut text = self.project.file(path)?.to_owned();
+        // Text that is pasted from a web page has no-break spaces, which take two bytes.
+        let mut text = self.project.file(path)?.replace('\u{a0}', "  ");
         if !text.contains('\n') {
             text = text.replace('\r', "\n");
         }

@@ -60,5 +60,6 @@ pub fn read(source: &Source, text: &str, statuses: &Node) -> Found {
 
 /// A story under review has had all that a developer does.
 pub fn is_implemented(status: &str) -> bool {
-    status.to_lowercase().ends_with("review") || wording::state(status) == State::Done
+    status.to_lowercase().trim_end_matches('.').ends_with("review")
+        || wording::state(status) == State::Done
 }

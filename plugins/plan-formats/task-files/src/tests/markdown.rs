@@ -163,6 +163,14 @@ fn a_bmad_story_goes_to_review_with_its_last_task() {
 }
 
 #[test]
+fn no_break_spaces_are_spaces() {
+    for path in [SPEC_KIT, KIRO, OPENSPEC, RALPHEX, STAGES, BMAD] {
+        let pasted = samples().file(path, &samples().text(path).replace(' ', "\u{a0}"));
+        assert_eq!(outline(&read(&pasted, path)), outline(&read(&samples(), path)), "{path}");
+    }
+}
+
+#[test]
 fn a_checkbox_that_is_in_no_story_is_named() {
     for hidden in ["```\n- [ ] b\n", "> - [ ] b\n", "| b | [ ] |\n", "### [ ] b\n", "- [ ]\n"] {
         let plan = read_text(OPENSPEC, &format!("- [x] 1.1 a\n\n{hidden}"));
