@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// How a command ends. The numbers are part of the command line's contract.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
@@ -16,10 +18,39 @@ pub enum Exit {
     Terminated = 143,
 }
 
-/// What went wrong and how to mend it, in words for the user.
-#[derive(Debug, Clone)]
+impl Exit {
+    /// The other way from `as u8`, for a code that a journal holds.
+    pub fn from_code(code: u8) -> Self {
+        use Exit::{AgentUnusable, Done, Incomplete, Interrupted, NeedsPerson, Terminated, Usage};
+        let all = [Done, Incomplete, Usage, AgentUnusable, Interrupted, Terminated];
+        all.into_iter().find(|exit| *exit as u8 == code).unwrap_or(NeedsPerson)
+    }
+}
+
+/// Code tells errors apart by their kind, and never by their message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ErrorKind {
+    /// Bad usage, configuration or input.
+    Usage,
+    /// A plan whose list of stories is empty.
+    EmptyPlan,
+    /// The system or a library failed.
+    System,
+    Git,
+    /// A build or a check failed.
+    Failed,
+    /// A verifier could not reach a verdict.
+    NoVerdict,
+    NeedsPerson,
+    AgentUnusable,
+    Interrupted,
+    Terminated,
+}
+
+/// What went wrong and how to fix it, in words for the user.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Error {
-    pub exit: Exit,
+    pub kind: ErrorKind,
     pub message: String,
     pub hints: Vec<String>,
 }
@@ -28,7 +59,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { exit: Exit::Usage, message: message.into(), hints: Vec::new() }
+        Self { kind: ErrorKind::Usage, message: message.into(), hints: Vec::new() }
     }
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
@@ -36,20 +67,33 @@ impl Error {
         self
     }
 
-    pub fn exit(mut self, exit: Exit) -> Self {
-        self.exit = exit;
-        self
+    pub fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// The exit code of a command that ends with this error.
+    pub fn exit(&self) -> Exit {
+        match self.kind {
+            ErrorKind::Usage | ErrorKind::EmptyPlan | ErrorKind::System | ErrorKind::Git => {
+                Exit::Usage
+            }
+            ErrorKind::Failed | ErrorKind::NoVerdict => Exit::Incomplete,
+            ErrorKind::NeedsPerson => Exit::NeedsPerson,
+            ErrorKind::AgentUnusable => Exit::AgentUnusable,
+            ErrorKind::Interrupted => Exit::Interrupted,
+            ErrorKind::Terminated => Exit::Terminated,
+        }
     }
 
     /// Adds a hint that names the known word nearest to `typed`, or else lists them.
     pub fn suggest<'a>(self, typed: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        const MOST_LISTED: usize = 20;
+        const MAX_LISTED: usize = 20;
         let known: Vec<&str> = known.into_iter().collect();
         let typed = typed.to_lowercase();
         let likeness = |word: &str| strsim::jaro_winkler(&typed, &word.to_lowercase());
         match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
             Some(word) if likeness(word) > 0.8 => self.hint(format!("did you mean `{word}`?")),
-            Some(_) if known.len() <= MOST_LISTED => {
+            Some(_) if known.len() <= MAX_LISTED => {
                 self.hint(format!("choose from: {}", known.join(", ")))
             }
             _ => self,
@@ -70,6 +114,8 @@ pub trait Context<T> {
 
 impl<T, E: std::error::Error> Context<T> for Result<T, E> {
     fn context<S: fmt::Display>(self, doing: impl FnOnce() -> S) -> Result<T> {
-        self.map_err(|error| Error::new(format!("{}: {error}", doing())))
+        self.map_err(|error| {
+            Error::new(format!("{}: {error}", doing())).with_kind(ErrorKind::System)
+        })
     }
 }

@@ -1,13 +1,13 @@
 //! Reading and replacing files so that a crash leaves the old contents or the new.
 
 use std::fs::{self, DirBuilder, Permissions};
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 
 /// The start of the name of a file that `write_atomically` has not yet moved into place.
 pub const PARTIAL_PREFIX: &str = ".ralph-partial-";
@@ -18,18 +18,6 @@ pub fn read_optional(path: &Path) -> Result<Option<Vec<u8>>> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         other => other.map(Some).context(|| format!("cannot read {}", path.display())),
     }
-}
-
-/// Whether `path` is a file with just these bytes. A long one is never in memory whole.
-pub fn holds(path: &Path, bytes: &[u8]) -> bool {
-    let mut buffer = [0; 64 * 1024];
-    path.metadata().is_ok_and(|it| it.is_file() && it.len() == bytes.len() as u64)
-        && fs::File::open(path).is_ok_and(|mut file| {
-            bytes.chunks(buffer.len()).all(|part| {
-                let found = &mut buffer[..part.len()];
-                file.read_exact(found).is_ok() && found == part
-            })
-        })
 }
 
 /// Replaces a file whole, keeping its mode and writing through a link. Makes missing folders.
@@ -52,15 +40,6 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     write().context(|| format!("cannot write {}", path.display()))
 }
 
-/// Adds to a file that is `length` bytes long. On failure it stays as it was.
-pub fn append(path: &Path, length: usize, added: &[u8]) -> std::io::Result<()> {
-    if !path.metadata().is_ok_and(|it| it.is_file() && it.len() == length as u64) {
-        return Err(ErrorKind::InvalidData.into());
-    }
-    let mut file = fs::File::options().append(true).open(path)?;
-    file.write_all(added).inspect_err(|_| _ = file.set_len(length as u64))
-}
-
 /// Removes a file or a folder with all it holds. One that is already gone is no error.
 pub fn remove(path: &Path) -> Result<()> {
     let removed = match fs::symlink_metadata(path) {
@@ -78,17 +57,14 @@ pub fn create_private_folder(path: &Path) -> Result<()> {
 }
 
 /// Git has many words for a full disk, and at times none. So the disk itself is asked.
-pub fn blame_disk(mut error: Error, folder: &Path) -> Error {
+pub fn full_disk_hint(folder: &Path) -> Option<String> {
     // The write that failed has given back what it took.
     const NEXT_TO_NOTHING: u64 = 1 << 20;
-    if let Ok(disk) = rustix::fs::statvfs(folder)
-        && disk.f_blocks > 0
-        && (disk.f_bavail.saturating_mul(disk.f_frsize) < NEXT_TO_NOTHING
-            || (disk.f_files > 0 && disk.f_favail == 0))
-    {
-        error.hints.insert(0, format!("the disk of {} is full: make room", folder.display()));
-    }
-    error
+    let disk = rustix::fs::statvfs(folder).ok().filter(|disk| disk.f_blocks > 0)?;
+    let lacks_space = disk.f_bavail.saturating_mul(disk.f_frsize) < NEXT_TO_NOTHING;
+    let lacks_inodes = disk.f_files > 0 && disk.f_favail == 0;
+    (lacks_space || lacks_inodes)
+        .then(|| format!("the disk of {} is full: make room", folder.display()))
 }
 
 pub fn sha256(bytes: &[u8]) -> String {

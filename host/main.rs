@@ -1,11 +1,12 @@
 //! ralph: an autonomous coding loop. `docs/architecture.md` is the map of these modules.
 
 mod agent;
+mod attempt;
 mod authoring;
 mod cli;
 mod config;
+mod core;
 mod debug_log;
-mod engine;
 mod error;
 mod files;
 mod finish;
@@ -14,13 +15,17 @@ mod http;
 mod input;
 mod journal;
 mod material;
+mod paths;
 mod plan;
 mod plugin;
 mod process;
 mod prompts;
+mod record;
+mod runner;
 mod secrets;
 mod setup;
 mod text;
+mod toolset;
 mod ui;
 mod verify;
 mod work;
@@ -30,10 +35,12 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     process::serve_if_helper();
     plugin::serve_if_helper();
+    attempt::crash::serve_if_helper();
+    verify::trial::serve_if_helper();
     debug_log::init();
     let exit = cli::main().unwrap_or_else(|error| {
         ui::say::error(&error);
-        error.exit
+        error.exit()
     });
     ExitCode::from(exit as u8)
 }

@@ -136,7 +136,7 @@ fn work_in_a_folder_that_a_check_made_is_committed() {
 
 #[test]
 fn work_that_a_check_undoes_is_saved_and_counts_for_nothing() {
-    for check in ["git clean -fdq", "rm -f US-1.txt"] {
+    for check in ["git reset -q --hard", "rm -f US-1.txt"] {
         let project = Project::looping(1, "");
         project.script("work; claim", &format!("[[verify]]\nrun = '{check}'")).commit("check");
         project.ralph(&["run", "--max-iterations=1"]).exits(1).says("undid the work on US-1.txt");
@@ -144,6 +144,18 @@ fn work_that_a_check_undoes_is_saved_and_counts_for_nothing() {
             (project.states(), project.saved("US-1.txt")),
             ("open".into(), vec!["US-1".into()])
         );
+    }
+}
+
+#[test]
+fn checks_see_the_work_in_the_index() {
+    for command in JOBS {
+        let project = Project::looping(2, "");
+        let check = "[[verify]]\nrun = 'git clean -fdq -e progress.txt; ! git ls-files | grep bad'";
+        let script = "work; if [ $turn = 1 ]; then touch bad; else rm -f bad; fi; claim";
+        project.script(script, check).commit("check");
+        project.ralph(command).exits(0).says("claim rejected");
+        assert_eq!(project.git(&["ls-files", "US-*", "bad"]), "US-1.txt\nUS-2.txt");
     }
 }
 

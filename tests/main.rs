@@ -16,7 +16,6 @@ mod generated;
 mod guard;
 mod init;
 mod lint;
-mod long_files;
 mod oracle;
 mod parallel;
 mod plan_formats;

@@ -177,12 +177,14 @@ fn the_users_edits_between_runs_are_not_set_aside_with_a_blocked_story() {
     let project = Project::looping(1, "work");
     // As with a git that has no `merge-tree --write-tree`.
     let git = fs::read_link(project.outside.join("bin/git")).unwrap();
-    project.program("git", &format!("[ \"$1\" != merge-tree ] && exec '{}' \"$@\"", git.display()));
+    project.program("git", &format!(
+        r#"case " $* " in *" merge-tree "*) touch "$OUTSIDE/refused"; exit 129;; esac; exec '{}' "$@""#, git.display()));
     project.ralph(&["run", "--max-iterations", "1"]).exits(1);
     project.write("mine.txt", "mine").plan([story(1), story(2)]);
     project.rescript(r#"[ "$RALPH_STORY" = US-1 ] && echo '<promise>BLOCKED</promise>'; true"#);
     project.ralph(&["resume"]).exits(1).says("US-1 is blocked");
     assert!(project.exists("mine.txt") && !project.exists("US-1.txt"));
+    assert!(project.outside.join("refused").exists());
 }
 
 #[test]

@@ -99,11 +99,20 @@ fn a_todo_that_fails_five_times_is_blocked_and_the_next_goes_on() {
 fn a_blocked_task_keeps_its_progress_and_goes_on_when_it_is_reopened() {
     let project = Project::looping(1, "edit 1d errors; claim");
     project.write("errors", "1\n2\n3\n4\n5\n6\n7\n");
-    let flags = ["--check", "cat errors; test ! -s errors", "--max-iterations", "5"];
+    // Only the first error is shown, so the failure does not shrink.
+    let flags = ["--check", "cat errors | head -n 1; test ! -s errors", "--max-iterations", "5"];
     project.ralph(&with(&flags)).exits(3).never_says("failed before");
     project.ralph(&["resume"]).exits(3).says("blocked    task: `cat errors");
     project.ralph(&["story", "reopen", "task"]).exits(0);
     project.ralph(&["resume"]).exits(0);
+    assert_eq!(project.turns().len(), 7);
+}
+
+#[test]
+fn a_task_whose_failures_keep_shrinking_is_not_blocked() {
+    let project = Project::looping(1, "edit 1d errors; claim");
+    project.write("errors", "1\n2\n3\n4\n5\n6\n7\n");
+    project.ralph(&with(&["--check", "cat errors; test ! -s errors"])).exits(0);
     assert_eq!(project.turns().len(), 7);
 }
 

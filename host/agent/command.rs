@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::scratch::Places;
 use super::{Agent, Turn};
-use crate::error::{Error, Exit, Result};
+use crate::error::{self, Error, Result};
 use crate::plugin::contract::{Access, Command, ExitStatus, Request};
 use crate::process::{Ending, Spec};
 use crate::secrets::Secrets;
@@ -59,7 +59,7 @@ impl Agent {
             timeout: turn.timeout,
             idle_timeout: turn.idle_timeout,
             follow: command.followed().map(|name| places.files.join(name)),
-            keep: turn.keep.clone(),
+            on_orphan: turn.on_orphan.clone(),
             scratch: Some(places.root.clone()),
             ..spec_for(&command, turn.directory)
         };
@@ -79,7 +79,8 @@ impl Agent {
         let name = &self.name;
         let program = spec.program.display();
         let error = |why: String| {
-            Error::new(format!("cannot start the agent `{name}`: {why}")).exit(Exit::AgentUnusable)
+            Error::new(format!("cannot start the agent `{name}`: {why}"))
+                .with_kind(error::ErrorKind::AgentUnusable)
         };
         if let Err(missing) = spec.locate() {
             let known = self.plugin.manifest().agent.as_ref();

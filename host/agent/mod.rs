@@ -52,13 +52,13 @@ pub struct Turn<'a> {
     /// workspace left alone must also check it afterwards.
     pub access: Access,
     /// `None` removes the variable.
-    pub env: Vec<(&'static str, Option<OsString>)>,
+    pub env: Vec<(String, Option<OsString>)>,
     pub timeout: Option<Duration>,
     pub idle_timeout: Option<Duration>,
     /// A folder to make, for the prompt, the command and its output.
     pub logs: Option<PathBuf>,
-    /// See `Spec::keep`.
-    pub keep: Vec<(PathBuf, PathBuf)>,
+    /// See `Spec::on_orphan`.
+    pub on_orphan: Vec<OsString>,
 }
 
 impl<'a> Turn<'a> {
@@ -73,7 +73,7 @@ impl<'a> Turn<'a> {
             timeout: None,
             idle_timeout: None,
             logs: None,
-            keep: Vec::new(),
+            on_orphan: Vec::new(),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::env::consts::DLL_EXTENSION;
 use std::path::{Path, PathBuf};
 
 use super::{rust, script};
-use crate::error::{Context, Error, Exit, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::files;
 use crate::plugin::Plugin;
 use crate::plugin::install::User;
@@ -56,7 +56,7 @@ pub fn build(inside: &Path, form: Form, user: &impl User) -> Result<PathBuf> {
         Form::Component => Plugin::component(&label, &files::sha256(&bytes), &bytes),
         Form::Native => Plugin::library(&label, &bytes),
     });
-    let plugin = plugin.map_err(|error| error.exit(Exit::Incomplete))?;
+    let plugin = plugin.map_err(|error| error.with_kind(ErrorKind::Failed))?;
     let path = root.join(&plugin.manifest().name).with_extension(form.extension());
     files::write_atomically(&path, &bytes)?;
     Ok(path)

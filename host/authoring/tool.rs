@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::error::{Context, Error, Exit, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::process::{self, Flow, Source, Spec, Stop};
 
 /// Shows the tool's messages as they come.
@@ -26,7 +26,7 @@ pub fn run_with_output(name: &str, spec: &Spec, mut take: impl FnMut(&[u8])) -> 
     }
     Err(Error::new(format!("the plugin did not build: {name} {ending}"))
         .hint(format!("fix what {name} reports above, then build again"))
-        .exit(Exit::Incomplete))
+        .with_kind(ErrorKind::Failed))
 }
 
 /// ralph's own standard output is kept for the path of the built file.

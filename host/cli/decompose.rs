@@ -4,13 +4,13 @@ use std::path::Path;
 
 use super::flags::AgentFlags;
 use crate::config::{Config, Overrides, project_root, slug};
-use crate::engine::{self, Launch};
 use crate::error::{Error, Exit, Result};
-use crate::git::Worktree;
-use crate::journal::event::Job;
+use crate::git::Checkout;
 use crate::material::{self, Material, Notice};
 use crate::plan::{self, Proposal, archive};
 use crate::plugin::Plugins;
+use crate::record::WorkSpec;
+use crate::runner::Launch;
 use crate::text::shown_path;
 use crate::ui::say;
 use crate::work::decomposition::{FILE_NAME, Tree};
@@ -37,7 +37,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let root = project_root()?;
     let json = args.flags.json;
     let mut name = String::new();
-    let exit = engine::run(&root, json, || {
+    let exit = super::running::run(&root, json, || {
         let flags = args.flags.over(Overrides::default());
         let config = Config::load(&root, &flags)?;
         let worker = config.agents(&Plugins::open(&config.plugins)?)?.remove(0);
@@ -62,13 +62,13 @@ pub fn run(args: Args) -> Result<Exit> {
             &loop_name,
             &[&["decompose".to_owned()], &arguments[..]].concat(),
         )?;
-        let prompt = setup::prompt_path(&root, &loop_name);
+        let prompt = crate::paths::prompt_path(&root, &loop_name);
         if !prompt.exists() {
             files::write_atomically(&prompt, prompts::SPLITTING_INSTRUCTIONS.as_bytes())?;
         }
-        let job = Job::Decomposition { name: name.clone() };
+        let job = WorkSpec::Decomposition { name: name.clone() };
         let flags = Overrides { name: Some(loop_name), ..flags };
-        Ok(Launch { resume: Some(!is_new), ..Launch::new(&root, job, flags, json) })
+        Ok(Launch { resume: Some(!is_new), ..Launch::new(&root, job, flags) })
     })?;
     if exit == Exit::Done { emit(&root, &name, json) } else { Ok(exit) }
 }
@@ -128,7 +128,7 @@ fn begin(root: &Path, mut tree: Tree, name: &str) -> Result<()> {
 
 /// Writes the plan of a finished tree, once.
 pub fn emit(root: &Path, name: &str, json: bool) -> Result<Exit> {
-    let path = Worktree::open(root)?.root.join(FILE_NAME);
+    let path = Checkout::open(root)?.root.join(FILE_NAME);
     let mut tree = Tree::parse(&input::read_bytes(&path)?)?;
     if tree.completed_at.is_some() && plan::find_json(root).is_some() {
         say::note(&format!("{FILE_NAME} is finished, and its plan was written before."));

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use crate::config::Overrides;
-use crate::engine::{self, Launch};
 use crate::error::{Context, Exit, Result};
-use crate::git::Worktree;
-use crate::journal::event::Job;
+use crate::git::Checkout;
+use crate::record::WorkSpec;
+use crate::runner::Launch;
 use crate::text::shell_word;
 use crate::ui::say;
 use crate::{files, plan};
@@ -35,7 +35,7 @@ pub fn run(Args { json }: Args) -> Result<Exit> {
     for (name, contents) in PROJECT {
         files::write_atomically(&root.join(name), contents.as_bytes())?;
     }
-    let git = Worktree::create(&root)?;
+    let git = Checkout::create(&root)?;
     git.run(["config", "user.name", "ralph demo"])?;
     git.run(["config", "user.email", "demo@localhost"])?;
     git.run(["add", "--all"])?;
@@ -43,9 +43,9 @@ pub fn run(Args { json }: Args) -> Result<Exit> {
     say::note(
         "The agent here is a script, not a model. The loop, the plugins, git and the checks are real.\n",
     );
-    let job = Job::Stories { plan: plan::FILE_NAME.into(), story: None };
+    let job = WorkSpec::Stories { plan: plan::FILE_NAME.into(), story: None };
     let exit =
-        engine::run(&root, json, || Ok(Launch::new(&root, job, Overrides::default(), json)))?;
+        super::running::run(&root, json, || Ok(Launch::new(&root, job, Overrides::default())))?;
     let root = shell_word(&root.to_string_lossy());
     say::note(&format!("\nTo look around: cd {root}, then `git log` or `ralph report`."));
     Ok(exit)

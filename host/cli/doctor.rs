@@ -9,7 +9,7 @@ use serde_json::json;
 use self::finding::{Finding, Status};
 use crate::config::{self, Config, Overrides};
 use crate::error::{Exit, Result};
-use crate::git::Worktree;
+use crate::git::Checkout;
 use crate::plugin::Plugins;
 use crate::text::count;
 use crate::ui::say;
@@ -49,9 +49,9 @@ fn examine(flags: &Overrides) -> Result<Vec<Finding>> {
 
     let git = project::git(&root, jobs);
     // Without a usable git, checking the repository would only repeat that error.
-    let worktree = git.exit.is_none().then(|| Worktree::open(&root));
+    let checkout = git.exit.is_none().then(|| Checkout::open(&root));
     let mut findings = vec![git];
-    findings.extend(worktree.iter().flat_map(project::repository));
+    findings.extend(checkout.iter().flat_map(project::repository));
 
     let loaded = config.and_then(|config| Ok((Plugins::open(&config.plugins)?, config)));
     match loaded {
@@ -61,8 +61,8 @@ fn examine(flags: &Overrides) -> Result<Vec<Finding>> {
             findings.extend(project::pinned_plugins(&config, &plugins));
             findings.extend(project::verifiers(&config, &plugins));
             findings.extend(project::plan(&config));
-            if let (true, Some(Ok(worktree))) = (config.finish.pull_request, &worktree) {
-                findings.push(project::pull_request(worktree));
+            if let (true, Some(Ok(checkout))) = (config.finish.pull_request, &checkout) {
+                findings.push(project::pull_request(checkout));
             }
             findings.extend(agents::examine(&config, &plugins));
         }

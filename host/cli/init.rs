@@ -5,7 +5,7 @@ use std::path::Path;
 use super::flags::{either, parse_setting};
 use crate::config::{self, Config, Overrides};
 use crate::error::{Exit, Result};
-use crate::git::Worktree;
+use crate::git::Checkout;
 use crate::plugin::Plugins;
 use crate::plugin::contract::Access;
 use crate::setup::{self, Ask, Choices, Given};
@@ -92,14 +92,14 @@ pub fn run(args: Args) -> Result<Exit> {
     if setup::ignore_own_folders(&root)? {
         say::note(&format!("Added ralph's folders to {}", shown_path(&root.join(".gitignore"))));
     }
-    write_once(&setup::prompt_path(&root, &choices.name), prompts::STORY_INSTRUCTIONS)?;
+    write_once(&crate::paths::prompt_path(&root, &choices.name), prompts::STORY_INSTRUCTIONS)?;
     let launcher = setup::write_launcher(&root, &choices.name, &choices.run_arguments())?;
     say::note(&format!("Wrote {}", shown_path(&launcher)));
     for (path, text) in skills {
         write_once(&root.join(path), text)?;
     }
 
-    let not_ready = [Worktree::open(&root).err(), worker.ensure_usable(&root, Access::Full).err()];
+    let not_ready = [Checkout::open(&root).err(), worker.ensure_usable(&root, Access::Full).err()];
     not_ready.iter().flatten().for_each(say::setback);
     say::note(&format!("Agent: {}", worker.name));
     say_what_comes_next(&config, &launcher);

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use crate::error::{Context, Error, Exit, Result};
-use crate::git::Worktree;
+use crate::git::Checkout;
 use crate::journal::{RunFolder, Store};
 use crate::ui::{replay, say};
 
@@ -32,7 +32,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let store = Store::of(&Worktree::open(&crate::config::project_root()?)?);
+    let store = Store::new(&Checkout::open(&crate::config::project_root()?)?.git_directory);
     let run = store.find_run(args.run)?;
     match args.turn {
         Some(turn) => show_turn(&run, turn, args.prompt)?,

@@ -13,10 +13,12 @@ mod plugin;
 mod report;
 mod resume;
 mod run;
+mod running;
 mod status;
 mod steer;
 mod story;
 mod task;
+mod values;
 mod verify;
 mod watch;
 

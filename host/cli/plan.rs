@@ -5,11 +5,11 @@ use std::sync::mpsc;
 
 use super::flags::AgentFlags;
 use crate::config::{Config, Overrides, project_root};
-use crate::engine::{self, Launch};
 use crate::error::{Exit, Result};
-use crate::git::Worktree;
-use crate::journal::event::Job;
+use crate::git::Checkout;
 use crate::plan::{self, Draft, Plan, Proposal, archive, progress};
+use crate::record::WorkSpec;
+use crate::runner::{self, Launch};
 use crate::setup::Ask;
 use crate::text::{count, one_line, shown_path};
 use crate::ui::say;
@@ -35,8 +35,8 @@ pub fn run(args: Args) -> Result<Exit> {
     let ask = if args.yes || json || !say::interactive() { Ask::Nobody } else { Ask::Person };
     let (result, proposed) = mpsc::channel();
     let work = Box::new(Planning::new(spec, name, ask == Ask::Person, result));
-    let launch = Launch { work: Some(work), ..Launch::new(&root, Job::Planning, flags, json) };
-    let exit = engine::run(&root, json, || Ok(launch))?;
+    let launch = Launch { work: Some(work), ..Launch::new(&root, WorkSpec::Planning, flags) };
+    let exit = super::running::run(&root, json, || Ok(launch))?;
     let Ok(proposal) = proposed.try_recv() else { return Ok(exit) };
     if !json {
         show(&proposal.draft);
@@ -73,8 +73,12 @@ pub fn adopt(root: &Path, Proposal { draft, doubts }: &Proposal) -> Result<()> {
     if let Some(former) = former {
         let branch = Plan::parse(former.clone(), &path).ok().and_then(|plan| plan.branch);
         let has_log = log.is_some();
-        let (former, log) = (Some(former.into()), log.map(Into::into));
-        engine::archive(&Worktree::open(root)?, &branch.unwrap_or_default(), &former, &log)?;
+        let git = Checkout::open(root)?;
+        if let Some(folder) =
+            runner::archive(&git, &branch.unwrap_or_default(), &Some(former), &log)?
+        {
+            say::note(&format!("Archived the former plan in {}", shown_path(&folder)));
+        }
         archive::note_branch(root, &draft.branch_name)?;
         if has_log {
             files::write_atomically(&log_path, &progress::header())?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::error::{Exit, Result};
 use crate::files;
-use crate::git::Worktree;
+use crate::git::Checkout;
 use crate::journal::Store;
 use crate::text::shown_path;
 use crate::ui::report::Report;
@@ -21,8 +21,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let worktree = Worktree::open(&crate::config::project_root()?)?;
-    let report = Report::of(&worktree, &Store::of(&worktree).find_run(args.run)?)?;
+    let checkout = Checkout::open(&crate::config::project_root()?)?;
+    let report = Report::of(&checkout, &Store::new(&checkout.git_directory).find_run(args.run)?)?;
     match args.html {
         None => say::data(report.markdown().trim_end()),
         Some(path) if path.as_os_str() == "-" => say::data(&report.html()?),

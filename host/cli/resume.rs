@@ -2,11 +2,11 @@
 
 use super::flags::LoopFlags;
 use crate::config::{Overrides, project_root};
-use crate::engine::{self, Launch};
 use crate::error::{Error, Exit, Result};
-use crate::git::Worktree;
+use crate::git::Checkout;
 use crate::journal::Store;
-use crate::journal::event::Job;
+use crate::record::WorkSpec;
+use crate::runner::Launch;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,31 +23,31 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Exit> {
     let (root, json) = (project_root()?, args.flags.agent.json);
     let mut decomposition = None;
-    let exit = engine::run(&root, json, || {
-        let git = Worktree::open(&root)?;
-        let state = Store::of(&git).newest_run().map(|run| run.state()).transpose()?;
-        let Some(setting) = state
+    let exit = super::running::run(&root, json, || {
+        let git = Checkout::open(&root)?;
+        let state =
+            Store::new(&git.git_directory).newest_run().map(|run| run.state()).transpose()?;
+        let Some(info) = state
             .filter(|state| state.resumable() || state.awaits_a_person())
-            .and_then(|state| state.setting)
+            .and_then(|state| state.info)
         else {
             return Err(Error::new("there is nothing to resume").hint(
                 "`ralph status` shows the last run; `ralph run` or `ralph loop` begins one",
             ));
         };
-        if !matches!(setting.job, Job::Stories { .. }) && git.head()?.branch != setting.head.branch
-        {
-            return Err(Error::new(format!("run {} was on {}", setting.run, setting.head))
+        if !matches!(info.job, WorkSpec::Stories { .. }) && git.head()?.branch != info.head.branch {
+            return Err(Error::new(format!("run {} was on {}", info.run, info.head))
                 .hint("switch back to it first"));
         }
-        if let Job::Decomposition { name } = &setting.job {
-            decomposition = Some((git.top.join(&setting.folder), name.clone()));
+        if let WorkSpec::Decomposition { name } = &info.job {
+            decomposition = Some((git.top.join(&info.folder), name.clone()));
         }
-        let jobs = args.jobs.or(setting.flags.jobs);
-        let flags = args.flags.over(Overrides { jobs, ..setting.flags });
+        let jobs = args.jobs.or(info.flags.jobs);
+        let flags = args.flags.over(Overrides { jobs, ..info.flags });
         Ok(Launch {
             allow_dirty: args.allow_dirty,
             resume: Some(true),
-            ..Launch::new(&git.top.join(setting.folder), setting.job, flags, json)
+            ..Launch::new(&git.top.join(info.folder), info.job, flags)
         })
     })?;
     match decomposition {

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::flags::{LoopFlags, StartFlags};
 use crate::config::{Config, Overrides, project_root};
-use crate::engine::{self, Launch};
 use crate::error::{Exit, Result};
-use crate::journal::event::Job;
 use crate::plan;
+use crate::record::WorkSpec;
+use crate::runner::Launch;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,10 +37,14 @@ pub fn run(args: Args) -> Result<Exit> {
         Ok(Launch {
             allow_dirty: args.allow_dirty,
             resume: args.start.reset.then_some(false),
-            ..Launch::new(&root, Job::Stories { plan, story: args.story.clone() }, flags, json)
+            ..Launch::new(&root, WorkSpec::Stories { plan, story: args.story.clone() }, flags)
         })
     };
-    if args.start.dry_run { engine::preview(launch()?) } else { engine::run(&root, json, launch) }
+    if args.start.dry_run {
+        super::running::preview(launch()?, json)
+    } else {
+        super::running::run(&root, json, launch)
+    }
 }
 
 /// From the project's folder, if it is below that.

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use crate::config::project_root;
 use crate::error::{Exit, Result};
-use crate::git::Worktree;
-use crate::journal::event::Request;
-use crate::journal::{self, Store};
+use crate::git::Checkout;
+use crate::journal::Store;
+use crate::record::Request;
 use crate::ui::say;
 
 pub const BETWEEN_LOOKS: Duration = Duration::from_millis(25);
@@ -26,10 +26,10 @@ pub struct Hint {
 }
 
 /// Refuses an agent that would steer its own run.
-pub fn open() -> Result<(Worktree, Store)> {
-    let git = Worktree::open(&project_root()?)?;
-    journal::refuse_worker(&git.root)?;
-    let store = Store::of(&git);
+pub fn open() -> Result<(Checkout, Store)> {
+    let git = Checkout::open(&project_root()?)?;
+    crate::runner::refuse_worker(&git)?;
+    let store = Store::new(&git.git_directory);
     Ok((git, store))
 }
 

@@ -6,9 +6,9 @@ use super::steer::{BETWEEN_LOOKS, open};
 use crate::error::{Error, Exit, Result};
 use crate::files;
 use crate::journal::Store;
-use crate::journal::event::{Decision, Event, Job, Listed, Request, Status};
+use crate::record::{Decision, Event, Listed, Request, Status, TODO_PREFIX, WorkSpec};
 use crate::ui::{self, say};
-use crate::work::{Place, Stories, TODO_PREFIX, Work};
+use crate::work::{Stories, Work};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,17 +23,18 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let (git, store) = open()?;
-    let state = store.newest_run().map(|run| store.standing(&run)).transpose()?.unwrap_or_default();
-    let job = state.setting.as_ref().map(|setting| (&setting.job, git.top.join(&setting.folder)));
+    let state =
+        store.newest_run().map(|run| store.state_with_inbox(&run)).transpose()?.unwrap_or_default();
+    let job = state.info.as_ref().map(|info| (&info.job, git.top.join(&info.folder)));
     let is_live = store.holder().is_some();
     // None where the id is a todo's.
     let plan = match job {
-        Some((Job::Task { .. }, _))
+        Some((WorkSpec::Task { .. }, _))
             if args.prd.is_none() && (is_live || state.resumable() || state.awaits_a_person()) =>
         {
             None
         }
-        Some((Job::Stories { plan, .. }, root))
+        Some((WorkSpec::Stories { plan, .. }, root))
             if args.prd.is_none() && root.join(plan).exists() =>
         {
             Some(root.join(plan))
@@ -41,11 +42,12 @@ pub fn run(args: Args) -> Result<Exit> {
         _ => Some(super::run::find_plan(&git.root, args.prd.clone())?),
     };
     let stories = |plan: &Path| {
-        let place = Place::of(&git);
-        Stories::open(&place, plan, None, &|key| place.read(key))
+        let paths = git.paths();
+        Stories::open(&paths, plan, None, &|key| paths.read(key))
     };
     let offline = plan.as_deref().filter(|_| !is_live).map(stories).transpose()?;
-    let listing = offline.as_ref().map_or_else(|| state.listing(), |stories| stories.items());
+    let listing =
+        offline.as_ref().map_or_else(|| state.listing(), |stories| stories.backlog().items);
     let Listed { id, title, .. } = find(&listing, &args)?.clone();
     let edit = |mut stories: Stories| {
         let before = stories.plan.files().clone();
@@ -63,7 +65,7 @@ pub fn run(args: Args) -> Result<Exit> {
     if is_live && !is_read(&store, position)? {
         plan.as_deref().map_or(Ok(()), |plan| edit(stories(plan)?))?;
     }
-    if matches!(state.progress(&id).settled, Some(Status::Blocked | Status::Skipped)) {
+    if matches!(state.item(&id).settled, Some(Status::Blocked | Status::Skipped)) {
         tell_of_saved_work(&store, &id)?;
     }
     let name = ui::item_name(&id);

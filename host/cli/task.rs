@@ -2,10 +2,10 @@
 
 use super::flags::{LoopFlags, StartFlags};
 use crate::config::{Overrides, project_root};
-use crate::engine::{self, Launch};
 use crate::error::{Exit, Result};
 use crate::input;
-use crate::journal::event::{Job, Strategy};
+use crate::record::{Strategy, WorkSpec};
+use crate::runner::Launch;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,15 +31,13 @@ pub fn run(args: Args, is_ultra: bool) -> Result<Exit> {
     let (root, json) = (project_root()?, args.flags.agent.json);
     let Args { strategy, commit, allow_test_changes, .. } = args;
     let task = input::given_text(&args.task, "task")?;
-    let job = Job::Task { task, strategy, commit, capped: !is_ultra, allow_test_changes };
+    let job = WorkSpec::Task { task, strategy, commit, capped: !is_ultra, allow_test_changes };
     let flags = args.flags.over(Overrides { oracle: is_ultra, ..Overrides::default() });
-    let launch = Launch {
-        resume: args.start.reset.then_some(false),
-        ..Launch::new(&root, job, flags, json)
-    };
+    let launch =
+        Launch { resume: args.start.reset.then_some(false), ..Launch::new(&root, job, flags) };
     if args.start.dry_run {
-        engine::preview(launch)
+        super::running::preview(launch, json)
     } else {
-        engine::run(&root, json, || Ok(launch))
+        super::running::run(&root, json, || Ok(launch))
     }
 }

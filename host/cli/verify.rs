@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use crate::config::{Overrides, project_root};
-use crate::engine::{self, Scope};
-use crate::error::{Error, Exit, Result};
-use crate::git::Worktree;
-use crate::work::{Goal, Place, Stories, Work};
+use crate::error::{Exit, Result};
+use crate::git::Checkout;
+use crate::record::{Evidence, Verdict};
+use crate::runner::{self, Scope};
+use crate::ui::say;
+use crate::work::{Goal, Stories, Work};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,12 +45,22 @@ pub fn run(args: Args) -> Result<Exit> {
     let root = project_root()?;
     let mut goal = Goal { task: args.task.unwrap_or_default(), ..Goal::default() };
     if let Some(id) = &args.story {
-        let (place, plan) =
-            (Place::of(&Worktree::open(&root)?), super::run::find_plan(&root, args.prd)?);
-        let stories = Stories::open(&place, &plan, None, &|key| place.read(key))?;
-        goal = stories.story(id).and_then(|_| stories.goal(id).map_err(Error::new))?;
+        let paths = Checkout::open(&root)?.paths();
+        let plan = super::run::find_plan(&root, args.prd)?;
+        let stories = Stories::open(&paths, &plan, None, &|key| paths.read(key))?;
+        goal = stories.goal(&stories.story(id)?.id);
     }
     goal.allow_test_changes |= args.allow_test_changes;
     let flags = Overrides { checks: args.checks, oracle: args.oracle, ..Overrides::default() };
-    engine::inspect(&root, &flags, &Scope { clean: args.clean, base: args.base, goal }, args.json)
+    let scope = Scope { clean: args.clean, base: args.base, goal };
+    let verdicts =
+        runner::verify_by_hand(&root, &flags, &scope, super::running::frontend(args.json))?;
+    if verdicts.iter().any(Verdict::rejects) {
+        return Ok(Exit::Incomplete);
+    }
+    if Evidence::of(&verdicts) == Evidence::None {
+        say::warning("unverified: no check is configured or detected");
+        say::hint("give one with --check COMMAND, or under [[verify]] in ralph.toml");
+    }
+    Ok(Exit::Done)
 }

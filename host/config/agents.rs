@@ -8,7 +8,7 @@ use super::conform::{self, Fault, Table};
 use super::format::AgentEntry;
 use super::{Config, filled};
 use crate::agent::Agent;
-use crate::error::{Error, Exit, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::plugin::settings::{ValueKind, declared};
 use crate::plugin::{Kind, Plugin, Plugins};
 use crate::process::find_program;
@@ -156,7 +156,9 @@ impl Config {
                 let error = agents.fold(error, |error, agent| {
                     error.hint(format!("to install {}: {}", agent.program, agent.install_hint))
                 });
-                Err(error.hint(format!("for any other agent, {choose}")).exit(Exit::AgentUnusable))
+                Err(error
+                    .hint(format!("for any other agent, {choose}"))
+                    .with_kind(ErrorKind::AgentUnusable))
             }
             _ => {
                 let message = format!("several agents are on PATH: {}", found.join(", "));

@@ -8,11 +8,12 @@ use std::time::Duration;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::parse_duration;
 use crate::plugin::Pin;
+use crate::record::OnStuck;
 
 /// The newest format that this build reads.
 pub const VERSION: u64 = 1;
@@ -35,8 +36,10 @@ pub struct File {
     pub agent: Option<String>,
     /// The model of `agent`. With "" or "default" the agent chooses.
     pub model: Option<String>,
-    /// Agents that take over, in order, while the one before is rate-limited.
+    /// Agents that take over, in order, while the one before is rate-limited or out of credit.
     pub fallback: Vec<String>,
+    /// Agents that take over a story, in order, after two failures each.
+    pub escalate: Vec<String>,
     /// The loop's name. Its standing instructions are in .ralph/NAME-prompt.md, if that exists.
     pub name: Option<String>,
     /// The plan's path from the project root.
@@ -59,17 +62,6 @@ pub struct File {
     pub parallel: Parallel,
     /// The third-party plugins that the project needs, by name.
     pub plugins: BTreeMap<String, Pin>,
-}
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum OnStuck {
-    Ask,
-    Retry,
-    Skip,
-    Stop,
 }
 
 /// An agent. Any other key is a setting of its adapter.
@@ -95,6 +87,8 @@ pub struct AgentEntry {
 pub struct VerifyEntry {
     /// "command" (the default), "oracle", or the name of an installed verifier.
     pub plugin: Option<String>,
+    /// True for a check that must never run beside another, such as one that needs a fixed port.
+    pub exclusive: bool,
     /// For an Oracle: the agent that reviews. Without this key, the one that does the work.
     pub agent: Option<String>,
     /// For an Oracle: the reviewer's model.
@@ -169,6 +163,9 @@ pub struct Parallel {
     /// How many stories are worked on at once. The default is 1.
     #[schemars(range(min = 1))]
     pub jobs: Option<usize>,
+    /// The most stories whose checks run at once. The default is `jobs`.
+    #[schemars(range(min = 1))]
+    pub checks: Option<usize>,
     /// A shell command that prepares each new worktree, such as "npm ci".
     pub setup: Option<String>,
 }

@@ -14,46 +14,29 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use etcetera::BaseStrategy;
-use serde::{Deserialize, Serialize};
 
 pub use self::agents::{chosen_model, plugin_settings};
 pub use self::detect::detect_checks;
 pub use self::document::without_fence;
 use self::document::{Document, Places};
-pub use self::format::{OnStuck, schema};
+pub use self::format::schema;
 pub use self::project::{base_branch, project_root};
 pub use self::values::{parse_cost, parse_duration, slug};
-pub use self::verifiers::{GUARD, Verifier};
+pub use self::verifiers::Verifier;
 use crate::error::{Context, Error, Result};
 use crate::plugin::Pin;
+pub use crate::record::{OnStuck, Overrides};
 
 /// The name of the project's configuration, in the project root.
 pub const FILE_NAME: &str = "ralph.toml";
-
-/// The flags that win over both files. The journal keeps them for `resume`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Overrides {
-    pub agent: Option<String>,
-    pub model: Option<String>,
-    pub name: Option<String>,
-    pub checks: Vec<String>,
-    pub oracle: bool,
-    pub max_iterations: Option<u32>,
-    pub max_cost: Option<f64>,
-    pub max_time: Option<Duration>,
-    pub max_tokens: Option<u64>,
-    pub on_stuck: Option<OnStuck>,
-    pub jobs: Option<usize>,
-    pub prd: Option<PathBuf>,
-    pub pull_request: Option<bool>,
-}
 
 #[derive(Clone)]
 pub struct Config {
     pub root: PathBuf,
     /// Already a slug, so it is safe in a file name.
     pub name: Option<String>,
+    /// The agents that take over a story that keeps failing.
+    pub escalate: Vec<String>,
     /// The flag as it was typed, or the setting below `root`.
     pub prd: Option<PathBuf>,
     pub on_stuck: Option<OnStuck>,
@@ -90,6 +73,8 @@ pub struct Finish {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Parallel {
     pub jobs: usize,
+    /// `None` is as many as there are jobs.
+    pub checks: Option<usize>,
     pub setup: Option<String>,
 }
 
@@ -105,6 +90,10 @@ impl Config {
         let user = user_file().into_iter().map(|path| Document::read(&path));
         let documents = user.chain([Document::parse(text, FILE_NAME)]);
         Self::resolve(root, documents.collect::<Result<_>>()?, &Overrides::default())
+    }
+
+    pub fn has_checks_from_flags(&self) -> bool {
+        !self.flags.checks.is_empty()
     }
 
     /// The files that exist, the weakest first.
@@ -127,12 +116,14 @@ impl Config {
         };
         let parallel = Parallel {
             jobs: flags.jobs.or(file.parallel.jobs).unwrap_or(1),
+            checks: file.parallel.checks,
             setup: filled(&file.parallel.setup),
         };
         Ok(Self {
             root: root.to_owned(),
             name: filled(&flags.name).or(filled(&file.name)).map(|name| slug(&name)),
             prd: flags.prd.clone().or(filled(&file.prd).map(|path| root.join(path))),
+            escalate: file.escalate.clone(),
             on_stuck: flags.on_stuck.or(file.on_stuck),
             commit_subject: filled(&file.commit_subject),
             limits: Limits::resolve(&file.limits, flags),

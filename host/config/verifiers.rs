@@ -11,9 +11,9 @@ use crate::agent::Agent;
 use crate::error::{Error, Result};
 use crate::input;
 use crate::plugin::{Kind, Plugin, Plugins};
+use crate::record::GUARD;
 
 const COMMAND: &str = "command";
-pub const GUARD: &str = "guard";
 /// The name of the built-in reviewer, and of the feature that any reviewer has.
 const ORACLE: &str = "oracle";
 
@@ -25,6 +25,8 @@ pub struct Verifier {
     pub command: Option<String>,
     /// Who answers, if the plugin has the feature `oracle`.
     pub oracle: Option<Agent>,
+    /// It must never run beside another story's checks.
+    pub is_exclusive: bool,
 }
 
 impl Verifier {
@@ -44,7 +46,7 @@ impl Verifier {
             let error = Error::new("a check's command is empty, so it could never fail");
             return Err(error.hint("give a shell command, such as \"make test\""));
         }
-        Ok(Self { plugin, settings, command, oracle })
+        Ok(Self { plugin, settings, command, oracle, is_exclusive: false })
     }
 
     pub fn name(&self) -> &str {
@@ -127,7 +129,9 @@ impl Config {
         };
         let settings = super::agents::checked_settings(&plugin, entry.settings, table, beside);
         let settings = settings.map_err(|fault| self.places.locate(fault))?;
-        Verifier::new(plugin, settings, oracle).map_err(|error| blame("run", error))
+        let verifier =
+            Verifier::new(plugin, settings, oracle).map_err(|error| blame("run", error))?;
+        Ok(Verifier { is_exclusive: entry.exclusive, ..verifier })
     }
 
     fn reviewer(&self, plugins: &Plugins, entry: &VerifyEntry, table: &str) -> Result<Agent> {

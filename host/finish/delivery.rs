@@ -6,10 +6,10 @@ use super::github::{PullRequest, body_file};
 use super::perform;
 use crate::config::{self, Config};
 use crate::error::{Error, Result};
-use crate::git::{Oid, Worktree};
+use crate::git::Checkout;
 use crate::journal::RunFolder;
-use crate::journal::event::{Ending, Event, Job, Outcome, Setting, Status};
 use crate::process::Stop;
+use crate::record::{CommitId, Event, Outcome, RunEnding, RunInfo, Status, WorkSpec};
 use crate::text::shell_word;
 use crate::ui::report::Report;
 use crate::ui::say;
@@ -20,13 +20,14 @@ const PUSH_TIMEOUT: Duration = Duration::from_mins(10);
 /// Pushes and opens or updates the pull request, if they are due. Returns its address.
 pub fn deliver(
     config: &Config,
-    worktree: &Worktree,
+    checkout: &Checkout,
     run: &RunFolder,
-    setting: &Setting,
-    ending: &Ending,
+    info: &RunInfo,
+    ending: &RunEnding,
     stop: &Stop,
 ) -> Result<Option<String>> {
-    let commits = matches!(setting.job, Job::Stories { .. } | Job::Task { commit: true, .. });
+    let commits =
+        matches!(info.job, WorkSpec::Stories { .. } | WorkSpec::Task { commit: true, .. });
     if !commits || !matches!(ending.outcome, Outcome::Complete | Outcome::Blocked | Outcome::Limit)
     {
         return Ok(None);
@@ -36,12 +37,12 @@ pub fn deliver(
         return Ok(None);
     };
     let base = config.finish.base.clone().unwrap_or_else(|| config::base_branch(&config.root));
-    let own_branch = setting.head.branch.clone().filter(|branch| *branch != base);
-    let report = Report::of(worktree, run)?;
+    let own_branch = info.head.branch.clone().filter(|branch| *branch != base);
+    let report = Report::of(checkout, run)?;
     let is_partial = ending.outcome != Outcome::Complete
         || ending.items.iter().any(|item| item.state == Status::Open);
     let request = PullRequest {
-        directory: &worktree.root,
+        directory: &checkout.root,
         branch: own_branch.clone().unwrap_or_else(|| format!("ralph/run-{}", run.number)),
         base,
         is_draft: is_partial,
@@ -59,7 +60,7 @@ pub fn deliver(
     };
 
     let Some(branch) = own_branch else {
-        let place = setting
+        let place = info
             .head
             .branch
             .as_ref()
@@ -69,27 +70,28 @@ pub fn deliver(
             error.hint("choose a branch for it; the commands below make one on the remote"),
         ));
     };
-    if worktree.merge_base(&commit, &format!("refs/heads/{branch}")).as_ref() != Some(&commit) {
+    let tip = checkout.branch_tip(&branch)?;
+    if !tip.map_or(Ok(false), |tip| checkout.is_ancestor(&commit, &tip))? {
         return Err(Error::new(format!(
             "nothing is pushed: {branch} no longer holds the verified commit {commit}"
         )));
     }
-    if worktree.run(["remote", "get-url", REMOTE]).is_err() {
+    if checkout.run(["remote", "get-url", REMOTE]).is_err() {
         let error = Error::new(format!("nothing is pushed: there is no remote named {REMOTE}"));
         return Err(by_hand(error.hint(format!("add it with `git remote add {REMOTE} URL`"))));
     }
     say::note(&format!("Pushing {branch} to {REMOTE}"));
-    perform("git push", worktree.command(&push), PUSH_TIMEOUT, stop)
-        .map_err(|error| by_hand(error.hint("mend what git reports; ralph never forces a push")))?;
+    perform("git push", checkout.command(&push), PUSH_TIMEOUT, stop)
+        .map_err(|error| by_hand(error.hint("fix what git reports; ralph never forces a push")))?;
     // A push by id sets no upstream, and a later plain `git push` needs one.
-    if worktree.run(["config", &format!("branch.{branch}.remote")]).is_err() {
-        let _ = worktree.run(["branch", &format!("--set-upstream-to={REMOTE}/{branch}"), &branch]);
+    if checkout.run(["config", &format!("branch.{branch}.remote")]).is_err() {
+        let _ = checkout.run(["branch", &format!("--set-upstream-to={REMOTE}/{branch}"), &branch]);
     }
     request.publish().map(Some)
 }
 
 /// The newest commit that checks passed or a person vouched for, if any passed at all.
-fn newest_trusted_commit(run: &RunFolder) -> Result<Option<Oid>> {
+fn newest_trusted_commit(run: &RunFolder) -> Result<Option<CommitId>> {
     let mut newest = None;
     run.each_record(|record| {
         if let Event::Done { commit: Some(commit), verified, by_person, .. } = record.event

@@ -10,22 +10,22 @@ use std::time::Duration;
 pub use self::notification::notify;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::git::Worktree;
-use crate::journal::event::{Job, Status};
-use crate::journal::{RunFolder, State, word};
+use crate::git::Checkout;
+use crate::journal::{RunFolder, Store};
 use crate::process::{self, Spec, Stop};
+use crate::record::{State, Status, WorkSpec, word};
 use crate::text::without_middle;
 use crate::ui::say;
 
-pub fn conclude(config: &Config, worktree: &Worktree, run: &RunFolder) {
+pub fn conclude(config: &Config, checkout: &Checkout, run: &RunFolder) {
     if !config.finish.pull_request && config.finish.notify.is_none() {
         return;
     }
     let state = run.state().inspect_err(say::setback).unwrap_or_default();
-    let (Some(setting), Some(ending)) = (&state.setting, &state.ending) else { return };
+    let (Some(info), Some(ending)) = (&state.info, &state.ending) else { return };
     let (stop, mut address) = (new_switch(), None);
     if config.finish.pull_request {
-        let delivered = delivery::deliver(config, worktree, run, setting, ending, &stop);
+        let delivered = delivery::deliver(config, checkout, run, info, ending, &stop);
         address = delivered.inspect_err(say::setback).ok().flatten();
     }
     let done = ending.items.iter().filter(|item| item.state == Status::Done).count();
@@ -42,14 +42,14 @@ pub fn conclude(config: &Config, worktree: &Worktree, run: &RunFolder) {
 }
 
 /// For `--pr` with no work left: delivers the newest run, if that did this job on this branch.
-pub fn deliver_late(config: &Config, worktree: &Worktree, run: Option<RunFolder>, job: &Job) {
+pub fn deliver_late(config: &Config, checkout: &Checkout, job: &WorkSpec) {
     let deliver = || {
-        if let Some(run) = run
-            && let State { setting: Some(setting), ending: Some(ending), .. } = run.state()?
-            && setting.job == *job
-            && setting.head.branch == worktree.head()?.branch
+        if let Some(run) = Store::new(&checkout.git_directory).newest_run()
+            && let State { info: Some(info), ending: Some(ending), .. } = run.state()?
+            && info.job == *job
+            && info.head.branch == checkout.head()?.branch
         {
-            return delivery::deliver(config, worktree, &run, &setting, &ending, &new_switch());
+            return delivery::deliver(config, checkout, &run, &info, &ending, &new_switch());
         }
         Err(Error::new("nothing is pushed: the last run here was not of this plan")
             .hint("push the branch and open the pull request yourself"))

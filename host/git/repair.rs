@@ -1,76 +1,71 @@
 //! What an ended process can leave behind in the git directory.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::{Head, Worktree};
+use super::{Checkout, text};
 use crate::error::Result;
 use crate::files;
+use crate::record::Head;
 
 /// How long a lock may belong to a live process, such as an editor that runs `git status`.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 
-/// What git keeps while an operation waits to be finished, and that operation's name.
-const UNFINISHED: [(&str, &str); 6] = [
-    ("MERGE_HEAD", "merge"),
-    ("rebase-merge", "rebase"),
+/// The refs that git has while an operation waits to be finished, and that operation's name.
+const OPERATION_REFS: [(&str, &str); 3] =
+    [("MERGE_HEAD", "merge"), ("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")];
+/// The same for folders, of which no git command tells.
+const OPERATION_FOLDERS: [(&str, &str); 4] = [
+    ("rebase-apply/applying", "am"),
     ("rebase-apply", "rebase"),
-    ("CHERRY_PICK_HEAD", "cherry-pick"),
-    ("REVERT_HEAD", "revert"),
+    ("rebase-merge", "rebase"),
     ("sequencer", "cherry-pick"),
 ];
 
-impl Worktree {
+impl Checkout {
     /// Removes the locks that would stop a commit on `head`. Returns their names.
     pub fn clear_stale_locks(&self, head: &Head) -> Result<Vec<String>> {
-        let branch = head.branch.iter().map(|branch| format!("refs/heads/{branch}.lock"));
+        let own = ["index.lock", "HEAD.lock"].map(|name| (&self.git_directory, name.to_owned()));
+        let branch = head
+            .branch
+            .iter()
+            .map(|name| (&self.common_directory, format!("refs/heads/{name}.lock")));
         let mut cleared = Vec::new();
-        for name in ["index.lock".to_owned(), "HEAD.lock".to_owned()].into_iter().chain(branch) {
-            if self.clear_stale_lock(&name)? {
+        for (folder, name) in own.into_iter().chain(branch) {
+            if stays(&folder.join(&name)) {
+                files::remove(&folder.join(&name))?;
                 cleared.push(name);
             }
         }
         Ok(cleared)
     }
 
-    pub(super) fn clear_stale_lock(&self, name: &str) -> Result<bool> {
-        let shared = name.starts_with("refs/");
-        let path = if shared { &self.common_directory } else { &self.git_directory }.join(name);
-        let started = Instant::now();
-        while path.exists() {
-            if started.elapsed() > LOCK_PATIENCE {
-                return files::remove(&path).map(|()| true);
-            }
-            std::thread::sleep(Duration::from_millis(10));
+    pub fn unfinished_operation(&self) -> Result<Option<&'static str>> {
+        let is_there = |(name, _): &&(&str, &str)| self.git_directory.join(name).exists();
+        if let Some((_, operation)) = OPERATION_FOLDERS.iter().find(is_there) {
+            return Ok(Some(operation));
         }
-        Ok(false)
-    }
-
-    pub fn unfinished_operation(&self) -> Option<&'static str> {
-        let waiting = UNFINISHED.iter().find(|(path, _)| self.git_directory.join(path).exists());
-        waiting.map(|&(_, operation)| operation)
+        let names: String = OPERATION_REFS.iter().map(|(name, _)| format!("{name}\n")).collect();
+        let kinds = text(&self.command(["cat-file", "--batch-check=%(objecttype)"]).stdin(names))?;
+        Ok(kinds.lines().position(|kind| kind == "commit").map(|found| OPERATION_REFS[found].1))
     }
 
     /// Forgets any unfinished operation, and leaves the files and HEAD as they are.
     pub fn quit_operation(&self) -> Result<()> {
-        let notes = ["MERGE_MSG", "MERGE_MODE", "REBASE_HEAD", "AUTO_MERGE"];
-        let mut paths = UNFINISHED.iter().map(|&(path, _)| path).chain(notes);
-        paths.try_for_each(|path| files::remove(&self.git_directory.join(path)))
+        // One can be inside another, as a merge is in a rebase.
+        for _ in OPERATION_REFS {
+            if let Some(operation) = self.unfinished_operation()? {
+                self.run([operation, "--quit"])?;
+            }
+        }
+        Ok(())
     }
+}
 
-    /// A position in HEAD's reflog, for `was_reset_since`.
-    pub fn reflog_position(&self) -> u64 {
-        self.git_directory.join("logs/HEAD").metadata().map_or(0, |metadata| metadata.len())
+fn stays(lock: &Path) -> bool {
+    let started = Instant::now();
+    while lock.exists() && started.elapsed() < LOCK_PATIENCE {
+        std::thread::sleep(Duration::from_millis(10));
     }
-
-    /// Whether `git reset` or `git stash` ran, which leave no other trace.
-    pub fn was_reset_since(&self, position: u64) -> bool {
-        let mut newer = Vec::new();
-        let read = File::open(self.git_directory.join("logs/HEAD")).and_then(|mut log| {
-            log.seek(SeekFrom::Start(position))?;
-            log.read_to_end(&mut newer)
-        });
-        read.is_ok() && memchr::memmem::find(&newer, b"\treset: ").is_some()
-    }
+    lock.exists()
 }

@@ -1,200 +1,201 @@
-//! Comparing, combining and saving trees. Nothing here touches the files of the checkout.
+//! Comparing and combining trees. Nothing here touches the files of the checkout.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
-use super::{Oid, Worktree, attempt, bytes, failure, text};
-use crate::error::Result;
-use crate::files;
-use crate::process::{self, Ending, Stop};
+use super::{Checkout, attempt, bytes, cannot_start, failure, fields, text};
+use crate::error::{Context, Result};
+use crate::process::{self, Ending, Spec, Stop};
+use crate::record::TreeId;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
     pub mode: String,
-    pub id: Oid,
+    pub id: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum EntryKind {
+    Folder,
+    File,
+    Link,
+    Submodule,
+}
+
+impl Entry {
+    pub fn kind(&self) -> EntryKind {
+        match self.mode.as_str() {
+            "040000" => EntryKind::Folder,
+            "120000" => EntryKind::Link,
+            "160000" => EntryKind::Submodule,
+            _ => EntryKind::File,
+        }
+    }
 }
 
 /// How one path differs between two trees.
 #[derive(Debug, Clone)]
-pub struct Difference {
+pub struct Change {
     pub path: PathBuf,
     pub old: Option<Entry>,
     pub new: Option<Entry>,
 }
 
-impl Difference {
+impl Change {
     pub fn name(&self) -> String {
         self.path.display().to_string()
+    }
+
+    pub fn names(changes: &[Self]) -> String {
+        crate::text::some_of(&changes.iter().map(Self::name).collect::<Vec<_>>())
     }
 }
 
 pub struct Merged {
     /// With conflict markers in the files that conflict.
-    pub tree: Oid,
+    pub tree: TreeId,
     pub conflicts: Vec<String>,
 }
 
-impl Worktree {
-    /// The differences between two trees, apart from the files that snapshots leave out.
-    pub fn changes(&self, old: &str, new: &str) -> Result<Vec<Difference>> {
-        let mut differences = self.differences(old, new)?;
-        differences.retain(|difference| !self.left_out.contains(&difference.path));
-        Ok(differences)
+impl Checkout {
+    /// Sorted by path, and without the files that snapshots leave out.
+    pub fn changes(&self, old: &TreeId, new: &TreeId) -> Result<Vec<Change>> {
+        let mut changes = self.all_changes(old, new)?;
+        changes.retain(|change| !self.is_left_out(&change.path));
+        Ok(changes)
     }
 
-    pub fn changed_paths(&self, old: &str, new: &str) -> Result<HashSet<PathBuf>> {
+    pub fn changed_paths(&self, old: &TreeId, new: &TreeId) -> Result<HashSet<PathBuf>> {
         Ok(self.changes(old, new)?.into_iter().map(|change| change.path).collect())
     }
 
-    /// Sorted by path.
-    pub(super) fn differences(&self, old: &str, new: &str) -> Result<Vec<Difference>> {
-        let mut found = Vec::new();
-        self.compare(b"", [Some(old), Some(new)], &mut found)?;
-        Ok(found)
+    pub fn all_changes(&self, old: &TreeId, new: &TreeId) -> Result<Vec<Change>> {
+        if old == new {
+            return Ok(Vec::new());
+        }
+        raw_diff(self.command(["diff-tree", "-r"]), &[old, new])
     }
 
-    /// Reads only the folders that differ, which is quicker than starting git.
-    fn compare(
-        &self,
-        folder: &[u8],
-        trees: [Option<&str>; 2],
-        found: &mut Vec<Difference>,
-    ) -> Result<()> {
-        if trees[0] == trees[1] {
-            return Ok(());
-        }
-        let mut names: BTreeMap<Vec<u8>, [Option<Entry>; 2]> = BTreeMap::new();
-        for (side, tree) in trees.into_iter().enumerate() {
-            for (name, entry) in
-                tree.map(|tree| self.entries(tree)).transpose()?.unwrap_or_default()
-            {
-                names.entry(name).or_default()[side] = Some(entry);
-            }
-        }
-        for (name, [old, new]) in names.into_iter().filter(|(_, [old, new])| old != new) {
-            let path = [folder, &name].concat();
-            if name.ends_with(b"/") {
-                self.compare(&path, [&old, &new].map(|it| it.as_ref().map(|it| &*it.id)), found)?;
-            } else {
-                found.push(Difference { path: OsStr::from_bytes(&path).into(), old, new });
-            }
-        }
-        Ok(())
+    /// Every file and folder of `tree`.
+    pub fn entries(&self, tree: &TreeId) -> Result<BTreeMap<PathBuf, Entry>> {
+        let listed = bytes(&self.command(["ls-tree", "-r", "-t", "-z", tree.as_str()]))?;
+        // Each is "MODE TYPE ID", a tab and the path.
+        let entry = |line: &[u8]| {
+            let (about, path) = line.split_at(line.iter().position(|&byte| byte == b'\t')?);
+            let mut words = str::from_utf8(about).ok()?.split(' ');
+            let entry = Entry { mode: words.next()?.into(), id: words.nth(1)?.into() };
+            Some((OsStr::from_bytes(&path[1..]).into(), entry))
+        };
+        Ok(listed.split(|&byte| byte == 0).filter_map(entry).collect())
     }
 
     /// The unified diff of `paths` below the project's folder, or of all, if it is within `limit`.
     pub fn patch(
         &self,
-        old: &str,
-        new: &str,
+        old: &TreeId,
+        new: &TreeId,
         paths: &[PathBuf],
         limit: usize,
     ) -> Result<Option<String>> {
         let options =
             "-c core.quotePath=false diff-tree -r -p --no-renames --no-ext-diff --relative";
-        let mut diff = super::command(&self.root).args(options.split(' ')).args([old, new, "--"]);
-        diff = diff.args(paths.iter().map(|path| format!(":(literal)./{}", path.display())));
-        let own =
-            self.left_out.iter().map(|path| format!(":(top,literal,exclude){}", path.display()));
-        let output = process::capture(&diff.clone().args(own), &Stop::default(), limit);
-        let output = output.map_err(super::cannot_start)?;
+        let left_out = |path: &PathBuf| format!(":(top,literal,exclude){}", path.display());
+        let diff = super::command(&self.root)
+            .args(options.split(' '))
+            .args([old.as_str(), new.as_str(), "--"])
+            .args(paths.iter().map(|path| format!(":(literal)./{}", path.display())))
+            .args(self.left_out.iter().map(left_out));
+        let output = process::capture(&diff, &Stop::default(), limit).map_err(cannot_start)?;
         if !output.ending.success() {
             return Err(failure(&diff, &output));
         }
         Ok((!output.truncated).then(|| String::from_utf8_lossy(&output.stdout).into_owned()))
     }
 
-    /// The paths of the files in `tree` below `folder`, which may be empty.
-    pub fn files(&self, tree: &str, folder: &Path) -> Result<Vec<PathBuf>> {
-        let list =
-            self.command(["--literal-pathspecs", "ls-tree", "-r", "-z", "--name-only", tree]);
-        let raw = bytes(&list.args([Path::new(".").join(folder)]))?;
-        let names = raw.split(|&byte| byte == 0).filter(|name| !name.is_empty());
-        Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
+    /// `tree` with the new side of each change put in.
+    pub fn apply(&self, tree: &TreeId, changes: &[Change]) -> Result<TreeId> {
+        if changes.is_empty() {
+            return Ok(tree.clone());
+        }
+        let folder = tempfile::tempdir().context(|| "cannot make a temporary folder")?;
+        let draft = |args: &[&str]| self.command_on(&folder.path().join("index"), args);
+        text(&draft(&["read-tree", tree.as_str()]))?;
+        text(&draft(&UPDATE_ENTRIES).stdin(index_info(changes)))?;
+        // In a partial clone, looking for each file would download it.
+        text(&draft(&["write-tree", "--missing-ok"])).map(TreeId::new)
     }
 
-    /// `tree` with the new side of each difference put in.
-    pub fn apply(&self, tree: &str, differences: &[Difference]) -> Result<Oid> {
-        let input = index_info(differences);
-        if input.is_empty() {
-            return Ok(tree.to_owned());
-        }
-        // Lanes share the user's checkout.
-        static DRAFTING: Mutex<()> = Mutex::new(());
-        let _alone = DRAFTING.lock().unwrap();
-        let index = self.index.with_extension("draft");
-        files::remove(&self.index.with_extension("draft.lock"))?;
-        let draft = |args: &[&str]| self.command(args).env("GIT_INDEX_FILE", &index);
-        text(&draft(&["read-tree", tree]))?;
-        text(&draft(&["update-index", "--add", "--replace", "-z", "--index-info"]).stdin(input))?;
-        let applied = text(&draft(&["write-tree"]));
-        files::remove(&index)?;
-        applied
+    /// `tree` with a file put in, even one that git ignores.
+    pub fn with_file(&self, tree: &TreeId, path: &Path, contents: &[u8]) -> Result<TreeId> {
+        let new = Some(self.store_file(contents)?);
+        self.apply(tree, &[Change { path: path.to_owned(), old: None, new }])
     }
 
     /// Combines what two trees changed since `base`.
-    pub fn merge(&self, base: &str, ours: &str, theirs: &str) -> Result<Merged> {
+    pub fn merge(&self, base: &TreeId, ours: &TreeId, theirs: &TreeId) -> Result<Merged> {
         let base = self.loose_commit(base, None, "base")?;
         let ours = self.loose_commit(ours, Some(&base), "ours")?;
         let theirs = self.loose_commit(theirs, Some(&base), "theirs")?;
         let options = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"];
         let merge = self.command(options).args([ours, theirs]);
         let output = attempt(&merge)?;
-        let listed = String::from_utf8_lossy(&output.stdout);
-        let mut fields = listed.split('\0').filter(|field| !field.is_empty()).map(str::to_owned);
-        match (output.ending, fields.next()) {
-            (Ending::Exited(0 | 1), Some(tree)) => Ok(Merged { tree, conflicts: fields.collect() }),
+        let mut listed = fields(&output.stdout, 0).map(|field| field.display().to_string());
+        match (output.ending, listed.next()) {
+            (Ending::Exited(0 | 1), Some(tree)) => {
+                Ok(Merged { tree: TreeId::new(tree), conflicts: listed.collect() })
+            }
             _ => Err(failure(&merge, &output).hint("merging needs git 2.38 or later")),
         }
     }
 
     /// The same, or nothing if they conflict. A git before 2.38 can combine only whole files.
-    pub fn merge_cleanly(&self, base: &str, ours: &str, theirs: &str) -> Result<Option<Oid>> {
+    pub fn merge_cleanly(
+        &self,
+        base: &TreeId,
+        ours: &TreeId,
+        theirs: &TreeId,
+    ) -> Result<Option<TreeId>> {
         if let Ok(merged) = self.merge(base, ours, theirs) {
             return Ok(merged.conflicts.is_empty().then_some(merged.tree));
         }
-        let (our_changes, their_changes) =
-            (self.differences(base, ours)?, self.differences(base, theirs)?);
-        let ours_at: HashMap<_, _> = our_changes.iter().map(|it| (&it.path, &it.new)).collect();
+        let our_changes = self.all_changes(base, ours)?;
+        let their_changes = self.all_changes(base, theirs)?;
+        let ours_at: HashMap<_, _> =
+            our_changes.iter().map(|ours| (&ours.path, &ours.new)).collect();
         let agrees =
-            |change: &Difference| ours_at.get(&change.path).is_none_or(|new| **new == change.new);
+            |change: &Change| ours_at.get(&change.path).is_none_or(|new| **new == change.new);
         their_changes.iter().all(agrees).then(|| self.apply(ours, &their_changes)).transpose()
-    }
-
-    /// Keeps `tree` for good as a commit on `parent`, under `refs/ralph/<name>`. Returns that ref.
-    pub fn save(&self, name: &str, tree: &str, parent: Option<&str>, why: &str) -> Result<String> {
-        let commit = self.loose_commit(tree, parent, why)?;
-        let reference = format!("refs/ralph/{name}-{}", &commit[..8]);
-        self.run(["update-ref", &reference, &commit])?;
-        Ok(reference)
-    }
-
-    /// `tree` with a file put in, even one that git ignores.
-    pub fn with_file(&self, tree: &str, path: &Path, contents: &[u8]) -> Result<Oid> {
-        let id = text(&self.command(["hash-object", "-w", "--stdin"]).stdin(contents.to_vec()))?;
-        let new = Some(Entry { mode: "100644".into(), id });
-        self.apply(tree, &[Difference { path: path.to_owned(), old: None, new }])
-    }
-
-    /// A commit on no branch, made without hooks, a signature or the user's name.
-    pub fn loose_commit(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<Oid> {
-        let mut commit = self.command(["commit-tree", "--no-gpg-sign", tree]);
-        for role in ["AUTHOR", "COMMITTER"] {
-            commit = commit.env(format!("GIT_{role}_NAME"), "ralph");
-            commit = commit.env(format!("GIT_{role}_EMAIL"), "ralph@localhost");
-        }
-        let commit = commit.args(parent.into_iter().flat_map(|parent| ["-p", parent]));
-        text(&commit.stdin(format!("{}\n", message.replace('\0', "")).into_bytes()))
     }
 }
 
-/// The new side of each difference, for `git update-index -z --index-info`.
-pub(super) fn index_info(differences: &[Difference]) -> Vec<u8> {
+/// Runs one of git's `diff-*` commands.
+pub(super) fn raw_diff(command: Spec, trees: &[&TreeId]) -> Result<Vec<Change>> {
+    let options = ["--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];
+    let listed = bytes(&command.args(options).args(trees).args(["--"]))?;
+    let mut listed = fields(&listed, 0);
+    let mut changes = Vec::new();
+    // Each is ":OLD_MODE NEW_MODE OLD_ID NEW_ID STATUS", and then the path.
+    while let Some((about, path)) = listed.next().zip(listed.next()) {
+        let about = about.to_string_lossy();
+        let words: Vec<&str> = about.trim_start_matches(':').split(' ').collect();
+        let [old_mode, new_mode, old_id, new_id, _] = words[..] else { continue };
+        let entry = |mode: &str, id: &str| {
+            (mode != "000000").then(|| Entry { mode: mode.into(), id: id.into() })
+        };
+        changes.push(Change { path, old: entry(old_mode, old_id), new: entry(new_mode, new_id) });
+    }
+    Ok(changes)
+}
+
+pub(super) const UPDATE_ENTRIES: [&str; 5] =
+    ["update-index", "--add", "--replace", "-z", "--index-info"];
+
+/// The new side of each change, as input for `UPDATE_ENTRIES`.
+pub(super) fn index_info(changes: &[Change]) -> Vec<u8> {
     let mut input = Vec::new();
-    for Difference { path, old, new } in differences {
+    for Change { path, old, new } in changes {
         let Some(entry) = new.as_ref().or(old.as_ref()) else { continue };
         let mode = if new.is_some() { &entry.mode } else { "0" };
         input.extend(format!("{mode} {}\t", entry.id).bytes());

@@ -1,52 +1,51 @@
 //! More checkouts of the same repository.
 
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
-use super::Worktree;
+use super::{Checkout, cannot_start, failure};
 use crate::error::{Context, Result};
 use crate::files;
 use crate::process::{self, Stop};
+use crate::record::CommitId;
 
-impl Worktree {
-    /// The linked checkout at `top`, with the same project folder. If there is none, one is made,
-    /// detached at `commit`, and the flag is true.
-    pub fn linked(&self, top: &Path, commit: &str) -> Result<(Worktree, bool)> {
-        let open = || {
-            let root = top.join(&self.prefix);
-            std::fs::create_dir_all(&root)
-                .context(|| format!("cannot create {}", root.display()))?;
-            Worktree::open(&root).map(|linked| linked.in_place_of(self))
-        };
-        // Git writes the index last, so a checkout without one was cut short.
-        let whole = |found: &Worktree| {
-            found.common_directory == self.common_directory
-                && found.git_directory.join("index").exists()
-        };
-        if let Some(found) =
-            top.join(".git").is_file().then(open).and_then(Result::ok).filter(whole)
-        {
-            found.reuse_index()?;
-            return Ok((found, false));
-        }
-        files::remove(top)?;
-        let add = ["worktree", "add", "--quiet", "--force", "--force", "--detach"];
-        let add = self.command(add).args([top.as_os_str(), commit.as_ref()]);
-        // It starts a second git and a hook, which must not outlive ralph.
-        let output = process::capture(&add, &Stop::default(), 4000).map_err(super::cannot_start)?;
-        if !output.ending.success() {
-            return Err(super::failure(&add, &output));
-        }
-        let made = open()?;
-        made.adopt_index()?;
-        Ok((made, true))
+impl Checkout {
+    /// The worktree at `top`, if there is a whole one of this repository. It has the same project
+    /// folder, hooks and exclusions as this checkout.
+    pub fn open_worktree(&self, top: &Path) -> Option<Checkout> {
+        let found = top.join(".git").is_file().then(|| self.worktree_at(top))?.ok()?;
+        // Git writes the index last, so a worktree without one was cut short.
+        let is_whole = found.git_directory.join("index").exists();
+        (is_whole && found.common_directory == self.common_directory).then_some(found)
     }
 
-    /// What to tell the user if a new checkout would lack the project's submodules.
-    pub fn submodule_warning(&self, setup: Option<&String>) -> Option<&'static str> {
-        (setup.is_none() && self.top.join(".gitmodules").exists()).then_some(
-            "submodules are empty in a new checkout; if the checks need them, put \
-            setup = \"git submodule update --init --recursive\" under [parallel]",
-        )
+    /// Makes a worktree at `top`, detached at `commit`, in place of whatever is there.
+    pub fn add_worktree(&self, top: &Path, commit: &CommitId) -> Result<Checkout> {
+        // Git fails if it meets a worktree that is still being added.
+        static ADDING: Mutex<()> = Mutex::new(());
+        let _alone = ADDING.lock();
+        files::remove(top)?;
+        let add = "-c submodule.recurse=false worktree add --quiet --force --force --detach";
+        let add = self.command(add.split(' ')).args([top.as_os_str(), commit.as_ref()]);
+        // It starts a second git and a hook, which must not outlive ralph.
+        let output = process::capture(&add, &Stop::default(), 4000).map_err(cannot_start)?;
+        if !output.ending.success() {
+            return Err(failure(&add, &output));
+        }
+        let made = self.worktree_at(top)?;
+        made.reset_snapshot_index()?;
+        Ok(made)
+    }
+
+    fn worktree_at(&self, top: &Path) -> Result<Checkout> {
+        let root = top.join(&self.prefix);
+        std::fs::create_dir_all(&root).context(|| format!("cannot create {}", root.display()))?;
+        Ok(Checkout {
+            hooks: self.hooks.clone(),
+            excludes: self.excludes.clone(),
+            left_out: self.left_out.clone(),
+            ..Checkout::open(&root)?
+        })
     }
 
     /// The git directory of every checkout of this repository.
@@ -56,8 +55,8 @@ impl Worktree {
         linked.chain([self.common_directory.clone()]).collect()
     }
 
-    /// Git forgets a checkout that it could not remove once its folder is gone.
-    pub fn remove_linked(&self, top: &Path) {
+    /// Git forgets a worktree that it could not remove once its folder is gone.
+    pub fn remove_worktree(&self, top: &Path) {
         let _ = super::text(&self.command(["worktree", "remove", "--force"]).args([top]));
     }
 }

@@ -5,16 +5,16 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::event::{Decision, Request, VERSION};
 use super::lines::{Appender, Follower};
-use super::{RunFolder, State, Store};
+use super::{RunFolder, Store};
 use crate::error::{Error, Result};
 use crate::files;
+use crate::record::{Decision, Request, State, VERSION};
 
 const HINT_BYTES: usize = 16 * 1024;
 
 #[derive(Serialize, Deserialize)]
-pub struct Letter {
+pub struct InboxEntry {
     version: u32,
     pub time: Timestamp,
     #[serde(flatten)]
@@ -22,7 +22,7 @@ pub struct Letter {
 }
 
 impl Store {
-    /// Returns the position after the letter.
+    /// Returns the position after the entry.
     pub fn post(&self, request: Request) -> Result<u64> {
         if matches!(&request, Request::Hint { text } if text.is_empty() || text.len() > HINT_BYTES)
         {
@@ -31,7 +31,7 @@ impl Store {
         }
         files::create_private_folder(&self.folder)?;
         let mut inbox = Appender::open(&self.folder.join("inbox.jsonl"))?;
-        inbox.append(&Letter { version: VERSION, time: Timestamp::now(), request })?;
+        inbox.append(&InboxEntry { version: VERSION, time: Timestamp::now(), request })?;
         inbox.sync().map(|()| inbox.length())
     }
 
@@ -40,9 +40,9 @@ impl Store {
     }
 
     /// The state of `run`, with the decisions and hints that it has not read yet.
-    pub fn standing(&self, run: &RunFolder) -> Result<State> {
+    pub fn state_with_inbox(&self, run: &RunFolder) -> Result<State> {
         let mut state = run.state()?;
-        self.inbox(state.inbox_position).read(|letter: Letter, _| state.steer(letter.request))?;
+        self.inbox(state.inbox_position).read(|entry: InboxEntry, _| state.steer(entry.request))?;
         Ok(state)
     }
 
@@ -50,7 +50,7 @@ impl Store {
     /// title, a skip does not pass to another plan's story of the same id.
     pub fn skipped(&self) -> Result<HashSet<(String, String)>> {
         let mut skipped = HashSet::new();
-        self.inbox(0).read(|letter: Letter, _| match letter.request {
+        self.inbox(0).read(|entry: InboxEntry, _| match entry.request {
             Request::Decide { item, title, decision: Decision::Skip } => {
                 _ = skipped.insert((item, title))
             }

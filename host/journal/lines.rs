@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::event::VERSION;
 use crate::error::{Context, Error, Result};
+use crate::record::VERSION;
 
 pub struct Appender {
     file: File,

@@ -10,7 +10,6 @@ use rustix::process::{Flock, FlockType, fcntl_getlk};
 
 use super::Store;
 use crate::error::{Context, Error, Result};
-use crate::git::Worktree;
 use crate::{files, process};
 
 /// How long the processes of a killed run may take to be gone.
@@ -42,7 +41,7 @@ impl Store {
         let since = jiff::ZonedDateTime::now().strftime("%Y-%m-%d %H:%M:%S");
         let noted = file.set_len(0).and_then(|()| write!(file, "ralph {command}, since {since}"));
         noted.context(|| format!("cannot write in {}", self.folder.display()))?;
-        self.outwait_supervisors()?;
+        self.wait_for_supervisors()?;
         Ok(Lock { _file: file })
     }
 
@@ -57,7 +56,7 @@ impl Store {
     }
 
     /// A killed run's agent may still be writing. Its supervisor holds this lock until it is gone.
-    fn outwait_supervisors(&self) -> Result<()> {
+    fn wait_for_supervisors(&self) -> Result<()> {
         let file = open(&self.folder.join("supervisors"))?;
         let started = Instant::now();
         while file.try_lock().is_err() {
@@ -75,20 +74,4 @@ impl Store {
 fn open(path: &Path) -> Result<File> {
     let file = OpenOptions::new().read(true).append(true).create(true).open(path);
     file.context(|| format!("cannot open {}", path.display()))
-}
-
-/// Refuses a call from an agent or a check of a run in this repository: only a person steers.
-pub fn refuse_worker(root: &Path) -> Result<()> {
-    let Ok(worktree) = Worktree::open(root) else { return Ok(()) };
-    let mut holders = worktree
-        .git_directories()
-        .into_iter()
-        .filter_map(|directory| Store { folder: directory.join("ralph") }.holder());
-    if holders.any(|holder| process::is_ancestor(holder.pid)) {
-        return Err(Error::new(
-            "refused: an agent that ralph started cannot steer or start a loop here",
-        )
-        .hint("do the work and end with your claim, or say that you are blocked and why"));
-    }
-    Ok(())
 }

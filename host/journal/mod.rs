@@ -1,21 +1,16 @@
-//! The append-only record of a run. Its state is a fold over that record.
+//! The files in which a checkout's runs are stored: journals, the inbox and the lock.
 
-pub mod event;
 mod inbox;
 mod lines;
 mod lock;
-mod measures;
-mod recorder;
-mod state;
 mod store;
+mod writer;
 
-pub use inbox::Letter;
+pub use inbox::InboxEntry;
 pub use lines::Follower;
-pub use lock::refuse_worker;
-pub use measures::{span, word};
-pub use recorder::{Display, Recorder};
-pub use state::{Commit, Phase, Progress, Started, State};
+pub use lock::Lock;
 pub use store::{RunFolder, Store};
+pub use writer::Journal;
 
 #[cfg(test)]
 mod tests;

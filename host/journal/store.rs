@@ -1,14 +1,13 @@
 //! The folder in the git directory that holds a checkout's runs, out of reach of `git clean`.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::event::Record;
 use super::lines::Follower;
-use super::state::State;
 use crate::error::{Error, Result};
 use crate::files;
-use crate::git::Worktree;
+use crate::record::{Event, Record, State};
 
 /// How many runs keep their turns' prompts and output. Journals are never removed.
 const RUNS_WITH_LOGS: usize = 5;
@@ -26,8 +25,9 @@ pub struct RunFolder {
 }
 
 impl Store {
-    pub fn of(worktree: &Worktree) -> Self {
-        Self { folder: worktree.git_directory.join("ralph") }
+    /// The store of the checkout that has this git directory.
+    pub fn new(git_directory: &Path) -> Self {
+        Self { folder: git_directory.join("ralph") }
     }
 
     /// Oldest first. A run that died before its first record does not count.
@@ -64,6 +64,22 @@ impl Store {
             Error::new(format!("there is no run {number}"))
                 .hint(format!("the newest is run {}", newest.number))
         })
+    }
+
+    /// The ids and titles of the stories that were verified when they were last done.
+    pub fn verified(&self) -> HashSet<(String, String)> {
+        let mut stories = HashSet::new();
+        for run in self.runs() {
+            // A damaged old journal only costs what it would have told.
+            let _ = run.each_record(|record| match record.event {
+                Event::Done { item, title, verified: true, .. } => {
+                    _ = stories.insert((item, title))
+                }
+                Event::Done { item, title, .. } => _ = stories.remove(&(item, title)),
+                _ => {}
+            });
+        }
+        stories
     }
 
     /// Makes the next run's folder, and removes the logs of old runs. The caller holds the lock.
@@ -106,9 +122,27 @@ impl RunFolder {
         self.turns().join(number.to_string())
     }
 
-    /// The host's copies of the files that it owns.
-    pub fn kept(&self) -> PathBuf {
+    pub fn is_temporary(&self) -> bool {
+        self.number == 0
+    }
+
+    /// The managed files as they should be.
+    pub fn backups(&self) -> PathBuf {
         self.path.join("kept")
+    }
+
+    /// The managed files as they were when ralph died in a turn.
+    pub fn crash_copies(&self) -> PathBuf {
+        self.path.join("remains")
+    }
+
+    /// Its time is when the run was last known to be alive.
+    pub fn heartbeat(&self) -> PathBuf {
+        self.path.join("alive")
+    }
+
+    pub fn beat(&self) -> Result<()> {
+        files::write_atomically(&self.heartbeat(), b"")
     }
 
     pub fn each_record(&self, mut take: impl FnMut(Record)) -> Result<()> {

@@ -1,9 +1,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::event::{Event, Record};
+use super::RunFolder;
 use super::lines::Appender;
-use super::{RunFolder, State};
+use crate::record::{Event, Record, State};
 
 const JOURNAL: &str = include_str!("../../tests/frozen/1.0/state/runs/1/journal.jsonl");
 
@@ -29,8 +29,10 @@ fn jobs_that_meet_one_limit_together_lengthen_the_backoff_once() {
     let mut state = State::default();
     let streaks = [(0, 2), (1, 3), (3, 7)].map(|(now, until)| {
         let [time, until] = [now, until].map(|it| jiff::Timestamp::from_second(it).unwrap());
-        let mut record =
-            Record::now(Event::Waiting { agent: "a".into(), until, reason: "".into() });
+        let mut record = Record::new(
+            jiff::Timestamp::now(),
+            Event::Waiting { agent: "a".into(), until, reason: "".into() },
+        );
         record.time = time;
         state.apply(&record);
         state.waits["a"].streak
@@ -45,7 +47,7 @@ proptest! {
     fn a_journal_cut_anywhere_keeps_its_whole_lines_and_takes_more(cut in 0..JOURNAL.len(), message: String) {
         let kept = &JOURNAL.as_bytes()[..cut];
         let (_folder, run) = run_with(kept);
-        let added = Record::now(Event::Notice { message: message.clone() });
+        let added = Record::new(jiff::Timestamp::now(), Event::Notice { message: message.clone() });
         Appender::open(&run.journal()).unwrap().append(&added).unwrap();
         let mut events = Vec::new();
         run.each_record(|record| events.push(record.event)).unwrap();

@@ -71,7 +71,7 @@ impl External {
         let plan = &self.read.plan;
         let path = self.base.join(&self.read.request.path);
         if plan.stories.is_empty() {
-            let error = Error::new(format!("{} {}", shown_path(&path), super::EMPTY));
+            let error = super::empty_plan(&shown_path(&path));
             let hints = plan.warnings.iter().take(3).map(|warning| &warning.message);
             return Err(hints
                 .fold(error, Error::hint)

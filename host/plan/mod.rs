@@ -33,12 +33,14 @@ pub use self::lint::lint;
 pub use self::locate::{FILE_NAME, find, find_json};
 pub use self::problem::Problem;
 pub use self::proposal::Proposal;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::input;
 use crate::text::{shown_path, without_middle};
 
-/// How the error about a plan with no stories ends.
-pub const EMPTY: &str = "has no stories: its list is empty";
+fn empty_plan(origin: &str) -> Error {
+    Error::new(format!("{origin} has no stories: its list is empty"))
+        .with_kind(ErrorKind::EmptyPlan)
+}
 
 /// A plan that can be run: it has stories, their ids are unique, and their dependencies exist and
 /// form no cycle. Cheap to clone.

@@ -30,7 +30,7 @@ pub struct Job {
     pub argv: Vec<OsString>,
     pub environment: Vec<(OsString, OsString)>,
     pub directory: OsString,
-    pub keep: Vec<(OsString, OsString)>,
+    pub on_orphan: Vec<OsString>,
     pub scratch: Option<OsString>,
 }
 

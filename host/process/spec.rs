@@ -26,9 +26,9 @@ pub struct Spec {
     pub idle_timeout: Option<Duration>,
     /// A file whose growth is output too, but does not reset `idle_timeout`.
     pub follow: Option<PathBuf>,
-    /// If ralph has died, the supervisor copies each first path to the second once the tree is
-    /// gone, which tells the command's edits from later ones. A missing file is copied as empty.
-    pub keep: Vec<(PathBuf, PathBuf)>,
+    /// If ralph has died, the supervisor runs this program with these arguments, once the command
+    /// and its descendants are gone.
+    pub on_orphan: Vec<OsString>,
     /// A temporary folder that the supervisor removes if ralph has died and cannot.
     pub scratch: Option<PathBuf>,
 }

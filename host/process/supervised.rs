@@ -217,14 +217,13 @@ impl Supervisor {
     fn start(spec: &Spec, stop: &Stop) -> io::Result<(Self, Pipes, Waker)> {
         // The supervisor does not work in our directory.
         let absolute = |path: &PathBuf| std::path::absolute(path).map(OsString::from);
-        let keep = spec.keep.iter().map(|(from, to)| Ok((absolute(from)?, absolute(to)?)));
         spec.validate()?;
         let job = Job {
             executable: spec.locate()?.into(),
             argv: spec.argv().cloned().collect(),
             environment: spec.environment().into_iter().collect(),
             directory: spec.absolute_directory()?.into(),
-            keep: keep.collect::<io::Result<_>>()?,
+            on_orphan: spec.on_orphan.clone(),
             scratch: spec.scratch.as_ref().map(absolute).transpose()?,
         };
         let exclusive = exclude_other_launches();

@@ -7,8 +7,8 @@ use std::io::{self, Read};
 use std::os::fd::{BorrowedFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::Command;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
@@ -22,7 +22,6 @@ use super::protocol::{self, COMMAND_LINE, GRACE, Job, KILL_TIMEOUT, Order, Repor
 use super::signals;
 use super::spec::Ending;
 use super::tree::{LABEL_VARIABLE, Tree};
-use crate::files;
 
 /// How long leftover processes get between SIGTERM and SIGKILL when the command exits by itself.
 const LEFTOVER_GRACE: Duration = Duration::from_millis(200);
@@ -63,10 +62,16 @@ fn serve(inherited: &[RawFd]) -> io::Result<()> {
 
 /// ralph is dead, so failures here cannot be reported.
 fn clean_up_after_ralph(job: &Job) {
-    for (from, to) in &job.keep {
-        // Reading a named pipe would never end.
-        let contents = if Path::new(from).is_file() { fs::read(from).ok() } else { None };
-        let _ = files::write_atomically(Path::new(to), &contents.unwrap_or_default());
+    if !job.on_orphan.is_empty() {
+        let _ = super::own_executable().and_then(|program| {
+            let mut helper = std::process::Command::new(program);
+            helper
+                .args(&job.on_orphan)
+                .stdin(Stdio::null())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .status()
+        });
     }
     let _ = job.scratch.as_ref().map(fs::remove_dir_all);
 }

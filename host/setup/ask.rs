@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 
-use crate::error::{Error, Exit, Result};
+use crate::error::{self, Error, Result};
 use crate::text::{one_line, printable};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,9 +53,8 @@ pub fn show_refusal(error: &Error) -> Result<()> {
 
 fn unanswered(error: io::Error) -> Error {
     match error.kind() {
-        ErrorKind::Interrupted => {
-            Error::new("cancelled, and nothing was written").exit(Exit::Interrupted)
-        }
+        ErrorKind::Interrupted => Error::new("cancelled, and nothing was written")
+            .with_kind(error::ErrorKind::Interrupted),
         _ => Error::new(format!("cannot ask at this terminal: {error}"))
             .hint("give the answers as flags, with --yes"),
     }

@@ -141,7 +141,7 @@ fn with_settings(
         });
         let accepted = |agent: Agent| match agent.ensure_usable(&config.root, Access::Full) {
             // The program may be installed later.
-            Err(error) if error.exit == Exit::Usage => Err(error),
+            Err(error) if error.exit() == Exit::Usage => Err(error),
             _ => Ok(agent),
         };
         match agent.and_then(accepted) {

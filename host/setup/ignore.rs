@@ -5,9 +5,9 @@ use std::path::Path;
 use crate::error::Result;
 use crate::files;
 use crate::input::encoding::BYTE_ORDER_MARK;
+use crate::paths::OWN_FOLDERS;
 
 pub const FILE_NAME: &str = ".gitignore";
-pub const OWN_FOLDERS: [&str; 3] = [".ralph/", ".ralph-archive/", ".ralph-last-branch"];
 
 /// True if that changed the file.
 pub fn ignore_own_folders(root: &Path) -> Result<bool> {

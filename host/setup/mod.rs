@@ -7,18 +7,13 @@ mod ignore;
 mod launcher;
 pub mod skills;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub use self::ask::Ask;
 pub use self::choices::{Choices, Given};
 pub use self::config_file::with_choices;
-pub use self::ignore::{OWN_FOLDERS, ignore_own_folders};
+pub use self::ignore::ignore_own_folders;
 pub use self::launcher::write_launcher;
-
-/// The loop's own instructions: plain text that replaces the built-in ones.
-pub fn prompt_path(root: &Path, name: &str) -> PathBuf {
-    root.join(format!(".ralph/{name}-prompt.md"))
-}
 
 /// Whether an uncommitted change to `path`, relative to the project, is only what ralph wrote.
 pub fn is_own_change(path: &Path, old: Option<&[u8]>, new: Option<&[u8]>) -> bool {

@@ -2,7 +2,6 @@
 //! that a question never costs a night.
 
 use std::io::Write;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -12,55 +11,53 @@ use rustix::termios::{QueueSelector, tcflush};
 use super::narrator::todo_line;
 use super::wording::{self, Tally};
 use super::{live, say};
-use crate::journal::event::Choice;
-use crate::journal::{Display, State, span};
 use crate::process::Stop;
+use crate::record::{Choice, State, span};
 use crate::text::printable;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-pub fn when_stuck(what: &str, display: &dyn Display, stop: &Stop) -> Choice {
+pub fn when_stuck(what: &str, stop: &Stop) -> Choice {
     let choices = [
         "Retry another way",
         "Give a new strategy",
         "Skip it and go on with the rest",
         "Stop, and keep what is done",
     ];
-    held(display, || match choose(&format!("{what}. What now?"), &choices, stop) {
+    forget_typed_keys();
+    match choose(&format!("{what}. What now?"), &choices, stop) {
         1 => line("The new strategy: ", Some(patience() * 10), stop)
             .filter(|text| !text.is_empty())
             .map_or(Choice::Retry, Choice::Strategy),
         2 => Choice::Skip,
         3 => Choice::Stop,
         _ => Choice::Retry,
-    })
+    }
 }
 
-/// Shows where an unfinished run stood. Without a terminal, the answer is yes.
-pub fn whether_to_resume(state: &State, display: &dyn Display) -> bool {
-    let Some(setting) = state.setting.as_ref().filter(|_| say::interactive()) else { return true };
-    held(display, || {
-        let (job, tally) = (wording::job(&setting.job), Tally::listed(&state.listing()));
-        say::note(&format!(
-            "Run {} stopped after iteration {}: {job}",
-            setting.run, state.iterations
-        ));
-        say::note(&format!("  {tally}"));
-        live::print(&state.todos.iter().take(20).map(todo_line).collect::<Vec<_>>());
-        choose("Go on with it?", &["Resume", "Reset: begin a new run"], &Stop::default()) == 0
-    })
+/// Shows where an unfinished run stood.
+pub fn whether_to_resume(state: &State) -> bool {
+    let Some(info) = &state.info else { return true };
+    forget_typed_keys();
+    let job = wording::job(&info.job);
+    say::note(&format!("Run {} stopped after iteration {}: {job}", info.run, state.iterations));
+    say::note(&format!("  {}", Tally::listed(&state.listing())));
+    live::print(&state.todos.iter().take(20).map(todo_line).collect::<Vec<_>>());
+    choose("Go on with it?", &["Resume", "Reset: begin a new run"], &Stop::default()) == 0
 }
 
-/// Has the terminal to itself while `ask` runs.
-pub fn held<T>(display: &dyn Display, ask: impl FnOnce() -> T) -> T {
-    static TERMINAL: Mutex<()> = Mutex::new(());
-    let _alone = TERMINAL.lock();
-    display.hold(true);
-    // Keys that were pressed hours ago are no answer.
+pub fn planners_questions(questions: &[String], stop: &Stop) -> Vec<Option<String>> {
+    forget_typed_keys();
+    say::note("\nThe description leaves some things open. An empty answer leaves it to the agent.");
+    let ask = |question| {
+        line(&format!("\n{question}\n> "), None, stop).filter(|answer| !answer.is_empty())
+    };
+    questions.iter().map(ask).collect()
+}
+
+/// Keys that were pressed hours ago are no answer.
+fn forget_typed_keys() {
     let _ = tcflush(stdin(), QueueSelector::IFlush);
-    let answer = ask();
-    display.hold(false);
-    answer
 }
 
 fn patience() -> Duration {

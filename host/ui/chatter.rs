@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::line::{Line, Tone};
-use crate::journal::event::ActivityKind;
+use crate::record::ActivityKind;
 use crate::text::{count, one_line};
 
 const LINES_IN_A_WINDOW: usize = 40;

@@ -9,8 +9,8 @@ use super::line::Tone;
 use super::pulse::Pulse;
 use super::wording;
 use crate::error::Result;
-use crate::journal::event::{Event, Job, Listed, Record, Setting};
-use crate::journal::{Follower, RunFolder, State, Store};
+use crate::journal::{Follower, RunFolder, Store};
+use crate::record::{Event, Listed, Record, RunInfo, State, WorkSpec};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -60,9 +60,9 @@ impl Standing {
 }
 
 /// The plan of a run in the checkout at `top`, if it has one.
-pub fn plan_path(top: &Path, setting: &Setting) -> Option<PathBuf> {
-    let Job::Stories { plan, .. } = &setting.job else { return None };
-    Some(top.join(&setting.folder).join(plan))
+pub fn plan_path(top: &Path, info: &RunInfo) -> Option<PathBuf> {
+    let WorkSpec::Stories { plan, .. } = &info.job else { return None };
+    Some(top.join(&info.folder).join(plan))
 }
 
 /// The story, todo or node that an event is about.
@@ -77,6 +77,8 @@ pub fn item_of(event: &Event) -> Option<&str> {
         | Event::Reconciled { item, .. }
         | Event::Verdict { item, .. }
         | Event::Failed { item, .. }
+        | Event::Challenged { item, .. }
+        | Event::Queued { item, .. }
         | Event::Stuck { item, .. }
         | Event::Done { item, .. }
         | Event::Blocked { item, .. }

@@ -1,7 +1,6 @@
-//! The output of a run as it goes: lines for a person, or an event a line for a script.
+//! The output of a run as it goes, for a person.
 
 use std::io::{IsTerminal, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use console::Term;
 use jiff::Timestamp;
@@ -9,90 +8,54 @@ use jiff::Timestamp;
 use super::line::{Line, Tone};
 use super::narrator::Narrator;
 use super::pulse::{Pulse, clock};
-use super::say;
 use super::wording::{dotted, spent};
-use crate::journal::event::{Event, Record};
-use crate::journal::{Display, State};
+use crate::record::{Event, Record, State};
 use crate::text::one_line;
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 const ERASE_LINE: &str = "\r\x1b[K";
 
-pub fn display(json: bool) -> Box<dyn Display> {
-    if json { Box::new(Json) } else { Box::new(Human(Mutex::default())) }
-}
-
-struct Json;
-
-impl Display for Json {
-    fn show(&self, record: &Record) {
-        say::json(record);
-    }
-}
-
-struct Human(Mutex<Screen>);
-
 #[derive(Default)]
-struct Screen {
+pub struct Live {
     narrator: Narrator,
     pulse: Pulse,
     /// The status line, if it is on the terminal.
     status: Option<String>,
     frame: usize,
-    /// The lines that wait while a question has the terminal.
-    held: Option<Vec<Line>>,
 }
 
-impl Human {
-    fn screen(&self) -> MutexGuard<'_, Screen> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Display for Human {
-    fn show(&self, record: &Record) {
-        let mut screen = self.screen();
+impl Live {
+    pub fn show(&mut self, record: &Record) {
         if let Event::RunEnded(_) = record.event {
-            screen.set_status(None);
+            self.clear_status();
         }
-        screen.pulse.apply(record);
-        let lines = screen.narrator.tell(record);
-        screen.print(lines);
+        self.pulse.apply(record);
+        let lines = self.narrator.tell(record);
+        self.print(&lines);
     }
 
-    fn tick(&self, state: &State) {
-        let (mut screen, now) = (self.screen(), Timestamp::now());
-        let lines = screen.narrator.overdue(now);
-        screen.print(lines);
-        let is_going = state.setting.is_some() && state.ending.is_none();
-        if is_going
-            && screen.held.is_none()
-            && let Some(columns) = terminal_columns().filter(|_| console::colors_enabled())
+    pub fn tick(&mut self, state: &State) {
+        let now = Timestamp::now();
+        let lines = self.narrator.overdue(now);
+        self.print(&lines);
+        let is_going = state.info.is_some() && state.ending.is_none();
+        if is_going && let Some(columns) = terminal_columns().filter(|_| console::colors_enabled())
         {
-            let status = screen.status_line(state, now, columns);
-            screen.set_status(Some(status));
+            let status = self.status_line(state, now, columns);
+            self.set_status(Some(status));
         }
     }
 
-    fn hold(&self, held: bool) {
-        let mut screen = self.screen();
-        if held {
-            screen.set_status(None);
-            screen.held.get_or_insert_default();
-        } else if let Some(lines) = screen.held.take() {
-            screen.print(lines);
-        }
+    /// Leaves the terminal to something else, until the next `tick`.
+    pub fn clear_status(&mut self) {
+        self.set_status(None);
     }
-}
 
-impl Screen {
-    fn print(&mut self, lines: Vec<Line>) {
-        if let Some(held) = &mut self.held {
-            held.extend(lines);
-        } else if !lines.is_empty() {
+    fn print(&mut self, lines: &[Line]) {
+        if !lines.is_empty() {
             let status = self.status.clone();
-            self.set_status(None);
-            print(&lines);
+            self.clear_status();
+            print(lines);
             self.set_status(status);
         }
     }
@@ -118,10 +81,9 @@ impl Screen {
     }
 }
 
-impl Drop for Screen {
+impl Drop for Live {
     fn drop(&mut self) {
         self.set_status(None);
-        print(&self.held.take().unwrap_or_default());
         print(&self.narrator.flush());
     }
 }

@@ -15,9 +15,9 @@ mod summary;
 pub mod watch;
 mod wording;
 
-pub use live::display;
+pub use live::Live;
 pub use wording::{item_name, recovery};
 
-pub fn print_summary(ending: &crate::journal::event::Ending) {
+pub fn print_summary(ending: &crate::record::RunEnding) {
     live::print(&summary::summary(ending));
 }

@@ -10,17 +10,16 @@ use super::feed::item_of;
 use super::line::{Line, Tone, column_for, padded};
 use super::summary::summary;
 use super::wording::{self, Tally, dotted, gist, item_name, seconds_between};
-use crate::journal::event::{
-    ActivityKind, Choice, Event, Grade, Job, Listed, Record, Request, Role, Setting, Status, Todo,
-    TurnOutcome, Usage, Verdict,
+use crate::record::{
+    ActivityKind, Choice, Event, Grade, Listed, Record, Request, Role, RunInfo, Status, Todo,
+    TurnOutcome, Usage, Verdict, WorkSpec, span, word,
 };
-use crate::journal::{span, word};
 use crate::text::{count, one_line};
 
 const GIST_LINES: usize = 10;
 const TITLE_COLUMNS: usize = 100;
-const MOST_TODOS: usize = 20;
-const MOST_WARNINGS: usize = 10;
+const MAX_TODOS: usize = 20;
+const MAX_WARNINGS: usize = 10;
 
 #[derive(Default)]
 pub struct Narrator {
@@ -87,8 +86,8 @@ impl Narrator {
 
     fn of_run(&mut self, record: &Record) -> Vec<Line> {
         match &record.event {
-            Event::RunStarted(setting) => self.header(setting, "", record.time),
-            Event::RunResumed(setting) => self.header(setting, " resumed", record.time),
+            Event::RunStarted(info) => self.header(info, "", record.time),
+            Event::RunResumed(info) => self.header(info, " resumed", record.time),
             Event::Items { items } => self.list(items),
             Event::Todos { todos } => self.list_todos(todos),
             Event::Baseline { verdicts, .. } => baseline(verdicts),
@@ -140,6 +139,13 @@ impl Narrator {
             Event::Failed { failure, .. } => {
                 self.failed(item, &failure.reason, failure.verifier.is_some())
             }
+            Event::Challenged { .. } => {
+                self.told_causes.remove(item);
+                vec![step((Tone::Caution, "●"), "claim challenged; the answer costs no iteration")]
+            }
+            Event::Queued { behind, .. } => {
+                vec![remark(&format!("checking on top of {}", crate::text::some_of(behind)))]
+            }
             Event::Rebased { onto, .. } => {
                 vec![remark(&format!("put on top of {}", one_line(onto, 200)))]
             }
@@ -151,7 +157,7 @@ impl Narrator {
             Event::Done { commit, verified, by_person, .. } => {
                 self.settle(item, Status::Done);
                 let (tone, grounds) = wording::grounds(*verified, *by_person);
-                let commit = commit.as_deref().map(wording::short_commit);
+                let commit = commit.as_ref().map(|id| wording::short_commit(id.as_str()));
                 let commit = commit.map(|id| format!(", committed as {id}")).unwrap_or_default();
                 let elapsed = self.began.map(|began| span(seconds_between(began, record.time)));
                 let so_far = [
@@ -184,16 +190,16 @@ impl Narrator {
         }
     }
 
-    fn header(&mut self, setting: &Setting, resumed: &str, time: Timestamp) -> Vec<Line> {
+    fn header(&mut self, info: &RunInfo, resumed: &str, time: Timestamp) -> Vec<Line> {
         let gap = self.began.replace(time).map(|_| Line::default());
-        self.is_plan = matches!(setting.job, Job::Stories { .. });
-        self.is_answered = matches!(setting.job, Job::Planning | Job::Decomposition { .. });
-        self.is_parallel = setting.jobs > 1;
+        self.is_plan = matches!(info.job, WorkSpec::Stories { .. });
+        self.is_answered = matches!(info.job, WorkSpec::Planning | WorkSpec::Decomposition { .. });
+        self.is_parallel = info.jobs > 1;
         self.states.clear();
         self.todos.clear();
-        let name = if setting.run == 0 { "ralph".into() } else { format!("Run {}", setting.run) };
-        let title = format!("{name}{resumed}: {}", wording::job(&setting.job));
-        let terms = dotted([wording::workplace(setting), wording::limits(&setting.limits)]);
+        let name = if info.run == 0 { "ralph".into() } else { format!("Run {}", info.run) };
+        let title = format!("{name}{resumed}: {}", wording::job(&info.job));
+        let terms = dotted([wording::workplace(info), wording::limits(&info.limits)]);
         gap.into_iter().chain([Line::of(Tone::Strong, &title), plain_detail(&terms)]).collect()
     }
 
@@ -218,14 +224,14 @@ impl Narrator {
         let earlier: HashMap<&str, &Todo> = earlier.iter().map(|todo| (&*todo.id, todo)).collect();
         let changed: Vec<&Todo> =
             todos.iter().filter(|todo| earlier.get(&*todo.id) != Some(todo)).collect();
-        let more = Some(changed.len().saturating_sub(MOST_TODOS)).filter(|&more| more > 0);
+        let more = Some(changed.len().saturating_sub(MAX_TODOS)).filter(|&more| more > 0);
         let more = more.map(|more| remark(&format!("and {more} more")));
-        changed.into_iter().take(MOST_TODOS).map(todo_line).chain(more).collect()
+        changed.into_iter().take(MAX_TODOS).map(todo_line).chain(more).collect()
     }
 
     fn heading(&self, item: &str, title: &str, iteration: u32) -> Line {
         let title = one_line(title, TITLE_COLUMNS);
-        let is_named = !self.is_parallel && item != crate::work::TASK;
+        let is_named = !self.is_parallel && item != crate::record::TASK;
         let title = if is_named { format!("{}: {title}", item_name(item)) } else { title };
         let (tone, mark) = wording::WORKING_MARK;
         let line = Line::after(tone, &format!("{mark} ")).and(Tone::Strong, &title);
@@ -334,7 +340,7 @@ fn judged(verdict: &Verdict) -> Vec<Line> {
     if verdict.rejects() {
         lines.extend(details(&verdict.explanation(), GIST_LINES));
     }
-    let warnings = verdict.warnings.iter().take(MOST_WARNINGS);
+    let warnings = verdict.warnings.iter().take(MAX_WARNINGS);
     lines.extend(warnings.map(|finding| {
         Line::after(Tone::Caution, "    ! ")
             .and(Tone::Plain, &one_line(&finding.to_string(), 300))

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::wording::{item_name, seconds_between, speaker};
-use crate::journal::event::{ActivityKind, Event, Record};
-use crate::journal::{State, span};
+use crate::record::{ActivityKind, Event, Record, State, span};
 use crate::text::one_line;
 
 #[derive(Default)]

@@ -6,7 +6,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::feed::{CUT_OFF, Feed, Life, is_newest};
 use super::summary::RESUME;
-use super::{display, say};
+use super::{Live, say};
 use crate::error::Result;
 use crate::journal::{RunFolder, Store};
 
@@ -14,18 +14,21 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
 /// With `follow`, goes on until the run ends or nobody reads any longer.
 pub fn replay(store: &Store, run: RunFolder, follow: bool, json: bool) -> Result<()> {
-    let (mut feed, display) = (Feed::new(store, run), display(json));
+    let mut feed = Feed::new(store, run);
+    let mut live = Live::default();
     loop {
-        feed.poll(|record, _| display.show(record))?;
+        feed.poll(|record, _| if json { say::json(record) } else { live.show(record) })?;
         if !follow || feed.standing.life != Life::Running {
             break;
         }
-        display.tick(&feed.standing.state);
+        if !json {
+            live.tick(&feed.standing.state);
+        }
         if !wait_for_more() {
             break;
         }
     }
-    drop(display);
+    drop(live);
     if feed.standing.life == Life::CutOff {
         say::warning(CUT_OFF);
         if is_newest(store, &feed.run) {

@@ -3,14 +3,13 @@
 use super::feed::Life;
 use super::line::{Line, Tone};
 use super::wording::{self, dotted, item_name};
-use crate::journal::event::{Ending, Status};
-use crate::journal::{span, word};
+use crate::record::{RunEnding, Status, span, word};
 use crate::text::{one_line, some_of};
 
-const MOST_EXPLAINED: usize = 10;
+const MAX_EXPLAINED: usize = 10;
 pub const RESUME: &str = "`ralph resume` goes on from here";
 
-pub fn summary(ending: &Ending) -> Vec<Line> {
+pub fn summary(ending: &RunEnding) -> Vec<Line> {
     let (tone, outcome) = wording::outcome(ending.outcome);
     let mut reason = wording::gist(&ending.reason, 12).into_iter();
     let headline = Line::of(tone, outcome);
@@ -32,7 +31,7 @@ pub fn summary(ending: &Ending) -> Vec<Line> {
             lines.push(row(wording::status_mark(state).0, &label, &some_of(&names)));
         }
     }
-    for item in having(Status::Blocked).take(MOST_EXPLAINED) {
+    for item in having(Status::Blocked).take(MAX_EXPLAINED) {
         let why = ending.causes.get(&item.id).unwrap_or(&item.title);
         lines.push(row(
             Tone::Bad,
@@ -40,7 +39,7 @@ pub fn summary(ending: &Ending) -> Vec<Line> {
             &format!("{}: {}", item_name(&item.id), one_line(why, 300)),
         ));
     }
-    if let more @ 1.. = having(Status::Blocked).count().saturating_sub(MOST_EXPLAINED) {
+    if let more @ 1.. = having(Status::Blocked).count().saturating_sub(MAX_EXPLAINED) {
         lines.push(row(Tone::Bad, "blocked", &format!("and {more} more: see `ralph report`")));
     }
     if !ending.unverified.is_empty() {
@@ -57,16 +56,11 @@ pub fn summary(ending: &Ending) -> Vec<Line> {
 }
 
 /// What a person can do next.
-pub fn advice(ending: Option<&Ending>, life: Life) -> Vec<String> {
+pub fn advice(ending: Option<&RunEnding>, life: Life) -> Vec<String> {
     if life == Life::Running {
         return vec![
             "`ralph watch` or `ralph logs -f` follows it, and `ralph cancel` ends it".into(),
         ];
     }
-    let mut hints = ending.map(|ending| ending.hints.clone()).unwrap_or_default();
-    let is_resumable = ending.is_none_or(|ending| ending.resumable);
-    if is_resumable && !hints.iter().any(|hint| hint.contains("ralph resume")) {
-        hints.push(RESUME.into());
-    }
-    hints
+    ending.map_or_else(|| vec![RESUME.into()], |ending| ending.hints.clone())
 }

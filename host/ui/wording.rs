@@ -6,11 +6,10 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::line::Tone;
-use crate::journal::event::{
-    Budget, Grade, Job, Listed, Outcome, Role, Setting, Status, TodoStatus, TurnOutcome, Usage,
-    Verdict,
+use crate::record::{
+    Budget, Grade, Listed, Outcome, Role, RunInfo, Status, TodoStatus, TurnOutcome, Usage, Verdict,
+    WorkSpec, span, word,
 };
-use crate::journal::{span, word};
 use crate::text::{count, one_line, printable, shell_word};
 
 /// How many items are in each state.
@@ -76,18 +75,19 @@ pub fn dotted<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
 /// An item's id as people say it.
 pub fn item_name(id: &str) -> String {
     one_line(
-        &id.strip_prefix(crate::work::TODO_PREFIX).map_or(id.to_owned(), |id| format!("todo {id}")),
+        &id.strip_prefix(crate::record::TODO_PREFIX)
+            .map_or(id.to_owned(), |id| format!("todo {id}")),
         60,
     )
 }
 
-pub fn job(job: &Job) -> String {
+pub fn job(job: &WorkSpec) -> String {
     match job {
-        Job::Stories { plan, story: None } => plan.display().to_string(),
-        Job::Stories { plan, story: Some(story) } => format!("{story} of {}", plan.display()),
-        Job::Task { task, .. } => one_line(task, 72),
-        Job::Planning => "planning".into(),
-        Job::Decomposition { name } => format!("decomposing {name}"),
+        WorkSpec::Stories { plan, story: None } => plan.display().to_string(),
+        WorkSpec::Stories { plan, story: Some(story) } => format!("{story} of {}", plan.display()),
+        WorkSpec::Task { task, .. } => one_line(task, 72),
+        WorkSpec::Planning => "planning".into(),
+        WorkSpec::Decomposition { name } => format!("decomposing {name}"),
     }
 }
 
@@ -96,11 +96,11 @@ pub fn agent(name: &str, model: Option<&str>) -> String {
 }
 
 /// Who works, and where.
-pub fn workplace(setting: &Setting) -> String {
+pub fn workplace(info: &RunInfo) -> String {
     dotted([
-        format!("agent {}", agent(&setting.agent, setting.model.as_deref())),
-        setting.head.branch.as_ref().map(|name| format!("branch {name}")).unwrap_or_default(),
-        if setting.jobs > 1 { format!("{} jobs", setting.jobs) } else { String::new() },
+        format!("agent {}", agent(&info.agent, info.model.as_deref())),
+        info.head.branch.as_ref().map(|name| format!("branch {name}")).unwrap_or_default(),
+        if info.jobs > 1 { format!("{} jobs", info.jobs) } else { String::new() },
     ])
 }
 

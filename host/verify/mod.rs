@@ -1,77 +1,99 @@
-//! Runs one verifier on one claim, and serves it the workspace, commands and the Oracle.
+//! Runs one verifier on one claim, and serves it the project's files, commands, trials and the
+//! Oracle.
 
-mod workspace;
+mod report;
+mod scratch;
+mod services;
+mod trees;
+pub mod trial;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-pub use self::workspace::Workspace;
-use crate::agent::{self, Agent};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use self::services::VerifierServices;
+pub use self::trees::Trees;
 use crate::config::{self, Verifier};
-use crate::error::{Exit, Result};
-use crate::journal::Recorder;
-use crate::journal::event::{Assessment, Event, Finding, Grade, Verdict};
-use crate::plugin::contract::{
-    self, Answer, Change, CheckResult, Command, HostError, Level, Output, Question, Report,
-    Revision,
-};
-use crate::plugin::{Plugins, Services};
-use crate::process::{self, Stop};
-use crate::secrets::mask;
+use crate::error::{ErrorKind, Result};
+use crate::plugin::Plugins;
+use crate::plugin::contract::{self, Answer, HostError, Question};
+use crate::process::Stop;
+use crate::record::{Event, TreeId, Verdict};
 use crate::text::without_middle;
 use crate::work::Goal;
 
-/// How much of each stream of a command a verifier gets.
-const OUTPUT_BYTES: usize = 1 << 20;
-const SUMMARY_BYTES: usize = 8000;
-const MOST_FINDINGS: usize = 200;
-
-/// Puts a verifier's question, under that verifier's name, to an agent.
-pub type Oracle<'a> = &'a dyn Fn(&Agent, &str, &Question) -> Result<Answer, HostError>;
-
-/// One claim, and all that its verifiers may use.
-pub struct Hearing<'a> {
-    pub workspace: Workspace<'a>,
-    pub goal: &'a Goal,
-    pub message: &'a str,
+/// What the verifiers are told, beside the files.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Claim {
+    pub goal: Goal,
+    /// The agent's last message.
+    pub message: String,
     pub iteration: u32,
-    pub checks: Vec<String>,
+    /// When the first turn on the item began.
+    pub began: Option<Timestamp>,
+    /// The verdicts from before the work.
     pub baseline: Vec<Verdict>,
-    pub item: Option<&'a str>,
-    pub recorder: &'a Recorder<'a>,
-    pub oracle: Oracle<'a>,
-    pub timeout: Option<Duration>,
-    pub stop: &'a Stop,
+    /// The challenges that the agent has had already.
+    pub challenged: Vec<String>,
 }
 
-impl Hearing<'_> {
+/// What a verifier needs of the run around it.
+pub trait Surroundings {
+    fn report(&self, event: Event);
+    fn ask_oracle(&self, verifier: &Verifier, question: &Question) -> Result<Answer, HostError>;
+    /// Keeps `tree` under a ref, and says so.
+    fn save(&self, tree: &TreeId, what: &str) -> Result<()>;
+}
+
+pub struct VerifierContext<'a> {
+    pub claim: &'a Claim,
+    pub trees: Trees<'a>,
+    /// The shell commands among the claim's verifiers.
+    pub checks: Vec<String>,
+    pub timeout: Option<Duration>,
+    pub cancel: &'a Stop,
+    pub surroundings: &'a dyn Surroundings,
+}
+
+impl VerifierContext<'_> {
     /// The verdict, and the verifier's own fingerprint of it. `earlier` are this claim's so far.
-    pub fn judge(
+    pub fn verify(
         &self,
         verifier: &Verifier,
         earlier: &[Verdict],
     ) -> Result<(Verdict, Option<String>)> {
-        let label = verifier.label().to_owned();
-        let item = self.item.map(str::to_owned);
-        self.recorder.record(Event::Verifying { item, label: label.clone() })?;
+        let goal = &self.claim.goal;
         let claim = contract::Claim {
-            story: self.goal.story.clone(),
-            task: self.goal.task.clone(),
-            criteria: self.goal.criteria.clone(),
-            message: self.message.to_owned(),
-            iteration: self.iteration,
+            story: goal.story.clone(),
+            task: goal.task.clone(),
+            criteria: goal.criteria.clone(),
+            message: self.claim.message.clone(),
+            iteration: self.claim.iteration,
             checks: self.checks.clone(),
-            results: earlier.iter().map(check_result).collect(),
-            baseline: self.baseline.iter().map(check_result).collect(),
-            allow_test_changes: self.goal.allow_test_changes,
+            results: earlier.iter().map(report::check_result).collect(),
+            baseline: self.claim.baseline.iter().map(report::check_result).collect(),
+            allow_test_changes: goal.allow_test_changes,
             settings: serde_json::Value::from(verifier.settings.clone()).to_string(),
-            extras: Vec::new(),
+            extras: self.extras(),
         };
         let began = Instant::now();
-        let report = verifier.plugin.check(&claim, &mut Served { hearing: self, verifier });
-        let mut report = report.map_err(|fault| fault.exit(Exit::NeedsPerson))?;
+        let checked = verifier.plugin.check(&claim, &mut VerifierServices::new(self, verifier));
+        let mut report = checked.map_err(|error| error.with_kind(ErrorKind::NoVerdict))?;
         let fingerprint = report.fingerprint.take().map(|text| without_middle(&text, 200));
-        Ok((verdict(report, verifier.name(), label, began.elapsed()), fingerprint))
+        Ok((report::verdict(report, verifier, began.elapsed()), fingerprint))
+    }
+
+    fn extras(&self) -> Vec<(String, String)> {
+        let Claim { goal, challenged, .. } = self.claim;
+        let own_check = self.checks.iter().position(|check| Some(check) == goal.check.as_ref());
+        let extras = [
+            ("kind", goal.kind.clone()),
+            ("own-check", own_check.map(|index| index.to_string())),
+            ("challenged", (!challenged.is_empty()).then(|| challenged.join("\n"))),
+        ];
+        extras.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
     }
 }
 
@@ -99,118 +121,4 @@ pub fn detect(configured: &[Verifier], root: &Path) -> Vec<String> {
 
 pub fn commands(verifiers: &[Verifier]) -> Vec<String> {
     verifiers.iter().filter_map(|verifier| verifier.command.clone()).collect()
-}
-
-/// Whether something found the work to be good. The guard only finds no cheating.
-pub fn confirms(verdicts: &[Verdict]) -> bool {
-    verdicts.iter().any(|verdict| verdict.verdict == Grade::Pass && verdict.plugin != config::GUARD)
-}
-
-struct Served<'a> {
-    hearing: &'a Hearing<'a>,
-    verifier: &'a Verifier,
-}
-
-impl Services for Served<'_> {
-    fn files(&mut self, directory: &str, revision: Revision) -> Result<Vec<String>, HostError> {
-        self.hearing.workspace.files(directory, revision)
-    }
-
-    fn read(&mut self, path: &str, revision: Revision) -> Result<Vec<u8>, HostError> {
-        self.hearing.workspace.read(path, revision)
-    }
-
-    fn changes(&mut self) -> Result<Vec<Change>, HostError> {
-        self.hearing.workspace.changes()
-    }
-
-    fn diff(&mut self, paths: &[String]) -> Result<String, HostError> {
-        self.hearing.workspace.diff(paths)
-    }
-
-    fn run(&mut self, command: &Command, seconds: Option<u32>) -> Result<Output, HostError> {
-        let Hearing { workspace, goal, timeout, stop, .. } = self.hearing;
-        let mut spec = agent::spec_for(command, &workspace.git.root);
-        spec.timeout =
-            seconds.map(|it| Duration::from_secs(it.into())).into_iter().chain(*timeout).min();
-        spec.env.push(("RALPH_STORY".into(), goal.story.as_ref().map(Into::into)));
-        let captured = process::capture(&spec, stop, OUTPUT_BYTES).map_err(|error| {
-            let message = format!("cannot run `{}`: {error}", command.program);
-            match error.kind() {
-                std::io::ErrorKind::NotFound => HostError::NotFound(message),
-                _ => HostError::Failed(message),
-            }
-        })?;
-        let text = |bytes: &[u8]| mask(&String::from_utf8_lossy(bytes)).into_owned();
-        Ok(Output {
-            status: agent::exit_status(captured.ending),
-            stdout: text(&captured.stdout),
-            stderr: text(&captured.stderr),
-            truncated: captured.truncated,
-        })
-    }
-
-    fn ask(&mut self, question: &Question) -> Result<Answer, HostError> {
-        match &self.verifier.oracle {
-            Some(agent) => (self.hearing.oracle)(agent, self.verifier.name(), question),
-            None => Err(HostError::Denied("this verifier has no Oracle".into())),
-        }
-    }
-
-    fn log(&mut self, level: Level, message: &str) {
-        let message = format!("{}: {}", self.verifier.name(), mask(message));
-        // If the journal cannot be written, the verdict's own record will say so.
-        let _ = match level {
-            Level::Debug => Ok(()),
-            Level::Info => self.hearing.recorder.notice(message),
-            Level::Warn => self.hearing.recorder.warn(None, message),
-        };
-    }
-}
-
-fn verdict(report: Report, plugin: &str, label: String, took: Duration) -> Verdict {
-    let text = |text: &str| without_middle(&mask(text), SUMMARY_BYTES / 4);
-    let findings = |all: Vec<contract::Finding>| {
-        let finding = |it: contract::Finding| Finding {
-            message: text(&it.message),
-            path: it.path.as_deref().map(text),
-            line: it.line,
-        };
-        all.into_iter().take(MOST_FINDINGS).map(finding).collect()
-    };
-    let assessments = report.assessments.iter().take(MOST_FINDINGS).map(|it| Assessment {
-        criterion: text(&it.criterion),
-        met: it.met,
-        evidence: text(&it.evidence),
-    });
-    Verdict {
-        plugin: plugin.to_owned(),
-        label,
-        verdict: match report.verdict {
-            contract::Verdict::Pass => Grade::Pass,
-            contract::Verdict::Partial => Grade::Partial,
-            contract::Verdict::Fail => Grade::Fail,
-            contract::Verdict::Skip => Grade::Skip,
-        },
-        summary: without_middle(&mask(&report.summary), SUMMARY_BYTES),
-        assessments: assessments.collect(),
-        findings: findings(report.findings),
-        warnings: findings(report.warnings),
-        tests_run: report.tests_run,
-        seconds: took.as_secs_f64(),
-    }
-}
-
-fn check_result(verdict: &Verdict) -> CheckResult {
-    CheckResult {
-        label: verdict.label.clone(),
-        verdict: match verdict.verdict {
-            Grade::Pass => contract::Verdict::Pass,
-            Grade::Partial => contract::Verdict::Partial,
-            Grade::Fail => contract::Verdict::Fail,
-            Grade::Skip => contract::Verdict::Skip,
-        },
-        summary: verdict.summary.clone(),
-        tests_run: verdict.tests_run,
-    }
 }

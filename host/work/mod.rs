@@ -1,5 +1,5 @@
 //! The kinds of work. Each says what is left, what to tell an agent, and what stands of an agent's
-//! edits to its files. None of them touches git or writes those files: the engine does.
+//! edits to its files. None of them touches git or writes those files: the runner does.
 
 pub mod decomposition;
 pub mod planning;
@@ -7,69 +7,42 @@ mod stories;
 mod task;
 mod todos;
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use self::stories::Stories;
 use self::task::Task;
-pub use self::task::{TASK, TODO_PREFIX};
+use crate::core::{Backlog, PlanEdits, WorkPolicy};
 use crate::error::{Error, Result};
-use crate::git::Worktree;
-use crate::input;
-use crate::journal::event::{Job, Listed, Role, Status, Todo};
-use crate::journal::{Display, State};
+use crate::paths::{Contents, Files, ProjectPaths};
 use crate::plan::progress;
-use crate::process::Stop;
+use crate::record::{State, Status, WorkSpec};
 
-/// A file's bytes, or no file.
-pub type Contents = Option<Arc<Vec<u8>>>;
-
-/// By path from the top of the checkout, or by absolute path outside it.
-pub type Files = BTreeMap<PathBuf, Contents>;
-
-/// Where a kind of work gets its files: from the project, or from the copies of a run that died.
+/// Where a kind of work gets its files: from the project, or from the backups of a run that died.
 pub type Source<'a> = &'a dyn Fn(&Path) -> Result<Contents>;
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Item {
-    pub id: String,
-    pub title: String,
-}
-
-/// How the engine treats a kind of work.
-#[derive(Clone, Copy)]
-pub struct Nature {
-    /// Any but a worker only reads, and its answer is the work.
-    pub role: Role,
-    pub commits: bool,
-    /// Each item becomes exactly one commit, which takes in the agent's own. Otherwise the items
-    /// are steps of one change, which is verified as a whole.
-    pub separate_items: bool,
-    /// Each iteration goes on with the conversation of the one before.
-    pub converses: bool,
-}
-
 /// What a claim is held to.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Goal {
     pub story: Option<String>,
     pub task: String,
     pub criteria: Vec<String>,
     pub check: Option<String>,
+    pub kind: Option<String>,
     pub allow_test_changes: bool,
 }
 
-/// What the engine has to tell an agent.
+/// What the loop has to tell an agent.
 #[derive(Default, Serialize)]
 pub struct Briefing {
     pub iteration: u32,
     /// The loop's own prompt, in place of the built-in instructions.
     pub instructions: Option<String>,
     pub checks: Vec<String>,
+    /// The output of the checks that failed before any work.
+    pub failing_checks: Vec<String>,
     pub reviewed: bool,
     pub failure: Option<String>,
     pub under_way: bool,
@@ -84,27 +57,40 @@ pub struct Briefing {
 
 /// What came of someone's edit to one of the work's files.
 #[derive(Default)]
-pub struct Absorbed {
+pub struct Merged {
     pub ticked: bool,
     /// The edit is progress by itself.
     pub advanced: bool,
-    pub relisted: bool,
     /// What does not stand, such as "deleted US-004".
     pub undone: Vec<String>,
 }
 
-/// What there is to tell of an answer, or else its faults.
-pub type Answered = Result<String, String>;
+impl Merged {
+    /// For a file that nobody may edit during a run.
+    pub fn refused() -> Self {
+        Self { undone: vec!["edited it".into()], ..Self::default() }
+    }
+}
+
+/// What became of the answer of an agent that only reads.
+pub enum Answer {
+    /// With what there is to tell of it.
+    Taken(String),
+    Faulty(String),
+    /// The agent has these for a person, whose answers go to `take_answers`.
+    Questions(Vec<String>),
+}
+
+impl From<Result<String, String>> for Answer {
+    fn from(result: Result<String, String>) -> Self {
+        result.map_or_else(Self::Faulty, Self::Taken)
+    }
+}
 
 pub trait Work: Send {
-    fn nature(&self) -> Nature;
+    fn policy(&self) -> WorkPolicy;
 
-    fn items(&self) -> Vec<Listed>;
-
-    /// The open item to take next, among those that are `eligible`.
-    fn next(&self, eligible: &dyn Fn(&str) -> bool) -> Option<Item>;
-
-    fn is_complete(&self) -> bool;
+    fn backlog(&self) -> Backlog;
 
     fn default_iterations(&self) -> Option<u32>;
 
@@ -117,37 +103,31 @@ pub trait Work: Send {
     fn mark(&mut self, item: &str, status: Status, entry: &str) -> Result<()>;
 
     /// For an agent that works in the checkout at `top`.
-    fn environment(&self, _item: &str, _top: &Path) -> Vec<(&'static str, OsString)> {
+    fn environment(&self, _item: &str, _top: &Path) -> Vec<(String, OsString)> {
         Vec::new()
     }
 
     /// Takes what stands of `found`, in a file that was `shown` to an agent working on `item`.
-    fn absorb(
+    fn merge_edits(
         &mut self,
         _item: &str,
-        _path: &Path,
+        _key: &Path,
         _shown: &Contents,
         _found: &Contents,
-    ) -> Absorbed {
-        Absorbed { undone: vec!["edited it".into()], ..Absorbed::default() }
+    ) -> Merged {
+        Merged::refused()
+    }
+
+    /// What a turn did to the work, given what came of all its edits.
+    fn plan_edits(&mut self, merged: &Merged) -> PlanEdits {
+        PlanEdits { ticked: merged.ticked, advanced: merged.advanced, ..PlanEdits::default() }
     }
 
     /// Takes what is plainly new in a file whose state before the turn is no longer known.
-    fn salvage(&mut self, _path: &Path, _found: &[u8]) {}
+    fn salvage(&mut self, _key: &Path, _found: &[u8]) {}
 
-    /// The item that a turn which began on `item` ended on.
-    fn focus(&mut self, item: &str, _gave_up: bool) -> String {
-        item.to_owned()
-    }
-
-    /// Whether the next turn is no longer about `item`.
-    fn has_moved_on(&self, _item: &str) -> bool {
-        false
-    }
-
-    /// An error is the reason why no claim can be made yet.
-    fn goal(&self, _item: &str) -> Result<Goal, String> {
-        Ok(Goal::default())
+    fn goal(&self, _item: &str) -> Goal {
+        Goal::default()
     }
 
     /// The files for the commit that finishes `item`.
@@ -156,18 +136,14 @@ pub trait Work: Send {
     }
 
     /// Adopts a commit hook's formatting of what `files_when_done` gave. True if it did.
-    fn restyle(&mut self, _item: &str, _path: &Path, _written: &[u8], _found: &[u8]) -> bool {
+    fn adopt_format(&mut self, _item: &str, _key: &Path, _written: &[u8], _found: &[u8]) -> bool {
         false
     }
 
-    /// A person has edited a file that a dead run had `left` unsettled. Gives their version
-    /// without the marks that came from that run and do not stand.
-    fn disentangle(&self, _path: &Path, _left: &Contents, theirs: Contents) -> Contents {
+    /// A person has edited a file as a run that died had `left` it. Gives their version without the
+    /// marks that came from that run and do not stand.
+    fn without_stray_marks(&self, _key: &Path, _left: &Contents, theirs: Contents) -> Contents {
         theirs
-    }
-
-    fn todos(&self) -> Option<&[Todo]> {
-        None
     }
 
     /// Where the work stands, for an agent that does not remember.
@@ -175,81 +151,49 @@ pub trait Work: Send {
         Ok(None)
     }
 
-    /// Takes the answer of an agent that only reads. It may have questions for a person.
-    fn answer(&mut self, item: &str, _message: &str, _: &dyn Display, _: &Stop) -> Answered {
-        Err(format!("{item} takes no answer"))
+    fn answer(&mut self, item: &str, _message: &str) -> Answer {
+        Answer::Faulty(format!("{item} takes no answer"))
+    }
+
+    /// Each of `Answer::Questions`, with its answer if it got one. Returns what there is to tell.
+    fn take_answers(&mut self, _answers: Vec<(String, Option<String>)>) -> String {
+        String::new()
     }
 }
 
-/// Where the project lies in its checkout.
-#[derive(Clone)]
-pub struct Place {
-    pub top: PathBuf,
-    pub prefix: PathBuf,
-}
-
-impl Place {
-    pub fn of(worktree: &Worktree) -> Self {
-        Self { top: worktree.top.clone(), prefix: worktree.prefix.clone() }
-    }
-
-    pub fn root(&self) -> PathBuf {
-        self.top.join(&self.prefix)
-    }
-
-    /// The key in `Files` of a path from the project's folder. Links are followed, since git
-    /// would see a change in their target.
-    pub fn key(&self, path: impl AsRef<Path>) -> PathBuf {
-        let path = self.root().join(path);
-        let to_be_made = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-        let path = path.canonicalize().ok().or_else(to_be_made).unwrap_or(path);
-        path.strip_prefix(&self.top).unwrap_or(&path).to_owned()
-    }
-
-    /// A key as an agent in the project's folder would write it.
-    pub fn name(&self, key: &Path) -> String {
-        let climb = || self.prefix.iter().map(|_| "..").collect::<PathBuf>().join(key);
-        key.strip_prefix(&self.prefix)
-            .map_or_else(|_| climb(), Path::to_owned)
-            .display()
-            .to_string()
-    }
-
-    /// A `Source` that reads the project.
-    pub fn read(&self, key: &Path) -> Result<Contents> {
-        let path = self.top.join(key);
-        path.exists().then(|| input::read_bytes(&path).map(Arc::new)).transpose()
-    }
-}
-
-/// The work of `job`. A task has todos only if it is `resumed`.
-pub fn open(job: &Job, place: &Place, source: Source, resumed: bool) -> Result<Box<dyn Work>> {
-    Ok(match job {
-        Job::Stories { plan, story } => {
-            Box::new(Stories::open(place, plan, story.clone(), source)?)
+/// `earlier` is the state of the run that is being resumed, if one is.
+pub fn open(
+    spec: &WorkSpec,
+    paths: &ProjectPaths,
+    source: Source,
+    earlier: Option<&State>,
+) -> Result<Box<dyn Work>> {
+    Ok(match spec {
+        WorkSpec::Stories { plan, story } => {
+            let mut stories = Stories::open(paths, plan, story.clone(), source)?;
+            earlier.into_iter().for_each(|state| stories.keep_ids_of(state));
+            Box::new(stories)
         }
-        Job::Task { task, strategy, commit, capped, allow_test_changes } => {
-            let mut work = Task::new(place, task, *strategy, *commit, *capped, *allow_test_changes);
-            if resumed {
+        WorkSpec::Task { task, strategy, commit, capped, allow_test_changes } => {
+            let mut work = Task::new(paths, task, *strategy, *commit, *capped, *allow_test_changes);
+            if earlier.is_some() {
                 work.read_todos(source)?;
             }
             Box::new(work)
         }
-        Job::Decomposition { name } => Box::new(decomposition::open(place, name, source)?),
-        Job::Planning => return Err(Error::new("planning cannot be resumed")),
+        WorkSpec::Decomposition { name } => Box::new(decomposition::open(paths, name, source)?),
+        WorkSpec::Planning => return Err(Error::new("planning cannot be resumed")),
     })
 }
 
-/// The files of `job`'s work, from the project's folder and with no link followed.
-pub fn file_names(job: &Job) -> Vec<PathBuf> {
-    match job {
-        Job::Stories { plan, .. } => vec![plan.clone(), plan.with_file_name(progress::FILE_NAME)],
-        Job::Task { .. } => vec![task::TODO_FILE.into()],
-        Job::Decomposition { .. } => vec![decomposition::FILE_NAME.into()],
-        Job::Planning => Vec::new(),
+/// The files of the work, from the project's folder and with no link followed.
+pub fn file_names(spec: &WorkSpec) -> Vec<PathBuf> {
+    match spec {
+        WorkSpec::Stories { plan, .. } => {
+            vec![plan.clone(), plan.with_file_name(progress::FILE_NAME)]
+        }
+        WorkSpec::Task { .. } => vec![task::TODO_FILE.into()],
+        WorkSpec::Decomposition { .. } => vec![decomposition::FILE_NAME.into()],
+        WorkSpec::Planning => Vec::new(),
     }
-}
-
-pub fn bytes(contents: &Contents) -> Option<&[u8]> {
-    contents.as_deref().map(Vec::as_slice)
 }

@@ -4,18 +4,17 @@ use std::sync::mpsc::Sender;
 
 use serde_json::{Value, json};
 
-use super::{Answered, Briefing, Files, Item, Nature, Work};
+use super::{Answer, Briefing, Work};
+use crate::core::{Backlog, WorkPolicy};
 use crate::error::Result;
 use crate::input::{self, field};
-use crate::journal::Display;
-use crate::journal::event::{Listed, Role, Status};
+use crate::paths::Files;
 use crate::plan::Proposal;
-use crate::process::Stop;
 use crate::prompts;
+use crate::record::{Listed, Role, Status};
 use crate::text::{count, one_line};
-use crate::ui::{ask, say};
 
-const MOST_QUESTIONS: usize = 6;
+const MAX_QUESTIONS: usize = 6;
 
 pub struct Planning {
     spec: String,
@@ -37,29 +36,18 @@ impl Planning {
         Self { spec, name, may_ask, answers: Vec::new(), has_doubted: false, steps, result }
     }
 
-    fn ask(&mut self, questions: &[Value], display: &dyn Display, stop: &Stop) -> Answered {
+    fn ask(&mut self, questions: &[Value]) -> Answer {
         if !std::mem::take(&mut self.may_ask) {
-            return Err(
-                "nobody will answer questions now: decide them yourself, and give the plan".into(),
-            );
+            let fault = "nobody will answer questions now: decide them yourself, and give the plan";
+            return Answer::Faulty(fault.into());
         }
-        let text = |it: &Value| Some(one_line(it.as_str().or(it["question"].as_str())?, 500));
-        ask::held(display, || {
-            say::note(
-                "\nThe description leaves some things open. An empty answer leaves it to the agent.",
-            );
-            for question in questions.iter().filter_map(text).take(MOST_QUESTIONS) {
-                let answer =
-                    ask::line(&format!("\n{question}\n> "), None, stop).filter(|it| !it.is_empty());
-                self.answers.push((question, answer.unwrap_or("Decide this yourself.".into())));
-            }
-        });
-        self.steps.push(step("replan", "Write the stories, with the answers"));
-        Ok(count(self.answers.len(), "question is answered", "questions are answered"))
+        let text =
+            |asked: &Value| Some(one_line(asked.as_str().or(asked["question"].as_str())?, 500));
+        Answer::Questions(questions.iter().filter_map(text).take(MAX_QUESTIONS).collect())
     }
 
     /// Doubts go back once. They are guesses, so they never keep a plan from being written.
-    fn propose(&mut self, answer: Value) -> Answered {
+    fn propose(&mut self, answer: Value) -> Result<String, String> {
         let list = |faults: &[String]| format!("the plan has faults:\n- {}", faults.join("\n- "));
         let proposal = Proposal::read(answer, &self.name).map_err(|faults| list(&faults))?;
         if !proposal.doubts.is_empty() && !std::mem::replace(&mut self.has_doubted, true) {
@@ -72,22 +60,19 @@ impl Planning {
 }
 
 impl Work for Planning {
-    fn nature(&self) -> Nature {
-        Nature { role: Role::Planner, commits: false, separate_items: false, converses: true }
+    fn policy(&self) -> WorkPolicy {
+        WorkPolicy {
+            role: Role::Planner,
+            commits: false,
+            commit_per_item: false,
+            resumes_session: true,
+        }
     }
 
-    fn items(&self) -> Vec<Listed> {
-        self.steps.clone()
-    }
-
-    fn next(&self, eligible: &dyn Fn(&str) -> bool) -> Option<Item> {
-        let step =
-            self.steps.last().filter(|step| step.state == Status::Open && eligible(&step.id))?;
-        Some(Item { id: step.id.clone(), title: step.title.clone() })
-    }
-
-    fn is_complete(&self) -> bool {
-        self.steps.iter().all(|step| step.state == Status::Done)
+    fn backlog(&self) -> Backlog {
+        let next = self.steps.last().filter(|step| step.state == Status::Open).map(Listed::item);
+        let is_complete = self.steps.iter().all(|step| step.state == Status::Done);
+        Backlog::in_sequence(self.steps.clone(), next, is_complete)
     }
 
     fn default_iterations(&self) -> Option<u32> {
@@ -110,13 +95,24 @@ impl Work for Planning {
         Ok(())
     }
 
-    fn answer(&mut self, _: &str, message: &str, display: &dyn Display, stop: &Stop) -> Answered {
-        let answer = input::last_json(message).map_err(|error| error.message)?;
+    fn answer(&mut self, _: &str, message: &str) -> Answer {
+        let answer = match input::last_json(message) {
+            Ok(answer) => answer,
+            Err(error) => return Answer::Faulty(error.message),
+        };
         let list =
-            |names| field(answer.as_object()?, names)?.as_array().filter(|it| !it.is_empty());
+            |names| field(answer.as_object()?, names)?.as_array().filter(|list| !list.is_empty());
         match (list(&["questions"]), list(&["userStories", "stories"])) {
-            (Some(questions), None) => self.ask(questions, display, stop),
-            _ => self.propose(answer),
+            (Some(questions), None) => self.ask(questions),
+            _ => self.propose(answer).into(),
         }
+    }
+
+    fn take_answers(&mut self, answers: Vec<(String, Option<String>)>) -> String {
+        for (question, answer) in answers {
+            self.answers.push((question, answer.unwrap_or("Decide this yourself.".into())));
+        }
+        self.steps.push(step("replan", "Write the stories, with the answers"));
+        count(self.answers.len(), "question is answered", "questions are answered")
     }
 }

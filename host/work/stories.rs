@@ -7,11 +7,13 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Absorbed, Briefing, Contents, Files, Goal, Item, Nature, Place, Source, Work, bytes};
+use super::{Briefing, Goal, Merged, Source, Work};
+use crate::core::{Backlog, OpenItem, WorkPolicy};
 use crate::error::{Error, Result};
-use crate::journal::event::{Listed, Role, Status};
-use crate::plan::{Mark, Plan, Story, progress};
+use crate::paths::{Contents, Files, ProjectPaths};
+use crate::plan::{Kind, Mark, Plan, Story, progress};
 use crate::prompts;
+use crate::record::{Item, Listed, Role, State, Status};
 use crate::text::{one_line, some_of, without_middle};
 
 /// How much of the progress log a prompt holds.
@@ -27,8 +29,8 @@ pub struct Stories {
     pub log_key: PathBuf,
     /// The key of each of the plan's files, as it was before any agent could make a link.
     keys: BTreeMap<PathBuf, PathBuf>,
-    log: Arc<Vec<u8>>,
-    place: Place,
+    log: Vec<u8>,
+    paths: ProjectPaths,
     /// The one story to do, if not all.
     only: Option<String>,
     /// Blocked or skipped, which the plan has no mark for.
@@ -36,21 +38,41 @@ pub struct Stories {
 }
 
 impl Stories {
-    pub fn open(place: &Place, plan: &Path, only: Option<String>, source: Source) -> Result<Self> {
+    pub fn open(
+        paths: &ProjectPaths,
+        plan: &Path,
+        only: Option<String>,
+        source: Source,
+    ) -> Result<Self> {
         let (plan_key, log_key) =
-            (place.key(plan), place.key(plan.with_file_name(progress::FILE_NAME)));
-        let read = |path: &Path| source(&place.key(path));
-        let plan = Plan::open(&place.root(), &place.top.join(&plan_key), &read)?;
+            (paths.key(plan), paths.key(plan.with_file_name(progress::FILE_NAME)));
+        let read = |path: &Path| Ok(source(&paths.key(path))?.map(Arc::new));
+        let plan = Plan::open(&paths.root(), &paths.top.join(&plan_key), &read)?;
         Ok(Self {
-            keys: plan.files().keys().map(|path| (path.clone(), place.key(path))).collect(),
+            keys: plan.files().keys().map(|path| (path.clone(), paths.key(path))).collect(),
             plan,
-            log: source(&log_key)?.unwrap_or_else(|| progress::header().into()),
+            log: source(&log_key)?.unwrap_or_else(progress::header),
             plan_key,
             log_key,
-            place: place.clone(),
+            paths: paths.clone(),
             only,
             set_aside: HashMap::new(),
         })
+    }
+
+    /// A run that began before a format's plugin existed read its file as a plain checklist. It
+    /// goes on that way, since its journal has those ids.
+    pub fn keep_ids_of(&mut self, earlier: &State) {
+        let has_all =
+            |plan: &Plan| earlier.listed.iter().all(|listed| plan.story(&listed.id).is_some());
+        if !has_all(&self.plan)
+            && let Some(path) = self.plan_file(&self.plan_key)
+            && let Ok(plain) = Plan::parse(self.plan.files()[&path].to_vec(), &path)
+            && has_all(&plain)
+        {
+            self.keys.retain(|known, _| *known == path);
+            self.plan = plain;
+        }
     }
 
     /// Fails if the one story that was asked for cannot be taken.
@@ -68,13 +90,14 @@ impl Stories {
     pub fn story(&self, id: &str) -> Result<&Story> {
         self.plan.story(id).ok_or_else(|| {
             let known = self.plan.stories.iter().map(|story| story.id.as_str());
-            let plan = self.place.name(&self.plan_key);
+            let plan = self.paths.name(&self.plan_key);
             Error::new(format!("{plan} has no story `{id}`")).suggest(id, known)
         })
     }
 
     fn unmet<'a>(&self, story: &'a Story) -> impl Iterator<Item = &'a String> {
-        let is_open = |id: &&String| self.plan.story(id).is_some_and(|it| it.mark == Mark::Open);
+        let is_open =
+            |id: &&String| self.plan.story(id).is_some_and(|known| known.mark == Mark::Open);
         story.depends_on.iter().filter(is_open)
     }
 
@@ -92,46 +115,62 @@ impl Stories {
         self.plan.with_file(&self.plan_file(key)?, contents.to_vec()).ok()
     }
 
-    fn absorb_plan(
+    fn open_item(&self, story: &Story, rank: usize) -> OpenItem {
+        let only_verifies =
+            || story.kind.or_else(|| Kind::guess(&story.title)) == Some(Kind::Check);
+        OpenItem {
+            item: Item { id: story.id.clone(), title: story.title.clone() },
+            rank,
+            waits_for: self.unmet(story).cloned().collect(),
+            agent: story.run_with.clone(),
+            may_be_unchanged: story.check.is_some() || only_verifies(),
+            refusal: None,
+        }
+    }
+
+    fn merge_plan(
         &mut self,
         item: &str,
         path: &Path,
         shown: &Contents,
         found: &Contents,
-    ) -> Absorbed {
-        let reconciled = self.plan.reconcile_file(path, bytes(shown), bytes(found), item);
+    ) -> Merged {
+        let reconciled = self.plan.reconcile_file(path, shown.as_deref(), found.as_deref(), item);
         self.plan = reconciled.plan;
-        let added = !reconciled.added.is_empty();
-        Absorbed {
+        Merged {
             ticked: reconciled.claimed,
-            advanced: added,
-            relisted: added,
+            advanced: !reconciled.added.is_empty(),
             undone: reconciled.undone,
         }
     }
 
-    fn restyle_plan(&mut self, item: &str, key: &Path, found: &[u8]) -> Option<()> {
+    fn adopt_plan_format(&mut self, item: &str, key: &Path, found: &[u8]) -> Option<()> {
         let mut plan = self.parse(key, found)?;
         plan.set_done(item, self.plan.story(item)?.mark == Mark::Done).ok()?;
-        let is_restyled = plan.stories == self.plan.stories && plan.files() != self.plan.files();
-        is_restyled.then(|| self.plan = plan)
+        let is_reformatted = plan.stories == self.plan.stories && plan.files() != self.plan.files();
+        is_reformatted.then(|| self.plan = plan)
     }
 
     /// The newest entry is left out again, since it holds only once the commit is made.
-    fn restyle_log(&mut self, written: &[u8], found: &[u8]) -> Option<()> {
+    fn adopt_log_format(&mut self, written: &[u8], found: &[u8]) -> Option<()> {
         let entry = memchr::memmem::rfind(found, b"\n## ")?;
         let log = found[..entry].strip_suffix(b"\r").unwrap_or(&found[..entry]);
-        let is_restyled = written.starts_with(&self.log) && log.len() * 2 > self.log.len();
-        (is_restyled && log != *self.log).then(|| self.log = log.to_vec().into())
+        let is_reformatted = written.starts_with(&self.log) && log.len() * 2 > self.log.len();
+        (is_reformatted && log != self.log).then(|| self.log = log.to_vec())
     }
 }
 
 impl Work for Stories {
-    fn nature(&self) -> Nature {
-        Nature { role: Role::Worker, commits: true, separate_items: true, converses: false }
+    fn policy(&self) -> WorkPolicy {
+        WorkPolicy {
+            role: Role::Worker,
+            commits: true,
+            commit_per_item: true,
+            resumes_session: false,
+        }
     }
 
-    fn items(&self) -> Vec<Listed> {
+    fn backlog(&self) -> Backlog {
         let listed = |story: &Arc<Story>| {
             let state = match story.mark {
                 Mark::Done => Status::Done,
@@ -140,21 +179,24 @@ impl Work for Stories {
             };
             Listed { id: story.id.clone(), title: story.title.clone(), state }
         };
-        self.plan.stories.iter().map(listed).collect()
-    }
-
-    fn next(&self, eligible: &dyn Fn(&str) -> bool) -> Option<Item> {
-        let is_ready = |story: &&Story| {
-            eligible(&story.id)
-                && !self.set_aside.contains_key(&story.id)
-                && self.unmet(story).next().is_none()
-        };
-        let story = self.wanted().find(is_ready)?;
-        Some(Item { id: story.id.clone(), title: story.title.clone() })
-    }
-
-    fn is_complete(&self) -> bool {
-        self.wanted().next().is_none()
+        let open: Vec<&Story> =
+            self.wanted().filter(|story| !self.set_aside.contains_key(&story.id)).collect();
+        let ranks = open.chunk_by(|one, other| one.priority == other.priority).enumerate();
+        let open = ranks.flat_map(|(rank, stories)| {
+            stories.iter().map(move |story| self.open_item(story, rank))
+        });
+        let with_check = self
+            .plan
+            .stories
+            .iter()
+            .filter(|story| story.mark == Mark::Done && story.check.is_some());
+        Backlog {
+            items: self.plan.stories.iter().map(listed).collect(),
+            todos: Vec::new(),
+            open: open.collect(),
+            is_complete: self.wanted().next().is_none(),
+            done_with_check: with_check.map(|story| story.id.clone()).collect(),
+        }
     }
 
     fn default_iterations(&self) -> Option<u32> {
@@ -164,9 +206,9 @@ impl Work for Stories {
     fn prompt(&self, item: &str, briefing: &Briefing) -> Result<String> {
         let Story { id, title, description, criteria, notes, extra, .. } = self.story(item)?;
         let instructions = briefing.instructions.as_deref().unwrap_or(prompts::STORY_INSTRUCTIONS);
-        let about = self.plan.description.as_deref().map(|it| without_middle(it, ABOUT_BYTES));
+        let about = self.plan.description.as_deref().map(|text| without_middle(text, ABOUT_BYTES));
         let description = if description == title { "" } else { description };
-        let name = |path: &PathBuf| self.place.name(&self.place.key(path));
+        let name = |path: &PathBuf| self.paths.name(&self.paths.key(path));
         let references: Vec<String> = self.plan.references().iter().map(name).collect();
         let context = json!({
             "instructions": instructions.trim(),
@@ -178,16 +220,17 @@ impl Work for Stories {
             "notes": self.plan.notes(NOTES_BYTES),
             "references": references,
             "progress": progress::excerpt(&self.log, PROGRESS_BYTES),
-            "progress_file": self.place.name(&self.log_key),
-            "plan_file": self.place.name(&self.plan_key),
+            "progress_file": self.paths.name(&self.log_key),
+            "plan_file": self.paths.name(&self.plan_key),
             "briefing": briefing,
         });
         prompts::render(prompts::STORY, context)
     }
 
     fn files(&self) -> Files {
-        let plan =
-            self.keys.iter().map(|(path, key)| (key.clone(), self.plan.files().get(path).cloned()));
+        let plan = self.keys.iter().map(|(path, key)| {
+            (key.clone(), self.plan.files().get(path).map(|bytes| bytes.to_vec()))
+        });
         plan.chain([(self.log_key.clone(), Some(self.log.clone()))]).collect()
     }
 
@@ -200,41 +243,49 @@ impl Work for Stories {
         }
         // A recovery may mark a story a second time.
         if was_open && !entry.is_empty() {
-            self.log = progress::with_entry(&self.log, item, entry).into();
+            self.log = progress::with_entry(&self.log, item, entry);
         }
         Ok(())
     }
 
-    fn environment(&self, item: &str, _: &Path) -> Vec<(&'static str, OsString)> {
-        vec![("RALPH_STORY", item.replace('\0', "").into())]
+    fn environment(&self, item: &str, _: &Path) -> Vec<(String, OsString)> {
+        vec![("RALPH_STORY".into(), item.replace('\0', "").into())]
     }
 
-    fn absorb(&mut self, item: &str, path: &Path, shown: &Contents, found: &Contents) -> Absorbed {
+    fn merge_edits(
+        &mut self,
+        item: &str,
+        path: &Path,
+        shown: &Contents,
+        found: &Contents,
+    ) -> Merged {
         if let Some(path) = self.plan_file(path) {
-            return self.absorb_plan(item, &path, shown, found);
+            return self.merge_plan(item, &path, shown, found);
         }
-        let merged = progress::merge(&self.log, bytes(shown).unwrap_or_default(), bytes(found));
-        self.log = merged.log.into();
+        let merged =
+            progress::merge(&self.log, shown.as_deref().unwrap_or_default(), found.as_deref());
+        self.log = merged.log;
         let undone = merged.restored.then(|| "removed earlier text".to_owned());
-        Absorbed { undone: undone.into_iter().collect(), ..Absorbed::default() }
+        Merged { undone: undone.into_iter().collect(), ..Merged::default() }
     }
 
     fn salvage(&mut self, path: &Path, found: &[u8]) {
         if path == self.log_key {
-            self.log = progress::with_news(&self.log, &self.log, found).into();
+            self.log = progress::with_news(&self.log, &self.log, found);
         }
     }
 
-    fn goal(&self, item: &str) -> Result<Goal, String> {
-        let story = self.story(item).map_err(|error| error.message)?;
+    fn goal(&self, item: &str) -> Goal {
+        let Some(story) = self.plan.story(item) else { return Goal::default() };
         let description = if story.description == story.title { "" } else { &story.description };
-        Ok(Goal {
+        Goal {
             story: Some(story.id.clone()),
             task: format!("{}\n\n{description}", one_line(&story.title, 2000)).trim().to_owned(),
             criteria: story.criteria.clone(),
             check: story.check.clone(),
+            kind: story.kind.map(|kind| kind.as_str().to_owned()),
             allow_test_changes: story.allow_test_changes,
-        })
+        }
     }
 
     fn files_when_done(&self, item: &str, entry: &str) -> Result<Files> {
@@ -243,24 +294,24 @@ impl Work for Stories {
         Ok(done.files())
     }
 
-    fn restyle(&mut self, item: &str, path: &Path, written: &[u8], found: &[u8]) -> bool {
+    fn adopt_format(&mut self, item: &str, path: &Path, written: &[u8], found: &[u8]) -> bool {
         if path == self.log_key {
-            self.restyle_log(written, found).is_some()
+            self.adopt_log_format(written, found).is_some()
         } else {
-            self.restyle_plan(item, path, found).is_some()
+            self.adopt_plan_format(item, path, found).is_some()
         }
     }
 
-    fn disentangle(&self, path: &Path, left: &Contents, theirs: Contents) -> Contents {
-        let parse = |contents| self.parse(path, bytes(contents)?);
+    fn without_stray_marks(&self, path: &Path, left: &Contents, theirs: Contents) -> Contents {
+        let parse = |contents: &Contents| self.parse(path, contents.as_deref()?);
         let (Some(left), Some(mut plan)) = (parse(left), parse(&theirs)) else { return theirs };
         for story in &left.stories {
             let stands = self.plan.story(&story.id).map_or(Mark::Open, |ours| ours.mark);
-            let is_inherited = plan.story(&story.id).is_some_and(|it| it.mark == story.mark);
+            let is_inherited = plan.story(&story.id).is_some_and(|known| known.mark == story.mark);
             if is_inherited && stands != story.mark {
                 let _ = plan.set_done(&story.id, stands == Mark::Done);
             }
         }
-        self.plan_file(path).and_then(|path| plan.files().get(&path).cloned())
+        self.plan_file(path).and_then(|path| plan.files().get(&path).map(|bytes| bytes.to_vec()))
     }
 }

@@ -2,29 +2,26 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{
-    Absorbed, Briefing, Contents, Files, Goal, Item, Nature, Place, Source, Work, bytes, todos,
-};
+use super::{Briefing, Goal, Merged, Source, Work, todos};
+use crate::core::{Backlog, PlanEdits, WorkPolicy};
 use crate::error::Result;
-use crate::journal::State;
-use crate::journal::event::{Listed, Role, Status, Strategy, Todo, TodoStatus};
+use crate::paths::{Contents, Files, ProjectPaths};
 use crate::prompts;
+use crate::record::{
+    Item, Listed, Role, State, Status, Strategy, TASK, TODO_PREFIX, Todo, TodoStatus,
+};
 use crate::text::{one_line, some_of, without_middle};
 
-/// The item that stands for the whole task. It comes after every todo.
-pub const TASK: &str = "task";
-pub const TODO_PREFIX: &str = "todo:";
 pub const TODO_FILE: &str = ".ralph/todos.json";
-const MOST_IN_PROMPT: usize = 50;
+const MAX_IN_PROMPT: usize = 50;
 
 pub struct Task {
     text: String,
     status: Status,
-    nature: Nature,
+    policy: WorkPolicy,
     capped: bool,
     allow_test_changes: bool,
     todos: Vec<Todo>,
@@ -32,29 +29,34 @@ pub struct Task {
     just_blocked: Option<String>,
     key: PathBuf,
     /// The agent's own layout of the list, for as long as it says the same as `todos`.
-    file: Arc<Vec<u8>>,
+    file: Vec<u8>,
 }
 
 impl Task {
     pub fn new(
-        place: &Place,
+        paths: &ProjectPaths,
         text: &str,
         strategy: Strategy,
         commits: bool,
         capped: bool,
         allow_test_changes: bool,
     ) -> Self {
-        let converses = strategy == Strategy::Continue;
+        let resumes_session = strategy == Strategy::Continue;
         Self {
             text: text.to_owned(),
             status: Status::Open,
-            nature: Nature { role: Role::Worker, commits, separate_items: false, converses },
+            policy: WorkPolicy {
+                role: Role::Worker,
+                commits,
+                commit_per_item: false,
+                resumes_session,
+            },
             capped,
             allow_test_changes,
             todos: Vec::new(),
             just_blocked: None,
-            key: place.key(TODO_FILE),
-            file: todos::to_bytes(&[]).into(),
+            key: paths.key(TODO_FILE),
+            file: todos::to_bytes(&[]),
         }
     }
 
@@ -83,6 +85,12 @@ impl Task {
         }
     }
 
+    fn items(&self) -> Vec<Listed> {
+        let todos = self.todos.iter().map(|todo| (item(todo), status(todo)));
+        let all = todos.chain([(self.whole(), self.status)]);
+        all.map(|(Item { id, title }, state)| Listed { id, title, state }).collect()
+    }
+
     fn whole(&self) -> Item {
         Item { id: TASK.into(), title: one_line(&self.text, 200) }
     }
@@ -107,22 +115,20 @@ fn named<'a>(todos: impl Iterator<Item = &'a Todo>) -> String {
 }
 
 impl Work for Task {
-    fn nature(&self) -> Nature {
-        self.nature
+    fn policy(&self) -> WorkPolicy {
+        self.policy
     }
 
-    fn items(&self) -> Vec<Listed> {
-        let todos = self.todos.iter().map(|todo| (item(todo), status(todo)));
-        let all = todos.chain([(self.whole(), self.status)]);
-        all.map(|(Item { id, title }, state)| Listed { id, title, state }).collect()
-    }
-
-    fn next(&self, eligible: &dyn Fn(&str) -> bool) -> Option<Item> {
-        self.current().filter(|item| eligible(&item.id))
-    }
-
-    fn is_complete(&self) -> bool {
-        self.status == Status::Done && self.having(Status::Done).count() == self.todos.len()
+    fn backlog(&self) -> Backlog {
+        let is_complete =
+            self.status == Status::Done && self.having(Status::Done).count() == self.todos.len();
+        let mut backlog = Backlog::in_sequence(self.items(), self.current(), is_complete);
+        let unfinished = named(self.having(Status::Open).chain(self.having(Status::Blocked)));
+        for open in backlog.open.iter_mut().filter(|_| !unfinished.is_empty()) {
+            open.refusal =
+                Some(format!("the claim is refused, since todos are unfinished: {unfinished}"));
+        }
+        Backlog { todos: self.todos.clone(), ..backlog }
     }
 
     fn default_iterations(&self) -> Option<u32> {
@@ -130,7 +136,7 @@ impl Work for Task {
     }
 
     fn prompt(&self, _: &str, briefing: &Briefing) -> Result<String> {
-        let todos: Vec<&Todo> = self.having(Status::Open).take(MOST_IN_PROMPT).collect();
+        let todos: Vec<&Todo> = self.having(Status::Open).take(MAX_IN_PROMPT).collect();
         let context = json!({
             "task": self.text.trim(),
             "summary": briefing.summary,
@@ -154,20 +160,20 @@ impl Work for Task {
                 Status::Blocked => TodoStatus::Blocked,
                 Status::Skipped => TodoStatus::Skipped,
             };
-            self.file = todos::to_bytes(&self.todos).into();
+            self.file = todos::to_bytes(&self.todos);
         } else if item == TASK {
             self.status = state;
         }
         Ok(())
     }
 
-    fn environment(&self, _: &str, top: &Path) -> Vec<(&'static str, OsString)> {
-        vec![("RALPH_TODO_FILE", top.join(&self.key).into())]
+    fn environment(&self, _: &str, top: &Path) -> Vec<(String, OsString)> {
+        vec![("RALPH_TODO_FILE".into(), top.join(&self.key).into())]
     }
 
-    fn absorb(&mut self, _: &str, _: &Path, _: &Contents, found: &Contents) -> Absorbed {
-        let undo = |what: String| Absorbed { undone: vec![what], ..Absorbed::default() };
-        let mut list = match todos::parse(bytes(found).unwrap_or_default(), "the list") {
+    fn merge_edits(&mut self, _: &str, _: &Path, _: &Contents, found: &Contents) -> Merged {
+        let undo = |what: String| Merged { undone: vec![what], ..Merged::default() };
+        let mut list = match todos::parse(found.as_deref().unwrap_or_default(), "the list") {
             Ok(list) => list,
             Err(error) => return undo(format!("left it unreadable ({error})")),
         };
@@ -184,40 +190,36 @@ impl Work for Task {
         };
         let blocked = list.iter().find(|todo| status(todo) == Status::Blocked && is_progress(todo));
         let just_blocked = blocked.map(|todo| item(todo).id);
-        let absorbed = Absorbed {
+        let merged = Merged {
             advanced: list.iter().any(is_progress),
-            relisted: true,
-            ..match vanished.is_empty() {
-                true => Absorbed::default(),
-                false => undo(format!("removed the todos {}", named(vanished.iter().copied()))),
+            ..if vanished.is_empty() {
+                Merged::default()
+            } else {
+                undo(format!("removed the todos {}", named(vanished.iter().copied())))
             }
         };
-        let as_written = found.clone().filter(|_| absorbed.undone.is_empty());
-        self.file = as_written.unwrap_or_else(|| todos::to_bytes(&list).into());
+        let as_written = found.clone().filter(|_| merged.undone.is_empty());
+        self.file = as_written.unwrap_or_else(|| todos::to_bytes(&list));
         (self.todos, self.just_blocked) = (list, just_blocked);
-        absorbed
+        merged
     }
 
-    fn focus(&mut self, item: &str, gave_up: bool) -> String {
-        let blocked = self.just_blocked.take().filter(|_| gave_up);
-        blocked.or_else(|| Some(self.current()?.id)).unwrap_or_else(|| item.to_owned())
-    }
-
-    fn has_moved_on(&self, item: &str) -> bool {
-        self.current().is_none_or(|next| next.id != item)
-    }
-
-    fn goal(&self, _: &str) -> Result<Goal, String> {
-        let unfinished = named(self.having(Status::Open).chain(self.having(Status::Blocked)));
-        if !unfinished.is_empty() {
-            return Err(format!("the claim is refused, since todos are unfinished: {unfinished}"));
+    fn plan_edits(&mut self, merged: &Merged) -> PlanEdits {
+        let current = self.current().map(|item| item.id);
+        PlanEdits {
+            ticked: false,
+            advanced: merged.advanced,
+            current,
+            blocked: self.just_blocked.take(),
         }
-        let (task, allow_test_changes) = (self.text.clone(), self.allow_test_changes);
-        Ok(Goal { task, allow_test_changes, ..Goal::default() })
     }
 
-    fn todos(&self) -> Option<&[Todo]> {
-        Some(&self.todos)
+    fn goal(&self, _: &str) -> Goal {
+        Goal {
+            task: self.text.clone(),
+            allow_test_changes: self.allow_test_changes,
+            ..Goal::default()
+        }
     }
 
     fn summary(&self, state: &State, iteration: u32) -> Result<Option<String>> {
@@ -236,7 +238,7 @@ impl Work for Task {
             let (agent, id, turns) = (&conversation.agent, &conversation.id, conversation.turns);
             format!("{agent} {id} (turn {turns}, status: idle)")
         });
-        let most = state.setting.as_ref().and_then(|setting| setting.limits.iterations);
+        let most = state.info.as_ref().and_then(|info| info.limits.iterations);
         let context = json!({
             "iteration": iteration,
             "of": most.map_or("unlimited".into(), |most| (most + state.renewed_at.0).to_string()),

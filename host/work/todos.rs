@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::input::{self, field, fold};
-use crate::journal::event::{Todo, TodoStatus};
+use crate::record::{Todo, TodoStatus};
 
-const MOST_TODOS: usize = 1000;
+const MAX_TODOS: usize = 1000;
 const CONTENT_BYTES: usize = 2000;
 
 pub fn to_bytes(todos: &[Todo]) -> Vec<u8> {
@@ -29,8 +29,8 @@ pub fn parse(bytes: &[u8], origin: &str) -> Result<Vec<Todo>> {
     let Some(list) = list.unwrap_or(&value).as_array() else {
         return Err(fault("it is not a list".into()));
     };
-    if list.len() > MOST_TODOS {
-        return Err(fault(format!("it has more than the limit of {MOST_TODOS} todos")));
+    if list.len() > MAX_TODOS {
+        return Err(fault(format!("it has more than the limit of {MAX_TODOS} todos")));
     }
     let mut ids = HashSet::new();
     let read = |(index, entry)| {

@@ -40,7 +40,7 @@ impl Finding {
     }
 
     pub fn error(topic: &'static str, error: Error) -> Self {
-        let exit = Some(error.exit);
+        let exit = Some(error.exit());
         Self { exit, ..Self::tolerated(topic, Status::Error, error) }
     }
 

@@ -7,7 +7,7 @@ use semver::Version;
 use super::finding::{Finding, Status, version_in};
 use crate::config::{Config, detect_checks};
 use crate::error::{Error, Result};
-use crate::git::Worktree;
+use crate::git::Checkout;
 use crate::plan::{self, Mark, Plan};
 use crate::plugin::{Kind, Plugins};
 use crate::process::{self, Spec, find_program};
@@ -36,19 +36,19 @@ pub fn git(root: &Path, jobs: usize) -> Finding {
     }
 }
 
-pub fn repository(worktree: &Result<Worktree>) -> Vec<Finding> {
-    let worktree = match worktree {
-        Ok(worktree) => worktree,
+pub fn repository(checkout: &Result<Checkout>) -> Vec<Finding> {
+    let checkout = match checkout {
+        Ok(checkout) => checkout,
         Err(error) => return vec![Finding::error("repository", error.clone())],
     };
     let identity =
-        worktree.ensure_identity().and_then(|()| worktree.run(["var", "GIT_AUTHOR_IDENT"]));
+        checkout.ensure_identity().and_then(|()| checkout.run(["var", "GIT_AUTHOR_IDENT"]));
     let identity = match identity {
         // The time follows the address.
         Ok(line) => Finding::new("identity", Status::Ok, line.trim_end_matches(|c| c != '>')),
         Err(error) => Finding::error("identity", error),
     };
-    vec![Finding::new("repository", Status::Ok, worktree.top.display().to_string()), identity]
+    vec![Finding::new("repository", Status::Ok, checkout.top.display().to_string()), identity]
 }
 
 pub fn configuration(config: &Config) -> Finding {
@@ -139,13 +139,13 @@ pub fn plan(config: &Config) -> Vec<Finding> {
 }
 
 /// Never an error, since a run that cannot push still keeps its commits.
-pub fn pull_request(worktree: &Worktree) -> Finding {
+pub fn pull_request(checkout: &Checkout) -> Finding {
     let warning = |message| Finding::new("gh", Status::Warning, message);
-    if worktree.run(["remote", "get-url", "origin"]).is_err() {
+    if checkout.run(["remote", "get-url", "origin"]).is_err() {
         return warning("a pull request is chosen, but there is no remote called origin")
             .hint("run `git remote add origin URL`");
     }
-    match find_program("gh", &worktree.root) {
+    match find_program("gh", &checkout.root) {
         Some(path) => Finding::new("gh", Status::Ok, path.display().to_string())
             .hint("its login is not checked: `gh auth status` shows it"),
         None => warning("a pull request is chosen, but `gh` is not on PATH")

@@ -53,7 +53,7 @@ fn section(command: &Command) -> String {
 }
 
 fn row(arg: &Arg) -> String {
-    let short = arg.get_short().map(|letter| format!("`-{letter}`, ")).unwrap_or_default();
+    let short = arg.get_short().map(|entry| format!("`-{entry}`, ")).unwrap_or_default();
     let help = arg.get_long_help().or(arg.get_help()).unwrap_or_default().to_string();
     let mut meaning = cell(help.trim_end_matches('.'));
     if arg.get_action().takes_values() {

@@ -90,7 +90,7 @@ pub fn update(args: UpdateArgs) -> Result<Exit> {
     for name in names {
         if let Err(error) = update_one(&name) {
             say::error(&error);
-            exit = error.exit;
+            exit = error.exit();
         }
     }
     Ok(exit)

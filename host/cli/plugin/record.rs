@@ -8,7 +8,7 @@ use super::plugins_here;
 use crate::config::project_root;
 use crate::error::{Context, Error, Exit, Result};
 use crate::files;
-use crate::git::Worktree;
+use crate::git::Checkout;
 use crate::journal::Store;
 use crate::plugin::Kind;
 use crate::plugin::conformance::{LoggedTurn, Recording};
@@ -34,7 +34,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let paths = new_files(&args.case)?;
-    let run = Store::of(&Worktree::open(&project_root()?)?).find_run(args.run)?;
+    let run = Store::new(&Checkout::open(&project_root()?)?.git_directory).find_run(args.run)?;
     let number = args.turn.map_or_else(|| run.state().map(|state| state.turns), Ok)?;
     let folder = run.turn(number);
     let Some(json) = files::read_optional(&folder.join(LoggedTurn::FILE_NAME))? else {

@@ -43,7 +43,7 @@ pub fn read(text: &str, origin: &str, findings: &mut Findings) -> Result<(Head, 
         findings.add(rule, at, None, message, &hint);
     }
     if members.is_empty() {
-        return Err(Error::new(format!("{origin} {}", super::EMPTY)).hint(SHAPE));
+        return Err(super::empty_plan(origin).hint(SHAPE));
     }
     let is_work = |member: &Member| {
         let describes_work = |object| story::describes_work(&Fields::of(&tree, object));

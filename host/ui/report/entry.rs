@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::history::{Account, Saved};
-use crate::journal::event::{Assessment, Grade, Listed, Status, Verdict};
-use crate::journal::word;
 use crate::plan::{Mark, Story};
+use crate::record::{Assessment, Grade, Listed, Status, Verdict, word};
 use crate::text::{one_line, some_of};
 use crate::ui::line::Tone;
 use crate::ui::wording::{self, gist, item_name};
@@ -125,7 +124,7 @@ impl Entry {
             mark,
             standing,
             commit: done
-                .and_then(|done| done.commit.as_deref())
+                .and_then(|done| Some(done.commit.as_ref()?.as_str()))
                 .map(|id| one_line(wording::short_commit(id), 7)),
             trouble: trouble.map(block).unwrap_or_default(),
             criteria: assessed(background.story.map_or(&[], |story| &story.criteria), verdicts),

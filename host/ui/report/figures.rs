@@ -4,8 +4,7 @@ use serde::Serialize;
 
 use super::entry::block;
 use super::history::{Attempt, History, Turnout};
-use crate::journal::event::Listed;
-use crate::journal::span;
+use crate::record::{Listed, span};
 use crate::text::one_line;
 use crate::ui::line::Tone;
 use crate::ui::wording::{self, item_name};

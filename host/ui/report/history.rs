@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 
 use crate::error::Result;
-use crate::git::Oid;
-use crate::journal::event::{
-    Choice, Event, Failure, Job, Listed, Record, Role, Setting, Status, TurnOutcome, Usage, Verdict,
-};
 use crate::journal::{RunFolder, Store};
+use crate::record::{
+    Choice, CommitId, Event, Failure, Listed, Record, Role, RunInfo, Status, TurnOutcome, Usage,
+    Verdict, WorkSpec,
+};
 use crate::ui::feed::{Feed, Standing, item_of, plan_path};
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ pub struct Account {
 }
 
 pub struct Done {
-    pub commit: Option<Oid>,
+    pub commit: Option<CommitId>,
     pub verified: bool,
     pub by_person: bool,
 }
@@ -87,8 +87,8 @@ impl History {
 
     fn apply(&mut self, record: &Record, seconds: f64) {
         self.began.get_or_insert(record.time);
-        if let Event::RunStarted(setting) = &record.event {
-            self.is_task = matches!(setting.job, Job::Task { .. });
+        if let Event::RunStarted(info) = &record.event {
+            self.is_task = matches!(info.job, WorkSpec::Task { .. });
         }
         let item = match &record.event {
             Event::Reconciled { claim: Some(claim), .. } => Some(&*claim.item),
@@ -216,21 +216,21 @@ fn note(event: &Event, warnings: &mut Vec<String>, saved: &mut Vec<Saved>) {
 /// each, and its account there.
 pub fn earlier_evidence(
     store: &Store,
-    setting: &Setting,
+    info: &RunInfo,
     history: &History,
     items: &[Listed],
 ) -> HashMap<String, (u32, Account)> {
     let done_here = |id: &str| history.items.get(id).is_some_and(|account| account.done.is_some());
     let mut wanted: Vec<&Listed> =
         items.iter().filter(|item| item.state == Status::Done && !done_here(&item.id)).collect();
-    let place = |setting: &Setting| (plan_path("".as_ref(), setting), setting.head.branch.clone());
+    let place = |info: &RunInfo| (plan_path("".as_ref(), info), info.head.branch.clone());
     let mut found = HashMap::new();
-    for run in store.runs().iter().rev().filter(|run| run.number < setting.run) {
-        if wanted.is_empty() || place(setting).0.is_none() {
+    for run in store.runs().iter().rev().filter(|run| run.number < info.run) {
+        if wanted.is_empty() || place(info).0.is_none() {
             break;
         }
         let Ok(mut earlier) = History::of(store, run) else { continue };
-        if earlier.standing.state.setting.as_ref().map(place) != Some(place(setting)) {
+        if earlier.standing.state.info.as_ref().map(place) != Some(place(info)) {
             continue;
         }
         // The newest run that touched a story has the last word, even if that is "not done".

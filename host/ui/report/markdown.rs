@@ -7,7 +7,7 @@ use crate::text::one_line;
 use crate::ui::wording::{dotted, iterations};
 
 /// How many stories that are only named, or warnings, a pull request lists in one place.
-const MOST_IN_A_LIST: usize = 50;
+const MAX_IN_A_LIST: usize = 50;
 /// Kept back for each section's heading and its count of what was left out.
 const RESERVE_BYTES: usize = 500;
 
@@ -30,9 +30,9 @@ impl Report {
     pub fn pull_request_body(&self, limit: usize) -> String {
         let opening = self.opening();
         let mut room = limit.saturating_sub(opening.len() + RESERVE_BYTES);
-        let warnings = self.warnings.iter().take(MOST_IN_A_LIST).map(|warning| advice(warning));
+        let warnings = self.warnings.iter().take(MAX_IN_A_LIST).map(|warning| advice(warning));
         let closing =
-            [section("Warnings", list(warnings)), section("Cost", self.cost_table(MOST_IN_A_LIST))];
+            [section("Warnings", list(warnings)), section("Cost", self.cost_table(MAX_IN_A_LIST))];
         let closing =
             closing.map(|block| if block.len() <= room / 4 { block } else { String::new() });
         room -= closing.iter().map(String::len).sum::<usize>();
@@ -43,7 +43,7 @@ impl Report {
             // Later sections keep room to name their stories.
             let later = sections[place + 1..]
                 .iter()
-                .flat_map(|(_, entries)| entries.iter().take(MOST_IN_A_LIST));
+                .flat_map(|(_, entries)| entries.iter().take(MAX_IN_A_LIST));
             let promised = later.map(|entry| brief(entry).len() + 1).sum::<usize>().min(room / 2);
             let told = within(entries, room - promised);
             room = room.saturating_sub(told.len());

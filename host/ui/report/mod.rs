@@ -21,10 +21,10 @@ use super::line::Tone;
 use super::summary::advice;
 use super::wording::{self, Tally};
 use crate::error::{Context, Error, Result};
-use crate::git::Worktree;
-use crate::journal::event::{Job, Listed, Setting, Status};
-use crate::journal::{RunFolder, Store, span};
+use crate::git::Checkout;
+use crate::journal::{RunFolder, Store};
 use crate::plan::{Plan, Story};
+use crate::record::{Listed, RunInfo, Status, WorkSpec, span};
 use crate::text::one_line;
 
 #[derive(Serialize)]
@@ -54,18 +54,18 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn of(worktree: &Worktree, run: &RunFolder) -> Result<Self> {
-        let store = Store::of(worktree);
+    pub fn of(checkout: &Checkout, run: &RunFolder) -> Result<Self> {
+        let store = Store::new(&checkout.git_directory);
         let history = History::of(&store, run)?;
         let (standing, state) = (&history.standing, &history.standing.state);
-        let setting = state.setting.as_ref().ok_or_else(|| {
+        let info = state.info.as_ref().ok_or_else(|| {
             Error::new(format!("{} does not say how the run began", run.journal().display()))
         })?;
         let items = items(&history);
-        let plan = plan_of(worktree, setting, &items);
-        let earlier = earlier_evidence(&store, setting, &history, &items);
+        let plan = plan_of(checkout, info, &items);
+        let earlier = earlier_evidence(&store, info, &history, &items);
 
-        let is_story = matches!(setting.job, Job::Stories { .. });
+        let is_story = matches!(info.job, WorkSpec::Stories { .. });
         let done_ids = items.iter().filter(|item| item.state == Status::Done);
         let done_ids = &done_ids.map(|item| &*item.id).collect();
         let entry = |item: &Listed| {
@@ -91,12 +91,12 @@ impl Report {
             true => advice(state.ending.as_ref(), standing.life),
             false => Vec::new(),
         };
-        let (title, description) = subject(setting, plan.as_ref());
+        let (title, description) = subject(info, plan.as_ref());
         let seconds = standing.seconds(Timestamp::now());
         let tally = Tally::listed(&items);
         Ok(Self {
             title: one_line(&title, 100),
-            run: setting.run,
+            run: info.run,
             description: one_line(&description, 1000),
             outcome,
             tone,
@@ -108,7 +108,7 @@ impl Report {
                 .began
                 .map(|time| wording::local(time, "%Y-%m-%d %H:%M %Z"))
                 .unwrap_or_default(),
-            workplace: one_line(&wording::workplace(setting), 300),
+            workplace: one_line(&wording::workplace(info), 300),
             iterations: state.iterations,
             time: span(seconds),
             usage: state.usage().to_string(),
@@ -150,8 +150,8 @@ fn items(history: &History) -> Vec<Listed> {
 }
 
 /// The run's plan, if the file is still that plan.
-fn plan_of(worktree: &Worktree, setting: &Setting, items: &[Listed]) -> Option<Plan> {
-    let plan = Plan::read(&worktree.root, &plan_path(&worktree.top, setting)?).ok()?;
+fn plan_of(checkout: &Checkout, info: &RunInfo, items: &[Listed]) -> Option<Plan> {
+    let plan = Plan::read(&checkout.root, &plan_path(&checkout.top, info)?).ok()?;
     items.iter().any(|item| story_of(&plan, item).is_some()).then_some(plan)
 }
 
@@ -160,10 +160,10 @@ fn story_of<'a>(plan: &'a Plan, item: &Listed) -> Option<&'a Story> {
 }
 
 /// A title, and what the work is for.
-fn subject(setting: &Setting, plan: Option<&Plan>) -> (String, String) {
-    let job = wording::job(&setting.job);
-    match (&setting.job, plan) {
-        (Job::Task { task, .. }, _) if *task != job => (job, task.clone()),
+fn subject(info: &RunInfo, plan: Option<&Plan>) -> (String, String) {
+    let job = wording::job(&info.job);
+    match (&info.job, plan) {
+        (WorkSpec::Task { task, .. }, _) if *task != job => (job, task.clone()),
         (_, Some(plan)) => {
             let description = plan.description.clone().filter(|text| !text.trim().is_empty());
             match description {

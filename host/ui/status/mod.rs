@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use super::feed::{Feed, Life, Standing, plan_path};
 use crate::config::{Config, Overrides};
-use crate::error::Result;
-use crate::git::Worktree;
-use crate::journal::event::{Decision, Listed, Request, Status};
-use crate::journal::{Letter, Phase, RunFolder, State, Store};
+use crate::error::{ErrorKind, Result};
+use crate::git::Checkout;
+use crate::journal::{InboxEntry, RunFolder, Store};
 use crate::plan::{self, Mark, Plan, Story};
+use crate::record::{Decision, Listed, Request, State, Status};
 
 #[derive(Default)]
 pub struct Overview {
@@ -31,8 +31,9 @@ struct Runs {
 impl Overview {
     pub fn gather(root: &Path, chosen: Option<PathBuf>) -> Result<Self> {
         let mut overview = Self::default();
-        let worktree = Worktree::open(root).ok();
-        let runs = worktree.map(|worktree| Runs { store: Store::of(&worktree), top: worktree.top });
+        let checkout = Checkout::open(root).ok();
+        let runs = checkout
+            .map(|checkout| Runs { store: Store::new(&checkout.git_directory), top: checkout.top });
         let mut newest_plan = None;
         if let Some(runs) = &runs
             && let Some(newest) = runs.store.newest_run()
@@ -79,7 +80,7 @@ impl Overview {
 
     fn read_plan(&mut self, root: &Path, path: PathBuf, runs: Option<&Runs>) -> Result<()> {
         let plan = match Plan::read(root, &path) {
-            Err(error) if error.message.ends_with(plan::EMPTY) => {
+            Err(error) if error.kind == ErrorKind::EmptyPlan => {
                 (self.plan, self.warnings) = (Some(path), vec![error.message]);
                 return Ok(());
             }
@@ -110,7 +111,7 @@ impl Runs {
     }
 
     fn plan_of(&self, state: &State) -> Option<PathBuf> {
-        plan_path(&self.top, state.setting.as_ref()?).map(|path| resolved(&path))
+        plan_path(&self.top, state.info.as_ref()?).map(|path| resolved(&path))
     }
 
     /// The ids and titles that the newest run of this plan blocked, and nobody has reopened since.
@@ -123,9 +124,8 @@ impl Runs {
             let blocked =
                 state.listing().into_iter().filter(|story| story.state == Status::Blocked);
             let mut blocked: HashSet<_> = blocked.map(|story| (story.id, story.title)).collect();
-            self.store.inbox(state.inbox_position).read(|letter: Letter, _| {
-                if let Request::Decide { item, title, decision: Decision::Reopen } = letter.request
-                {
+            self.store.inbox(state.inbox_position).read(|entry: InboxEntry, _| {
+                if let Request::Decide { item, title, decision: Decision::Reopen } = entry.request {
                     blocked.remove(&(item, title));
                 }
             })?;
@@ -141,7 +141,5 @@ fn resolved(path: &Path) -> PathBuf {
 
 /// Whether an agent may have touched the files since the host last put them in order.
 fn is_in_a_turn(run: &Standing) -> bool {
-    let mut phases = run.state.items.values().map(|progress| &progress.phase);
-    let is_unsettled = phases.any(|phase| matches!(phase, Phase::Turn(_) | Phase::Committing(_)));
-    !run.state.listed.is_empty() && (run.life == Life::Running || is_unsettled)
+    !run.state.listed.is_empty() && (run.life == Life::Running || run.state.has_unfinished_step())
 }

@@ -6,8 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Overview;
-use crate::journal::event::{Job, Listed, Setting, Status, TodoStatus};
-use crate::journal::{span, word};
+use crate::record::{Listed, RunInfo, Status, TodoStatus, WorkSpec, span, word};
 use crate::text::{count, one_line, shown_path};
 use crate::ui::feed::{CUT_OFF, Life, Standing};
 use crate::ui::line::{Line, Tone, column_for, padded};
@@ -16,24 +15,25 @@ use crate::ui::narrator::todo_line;
 use crate::ui::summary::advice;
 use crate::ui::wording::{self, Tally, dotted};
 
-const MOST_LISTED: usize = 30;
+const MAX_LISTED: usize = 30;
 
 impl Overview {
     pub fn json(&self) -> Value {
-        let run = self.run.as_ref().and_then(|run| Some((run, run.state.setting.as_ref()?)));
+        let run = self.run.as_ref().and_then(|run| Some((run, run.state.info.as_ref()?)));
         json!({
             "plan": self.plan.as_ref().map(|path| path.to_string_lossy()),
             "stories": self.stories,
             "counts": Tally::listed(&self.stories),
-            "run": run.map(|(run, setting)| run_json(run, setting, self.pid)),
+            "run": run.map(|(run, info)| run_json(run, info, self.pid)),
         })
     }
 
     pub fn print(&self) {
         let plan = self.plan.as_deref().map(|path| self.plan_lines(path));
-        let run = self.run.as_ref().and_then(|run| {
-            run.state.setting.as_ref().map(|setting| run_lines(run, setting, self.pid))
-        });
+        let run = self
+            .run
+            .as_ref()
+            .and_then(|run| run.state.info.as_ref().map(|info| run_lines(run, info, self.pid)));
         print(&plan.into_iter().chain(run).collect::<Vec<_>>().join(&Line::default()));
     }
 
@@ -50,7 +50,7 @@ impl Overview {
         shown.sort_by_key(|(_, story)| {
             (!is_busy(story), order.iter().position(|&state| state == story.state))
         });
-        shown.truncate(MOST_LISTED);
+        shown.truncate(MAX_LISTED);
         shown.sort_by_key(|&(place, _)| place);
 
         let columns = column_for(shown.iter().map(|(_, story)| story.id.as_str()));
@@ -71,21 +71,21 @@ impl Overview {
     }
 }
 
-fn run_json(run: &Standing, setting: &Setting, pid: Option<u32>) -> Value {
+fn run_json(run: &Standing, info: &RunInfo, pid: Option<u32>) -> Value {
     let (state, now) = (&run.state, Timestamp::now());
     let is_live = run.life == Life::Running;
     let working = state.listed.iter().filter(|item| is_live && run.pulse.is_busy_with(&item.id));
     let waits = state.waits.iter().filter(|(_, wait)| is_live && wait.until > now);
     json!({
-        "number": setting.run,
+        "number": info.run,
         "state": run.life,
         "live": is_live,
         "pid": pid,
-        "job": setting.job,
-        "task": if let Job::Task { task, .. } = &setting.job { Some(task) } else { None },
-        "agent": setting.agent,
-        "model": setting.model,
-        "branch": setting.head.branch,
+        "job": info.job,
+        "task": if let WorkSpec::Task { task, .. } = &info.job { Some(task) } else { None },
+        "agent": info.agent,
+        "model": info.model,
+        "branch": info.head.branch,
         "iteration": state.iterations,
         "working": working.map(|item| &item.id).collect::<Vec<_>>(),
         "waiting": waits.map(|(agent, wait)| json!({ "agent": agent, "until": wait.until })).collect::<Vec<_>>(),
@@ -93,7 +93,7 @@ fn run_json(run: &Standing, setting: &Setting, pid: Option<u32>) -> Value {
         "todos": state.todos,
         "seconds": run.seconds(now),
         "usage": state.usage(),
-        "limits": setting.limits,
+        "limits": info.limits,
         "outcome": state.ending.as_ref().map(|ending| ending.outcome),
         "reason": state.ending.as_ref().map(|ending| &ending.reason),
         "exit_code": state.ending.as_ref().map(|ending| ending.exit_code),
@@ -101,7 +101,7 @@ fn run_json(run: &Standing, setting: &Setting, pid: Option<u32>) -> Value {
     })
 }
 
-fn run_lines(run: &Standing, setting: &Setting, pid: Option<u32>) -> Vec<Line> {
+fn run_lines(run: &Standing, info: &RunInfo, pid: Option<u32>) -> Vec<Line> {
     let (state, now) = (&run.state, Timestamp::now());
     let detail = |tone, text: &str| Line::after(Tone::Plain, "  ").and(tone, text).prose();
     let (tone, headline) = run.headline();
@@ -116,12 +116,9 @@ fn run_lines(run: &Standing, setting: &Setting, pid: Option<u32>) -> Vec<Line> {
         state.usage().to_string(),
     ];
     let mut lines = vec![
-        Line::of(Tone::Strong, &format!("Run {}: {}", setting.run, wording::job(&setting.job))),
+        Line::of(Tone::Strong, &format!("Run {}: {}", info.run, wording::job(&info.job))),
         detail(tone, headline).and(Tone::Plain, &why),
-        detail(
-            Tone::Faint,
-            &dotted([wording::workplace(setting), wording::limits(&setting.limits)]),
-        ),
+        detail(Tone::Faint, &dotted([wording::workplace(info), wording::limits(&info.limits)])),
         detail(Tone::Plain, &dotted(used)),
     ];
     if run.life == Life::Running {
@@ -129,9 +126,9 @@ fn run_lines(run: &Standing, setting: &Setting, pid: Option<u32>) -> Vec<Line> {
         lines.extend(phrases.iter().map(|phrase| detail(Tone::Accent, &phrase.text)));
     }
     let done = state.todos.iter().take_while(|todo| todo.status == TodoStatus::Completed).count();
-    let passed_over = done.min(state.todos.len().saturating_sub(MOST_LISTED));
-    lines.extend(state.todos[passed_over..].iter().take(MOST_LISTED).map(todo_line));
-    if let more @ 1.. = state.todos.len().saturating_sub(MOST_LISTED) {
+    let passed_over = done.min(state.todos.len().saturating_sub(MAX_LISTED));
+    lines.extend(state.todos[passed_over..].iter().take(MAX_LISTED).map(todo_line));
+    if let more @ 1.. = state.todos.len().saturating_sub(MAX_LISTED) {
         lines.push(detail(Tone::Faint, &format!("and {more} more, which --json lists")));
     }
     lines.extend(advice(state.ending.as_ref(), run.life).iter().map(|hint| Line::hint(hint)));

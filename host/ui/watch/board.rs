@@ -6,13 +6,13 @@ use jiff::Timestamp;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use crate::error::Result;
-use crate::journal::event::{Decision, Event, Job, Listed, Record, Request, Status};
+use crate::record::{Decision, Event, Listed, Record, Request, Status, WorkSpec};
 use crate::text::printable;
 use crate::ui::feed::{Life, Standing};
 use crate::ui::line::{Line, Tone};
 use crate::ui::narrator::Narrator;
 
-const MOST_LINES: usize = 5000;
+const MAX_LINES: usize = 5000;
 const PAGE: usize = 10;
 
 #[derive(Default)]
@@ -92,7 +92,7 @@ impl Board {
             self.scrolled += lines.iter().filter(|line| self.shows(line)).count();
         }
         self.log.extend(lines);
-        self.log.drain(..self.log.len().saturating_sub(MOST_LINES));
+        self.log.drain(..self.log.len().saturating_sub(MAX_LINES));
     }
 
     pub fn press(&mut self, key: KeyEvent, standing: &Standing) -> Option<Action> {
@@ -171,8 +171,8 @@ impl Board {
 
     /// The item is fixed now, so that a selection that moves on cannot change what "yes" means.
     fn propose(&mut self, decision: Decision, standing: &Standing) {
-        let job = standing.state.setting.as_ref().map(|setting| &setting.job);
-        let can_decide = matches!(job, Some(Job::Stories { .. } | Job::Task { .. }));
+        let job = standing.state.info.as_ref().map(|info| &info.job);
+        let can_decide = matches!(job, Some(WorkSpec::Stories { .. } | WorkSpec::Task { .. }));
         let Some(item) = self.items.get(self.selected).filter(|_| can_decide) else {
             return self.refuse("only a story or a todo can be skipped or reopened");
         };

@@ -10,8 +10,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::board::{Board, Mode};
 use super::measures::{Measure, measures};
-use crate::journal::event::{Job, Setting};
-use crate::journal::word;
+use crate::record::{RunInfo, WorkSpec, word};
 use crate::text::one_line;
 use crate::ui::feed::{CUT_OFF, Life, Standing};
 use crate::ui::line::{Line, Span, Tone, column_for, padded};
@@ -21,17 +20,17 @@ use crate::ui::wording::{self, Tally, item_name};
 const SIDE_BY_SIDE_COLUMNS: u16 = 110;
 
 pub fn draw(frame: &mut Frame, board: &mut Board, standing: &Standing, now: Timestamp) {
-    let Some(setting) = &standing.state.setting else { return };
+    let Some(info) = &standing.state.info else { return };
     let area = frame.area();
     let present = present(standing, now, area.width.into());
     // As many rows as there are jobs, so that the log does not jump as they come and go.
-    let present_rows = present.len().max(setting.jobs).min(usize::from(area.height / 4)) as u16;
+    let present_rows = present.len().max(info.jobs).min(usize::from(area.height / 4)) as u16;
     let [head, gauges, body, foot, keys] =
         Layout::vertical([Length(2), Length(2), Fill(1), Length(present_rows + 1), Length(1)])
             .areas(area);
 
-    draw_head(frame, head, standing, setting);
-    draw_gauges(frame, gauges, &measures(&board.items, standing, setting, now));
+    draw_head(frame, head, standing, info);
+    draw_gauges(frame, gauges, &measures(&board.items, standing, info, now));
     let [list, log] = if board.items.is_empty() {
         [Rect::ZERO, body]
     } else if area.width >= SIDE_BY_SIDE_COLUMNS {
@@ -40,19 +39,19 @@ pub fn draw(frame: &mut Frame, board: &mut Board, standing: &Standing, now: Time
         let rows = board.items.len().min(usize::from(body.height / 3)) as u16;
         Layout::vertical([Length(rows + 1), Fill(1)]).areas(body)
     };
-    draw_list(frame, list, board, standing, setting);
+    draw_list(frame, list, board, standing, info);
     draw_log(frame, log, board);
     let foot = titled(frame, foot, "Now");
     put(frame, foot, &present);
     draw_keys(frame, keys, board, standing);
 }
 
-fn draw_head(frame: &mut Frame, area: Rect, standing: &Standing, setting: &Setting) {
+fn draw_head(frame: &mut Frame, area: Rect, standing: &Standing, info: &RunInfo) {
     let (tone, headline) = standing.headline();
     let room = usize::from(area.width).saturating_sub(headline.len() + 3);
-    let title = padded(&format!("Run {}: {}", setting.run, wording::job(&setting.job)), room);
+    let title = padded(&format!("Run {}: {}", info.run, wording::job(&info.job)), room);
     let title = Line::of(Tone::Strong, &title).and(tone, &format!(" ● {headline}"));
-    let workplace = one_line(&wording::workplace(setting), area.width.into());
+    let workplace = one_line(&wording::workplace(info), area.width.into());
     put(frame, area, &[title, Line::of(Tone::Faint, &workplace)]);
 }
 
@@ -80,9 +79,9 @@ fn draw_list(
     area: Rect,
     board: &mut Board,
     standing: &Standing,
-    setting: &Setting,
+    info: &RunInfo,
 ) {
-    let name = if let Job::Stories { .. } = setting.job { "Stories" } else { "Work" };
+    let name = if let WorkSpec::Stories { .. } = info.job { "Stories" } else { "Work" };
     let rows = usize::from(area.height.saturating_sub(1));
     let lowest = (board.selected + 1).saturating_sub(rows.max(1));
     board.top = board.top.clamp(lowest, board.selected).min(board.items.len().saturating_sub(rows));

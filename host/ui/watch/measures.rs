@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::journal::event::{Listed, Setting};
+use crate::record::{Listed, RunInfo};
 use crate::ui::feed::Standing;
 use crate::ui::line::Tone;
 use crate::ui::pulse::clock;
@@ -18,7 +18,7 @@ pub struct Measure {
 pub fn measures(
     items: &[Listed],
     standing: &Standing,
-    setting: &Setting,
+    info: &RunInfo,
     now: Timestamp,
 ) -> Vec<Measure> {
     let measure = |name, used: Option<f64>, limit: Option<f64>, show: fn(f64) -> String| {
@@ -30,7 +30,7 @@ pub fn measures(
             fill: fill.map(|fill| (if fill >= 0.8 { Tone::Caution } else { Tone::Accent }, fill)),
         }
     };
-    let (state, limits, tally) = (&standing.state, setting.limits, Tally::listed(items));
+    let (state, limits, tally) = (&standing.state, info.limits, Tally::listed(items));
     let (usage, whole) = (state.usage(), |number: f64| number.to_string());
     // A resume after a limit allows as many iterations and as much time again.
     let (iterations_before, seconds_before) = state.renewed_at;

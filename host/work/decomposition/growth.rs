@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::tree::{Node, Stage, Story, Tree, normalised};
 
-pub const MOST_CHILDREN: usize = 12;
-const MOST_STORIES: usize = 8;
-const MOST_DEPTH: usize = 5;
-const MOST_NODES: usize = 5000;
+pub const MAX_CHILDREN: usize = 12;
+const MAX_STORIES: usize = 8;
+const MAX_DEPTH: usize = 5;
+const MAX_NODES: usize = 5000;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -43,8 +43,8 @@ fn fresh_ids<'a>(
 impl Tree {
     pub fn may_split(&self, node: &Node) -> bool {
         node.status == Stage::NeedsSplit
-            && self.ancestors(node).len() + 1 < MOST_DEPTH
-            && self.nodes.len() < MOST_NODES
+            && self.ancestors(node).len() + 1 < MAX_DEPTH
+            && self.nodes.len() < MAX_NODES
     }
 
     /// From the outside in.
@@ -73,9 +73,9 @@ impl Tree {
             self.nodes.iter().position(|node| node.id == id).ok_or("there is no such node")?;
         let Answer { children, stories, .. } = Answer::read(answer)?;
         match (children.len(), stories.len()) {
-            (0, 1..=MOST_STORIES) => self.add_stories(place, stories),
+            (0, 1..=MAX_STORIES) => self.add_stories(place, stories),
             (0, 0) => Err("the answer has neither `children` nor `stories`".into()),
-            (0, _) => Err(format!("a part has at most {MOST_STORIES} stories")),
+            (0, _) => Err(format!("a part has at most {MAX_STORIES} stories")),
             _ if !self.may_split(&self.nodes[place]) => {
                 Err("this part cannot be split further: give its `stories`".into())
             }
@@ -86,8 +86,8 @@ impl Tree {
     }
 
     fn add_children(&mut self, parent: Option<usize>, children: Vec<Node>) -> Result<(), String> {
-        if !(1..=MOST_CHILDREN).contains(&children.len()) {
-            return Err(format!("give between 1 and {MOST_CHILDREN} `children`"));
+        if !(1..=MAX_CHILDREN).contains(&children.len()) {
+            return Err(format!("give between 1 and {MAX_CHILDREN} `children`"));
         }
         let mut titles: HashSet<&str> =
             parent.iter().map(|&it| self.nodes[it].title.trim()).collect();

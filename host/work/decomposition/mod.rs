@@ -8,19 +8,18 @@ mod tree;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use self::growth::MOST_CHILDREN;
+use self::growth::MAX_CHILDREN;
 use self::tree::Node;
 pub use self::tree::{FILE_NAME, Tree};
-use super::{Answered, Briefing, Files, Item, Nature, Place, Source, Work};
+use super::{Answer, Briefing, Source, Work};
+use crate::core::{Backlog, WorkPolicy};
 use crate::error::{Error, Result};
-use crate::journal::Display;
-use crate::journal::event::{Listed, Role, Status};
 use crate::material::Material;
-use crate::process::Stop;
+use crate::paths::{Files, ProjectPaths};
+use crate::record::{Listed, Role, Status};
 use crate::text::{one_line, without_middle};
 use crate::{files, input, prompts};
 
@@ -28,22 +27,22 @@ use crate::{files, input, prompts};
 const SURFACE: &str = "surface";
 const SURFACE_MATERIAL_BYTES: usize = 160 * 1024;
 const NODE_MATERIAL_BYTES: usize = 12 * 1024;
-const MOST_NEIGHBOURS: usize = 8;
+const MAX_NEIGHBOURS: usize = 8;
 
 pub struct Decomposition {
     tree: Tree,
     key: PathBuf,
-    file: Arc<Vec<u8>>,
+    file: Vec<u8>,
     material: Material,
     set_aside: HashMap<String, Status>,
 }
 
-pub fn open(place: &Place, name: &str, source: Source) -> Result<Decomposition> {
-    let key = place.key(FILE_NAME);
+pub fn open(paths: &ProjectPaths, name: &str, source: Source) -> Result<Decomposition> {
+    let key = paths.key(FILE_NAME);
     let file = source(&key)?.ok_or_else(|| {
         Error::new(format!("there is no {FILE_NAME}")).hint("begin with `ralph decompose INPUT`")
     })?;
-    let (tree, material) = (Tree::parse(&file)?, Material::load(&place.root(), name)?);
+    let (tree, material) = (Tree::parse(&file)?, Material::load(&paths.root(), name)?);
     Ok(Decomposition { tree, key, file, material, set_aside: HashMap::new() })
 }
 
@@ -58,12 +57,12 @@ impl Decomposition {
             self.tree.nodes.iter().filter(|it| it.parent_id == node.parent_id).collect();
         let place = family.iter().position(|it| it.id == node.id).unwrap_or(0);
         let start =
-            place.saturating_sub(MOST_CHILDREN / 2).min(family.len().saturating_sub(MOST_CHILDREN));
-        let siblings = family[start..].iter().take(MOST_CHILDREN).filter(|it| it.id != node.id);
+            place.saturating_sub(MAX_CHILDREN / 2).min(family.len().saturating_sub(MAX_CHILDREN));
+        let siblings = family[start..].iter().take(MAX_CHILDREN).filter(|it| it.id != node.id);
         // The first stories are what most others build on, and the newest are the nearest.
         let mut stories: Vec<_> = self.tree.stories().collect();
-        if stories.len() > MOST_NEIGHBOURS {
-            stories.drain(MOST_NEIGHBOURS / 2..stories.len() - MOST_NEIGHBOURS / 2);
+        if stories.len() > MAX_NEIGHBOURS {
+            stories.drain(MAX_NEIGHBOURS / 2..stories.len() - MAX_NEIGHBOURS / 2);
         }
         json!({
             "feature": one_line(&self.tree.feature_name, 100),
@@ -77,11 +76,16 @@ impl Decomposition {
 }
 
 impl Work for Decomposition {
-    fn nature(&self) -> Nature {
-        Nature { role: Role::Splitter, commits: false, separate_items: false, converses: false }
+    fn policy(&self) -> WorkPolicy {
+        WorkPolicy {
+            role: Role::Splitter,
+            commits: false,
+            commit_per_item: false,
+            resumes_session: false,
+        }
     }
 
-    fn items(&self) -> Vec<Listed> {
+    fn backlog(&self) -> Backlog {
         let listed = |id: &str, title: &str, is_open: bool| {
             let state = self.set_aside.get(id).copied().unwrap_or(Status::Open);
             Listed {
@@ -93,17 +97,9 @@ impl Work for Decomposition {
         let nodes =
             self.tree.walk().into_iter().map(|(it, _)| listed(&it.id, &it.title, it.is_open()));
         let surface = listed(SURFACE, "Write the capability surface", self.tree.nodes.is_empty());
-        [surface].into_iter().chain(nodes).collect()
-    }
-
-    fn next(&self, eligible: &dyn Fn(&str) -> bool) -> Option<Item> {
-        let next =
-            self.items().into_iter().find(|it| it.state == Status::Open && eligible(&it.id))?;
-        Some(Item { id: next.id, title: next.title })
-    }
-
-    fn is_complete(&self) -> bool {
-        self.tree.is_finished()
+        let items: Vec<Listed> = [surface].into_iter().chain(nodes).collect();
+        let next = items.iter().find(|listed| listed.state == Status::Open).map(Listed::item);
+        Backlog::in_sequence(items, next, self.tree.is_finished())
     }
 
     fn default_iterations(&self) -> Option<u32> {
@@ -126,7 +122,7 @@ impl Work for Decomposition {
         context["fence"] =
             format!("END OF MATERIAL {}", &files::sha256(material.as_bytes())[..16]).into();
         context["material"] = material.into();
-        context["most"] = MOST_CHILDREN.into();
+        context["most"] = MAX_CHILDREN.into();
         let instructions =
             briefing.instructions.as_deref().unwrap_or(prompts::SPLITTING_INSTRUCTIONS);
         context["instructions"] = instructions.trim().into();
@@ -146,14 +142,20 @@ impl Work for Decomposition {
         Ok(())
     }
 
-    fn answer(&mut self, item: &str, message: &str, _: &dyn Display, _: &Stop) -> Answered {
+    fn answer(&mut self, item: &str, message: &str) -> Answer {
+        self.grow(item, message).into()
+    }
+}
+
+impl Decomposition {
+    fn grow(&mut self, item: &str, message: &str) -> Result<String, String> {
         let answer = input::last_json(message).map_err(|error| error.message)?;
         let node = self.tree.node(item).map(|_| item);
         match node {
             Some(id) => self.tree.grow(id, answer)?,
             None => self.tree.seed(answer)?,
         }
-        self.file = self.tree.to_bytes().into();
+        self.file = self.tree.to_bytes();
         Ok(self.tree.outline(node).join("\n"))
     }
 }

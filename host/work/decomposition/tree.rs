@@ -12,7 +12,7 @@ use crate::text::one_line;
 pub const FILE_NAME: &str = "decomp.json";
 const VERSION: u32 = 1;
 /// For a file that was written elsewhere. ralph's own trees are much shallower.
-const MOST_DEPTH: usize = 64;
+const MAX_DEPTH: usize = 64;
 const KEYS: &str = "version feature_name source_urls inputs capability_surface nodes completed_at id \
     parent_id title description status children stories node_id acceptance_criteria depends_on priority";
 
@@ -171,7 +171,7 @@ impl Tree {
         let reached: HashSet<&str> = self.walk().iter().map(|(node, _)| node.id.as_str()).collect();
         match self.nodes.iter().find(|node| !reached.contains(&*node.id)) {
             Some(node) => {
-                Err(format!("{} is its own ancestor, or over {MOST_DEPTH} levels deep", node.id))
+                Err(format!("{} is its own ancestor, or over {MAX_DEPTH} levels deep", node.id))
             }
             None => Ok(()),
         }
@@ -194,8 +194,7 @@ impl Tree {
         while let Some((node, depth)) = waiting.pop() {
             walked.push((node, depth));
             let children = node.children.iter().rev().filter_map(|id| by_id.get(&**id));
-            waiting
-                .extend(children.filter(|_| depth < MOST_DEPTH).map(|child| (*child, depth + 1)));
+            waiting.extend(children.filter(|_| depth < MAX_DEPTH).map(|child| (*child, depth + 1)));
         }
         walked
     }

@@ -1,0 +1,129 @@
+//! Does the work of one slot: runs agents and verifiers, and commits, in one workspace.
+//!
+//! An executor gets a `Request`, sends `Report`s while it works, and answers with a `Response`. All
+//! three can be serialised. It decides nothing, and never writes the plan, the journal or, from a
+//! worktree, the branch.
+
+mod commit;
+pub mod crash;
+pub mod managed_files;
+mod opening;
+mod prepare;
+mod protocol;
+mod repair;
+mod turn;
+mod verification;
+mod workspace;
+pub mod worktree;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::Receiver;
+
+pub use self::protocol::*;
+pub use self::repair::{Repair, Repaired, SET_ASIDE};
+pub use self::turn::{access, turn_for};
+pub use self::verification::{Verification, stage_of};
+pub use self::workspace::{Reporter, Workspace};
+use crate::core::{TaskResult, Ticket, WorkPolicy};
+use crate::error::{Error, Result};
+use crate::git::Checkout;
+use crate::journal::RunFolder;
+use crate::paths::Files;
+use crate::process::Stop;
+use crate::record::{Item, WorkInProgress};
+use crate::toolset::Toolset;
+
+/// What all the executors of a run share. None of it changes.
+pub struct Setup {
+    pub tools: Toolset,
+    pub policy: WorkPolicy,
+    /// The user's checkout.
+    pub checkout: Checkout,
+    pub run: RunFolder,
+    /// Each executor has a worktree of its own. Otherwise there is one, and it works in `checkout`.
+    pub isolated: bool,
+}
+
+pub struct Executor<'a> {
+    pub setup: &'a Setup,
+    /// From 1.
+    pub number: usize,
+    pub requests: Receiver<(Request, Stop)>,
+    /// The answers to `Report::WantsReview`.
+    pub tickets: Receiver<Option<Ticket>>,
+    pub reporter: Reporter,
+}
+
+/// One request, being worked on.
+struct Attempt<'a> {
+    setup: &'a Setup,
+    workspace: &'a Workspace,
+    item: &'a Item,
+    work: Option<&'a WorkInProgress>,
+    files: &'a Files,
+    tickets: &'a Receiver<Option<Ticket>>,
+    cancel: &'a Stop,
+}
+
+impl Executor<'_> {
+    /// Returns when no more requests can come.
+    pub fn serve(&self, respond: impl Fn(Response)) {
+        let mut workspace = None;
+        for (request, cancel) in &self.requests {
+            // The dispatcher would wait for ever for an answer that never came.
+            let result =
+                catch_unwind(AssertUnwindSafe(|| self.execute(&mut workspace, &request, &cancel)))
+                    .unwrap_or_else(|_| {
+                        Err(Error::new("ralph met a bug of its own; please report it"))
+                    });
+            let result = result.unwrap_or_else(TaskResult::Error);
+            let found = |workspace: &Workspace| workspace.read_files(&request.files);
+            respond(Response { result, files: workspace.as_ref().map(found).unwrap_or_default() });
+        }
+    }
+
+    fn execute(
+        &self,
+        workspace: &mut Option<Workspace>,
+        request: &Request,
+        cancel: &Stop,
+    ) -> Result<TaskResult> {
+        let Setup { checkout, run, isolated, .. } = self.setup;
+        let workspace = match workspace {
+            Some(workspace) => workspace,
+            None if *isolated => {
+                workspace.insert(worktree::open(self.setup, self.number, &self.reporter, cancel)?)
+            }
+            None => workspace.insert(Workspace::in_place(
+                checkout.clone(),
+                run.clone(),
+                self.reporter.clone(),
+            )),
+        };
+        let attempt = Attempt {
+            setup: self.setup,
+            workspace,
+            item: &request.item,
+            work: request.work.as_ref(),
+            files: &request.files,
+            tickets: &self.tickets,
+            cancel,
+        };
+        match &request.step {
+            Step::OpeningChecks(step) => opening::run_checks(&attempt, step),
+            Step::Prepare(step) => prepare::prepare(&attempt, step),
+            Step::Turn(step) => turn::work(&attempt, step),
+            Step::Stack { tip, onto } => prepare::stack(&attempt, tip, onto.as_ref()),
+            Step::Verify(step) => verification::verify(&attempt, step),
+            Step::Commit(step) => commit::commit(&attempt, step),
+            Step::SetAside(step) => prepare::set_aside(&attempt, step),
+            Step::Recheck { tip, goals } => opening::recheck(&attempt, tip, goals),
+        }
+    }
+}
+
+impl Attempt<'_> {
+    fn work(&self) -> Result<&WorkInProgress> {
+        self.work.ok_or_else(|| Error::new(format!("the journal has no work on {}", self.item.id)))
+    }
+}

@@ -1,0 +1,202 @@
+//! Moving an item's work: into the workspace, on top of other work, and out again.
+
+use super::{Attempt, PrepareStep};
+use crate::core::{Candidate, Prepared, Stacked, TaskResult};
+use crate::error::Result;
+use crate::git::{Checkout, Merged};
+use crate::record::{Base, Event, Head, TreeId, WorkInProgress};
+use crate::text::some_of;
+
+pub fn prepare(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
+    let workspace = attempt.workspace;
+    let mut work = current_work(attempt, step)?;
+    let mut conflict = None;
+    if workspace.worktree.is_some() {
+        if step.rebase && work.base.commit != step.tip.commit {
+            let onto = base_of(&workspace.git, &step.tip)?;
+            let merged = workspace.git.merge(&work.base.tree, &onto.tree, &work.tree)?;
+            (work, conflict) = rebase(attempt, &work, onto, merged)?;
+        }
+        workspace.load(work.base.commit.as_ref(), &work.tree, attempt.files)?;
+        workspace.git.unstage()?;
+    }
+    Ok(TaskResult::Prepared(Prepared { before: workspace.before_turn(&work.tree)?, conflict }))
+}
+
+/// Only trees are combined here. The workspace gets the result when it is verified.
+pub fn stack(attempt: &Attempt, tip: &Head, onto: Option<&TreeId>) -> Result<TaskResult> {
+    let git = &attempt.workspace.git;
+    let work = attempt.work()?;
+    let unresolved = with_markers(git, &work.tree, &work.conflicts)?;
+    if !unresolved.is_empty() {
+        return Ok(TaskResult::Stacked(Stacked::Unresolved(unresolved)));
+    }
+    if onto.is_none() && work.base.commit == tip.commit {
+        let candidate = Candidate { base: work.base.clone(), tree: work.tree.clone() };
+        return Ok(TaskResult::Stacked(Stacked::Clean(candidate)));
+    }
+    let base = match onto {
+        Some(tree) => Base { commit: tip.commit.clone(), tree: tree.clone() },
+        None => base_of(git, tip)?,
+    };
+    let merged = git.merge(&work.base.tree, &base.tree, &work.tree)?;
+    if !merged.conflicts.is_empty() {
+        return Ok(TaskResult::Stacked(Stacked::Conflicts(merged.conflicts)));
+    }
+    let candidate = Candidate { base: base.clone(), tree: merged.tree.clone() };
+    if onto.is_none() {
+        rebase(attempt, work, base, merged)?;
+    }
+    Ok(TaskResult::Stacked(Stacked::Clean(candidate)))
+}
+
+pub fn set_aside(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
+    let Attempt { workspace, item, .. } = attempt;
+    let git = &workspace.git;
+    let WorkInProgress { base, tree, .. } = current_work(attempt, step)?;
+    // Taking back the files of commits that stay would only leave a mess.
+    let has_commits = workspace.worktree.is_none() && step.tip.commit != base.commit;
+    if tree == base.tree || has_commits {
+        return Ok(TaskResult::SetAside);
+    }
+    let mut parent = base.commit;
+    if base.tree != git.tree_of(parent.as_ref())? {
+        parent = Some(git.loose_commit(
+            &base.tree,
+            parent.as_ref(),
+            "the uncommitted work before it",
+        )?);
+    }
+    workspace.save(Some(&item.id), &tree, parent.as_ref(), &format!("the work on {}", item.id))?;
+    // A worktree is loaded anew for its next item.
+    if workspace.worktree.is_none() {
+        workspace.restore(&tree, &base.tree)?;
+        if attempt.setup.policy.commit_per_item {
+            workspace.unstage(&[&tree])?;
+        }
+    }
+    Ok(TaskResult::SetAside)
+}
+
+fn base_of(git: &Checkout, head: &Head) -> Result<Base> {
+    Ok(Base { commit: head.commit.clone(), tree: git.tree_of(head.commit.as_ref())? })
+}
+
+/// The item's work, begun if it is new. The journal is told of any difference.
+fn current_work(attempt: &Attempt, step: &PrepareStep) -> Result<WorkInProgress> {
+    let workspace = attempt.workspace;
+    let is_worktree = workspace.worktree.is_some();
+    let work = match attempt.work {
+        Some(work) if is_worktree => work.clone(),
+        Some(work) => with_users_edits(attempt, work, step)?,
+        None => {
+            let mut base = base_of(&workspace.git, &step.tip)?;
+            if !is_worktree {
+                base.tree = workspace.git.snapshot(&base.tree)?;
+            }
+            WorkInProgress { tree: base.tree.clone(), base, conflicts: Vec::new() }
+        }
+    };
+    if attempt.work != Some(&work) {
+        workspace.record(Event::item_started(attempt.item, &work));
+    }
+    Ok(work)
+}
+
+/// What changed while no agent was at work is the user's. It joins the base, so that it is neither
+/// held against the agent nor set aside with its work.
+fn with_users_edits(
+    attempt: &Attempt,
+    work: &WorkInProgress,
+    step: &PrepareStep,
+) -> Result<WorkInProgress> {
+    let git = &attempt.workspace.git;
+    if attempt.setup.policy.commit_per_item && step.tip.commit != work.base.commit {
+        let base = base_of(git, &step.tip)?;
+        return Ok(WorkInProgress { tree: git.snapshot(&base.tree)?, base, ..work.clone() });
+    }
+    let found = git.snapshot(&work.tree)?;
+    if found == work.tree {
+        return Ok(work.clone());
+    }
+    let edited = |base: &Base| -> Result<Base> {
+        let merged = git.merge_cleanly(&work.tree, &found, &base.tree)?;
+        Ok(Base { commit: base.commit.clone(), tree: merged.unwrap_or(base.tree.clone()) })
+    };
+    if let Some((origin, verdicts)) = &step.origin {
+        attempt
+            .workspace
+            .record(Event::Baseline { base: edited(origin)?, verdicts: verdicts.clone() });
+    }
+    Ok(WorkInProgress { base: edited(&work.base)?, tree: found.clone(), ..work.clone() })
+}
+
+/// Takes `merged` for the item's work. Also returns what to tell the agent of its conflicts.
+fn rebase(
+    attempt: &Attempt,
+    old: &WorkInProgress,
+    base: Base,
+    merged: Merged,
+) -> Result<(WorkInProgress, Option<String>)> {
+    let Attempt { workspace, item, .. } = attempt;
+    let landed = workspace.git.commits_between(old.base.commit.as_ref(), base.commit.as_ref())?;
+    let landed = some_of(&landed.into_iter().map(|(_, subject)| subject).collect::<Vec<_>>());
+    let has_conflicts = !merged.conflicts.is_empty();
+    let conflict =
+        has_conflicts.then(|| describe_conflicts(attempt, old, &merged, &landed)).transpose()?;
+    // Markers that an agent has yet to remove are still there after a clean merge.
+    let mut conflicts = with_markers(&workspace.git, &merged.tree, &old.conflicts)?;
+    conflicts.retain(|path| !merged.conflicts.contains(path));
+    conflicts.extend(merged.conflicts);
+    let work = WorkInProgress { base, tree: merged.tree, conflicts };
+    workspace.record(Event::item_started(item, &work));
+    workspace.record(Event::Rebased { item: item.id.clone(), onto: landed });
+    Ok((work, conflict))
+}
+
+/// A binary or deleted file shows only one side, so then the item's `own` work is saved.
+fn describe_conflicts(
+    attempt: &Attempt,
+    own: &WorkInProgress,
+    merged: &Merged,
+    landed: &str,
+) -> Result<String> {
+    let Attempt { workspace, item, .. } = attempt;
+    let marked = with_markers(&workspace.git, &merged.tree, &merged.conflicts)?;
+    let unmarked: Vec<&String> =
+        merged.conflicts.iter().filter(|path| !marked.contains(path)).collect();
+    let all = some_of(&merged.conflicts);
+    let mut cause =
+        format!("other work reached the branch first ({landed}), and conflicts with this in {all}");
+    if !marked.is_empty() {
+        let names = some_of(&marked);
+        cause += &format!(". Both are now in {names}, with conflict markers: keep what each meant");
+    }
+    if !unmarked.is_empty() {
+        let names = some_of(&unmarked);
+        let what = format!("the work on {} before it conflicted in {names}", item.id);
+        let saved = workspace.save(Some(&item.id), &own.tree, own.base.commit.as_ref(), &what)?;
+        cause += &format!(
+            ". No markers can show that in {names}, where one side is binary, moved or deleted. The \
+            other work's side is in HEAD and this story's in {saved}: compare them, and leave what is right"
+        );
+    }
+    Ok(cause)
+}
+
+/// Those of `paths` that have conflict markers, of any length that git can be set to.
+fn with_markers(git: &Checkout, tree: &TreeId, paths: &[String]) -> Result<Vec<String>> {
+    let is_marker = |line: &[u8]| {
+        let signs =
+            line.iter().take_while(|&&byte| byte == line[0] && b"<>".contains(&byte)).count();
+        signs >= 7 && line.get(signs) == Some(&b' ')
+    };
+    let mut marked = Vec::new();
+    for path in paths {
+        let contents = git.file(tree, path.as_ref())?.unwrap_or_default();
+        if contents.split(|&byte| byte == b'\n').any(is_marker) {
+            marked.push(path.clone());
+        }
+    }
+    Ok(marked)
+}

@@ -1,0 +1,348 @@
+//! Runs verifiers on a tree. A run and `ralph verify` both do it here.
+
+use std::sync::mpsc::Receiver;
+
+use super::{Attempt, Repair, VerifyStep, Workspace, turn};
+use crate::agent::Turn;
+use crate::config::{Limits, Verifier};
+use crate::core::{Report, Review, Stage, TaskResult, Ticket, Verified, WorkPolicy};
+use crate::error::{Error, Result};
+use crate::git::Change;
+use crate::plugin::contract::{Access, Answer, HostError, Question};
+use crate::process::Stop;
+use crate::record::{Event, Role, TreeId, TurnOutcome, Verdict};
+use crate::toolset::agent_info;
+use crate::verify::{self, Claim, Surroundings, Trees, VerifierContext};
+
+pub fn stage_of(verifier: &Verifier) -> Stage {
+    if verifier.oracle.is_some() {
+        Stage::Reviews
+    } else if verifier.plugin.has("trial") {
+        Stage::Proofs
+    } else {
+        Stage::Checks
+    }
+}
+
+/// One claim, in one workspace.
+pub struct Verification<'a> {
+    pub workspace: &'a Workspace,
+    /// `None` for checks of the whole project, whose verdicts are not recorded one by one.
+    pub item: Option<&'a str>,
+    pub claim: &'a Claim,
+    /// All of the claim's verifiers, whichever of them run now.
+    pub verifiers: &'a [Verifier],
+    /// Verdicts on this very tree, whose commands need not run again.
+    pub passed: &'a [Verdict],
+    /// `ralph verify` was asked, so a rejection ends nothing, and the files are the user's to edit.
+    pub is_by_hand: bool,
+    pub limits: &'a Limits,
+    pub tickets: &'a Receiver<Option<Ticket>>,
+    pub cancel: &'a Stop,
+}
+
+#[derive(Default)]
+pub struct Round {
+    pub verdicts: Vec<Verdict>,
+    /// The last verifier's own fingerprint of its rejection.
+    pub fingerprint: Option<String>,
+}
+
+impl Round {
+    pub fn is_rejected(&self) -> bool {
+        self.verdicts.iter().any(Verdict::rejects)
+    }
+}
+
+impl<'a> Verification<'a> {
+    pub(super) fn of(
+        attempt: &'a Attempt,
+        item: Option<&'a str>,
+        claim: &'a Claim,
+        verifiers: &'a [Verifier],
+    ) -> Self {
+        Self {
+            workspace: attempt.workspace,
+            item,
+            claim,
+            verifiers,
+            passed: &[],
+            is_by_hand: false,
+            limits: &attempt.setup.tools.config.limits,
+            tickets: attempt.tickets,
+            cancel: attempt.cancel,
+        }
+    }
+
+    /// The workspace must hold `tree`. `None` means that it was cancelled.
+    pub fn run(
+        &self,
+        wanted: &[&Verifier],
+        base: &TreeId,
+        tree: &TreeId,
+        earlier: &[Verdict],
+    ) -> Result<Option<Round>> {
+        let context = VerifierContext {
+            claim: self.claim,
+            trees: Trees::new(&self.workspace.git, base, tree),
+            checks: verify::commands(self.verifiers),
+            timeout: self.limits.check_timeout,
+            cancel: self.cancel,
+            surroundings: self,
+        };
+        let mut round = Round::default();
+        for verifier in wanted {
+            let item = self.item.map(str::to_owned);
+            self.workspace.record(Event::Verifying { item, label: verifier.label().to_owned() });
+            let known =
+                self.passed.iter().find(|known| Some(&known.label) == verifier.command.as_ref());
+            let verified = match known {
+                Some(known) => Ok((Verdict { seconds: 0.0, ..known.clone() }, None)),
+                None => context.verify(verifier, &[earlier, &round.verdicts].concat()),
+            };
+            if self.cancel.is_requested() {
+                return Ok(None);
+            }
+            let (verdict, fingerprint) = verified?;
+            round.fingerprint = fingerprint;
+            round.verdicts.push(verdict.clone());
+            if let Some(item) = self.item {
+                self.workspace.record(Event::Verdict { item: item.to_owned(), verdict });
+                if round.is_rejected() && !self.is_by_hand {
+                    break;
+                }
+            }
+        }
+        Ok(Some(round))
+    }
+
+    /// One turn of the Oracle. `None` means that it did not count, and is to be taken again.
+    fn review(
+        &self,
+        verifier: &Verifier,
+        question: &Question,
+        ticket: &Ticket,
+    ) -> Result<Option<Answer>> {
+        let Self { workspace, .. } = self;
+        let agent = verifier.oracle.as_ref().ok_or_else(|| Error::new("it has no Oracle"))?;
+        let may_run = verifier.settings.get("access").is_some_and(|access| access == "run");
+        let briefing = if ticket.resume.is_some() { "" } else { &question.briefing };
+        let prompt = format!("{}\n\n{}", briefing.trim_end(), question.prompt);
+        let env: Vec<_> =
+            self.claim.goal.story.iter().map(|id| ("RALPH_STORY".into(), id.into())).collect();
+        let turn =
+            turn::turn_for(ticket, prompt.trim_start(), &env, &workspace.git.root, self.limits);
+        let turn = Turn { access: if may_run { Access::Full } else { Access::ReadOnly }, ..turn };
+
+        let before =
+            workspace.before_turn(&workspace.git.snapshot(&workspace.git.last_snapshot()?)?)?;
+        let reply = turn::run(workspace, agent, ticket, turn, self.cancel)?;
+        let changed = if self.is_by_hand && !may_run {
+            let is_changed = workspace.git.snapshot(&before.tree)? != before.tree;
+            is_changed.then(|| "the project changed during a turn that may only read".into())
+        } else {
+            let policy = WorkPolicy {
+                role: Role::Oracle,
+                commits: false,
+                commit_per_item: false,
+                resumes_session: true,
+            };
+            Repair { workspace, policy, item: &ticket.item, before: &before }.undo_changes()?.undone
+        };
+        match changed.filter(|_| !may_run) {
+            Some(why) => Err(Error::new(why)),
+            None if reply.outcome == TurnOutcome::Finished => {
+                let turn = ticket.resume.as_ref().map_or(0, |earlier| earlier.turns) + 1;
+                Ok(Some(Answer { text: reply.message, turn, extras: Vec::new() }))
+            }
+            None if reply.is_retried() => Ok(None),
+            None => Err(Error::new(reply.message)),
+        }
+    }
+}
+
+impl Surroundings for Verification<'_> {
+    fn report(&self, event: Event) {
+        self.workspace.record(event);
+    }
+
+    fn ask_oracle(&self, verifier: &Verifier, question: &Question) -> Result<Answer, HostError> {
+        let Some(agent) = &verifier.oracle else {
+            return Err(HostError::Denied("this verifier has no Oracle".into()));
+        };
+        // Agents keep a conversation for each folder, so each worktree has its own.
+        let folder = self.workspace.worktree.unwrap_or(1);
+        let review = Review {
+            item: self.item.unwrap_or_default().to_owned(),
+            agent: agent_info(agent),
+            thread: question
+                .thread
+                .as_ref()
+                .map(|name| format!("{}/{name}/{folder}", verifier.name())),
+        };
+        loop {
+            (self.workspace.reporter)(Report::WantsReview(review.clone()));
+            let Ok(Some(ticket)) = self.tickets.recv() else {
+                return Err(HostError::Denied("the run is stopping".into()));
+            };
+            let answer = self.review(verifier, question, &ticket);
+            if let Some(answer) = answer.map_err(|error| HostError::Failed(error.message))? {
+                return Ok(answer);
+            }
+        }
+    }
+
+    fn save(&self, tree: &TreeId, what: &str) -> Result<()> {
+        self.workspace.save_on_head(self.item, tree, what)
+    }
+}
+
+/// One stage of a claim's verification.
+pub(super) fn verify(attempt: &Attempt, step: &VerifyStep) -> Result<TaskResult> {
+    let Attempt { workspace, setup, .. } = attempt;
+    let tools = &setup.tools;
+    let candidate = &step.candidate;
+    workspace.load(candidate.base.commit.as_ref(), &candidate.tree, attempt.files)?;
+    let mut detected = step.detected_checks.clone();
+    if detected.is_empty() {
+        detected = verify::detect(&tools.verifiers, &workspace.git.root);
+    }
+    let verifiers = verify::with_checks(
+        &tools.plugins,
+        &tools.verifiers,
+        &detected,
+        step.claim.goal.check.as_ref(),
+    )?;
+    let mut stage = StageRun {
+        attempt,
+        step,
+        verification: Verification {
+            passed: &step.passed,
+            ..Verification::of(attempt, Some(&attempt.item.id), &step.claim, &verifiers)
+        },
+        wanted: verifiers.iter().filter(|verifier| stage_of(verifier) == step.stage).collect(),
+        tree: candidate.tree.clone(),
+        is_only_artifacts: false,
+    };
+    let round =
+        if step.stage == Stage::Checks { stage.run_checks() } else { stage.run_later_stage() };
+    let has_passed = matches!(&round, Ok(Some(round)) if !round.is_rejected());
+    if !has_passed && setup.policy.commits {
+        workspace.unstage(&[&candidate.tree, &stage.tree])?;
+    }
+    let Some(Round { verdicts, fingerprint }) = round? else { return Ok(TaskResult::Cancelled) };
+    Ok(TaskResult::Verified(Verified {
+        stage: step.stage,
+        tree: stage.tree,
+        verdicts,
+        fingerprint,
+        is_only_artifacts: stage.is_only_artifacts,
+        detected_checks: detected,
+    }))
+}
+
+struct StageRun<'a> {
+    attempt: &'a Attempt<'a>,
+    step: &'a VerifyStep,
+    verification: Verification<'a>,
+    wanted: Vec<&'a Verifier>,
+    /// The files as the verifiers last left them.
+    tree: TreeId,
+    is_only_artifacts: bool,
+}
+
+impl StageRun<'_> {
+    /// A check may format the files. Then the checks run once more, on the result.
+    fn run_checks(&mut self) -> Result<Option<Round>> {
+        let Attempt { workspace, cancel, .. } = self.attempt;
+        let git = &workspace.git;
+        let base = &self.step.candidate.base.tree;
+        if self.step.run_hook_first {
+            self.stage()?;
+            git.run_pre_commit_hook(self.verification.limits.check_timeout, cancel);
+            self.take_files(git.snapshot(&self.tree)?);
+        }
+        let round = self.run_once(&[]);
+        let after = git.snapshot(&self.tree)?;
+        if after == self.tree {
+            return round;
+        }
+        self.save_undone_work(&after)?;
+        self.is_only_artifacts = after == *base;
+        self.take_files(after);
+        match round? {
+            Some(round) if !round.is_rejected() => {}
+            other => return Ok(other),
+        }
+
+        workspace.record(Event::notice("the checks changed files, so they run again"));
+        let round = self.run_once(&[]);
+        let artifacts = take_back_artifacts(workspace, &self.tree)?;
+        // An agent that only ran the checks has changed these files too.
+        let is_artifact =
+            |change: &Change| artifacts.iter().any(|artifact| artifact.path == change.path);
+        self.is_only_artifacts |= git.changes(base, &self.tree)?.iter().all(is_artifact);
+        round
+    }
+
+    fn run_later_stage(&mut self) -> Result<Option<Round>> {
+        let verifiers = self.verification.verifiers.iter();
+        let before_this = verifiers.filter(|verifier| stage_of(verifier) < self.step.stage);
+        let verdict_of = |verifier: &Verifier| {
+            self.step.earlier.iter().find(|known| known.label == verifier.label())
+        };
+        let earlier: Vec<Verdict> = before_this.filter_map(verdict_of).cloned().collect();
+        let round = self.run_once(&earlier);
+        take_back_artifacts(self.attempt.workspace, &self.tree)?;
+        round
+    }
+
+    fn run_once(&self, earlier: &[Verdict]) -> Result<Option<Round>> {
+        self.stage()?;
+        self.verification.run(&self.wanted, &self.step.candidate.base.tree, &self.tree, earlier)
+    }
+
+    /// A check may ask git which files there are, so the index must show what will be committed.
+    fn stage(&self) -> Result<()> {
+        if !self.attempt.setup.policy.commits {
+            return Ok(());
+        }
+        self.attempt.workspace.stage(&self.tree, &[&self.step.candidate.tree])
+    }
+
+    fn take_files(&mut self, tree: TreeId) {
+        if tree != self.tree {
+            self.tree = tree;
+            self.verification.passed = &[];
+        }
+    }
+
+    /// A check may restore or clean files, and take the agent's work on them along.
+    fn save_undone_work(&self, after: &TreeId) -> Result<()> {
+        let workspace = self.attempt.workspace;
+        let base = &self.step.candidate.base.tree;
+        let still_changed = workspace.git.changed_paths(base, after)?;
+        let mut undone = workspace.git.changes(base, &self.tree)?;
+        undone.retain(|change| !still_changed.contains(&change.path));
+        if undone.is_empty() {
+            return Ok(());
+        }
+        let item = self.verification.item;
+        workspace.warn(item, format!("the checks undid the work on {}", Change::names(&undone)));
+        workspace.save_on_head(item, &self.tree, "the work as it was before the checks")
+    }
+}
+
+/// Brings the files back to the tree that was verified. Returns what the checks had changed.
+pub(super) fn take_back_artifacts(workspace: &Workspace, verified: &TreeId) -> Result<Vec<Change>> {
+    let after = workspace.git.snapshot(verified)?;
+    let artifacts = workspace.git.changes(verified, &after)?;
+    if !artifacts.is_empty() {
+        let names = Change::names(&artifacts);
+        workspace
+            .warn(None, format!("the checks rewrite {names} each time; git should ignore that"));
+        workspace.save_on_head(None, &after, "what the checks wrote last")?;
+        workspace.restore(&after, verified)?;
+    }
+    Ok(artifacts)
+}

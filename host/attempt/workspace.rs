@@ -1,0 +1,181 @@
+//! A checkout in which ralph changes files. Whatever it removes there, it saves and says where.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::managed_files;
+use crate::config;
+use crate::core::Report;
+use crate::error::{Context, Result};
+use crate::git::{Change, Checkout, EntryKind};
+use crate::journal::RunFolder;
+use crate::paths::Files;
+use crate::record::{BeforeTurn, CommitId, Event, Head, TreeId};
+
+pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
+
+pub struct Workspace {
+    pub git: Checkout,
+    /// The number of one of ralph's own worktrees, or `None` for the user's checkout.
+    pub worktree: Option<usize>,
+    pub run: RunFolder,
+    pub reporter: Reporter,
+}
+
+impl Workspace {
+    pub fn in_place(git: Checkout, run: RunFolder, reporter: Reporter) -> Self {
+        Self { git, worktree: None, run, reporter }
+    }
+
+    pub fn record(&self, event: Event) {
+        (self.reporter)(Report::Event(event));
+    }
+
+    pub fn warn(&self, item: Option<&str>, message: impl Into<String>) {
+        self.record(Event::warning(item, message));
+    }
+
+    /// Keeps `tree` under a ref, which it returns, and says how to get it back.
+    pub fn save(
+        &self,
+        item: Option<&str>,
+        tree: &TreeId,
+        parent: Option<&CommitId>,
+        what: &str,
+    ) -> Result<String> {
+        let name = format!("{}/{}", self.run.number, config::slug(item.unwrap_or("run")));
+        let reference = self.git.save(&name, tree, parent, what)?;
+        let item = item.map(str::to_owned);
+        self.record(Event::Saved { item, reference: reference.clone(), what: what.to_owned() });
+        Ok(reference)
+    }
+
+    pub fn save_on_head(&self, item: Option<&str>, tree: &TreeId, what: &str) -> Result<()> {
+        self.save(item, tree, self.git.resolve("HEAD")?.as_ref(), what).map(drop)
+    }
+
+    /// For what is only a precaution, since ralph removes nothing.
+    pub fn save_quietly(&self, tree: &TreeId, parent: Option<&CommitId>, what: &str) -> Result<()> {
+        self.git.save(&format!("{}/kept", self.run.number), tree, parent, what).map(drop)
+    }
+
+    /// Takes the files from the last snapshot, `from`, to `to`. This is the one way in which ralph
+    /// changes a project's files for good. The caller saves `from` if it is worth keeping.
+    pub fn restore(&self, from: &TreeId, to: &TreeId) -> Result<()> {
+        let changes = self.git.changes(from, to)?;
+        if changes.is_empty() {
+            return Ok(());
+        }
+        self.move_out_of_the_way(&changes)?;
+        self.git.check_out(from, to)
+    }
+
+    /// Git would overwrite an ignored file in silence, and no ref could bring it back.
+    fn move_out_of_the_way(&self, changes: &[Change]) -> Result<()> {
+        let removed = changes.iter().filter(|change| change.new.is_none());
+        let removed: HashSet<&Path> = removed.flat_map(|change| change.path.ancestors()).collect();
+        let is_new_file = |change: &&Change| {
+            change.old.is_none()
+                && change.new.as_ref().is_some_and(|new| new.kind() != EntryKind::Submodule)
+        };
+        for added in changes.iter().filter(is_new_file) {
+            let is_in_the_way = |path: &&Path| {
+                let found = self.git.top.join(path).symlink_metadata();
+                found.is_ok_and(|found| *path == added.path || !found.is_dir())
+                    && !removed.contains(path)
+            };
+            if let Some(path) = added.path.ancestors().find(is_in_the_way) {
+                let moved = self.move_aside(path)?;
+                let (path, moved) = (path.display(), moved.display());
+                self.warn(
+                    None,
+                    format!("a story committed {path}; your ignored one is moved to {moved}"),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves a file or a folder into the run's folder. Returns where it is now.
+    pub fn move_aside(&self, path: &Path) -> Result<PathBuf> {
+        let from = self.git.top.join(path);
+        let mut to = self.run.path.join("displaced").join(path);
+        while to.symlink_metadata().is_ok() {
+            to.add_extension("old");
+        }
+        let moved =
+            fs::create_dir_all(to.parent().unwrap_or(&to)).and_then(|()| fs::rename(&from, &to));
+        moved.context(|| format!("cannot move {} out of the way", from.display()))?;
+        Ok(to)
+    }
+
+    /// Makes git's index hold `tree`. What is staged, and is in no tree that is `known`, is saved.
+    pub fn stage(&self, tree: &TreeId, known: &[&TreeId]) -> Result<()> {
+        self.save_staged(&[known, &[tree]].concat())?;
+        self.git.stage(tree)
+    }
+
+    /// The same for HEAD's tree, so that all work shows as not yet staged.
+    pub fn unstage(&self, known: &[&TreeId]) -> Result<()> {
+        self.stage(&self.git.head_tree()?, known)
+    }
+
+    pub fn save_staged(&self, known: &[&TreeId]) -> Result<()> {
+        if self.worktree.is_some() {
+            return Ok(());
+        }
+        let committed = self.git.head_tree()?;
+        let staged = self.git.only_staged(&[&[&committed], known].concat())?;
+        if staged.is_empty() {
+            return Ok(());
+        }
+        let what = format!("the staged version of {}", Change::names(&staged));
+        self.save_on_head(None, &self.git.apply(&committed, &staged)?, &what)
+    }
+
+    /// Makes a worktree hold `tree`, with HEAD at `commit`. The user's checkout holds it already.
+    pub fn load(&self, commit: Option<&CommitId>, tree: &TreeId, files: &Files) -> Result<()> {
+        if self.worktree.is_none() {
+            return Ok(());
+        }
+        let known = self.git.last_snapshot()?;
+        let found = self.git.snapshot(&known)?;
+        if found != known && !self.git.changes(tree, &found)?.is_empty() {
+            let what = format!("what was changed in {} between turns", self.git.top.display());
+            self.save_on_head(None, &found, &what)?;
+        }
+        self.restore(&found, tree)?;
+        let head = Head { branch: None, commit: commit.cloned() };
+        self.git.clear_stale_locks(&head)?;
+        self.git.point_head_at(&head)?;
+        self.write_files(files)
+    }
+
+    pub fn write_files(&self, files: &Files) -> Result<()> {
+        managed_files::remove_links(&self.git.top, self.keys(files))?;
+        self.keys(files)
+            .try_for_each(|key| managed_files::write(&self.git.top.join(key), &files[key]))
+    }
+
+    pub fn read_files(&self, files: &Files) -> Files {
+        self.keys(files)
+            .map(|key| (key.clone(), managed_files::read(&self.git.top.join(key))))
+            .collect()
+    }
+
+    /// A worktree has no copy of its own of a file outside the repository.
+    pub fn keys<'a>(&self, files: &'a Files) -> impl Iterator<Item = &'a PathBuf> {
+        files.keys().filter(|key| self.worktree.is_none() || key.is_relative())
+    }
+
+    pub fn before_turn(&self, tree: &TreeId) -> Result<BeforeTurn> {
+        Ok(BeforeTurn {
+            worktree: self.worktree.map(|_| self.git.root.clone()),
+            head: self.git.head()?,
+            tree: tree.clone(),
+            reflog_position: self.git.reflog().len() as u64,
+        })
+    }
+}

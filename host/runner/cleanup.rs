@@ -1,0 +1,71 @@
+//! What a run keeps in the repository for its own use, and what becomes of that when it ends.
+
+use super::managed::ManagedFiles;
+use crate::attempt::{Setup, Workspace, worktree};
+use crate::error::Result;
+use crate::files;
+use crate::record::{Outcome, RunEnding, State, WorkInProgress, WorkSpec};
+
+/// Work in progress is a tree that only the journal names, which `git gc` would remove.
+pub fn pin_work(setup: &Setup, state: &State) -> Result<()> {
+    if setup.run.is_temporary() {
+        return Ok(());
+    }
+    let under_way = state.items.values().filter_map(|item| item.work.as_ref());
+    let mut trees: Vec<_> = under_way.flat_map(|work| [&work.base.tree, &work.tree]).collect();
+    trees.extend(state.origin.iter().map(|origin| &origin.tree));
+    setup.checkout.pin(&worktree::checkout_id(&setup.checkout), &trees)
+}
+
+/// Also adds to the ending's hints what only a look at the checkout can tell.
+pub fn clean_up(
+    setup: &Setup,
+    managed: &ManagedFiles,
+    state: &State,
+    ending: &mut RunEnding,
+) -> Result<()> {
+    let git = &setup.checkout;
+    if ending.outcome == Outcome::Complete && has_uncommitted_marks(setup, state) {
+        ending
+            .hints
+            .push("no commit holds the newest changes to the plan; commit it yourself".into());
+    }
+    if ending.outcome == Outcome::Error {
+        ending.hints.splice(..0, files::full_disk_hint(&git.root));
+    }
+    if setup.run.is_temporary() {
+        return Ok(());
+    }
+    if setup.isolated {
+        for (item, work) in state.under_way() {
+            save_unfinished(&managed.checkout, &item, &work)?;
+        }
+    }
+    if !ending.resumable && setup.policy.commit_per_item {
+        worktree::remove_all(git)?;
+    }
+    if ending.outcome == Outcome::Complete {
+        git.unpin(&worktree::checkout_id(git))?;
+    }
+    Ok(())
+}
+
+/// Work that waits in a worktree is nowhere that the user would look.
+pub fn save_unfinished(checkout: &Workspace, item: &str, work: &WorkInProgress) -> Result<()> {
+    if work.tree != work.base.tree {
+        let what = format!("the unfinished work on {item}");
+        checkout.save(Some(item), &work.tree, work.base.commit.as_ref(), &what)?;
+    }
+    Ok(())
+}
+
+/// What a person marks goes into the next story's commit, and there may be none.
+fn has_uncommitted_marks(setup: &Setup, state: &State) -> bool {
+    let Some(WorkSpec::Stories { plan, .. }) = state.info.as_ref().map(|info| &info.job) else {
+        return false;
+    };
+    let status = ["--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "--"];
+    let plan = setup.checkout.root.join(plan);
+    let listed = setup.checkout.run(status.iter().map(AsRef::as_ref).chain([plan.as_os_str()]));
+    listed.is_ok_and(|listed| !listed.is_empty())
+}

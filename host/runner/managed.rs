@@ -1,0 +1,180 @@
+//! The managed files: the plan, its progress log, the todos and `ralph.toml`.
+//!
+//! Their true contents are in memory, with a backup in the run's folder. A checkout only shows them,
+//! and snapshots leave them out, so they never count as work and can always be put back.
+
+use std::fs::{self, Permissions};
+use std::path::{Path, PathBuf};
+
+use crate::attempt::{Workspace, managed_files};
+use crate::error::{Context, Result};
+use crate::paths::{Contents, Files, ProjectPaths};
+use crate::plan::archive;
+use crate::work::{Merged, Work};
+use crate::{config, files};
+
+pub struct ManagedFiles {
+    pub work: Box<dyn Work>,
+    /// The user's checkout.
+    pub checkout: Workspace,
+    /// Nothing is written into the checkout while it is on another branch than this.
+    branch: Option<String>,
+    config: (PathBuf, Contents),
+    /// What the files in the checkout held when ralph last looked or wrote.
+    pub shown: Files,
+    /// Launchers and prompts, which git ignores and so could not bring back.
+    launcher_backups: Vec<(PathBuf, Vec<u8>, Permissions)>,
+}
+
+pub fn keys(paths: &ProjectPaths, work: &dyn Work) -> Vec<PathBuf> {
+    work.files().into_keys().chain([paths.key(config::FILE_NAME)]).collect()
+}
+
+impl ManagedFiles {
+    pub fn new(
+        checkout: Workspace,
+        branch: Option<String>,
+        work: Box<dyn Work>,
+        config: Contents,
+    ) -> Self {
+        let git = &checkout.git;
+        let entries = fs::read_dir(git.root.join(".ralph")).into_iter().flatten().flatten();
+        let paths = entries.map(|entry| entry.path()).chain([git.root.join(archive::LAST_BRANCH)]);
+        let is_managed =
+            |path: &PathBuf| path.strip_prefix(&git.top).is_ok_and(|key| git.is_left_out(key));
+        let backup = |path: PathBuf| {
+            let metadata = path.metadata().ok().filter(|found| found.len() < 1 << 20)?;
+            Some((path.clone(), managed_files::read(&path)?, metadata.permissions()))
+        };
+        let mut managed = Self {
+            launcher_backups: paths.filter(|path| !is_managed(path)).filter_map(backup).collect(),
+            config: (git.paths().key(config::FILE_NAME), config),
+            shown: Files::new(),
+            work,
+            checkout,
+            branch,
+        };
+        managed.shown = managed.checkout.read_files(&managed.files());
+        managed
+    }
+
+    /// The files as they should be.
+    pub fn files(&self) -> Files {
+        self.with_config(self.work.files())
+    }
+
+    pub fn with_config(&self, mut files: Files) -> Files {
+        files.extend([self.config.clone()]);
+        files
+    }
+
+    pub fn back_up(&self) -> Result<Files> {
+        let files = self.files();
+        for (key, contents) in &files {
+            managed_files::write(
+                &managed_files::copy_path(&self.checkout.run.backups(), key),
+                contents,
+            )?;
+        }
+        Ok(files)
+    }
+
+    pub fn is_on_branch(&self) -> Result<bool> {
+        Ok(self.checkout.git.branch()? == self.branch)
+    }
+
+    /// The backup comes first, so that a recovery can tell a file that is behind from one that the
+    /// user has edited.
+    pub fn write_to_checkout(&mut self) -> Result<()> {
+        let mut outdated = self.back_up()?;
+        outdated.retain(|key, contents| self.shown.get(key) != Some(contents));
+        if !outdated.is_empty() && self.is_on_branch()? {
+            self.checkout.write_files(&outdated)?;
+            self.shown.extend(outdated);
+        }
+        Ok(())
+    }
+
+    /// Keeps what stands of the edits made in the user's checkout, and undoes the rest. `item` is
+    /// what an agent that had the checkout was working on.
+    pub fn reconcile(&mut self, item: Option<&str>) -> Result<Merged> {
+        let git = &self.checkout.git;
+        let has_link = self.shown.keys().any(|key| git.top.join(key).is_symlink());
+        let is_edited = has_link || self.checkout.read_files(&self.shown) != self.shown;
+        let mut merged = Merged::default();
+        if is_edited && self.is_on_branch()? {
+            managed_files::remove_links(&git.top, self.shown.keys())?;
+            let found = self.checkout.read_files(&self.shown);
+            let shown = std::mem::replace(&mut self.shown, found.clone());
+            merged = self.merge_edits(item, &shown, &found)?;
+        }
+        self.write_to_checkout()?;
+        Ok(merged)
+    }
+
+    /// Takes what stands of `found`, in files that were `shown` in some checkout.
+    pub fn merge_edits(
+        &mut self,
+        item: Option<&str>,
+        shown: &Files,
+        found: &Files,
+    ) -> Result<Merged> {
+        let mut all = Merged::default();
+        for (key, found) in found {
+            let Some(shown) = shown.get(key).filter(|shown| *shown != found) else { continue };
+            let merged = if *key == self.config.0 {
+                Merged::refused()
+            } else {
+                self.work.merge_edits(item.unwrap_or_default(), key, shown, found)
+            };
+            all.ticked |= merged.ticked;
+            all.advanced |= merged.advanced;
+            if !merged.undone.is_empty() {
+                self.report_undone(item, key, found, &merged.undone.join("; "))?;
+            }
+        }
+        Ok(all)
+    }
+
+    fn report_undone(
+        &self,
+        item: Option<&str>,
+        key: &Path,
+        found: &Contents,
+        what: &str,
+    ) -> Result<()> {
+        let git = &self.checkout.git;
+        let name = git.paths().name(key);
+        let who = if item.is_some() { "the agent" } else { "someone, during the run," };
+        self.checkout.warn(item, format!("{name} is put back: {who} {what}"));
+        let Some(found) = found.as_ref().filter(|found| !found.is_empty()) else { return Ok(()) };
+        let path =
+            if key.is_relative() { key } else { key.file_name().unwrap_or_default().as_ref() };
+        let tree = git.with_file(&git.head_tree()?, path, found)?;
+        self.checkout.save_on_head(item, &tree, &format!("the edited {name}"))
+    }
+
+    /// Whether a commit hook reformatted what was `written` for `item`. That format is then kept.
+    pub fn adopt_format(&mut self, item: &str, written: &Files, found: &Files) -> bool {
+        let mut is_adopted = false;
+        for (key, found) in found.iter().filter(|(key, _)| **key != self.config.0) {
+            if let Some((Some(written), Some(found))) = written.get(key).zip(Some(found))
+                && written != found
+            {
+                is_adopted |= self.work.adopt_format(item, key, written, found);
+            }
+        }
+        is_adopted
+    }
+
+    pub fn restore_launchers(&self) -> Result<()> {
+        for (path, contents, permissions) in &self.launcher_backups {
+            if !path.exists() {
+                files::write_atomically(path, contents)?;
+                let restored = fs::set_permissions(path, permissions.clone());
+                restored.context(|| format!("cannot write {}", path.display()))?;
+            }
+        }
+        Ok(())
+    }
+}

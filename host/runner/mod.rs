@@ -1,0 +1,68 @@
+//! Runs the loop: `start` makes a run ready, and the `dispatcher` connects the core's decisions with
+//! the executors, the journal, the plan and the branch.
+
+mod by_hand;
+mod cleanup;
+mod commit_message;
+mod dispatcher;
+mod landing;
+mod managed;
+mod plan_branch;
+mod preview;
+mod prompt;
+mod recovery;
+mod requests;
+mod resume;
+mod screen;
+mod signals;
+mod start;
+mod warnings;
+
+use std::path::{Path, PathBuf};
+
+pub use self::by_hand::{Scope, verify_by_hand};
+pub use self::plan_branch::archive;
+pub use self::preview::preview;
+pub use self::screen::Frontend;
+pub use self::start::{Finished, run};
+use crate::error::{Error, Result};
+use crate::git::Checkout;
+use crate::journal::Store;
+use crate::process;
+use crate::record::{Overrides, WorkSpec};
+use crate::work::Work;
+
+/// What is to be run.
+pub struct Launch {
+    pub root: PathBuf,
+    pub spec: WorkSpec,
+    pub flags: Overrides,
+    pub allow_dirty: bool,
+    /// Whether to go on with an unfinished run of the same work. `None` leaves it to the frontend.
+    pub resume: Option<bool>,
+    /// Work that no file describes. Its run is not stored.
+    pub work: Option<Box<dyn Work>>,
+}
+
+impl Launch {
+    pub fn new(root: &Path, spec: WorkSpec, flags: Overrides) -> Self {
+        Self { root: root.to_owned(), spec, flags, allow_dirty: false, resume: None, work: None }
+    }
+}
+
+/// Whether an uncommitted change to a path of the project, from one content to another, is only
+/// what `ralph init` wrote.
+pub type IsOwnChange = fn(&Path, Option<&[u8]>, Option<&[u8]>) -> bool;
+
+/// Refuses a call from an agent or a check of a run in this repository: only a person steers.
+pub fn refuse_worker(git: &Checkout) -> Result<()> {
+    let mut holders =
+        git.git_directories().into_iter().filter_map(|folder| Store::new(&folder).holder());
+    if holders.any(|holder| process::is_ancestor(holder.pid)) {
+        return Err(Error::new(
+            "refused: an agent that ralph started cannot steer or start a loop here",
+        )
+        .hint("do the work and end with your claim, or say that you are blocked and why"));
+    }
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! Gathers what an agent is to be told.
+
+use std::path::PathBuf;
+
+use crate::config::Config;
+use crate::error::Result;
+use crate::record::{Choice, Role, State};
+use crate::text::without_middle;
+use crate::toolset::Toolset;
+use crate::work::{Briefing, Work};
+use crate::{input, paths, verify};
+
+const FAILING_CHECK_BYTES: usize = 2000;
+
+/// The loop's own prompt file, which need not exist. The planner has none.
+pub fn instructions_path(config: &Config, role: Role) -> Option<PathBuf> {
+    let name = config.name.as_ref().filter(|_| role != Role::Planner)?;
+    Some(paths::prompt_path(&config.root, name))
+}
+
+pub fn read_instructions(config: &Config, role: Role) -> Result<Option<String>> {
+    let path = instructions_path(config, role).filter(|path| path.exists());
+    path.map(|path| input::read_text(&path)).transpose()
+}
+
+pub struct Prompter<'a> {
+    pub tools: &'a Toolset,
+    pub work: &'a dyn Work,
+    pub state: &'a State,
+    pub instructions: Option<&'a str>,
+}
+
+impl Prompter<'_> {
+    /// `is_resumed` if the agent remembers its earlier turns.
+    pub fn prompt(&self, item: &str, iteration: u32, is_resumed: bool) -> Result<String> {
+        let Self { tools, work, state, .. } = self;
+        let known = state.item(item);
+        let mut checks =
+            [verify::commands(&tools.verifiers), state.detected_checks.clone()].concat();
+        let own = work.goal(item).check;
+        checks.extend(own.filter(|own| !checks.contains(own)));
+        // A later failure has newer output.
+        let has_newer = known.failures.last().is_some_and(|failure| failure.verifier.is_some());
+        let failing =
+            state.baseline.iter().filter(|verdict| verdict.rejects() && !has_newer && !is_resumed);
+        let summary = match &state.summary {
+            Some((after, text)) if after + 1 == iteration => Some(text.clone()),
+            _ if is_resumed || iteration == 1 => None,
+            _ => work.summary(state, iteration - 1)?,
+        };
+        let briefing = Briefing {
+            iteration,
+            instructions: self.instructions.map(str::to_owned),
+            checks,
+            failing_checks: failing
+                .map(|verdict| without_middle(&verdict.explanation(), FAILING_CHECK_BYTES))
+                .collect(),
+            reviewed: tools.verifiers.iter().any(|verifier| verifier.oracle.is_some()),
+            failure: known.failures.last().map(|failure| failure.reason.clone()),
+            under_way: known.work.is_some_and(|work| work.tree != work.base.tree),
+            stuck: known.choice.is_some(),
+            strategy: if let Some(Choice::Strategy(text)) = known.choice {
+                Some(text)
+            } else {
+                None
+            },
+            repairs: known.repairs,
+            hints: known.hints,
+            resumed: is_resumed,
+            summary,
+        };
+        work.prompt(item, &briefing)
+    }
+}

@@ -1,0 +1,148 @@
+//! Turns a task of the core into a request that an executor can carry out alone.
+
+use std::path::PathBuf;
+
+use super::commit_message::CommitMessage;
+use super::managed::ManagedFiles;
+use super::prompt::Prompter;
+use crate::attempt::{
+    CommitStep, OpeningStep, PrepareStep, Request, Setup, Step, TurnStep, VerifyStep,
+};
+use crate::core::{Candidate, Stage, Ticket};
+use crate::error::{Error, Result};
+use crate::journal::Store;
+use crate::record::{BeforeTurn, CommitId, Event, Head, Item, Phase, State, Verdict};
+use crate::verify::Claim;
+
+pub struct Requests<'a> {
+    pub setup: &'a Setup,
+    pub managed: &'a ManagedFiles,
+    pub state: &'a State,
+    pub item: &'a Item,
+}
+
+impl Requests<'_> {
+    pub fn request(&self, step: Step) -> Request {
+        let work = self.state.item(&self.item.id).work;
+        Request { item: self.item.clone(), work, files: self.managed.files(), step }
+    }
+
+    /// The run's branch, which must still be the one that is checked out.
+    pub fn tip(&self) -> Result<Head> {
+        let head = self.setup.checkout.head()?;
+        match self.state.info.as_ref().map(|info| &info.head) {
+            Some(given) if given.branch != head.branch => {
+                let message =
+                    format!("the checkout is now on {head}, and this run was given {given}");
+                Err(Error::new(message).hint(format!("switch back to {given}")))
+            }
+            _ => Ok(head),
+        }
+    }
+
+    pub fn opening_checks(&self) -> Result<Step> {
+        let detected_checks = self.state.detected_checks.clone();
+        Ok(Step::OpeningChecks(OpeningStep { tip: self.tip()?, detected_checks }))
+    }
+
+    pub fn prepare(&self, rebase: bool) -> Result<PrepareStep> {
+        let origin = self.state.origin.clone().filter(|_| !self.setup.policy.commit_per_item);
+        let origin = origin.map(|origin| (origin, self.state.baseline.clone()));
+        Ok(PrepareStep { tip: self.tip()?, rebase, origin })
+    }
+
+    pub fn turn(
+        &self,
+        ticket: Ticket,
+        before: BeforeTurn,
+        instructions: Option<&str>,
+    ) -> Result<Step> {
+        let work = &*self.managed.work;
+        let prompter = Prompter { tools: &self.setup.tools, work, state: self.state, instructions };
+        let prompt = prompter.prompt(&self.item.id, ticket.iteration, ticket.resume.is_some())?;
+        let env = work.environment(&self.item.id, &self.setup.checkout.top);
+        Ok(Step::Turn(TurnStep { ticket, before, prompt, env }))
+    }
+
+    pub fn verify(
+        &self,
+        stage: Stage,
+        candidate: Candidate,
+        passed: Vec<Verdict>,
+        run_hook_first: bool,
+    ) -> Step {
+        let known = self.state.item(&self.item.id);
+        let claim = Claim {
+            goal: self.managed.work.goal(&self.item.id),
+            message: if let Phase::Claimed(message) = known.phase {
+                message
+            } else {
+                String::new()
+            },
+            iteration: self.state.iterations,
+            began: known.began,
+            baseline: self.state.baseline.clone(),
+            challenged: known.challenges,
+        };
+        Step::Verify(Box::new(VerifyStep {
+            stage,
+            candidate,
+            claim,
+            detected_checks: self.state.detected_checks.clone(),
+            earlier: known.verdicts,
+            passed,
+            run_hook_first,
+        }))
+    }
+
+    /// The request, and the event that must be recorded first. `None` if there is nothing to commit.
+    pub fn commit(
+        &self,
+        candidate: Candidate,
+        hook_commit: Option<CommitId>,
+        committed_files: &[PathBuf],
+    ) -> Result<Option<(Event, Request)>> {
+        let Setup { policy, checkout, tools, .. } = self.setup;
+        let tip = self.tip()?;
+        if !policy.commits
+            || (!policy.commit_per_item && checkout.tree_of(tip.commit.as_ref())? == candidate.tree)
+        {
+            return Ok(None);
+        }
+        let known = self.state.item(&self.item.id);
+        let template = tools.config.commit_subject.as_deref();
+        let CommitMessage { subject, entry, whole } =
+            CommitMessage::new(self.item, &known, policy.commit_per_item, template);
+        let files =
+            self.managed.with_config(self.managed.work.files_when_done(&self.item.id, &entry)?);
+        let item = self.item.id.clone();
+        let event = Event::Committing {
+            item,
+            head: tip.clone(),
+            tree: candidate.tree.clone(),
+            subject,
+            entry,
+        };
+        let step = CommitStep {
+            tip,
+            candidate,
+            hook_commit,
+            message: whole,
+            committed_files: committed_files.to_vec(),
+        };
+        Ok(Some((event, Request { files, ..self.request(Step::Commit(step)) })))
+    }
+
+    /// Only for stories that ralph verified. One that a person marked may never have passed.
+    pub fn recheck(&self, items: &[String]) -> Result<Step> {
+        let verified = Store::new(&self.setup.checkout.git_directory).verified();
+        let was_verified = |id: &&String| {
+            let listed = self.state.listed.iter().find(|listed| listed.id == **id);
+            listed
+                .is_some_and(|listed| verified.contains(&(listed.id.clone(), listed.title.clone())))
+        };
+        let goals =
+            items.iter().filter(was_verified).map(|id| self.managed.work.goal(id)).collect();
+        Ok(Step::Recheck { tip: self.tip()?, goals })
+    }
+}

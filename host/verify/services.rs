@@ -1,0 +1,125 @@
+//! The host's side of the interfaces that a verifier imports.
+
+use std::time::Duration;
+
+use super::scratch::Scratch;
+use super::{VerifierContext, trial};
+use crate::agent;
+use crate::config::Verifier;
+use crate::plugin::Services;
+use crate::plugin::contract::{
+    Answer, Change, Command, HostError, Level, Output, Question, Revision, Tree,
+};
+use crate::process::{self, Spec};
+use crate::record::Event;
+use crate::secrets::mask;
+
+/// How much of each stream of a command a verifier gets.
+const OUTPUT_BYTES: usize = 1 << 20;
+
+pub struct VerifierServices<'a> {
+    context: &'a VerifierContext<'a>,
+    verifier: &'a Verifier,
+    scratch: Scratch,
+}
+
+impl<'a> VerifierServices<'a> {
+    pub fn new(context: &'a VerifierContext<'a>, verifier: &'a Verifier) -> Self {
+        Self { context, verifier, scratch: Scratch::default() }
+    }
+
+    fn capture(&self, mut spec: Spec, seconds: Option<u32>) -> Result<Output, HostError> {
+        let VerifierContext { claim, timeout, cancel, .. } = self.context;
+        let asked = seconds.map(|seconds| Duration::from_secs(seconds.into()));
+        spec.timeout = asked.into_iter().chain(*timeout).min();
+        spec.env.push(("RALPH_STORY".into(), claim.goal.story.as_ref().map(Into::into)));
+        let captured = process::capture(&spec, cancel, OUTPUT_BYTES).map_err(|error| {
+            let message = format!("cannot run `{}`: {error}", spec.program.display());
+            match error.kind() {
+                std::io::ErrorKind::NotFound => HostError::NotFound(message),
+                _ => HostError::Failed(message),
+            }
+        })?;
+        let text = |bytes: &[u8]| mask(&String::from_utf8_lossy(bytes)).into_owned();
+        Ok(Output {
+            status: agent::exit_status(captured.ending),
+            stdout: text(&captured.stdout),
+            stderr: text(&captured.stderr),
+            truncated: captured.truncated,
+        })
+    }
+
+    fn capture_on(
+        &self,
+        tree: &Tree,
+        spec: Spec,
+        seconds: Option<u32>,
+    ) -> Result<Output, HostError> {
+        let VerifierContext { trees, surroundings, .. } = self.context;
+        let version = trees.version(tree)?;
+        let spec = Spec { on_orphan: trial::restoring_arguments(trees.git), ..spec };
+        let ran = trial::run(trees.git, &version, *surroundings, || self.capture(spec, seconds));
+        ran.map_err(|error| HostError::Failed(error.message))?
+    }
+}
+
+impl Services for VerifierServices<'_> {
+    fn files(&mut self, directory: &str, revision: Revision) -> Result<Vec<String>, HostError> {
+        self.context.trees.files(directory, revision)
+    }
+
+    fn read(&mut self, path: &str, revision: Revision) -> Result<Vec<u8>, HostError> {
+        self.context.trees.read(path, revision)
+    }
+
+    fn changes(&mut self) -> Result<Vec<Change>, HostError> {
+        self.context.trees.changes()
+    }
+
+    fn diff(&mut self, paths: &[String]) -> Result<String, HostError> {
+        self.context.trees.diff(paths)
+    }
+
+    fn run(&mut self, command: &Command, seconds: Option<u32>) -> Result<Output, HostError> {
+        self.capture(agent::spec_for(command, &self.context.trees.git.root), seconds)
+    }
+
+    fn ask(&mut self, question: &Question) -> Result<Answer, HostError> {
+        self.context.surroundings.ask_oracle(self.verifier, question)
+    }
+
+    fn log(&mut self, level: Level, message: &str) {
+        let message = format!("{}: {}", self.verifier.name(), mask(message));
+        match level {
+            Level::Debug => tracing::debug!("{message}"),
+            Level::Info => self.context.surroundings.report(Event::notice(message)),
+            Level::Warn => self.context.surroundings.report(Event::warning(None, message)),
+        }
+    }
+
+    fn scratch_path(&mut self) -> Result<String, HostError> {
+        Ok(self.scratch.path()?.display().to_string())
+    }
+
+    fn scratch_read(&mut self, name: &str, offset: u64, length: u32) -> Result<Vec<u8>, HostError> {
+        self.scratch.read(name, offset, length)
+    }
+
+    fn trial_run(
+        &mut self,
+        tree: &Tree,
+        command: &Command,
+        seconds: Option<u32>,
+    ) -> Result<Output, HostError> {
+        self.capture_on(tree, agent::spec_for(command, &self.context.trees.git.root), seconds)
+    }
+
+    fn trial_check(
+        &mut self,
+        tree: &Tree,
+        script: &str,
+        seconds: Option<u32>,
+    ) -> Result<Output, HostError> {
+        self.capture_on(tree, Spec::shell(script, &self.context.trees.git.root), seconds)
+    }
+}
