@@ -101,6 +101,10 @@ fn a_replayed_claim_is_no_claim() {
 fn a_session_that_cannot_be_resumed_gives_way_to_a_new_one() {
     let hooks = r#"prompt() { finish 'More to do.'; }; load() { refuse -32002 'Not found'; }"#;
     assert_eq!(outcomes(&project(hooks, ""), 2, 1), ["finished", "session_lost", "finished"]);
+    let forgets_its_modes = r#"prompt() { finish 'More to do.'; }
+        new() { reply '{"sessionId":"s1","modes":{"availableModes":[{"id":"auto"}]}}'; }"#;
+    let project_with_mode = project(forgets_its_modes, "mode = 'auto'");
+    assert_eq!(outcomes(&project_with_mode, 2, 1), ["finished", "session_lost", "finished"]);
     let never_resumes = format!("{hooks}; abilities='{{}}'");
     assert_eq!(outcomes(&project(&never_resumes, ""), 2, 1), ["finished", "finished"]);
 }
@@ -111,6 +115,7 @@ fn an_agent_that_cannot_work_stops_the_run() {
         ("new() { refuse -32000 'Log in'; }", "unauthorized"),
         ("prompt() { refuse -32603 'Internal error: Incorrect API key'; }", "unauthorized"),
         ("prompt() { finish 'Error: Authentication failed'; }", "unauthorized"),
+        ("id=null; refuse -32700 'Parse error'; sleep 600", "misconfigured"),
         ("echo 'usage: stand-in COMMAND'; exit 0", "misconfigured"),
         (r#"echo '{"id":1,"result":{"protocolVersion":2}}'"#, "misconfigured"),
     ] {

@@ -96,9 +96,12 @@ impl<P: Profile> Client<P> {
             Some(method) if id.is_null() => self.notification(method, params),
             Some("session/request_permission") => self.permit(id, params),
             Some(_) => rpc::refuse(id),
-            None if *id != self.request_id => {}
-            None if message["error"].is_object() => self.fail(self.failure(&message["error"])),
-            None => self.answered(&message["result"]),
+            // An agent that cannot read a request does not know its id.
+            None if message["error"].is_object() && (id.is_null() || *id == self.request_id) => {
+                self.fail(self.failure(&message["error"]));
+            }
+            None if *id == self.request_id => self.answered(&message["result"]),
+            None => {}
         }
     }
 
@@ -197,6 +200,10 @@ impl<P: Profile> Client<P> {
             Ok(choices) => {
                 self.choices = choices;
                 self.choose_or_prompt();
+            }
+            // A resumed session need not list its choices, and a new one will.
+            Err(message) if self.step == Step::ResumeSession => {
+                self.fail(Failure::new(Outcome::SessionLost, &message));
             }
             Err(message) => self.fail(Failure::new(Outcome::Misconfigured, &message)),
         }
