@@ -75,7 +75,8 @@ fn the_built_in_reads_and_marks_every_sample() {
 #[test]
 fn the_prompt_has_what_the_task_points_to() {
     let project = with_sample(".kiro", "");
-    let preview = project.ralph(&["run", "--dry-run"]).exits(0);
+    let preview =
+        project.ralph(&["run", "--dry-run"]).exits(0).says("2.3 is not run: it is optional");
     let parts = [
         "# Your story: 2.2 - Queue alerts in the engine",
         "Part of: 2 Build the alert engine",
@@ -103,6 +104,37 @@ fn implied_order_holds_with_several_jobs() {
     assert_eq!(project.noted("seen-T003"), "T001.txt\nT002.txt\n");
     assert_eq!(project.noted("seen-T004"), "T001.txt\nT002.txt\nT003.txt\n");
     assert_eq!(project.read(SPEC_KIT), tasks.replace("[ ]", "[X]"));
+}
+
+#[test]
+fn a_blocked_story_holds_up_the_next_and_a_skipped_one_does_not() {
+    let script =
+        r#"[ $RALPH_STORY != 1.2 ] || { echo '<promise>BLOCKED</promise>'; exit; }; work; claim"#;
+    let project = with_sample("openspec", script);
+    project.ralph(&["run"]).exits(3);
+    assert_eq!(stories_run(&project), "1.2");
+    project.ralph(&["story", "skip", "2.1"]).exits(0);
+    project.ralph(&["run"]).exits(3);
+    assert!(!stories_run(&project).contains("2.2"));
+    project.ralph(&["story", "skip", "1.2"]).exits(0);
+    project.ralph(&["run"]);
+    assert_eq!(project.states(), "done skipped skipped done");
+}
+
+#[test]
+fn a_run_that_began_on_a_plain_checklist_keeps_its_ids() {
+    let project = Project::new();
+    project.write("work/tasks.md", "- [ ] 1.1 a\n- [ ] 1.2 b\n");
+    // With this file beside it, the checklist is OpenSpec's.
+    project.script("echo Why > work/proposal.md; hang", CHECK).commit("plan");
+    let running = project.start_hanging(&["run", "--prd", "work/tasks.md"], 1);
+    running.signal(Signal::KILL);
+    running.wait();
+    project.outlive("hanging");
+    project.rescript("work; claim").ralph(&["resume"]).exits(0);
+    assert!(project.turns().iter().all(|turn| turn.starts_with("worker S-")));
+    assert_eq!(project.read("work/tasks.md"), "- [x] 1.1 a\n- [x] 1.2 b\n");
+    project.assert_clean();
 }
 
 #[test]
@@ -143,7 +175,9 @@ fn an_agent_cannot_change_what_a_later_story_cites() {
 
 #[test]
 fn a_folder_is_put_back_after_a_crash() {
-    let script = format!("edit 's/To Do/Done/; s/An unused/No/' '{LINTER}'; hang");
+    let script = format!(
+        "edit 's/To Do/Done/; s/An unused/No/' '{LINTER}'; rm backlog/tasks/task-001*; hang"
+    );
     let project = with_sample("backlog", &script);
     let before = project.read(LINTER);
     let running = project.start_hanging(&["run"], 1);
@@ -151,6 +185,7 @@ fn a_folder_is_put_back_after_a_crash() {
     running.wait();
     project.outlive("hanging");
     project.rescript("work; claim").ralph(&["resume"]).exits(0);
+    assert!(project.exists("backlog/tasks/task-001 - read-the-gauge.md"));
     assert_eq!(project.read(LINTER), before.replace("To Do", "Done").replace("[ ]", "[x]"));
     project.assert_clean();
 }
@@ -169,6 +204,7 @@ fn a_mark_keeps_the_encoding_and_the_line_ends() {
 fn several_unfinished_plans_are_named_and_a_prd_json_wins() {
     let project = with_sample(".kiro", "");
     project.write(OPENSPEC, "- [x] 1.1 a\n").write("docs/plans/idea.md", "Prose.\n");
+    project.write(".taskmaster/tasks/tasks.json", r#"{"master": {"tasks": []}}"#);
     project.ralph(&["lint"]).exits(0).says(&format!("{KIRO}:13: warning: 2.3 is not run"));
     project.write(OPENSPEC, "- [ ] 1.1 a\n");
     project.ralph(&["lint"]).exits(2).says(&format!("several plans: {KIRO}, {OPENSPEC}"));

@@ -170,9 +170,10 @@ fn link_stages(stories: &[given::Story], document: &mut Document) -> Result<()> 
         let ids: Vec<String> =
             earlier.iter().map(|&at| document.entries[at].story.id.clone()).collect();
         for &position in later {
-            let needs = &mut Arc::make_mut(&mut document.entries[position].story).depends_on;
-            let written = std::mem::replace(needs, ids.clone());
-            needs.extend(written.into_iter().filter(|id| !ids.contains(id)));
+            let story = Arc::make_mut(&mut document.entries[position].story);
+            story.follows =
+                ids.iter().filter(|id| !story.depends_on.contains(id)).cloned().collect();
+            story.depends_on.extend_from_slice(&story.follows);
         }
     }
     Ok(())

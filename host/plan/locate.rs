@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::Mark;
 use super::formats::Formats;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::text::{shown_path, some_of};
 
 pub const FILE_NAME: &str = "prd.json";
@@ -107,6 +107,7 @@ fn plans_among(formats: &Formats, paths: Vec<PathBuf>) -> Vec<PathBuf> {
             Some(Ok(plan)) if plan.stories.iter().all(|story| story.mark != Mark::Open) => {
                 finished.push(path);
             }
+            Some(Err(error)) if error.kind == ErrorKind::EmptyPlan => finished.push(path),
             // One with a fault may well be the one that is meant.
             Some(_) => unfinished.push(path),
             None => {}

@@ -70,6 +70,8 @@ pub struct Story {
     pub notes: String,
     pub priority: Option<f64>,
     pub depends_on: Vec<String>,
+    /// Those of `depends_on` that it waits for only because its format puts them first.
+    pub follows: Vec<String>,
     pub mark: Mark,
     pub check: Option<String>,
     pub allow_test_changes: bool,

@@ -1,6 +1,6 @@
 //! The stories of a plan, and the progress log beside it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -79,7 +79,7 @@ impl Stories {
     pub fn ensure_ready(&self) -> Result<()> {
         let Some(id) = &self.only else { return Ok(()) };
         let story = self.story(id)?;
-        let waits_for: Vec<&String> = self.unmet(story).collect();
+        let waits_for: Vec<&String> = self.unmet(story).into_iter().collect();
         if story.mark != Mark::Open || waits_for.is_empty() {
             return Ok(());
         }
@@ -95,10 +95,23 @@ impl Stories {
         })
     }
 
-    fn unmet<'a>(&self, story: &'a Story) -> impl Iterator<Item = &'a String> {
-        let is_open =
-            |id: &&String| self.plan.story(id).is_some_and(|known| known.mark == Mark::Open);
-        story.depends_on.iter().filter(is_open)
+    /// The open stories that it waits for. In place of a skipped one that only comes before it,
+    /// it waits for what that one follows.
+    fn unmet<'a>(&'a self, story: &'a Story) -> BTreeSet<&'a String> {
+        let open = |id: &str| self.plan.story(id).filter(|known| known.mark == Mark::Open);
+        let mut unmet: BTreeSet<&String> =
+            story.depends_on.iter().filter(|id| open(id).is_some()).collect();
+        let mut seen = BTreeSet::new();
+        let mut earlier: Vec<&String> = story.follows.iter().collect();
+        while let Some(id) = earlier.pop() {
+            if self.set_aside.get(id) != Some(&Status::Skipped) {
+                unmet.insert(id);
+            } else if seen.insert(id) {
+                earlier.extend(open(id).into_iter().flat_map(|skipped| &skipped.follows));
+            }
+        }
+        story.follows.iter().filter(|id| seen.contains(id)).for_each(|id| _ = unmet.remove(id));
+        unmet
     }
 
     fn wanted(&self) -> impl Iterator<Item = &Story> {
@@ -121,7 +134,7 @@ impl Stories {
         OpenItem {
             item: Item { id: story.id.clone(), title: story.title.clone() },
             rank,
-            waits_for: self.unmet(story).cloned().collect(),
+            waits_for: self.unmet(story).into_iter().cloned().collect(),
             agent: story.run_with.clone(),
             may_be_unchanged: story.check.is_some() || only_verifies(),
             refusal: None,

@@ -219,6 +219,7 @@ fn asks_the_same(old: &Story, new: &Story, format: Format) -> bool {
                 notes: new.notes.clone(),
                 extra: new.extra.clone(),
                 depends_on: depends_on.clone(),
+                follows: new.follows.clone(),
                 ..old.clone()
             }
 }
