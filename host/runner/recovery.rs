@@ -59,6 +59,9 @@ fn recover(top: &Path, run: &RunFolder, state: &State, screen: &Screen) -> Resul
     let steps = recovery::unfinished_steps(state);
     if steps.iter().any(|(_, phase)| matches!(phase, Phase::Turn(_))) {
         remove_new_links(&git, run, &info.job)?;
+        if git.branch()? == info.head.branch {
+            restore_deleted_tasks(&git, run, &info.job)?;
+        }
     }
     let paths = git.paths();
     let backup =
@@ -102,6 +105,23 @@ fn remove_new_links(git: &Checkout, run: &RunFolder, spec: &WorkSpec) -> Result<
         {
             files::remove(&link)?;
             files::write_atomically(&managed_files::copy_path(&run.crash_copies(), &key), b"")?;
+        }
+    }
+    Ok(())
+}
+
+/// A plan that is a folder is read by listing it, which would miss a file that the last turn deleted.
+fn restore_deleted_tasks(git: &Checkout, run: &RunFolder, spec: &WorkSpec) -> Result<()> {
+    let WorkSpec::Stories { plan, .. } = spec else { return Ok(()) };
+    let folder = git.paths().key(plan);
+    let copies = std::fs::read_dir(managed_files::copy_path(&run.crash_copies(), &folder));
+    for copy in copies.into_iter().flatten().flatten() {
+        let key = folder.join(copy.file_name());
+        let path = git.top.join(&key);
+        // A missing file is copied as an empty one.
+        if copy.metadata().is_ok_and(|copy| copy.len() == 0) && !path.exists() {
+            let backup = managed_files::read(&managed_files::copy_path(&run.backups(), &key));
+            managed_files::write(&path, &backup)?;
         }
     }
     Ok(())
