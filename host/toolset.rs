@@ -1,6 +1,6 @@
 //! The agents and verifiers of a run, with their plugins loaded.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::agent::Agent;
 use crate::config::{Config, Verifier};
@@ -17,6 +17,7 @@ pub struct Toolset {
     pub fallback: Vec<String>,
     pub escalate: Vec<String>,
     pub verifiers: Vec<Verifier>,
+    pub hidden_tests: Option<PathBuf>,
 }
 
 impl Toolset {
@@ -26,9 +27,17 @@ impl Toolset {
         let plugins = Plugins::open(&config.plugins)?;
         let agents = config.agents(&plugins)?;
         let fallback = agents[1..].iter().map(|agent| agent.name.clone()).collect();
-        let mut tools =
-            Self { config, plugins, agents, fallback, escalate: Vec::new(), verifiers: Vec::new() };
+        let mut tools = Self {
+            config,
+            plugins,
+            agents,
+            fallback,
+            escalate: Vec::new(),
+            verifiers: Vec::new(),
+            hidden_tests: None,
+        };
         if role == Role::Worker {
+            tools.hidden_tests = tools.config.hidden_tests()?;
             tools.verifiers = tools.config.verifiers(&tools.plugins)?;
             for (index, name) in tools.config.escalate.clone().iter().enumerate() {
                 let name = tools.add_agent(name, &format!("escalate[{index}]"))?;

@@ -27,6 +27,7 @@ mod plugin_pins;
 mod plugin_settings;
 mod plugin_store;
 mod plugins_native;
+mod proof;
 mod recovery;
 mod run;
 mod steering;

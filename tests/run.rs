@@ -277,4 +277,6 @@ fn the_demo_rejects_one_claim_and_ends_complete() {
     std::fs::write(project.outside.join("home/.gitconfig"), "[commit]\ngpgsign = true\n").unwrap();
     let ran = project.ralph(&["demo", "--json"]).exits(0).says("a script, not a model");
     assert_eq!((ran.events("failed").len(), ran.events("done").len()), (1, 2));
+    assert_eq!(ran.events("challenged")[0]["names"], json!(["unproved"]));
+    assert!(ran.events("done").iter().all(|done| done["evidence"] == "proved"));
 }

@@ -1,5 +1,6 @@
 //! Runs verifiers on a tree. A run and `ralph verify` both do it here.
 
+use std::path::Path;
 use std::sync::mpsc::Receiver;
 
 use super::{Attempt, Repair, VerifyStep, Workspace, turn};
@@ -37,6 +38,7 @@ pub struct Verification<'a> {
     /// `ralph verify` was asked, so a rejection ends nothing, and the files are the user's to edit.
     pub is_by_hand: bool,
     pub limits: &'a Limits,
+    pub hidden_tests: Option<&'a Path>,
     pub tickets: &'a Receiver<Option<Ticket>>,
     pub cancel: &'a Stop,
 }
@@ -69,6 +71,7 @@ impl<'a> Verification<'a> {
             passed: &[],
             is_by_hand: false,
             limits: &attempt.setup.tools.config.limits,
+            hidden_tests: attempt.setup.tools.hidden_tests.as_deref(),
             tickets: attempt.tickets,
             cancel: attempt.cancel,
         }
@@ -86,6 +89,7 @@ impl<'a> Verification<'a> {
             claim: self.claim,
             trees: Trees::new(&self.workspace.git, base, tree),
             checks: verify::commands(self.verifiers),
+            hidden_tests: self.hidden_tests,
             timeout: self.limits.check_timeout,
             cancel: self.cancel,
             surroundings: self,

@@ -11,12 +11,13 @@ use crate::text::shell_word;
 use crate::ui::say;
 use crate::{files, plan};
 
-const PROJECT: [(&str, &str); 5] = [
+const PROJECT: [(&str, &str); 6] = [
     ("ralph.toml", include_str!("demo/ralph.toml")),
     ("prd.json", include_str!("demo/prd.json")),
     ("agent.sh", include_str!("demo/agent.sh")),
     ("check.sh", include_str!("demo/check.sh")),
-    ("words.sh", "# Small functions for text.\n"),
+    ("words.sh", "shout() { echo \"$1\" | tr a-z A-Z; }\n"),
+    ("tests/cases.txt", "shout|hello|HELLO\nshout|a b|A B\n"),
 ];
 
 #[derive(clap::Args)]
@@ -29,7 +30,7 @@ pub struct Args {
 pub fn run(Args { json }: Args) -> Result<Exit> {
     let folder = tempfile::Builder::new().prefix("ralph-demo-").tempdir();
     let root = folder
-        .and_then(|it| it.keep().canonicalize())
+        .and_then(|folder| folder.keep().canonicalize())
         .context(|| "cannot make a temporary folder")?;
     leave_out_the_users_settings(&root);
     for (name, contents) in PROJECT {

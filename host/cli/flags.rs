@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::config::{OnStuck, Overrides, parse_cost, parse_duration};
+use crate::record::ProofMode;
 
 #[derive(clap::Args)]
 pub struct AgentFlags {
@@ -58,6 +59,9 @@ pub struct LoopFlags {
     /// Have a second, read-only agent review each claim
     #[arg(long)]
     oracle: bool,
+    /// What becomes of a claim that no test proves [default: challenge]
+    #[arg(long, value_name = "MODE")]
+    proof: Option<ProofMode>,
     /// What to do when the same failure comes three times [default: ask at a terminal, else retry]
     #[arg(long, value_name = "CHOICE")]
     on_stuck: Option<OnStuck>,
@@ -76,6 +80,7 @@ impl LoopFlags {
             name: self.name.clone().or(earlier.name),
             checks: if self.checks.is_empty() { earlier.checks } else { self.checks.clone() },
             oracle: self.oracle || earlier.oracle,
+            proof: self.proof.or(earlier.proof),
             on_stuck: self.on_stuck.or(earlier.on_stuck),
             pull_request: either(self.pr, self.no_pr).or(earlier.pull_request),
             ..earlier

@@ -20,6 +20,7 @@ mod story;
 mod task;
 mod values;
 mod verify;
+mod verify_range;
 mod watch;
 
 use clap::{Parser, Subcommand};

@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
-use crate::record::{Decision, OnStuck, Strategy};
+use crate::record::{Decision, OnStuck, ProofMode, Strategy};
 
 impl ValueEnum for Strategy {
     fn value_variants<'a>() -> &'a [Self] {
@@ -31,6 +31,20 @@ impl ValueEnum for Decision {
             Self::Reopen => ("reopen", "Work on a done, skipped or blocked story again"),
         };
         Some(PossibleValue::new(name).help(help))
+    }
+}
+
+impl ValueEnum for ProofMode {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Challenge, Self::Strict, Self::Off]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(match self {
+            Self::Challenge => "challenge",
+            Self::Strict => "strict",
+            Self::Off => "off",
+        }))
     }
 }
 

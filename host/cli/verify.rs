@@ -1,6 +1,6 @@
 //! `ralph verify`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::config::{Overrides, project_root};
 use crate::error::{Exit, Result};
@@ -22,10 +22,14 @@ pub struct Args {
     #[arg(long = "check", value_name = "COMMAND")]
     checks: Vec<String>,
     /// Hold the change to this story's criteria and its own check
-    #[arg(long, value_name = "ID", group = "goal")]
+    #[arg(long, value_name = "ID", groups = ["goal", "planned"])]
     story: Option<String>,
+    /// Repeat the evidence for each story's commit in this range, such as main..HEAD
+    #[arg(long, value_name = "BASE..HEAD", group = "planned")]
+    #[arg(conflicts_with_all = ["clean", "base", "task", "oracle", "allow_test_changes"])]
+    range: Option<String>,
     /// The plan that has the story
-    #[arg(long, value_name = "PATH", requires = "story")]
+    #[arg(long, value_name = "PATH", requires = "planned")]
     prd: Option<PathBuf>,
     /// Hold the change to this task
     #[arg(long, value_name = "TEXT", group = "goal")]
@@ -43,24 +47,41 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let root = project_root()?;
+    let flags = Overrides { checks: args.checks, oracle: args.oracle, ..Overrides::default() };
+    if let Some(range) = &args.range {
+        let is_named = args.prd.is_some();
+        let stories = match super::run::find_plan(&root, args.prd) {
+            Err(_) if !is_named => None,
+            plan => Some(open_stories(&root, &plan?)?),
+        };
+        return super::verify_range::run(&root, range, stories.as_ref(), &flags, args.json);
+    }
     let mut goal = Goal { task: args.task.unwrap_or_default(), ..Goal::default() };
+    let mut managed = Vec::new();
     if let Some(id) = &args.story {
-        let paths = Checkout::open(&root)?.paths();
-        let plan = super::run::find_plan(&root, args.prd)?;
-        let stories = Stories::open(&paths, &plan, None, &|key| paths.read(key))?;
+        let stories = open_stories(&root, &super::run::find_plan(&root, args.prd)?)?;
         goal = stories.goal(&stories.story(id)?.id);
+        managed.extend(stories.files().into_keys());
     }
     goal.allow_test_changes |= args.allow_test_changes;
-    let flags = Overrides { checks: args.checks, oracle: args.oracle, ..Overrides::default() };
-    let scope = Scope { clean: args.clean, base: args.base, goal };
+    let scope = Scope { clean: args.clean, base: args.base, goal, managed };
     let verdicts =
         runner::verify_by_hand(&root, &flags, &scope, super::running::frontend(args.json))?;
     if verdicts.iter().any(Verdict::rejects) {
         return Ok(Exit::Incomplete);
     }
     if Evidence::of(&verdicts) == Evidence::None {
-        say::warning("unverified: no check is configured or detected");
+        say::warning(if verdicts.iter().any(|verdict| verdict.tests_run.is_some()) {
+            "unverified: no check confirmed it"
+        } else {
+            "unverified: no check is configured or detected"
+        });
         say::hint("give one with --check COMMAND, or under [[verify]] in ralph.toml");
     }
     Ok(Exit::Done)
+}
+
+fn open_stories(root: &Path, plan: &Path) -> Result<Stories> {
+    let paths = Checkout::open(root)?.paths();
+    Stories::open(&paths, plan, None, &|key| paths.read(key))
 }

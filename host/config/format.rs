@@ -14,6 +14,7 @@ use serde_json::{Map, Value};
 use super::parse_duration;
 use crate::plugin::Pin;
 use crate::record::OnStuck;
+use crate::record::ProofMode;
 
 /// The newest format that this build reads.
 pub const VERSION: u64 = 1;
@@ -54,6 +55,8 @@ pub struct File {
     pub verify: Vec<VerifyEntry>,
     /// The verifier that rejects weakened tests and changes to protected files.
     pub guard: Guard,
+    /// The evidence that a story was done, beyond that the checks pass.
+    pub proof: Proof,
     /// When a run, a turn or a check is ended.
     pub limits: Limits,
     /// What happens when a run ends.
@@ -95,6 +98,15 @@ pub struct VerifyEntry {
     pub model: Option<String>,
     #[serde(flatten)]
     pub settings: Map<String, Value>,
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Proof {
+    /// What becomes of a claim without proof. The default is "challenge".
+    pub mode: Option<ProofMode>,
+    /// A folder outside the repository, with a folder of hidden tests for each story id.
+    pub hidden: Option<String>,
 }
 
 /// Any other key is a setting of the guard plugin, such as `protect`.

@@ -6,6 +6,7 @@ mod detect;
 mod document;
 mod format;
 mod project;
+mod proof;
 mod values;
 mod verifiers;
 

@@ -35,7 +35,7 @@ impl Verifier {
         Self::new(plugins.load(COMMAND, Kind::Verifier)?, settings, None)
     }
 
-    fn new(
+    pub(super) fn new(
         plugin: Arc<Plugin>,
         settings: Map<String, Value>,
         oracle: Option<Agent>,
@@ -62,14 +62,15 @@ impl Verifier {
         match self.name() {
             COMMAND => 0,
             GUARD => 2,
-            _ if self.oracle.is_some() => 3,
+            _ if self.oracle.is_some() => 4,
+            _ if self.plugin.has("trial") => 3,
             _ => 1,
         }
     }
 }
 
 impl Config {
-    /// Commands, other plugins in file order, the guard, and last those that ask an Oracle.
+    /// Commands, other plugins in file order, the guard, the proofs, and last those that ask an Oracle.
     /// `--check` replaces the configured commands. Detected checks are the engine's to add.
     pub fn verifiers(&self, plugins: &Plugins) -> Result<Vec<Verifier>> {
         let mut verifiers = Vec::new();
@@ -99,6 +100,7 @@ impl Config {
             let entry = VerifyEntry { plugin: Some(ORACLE.into()), ..VerifyEntry::default() };
             verifiers.push(self.verifier(plugins, entry, "")?);
         }
+        verifiers.extend(self.proof_verifier(plugins, &verifiers)?);
         verifiers.sort_by_key(Verifier::rank);
         Ok(verifiers)
     }

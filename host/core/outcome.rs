@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use super::{Backlog, Policy};
 use crate::error::{Error, ErrorKind, Exit};
 use crate::record::{
-    CommitId, Decision, Event, Evidence, Item, Listed, Outcome, Role, RunEnding, State, Status,
-    WorkSpec,
+    Caveats, CommitId, Decision, Event, Evidence, Item, Listed, Outcome, Role, RunEnding, State,
+    Status, WorkSpec,
 };
 use crate::text::count;
 
@@ -50,6 +50,7 @@ pub fn done_event(state: &State, item: &Item, commit: Option<CommitId>) -> Event
         verified: evidence != Evidence::None,
         by_person,
         evidence: Some(evidence),
+        caveats: if by_person { Caveats::default() } else { Caveats::of(&known.verdicts) },
     }
 }
 
@@ -116,6 +117,7 @@ pub fn ending(facts: &Facts) -> RunEnding {
         known.is_some_and(|known| known.settled == Some(Status::Done) && !known.verified)
     };
     let blocked = items.iter().filter(|item| item.state == Status::Blocked);
+    let with_caveats = state.items.iter().filter(|(_, known)| known.caveats != Caveats::default());
     RunEnding {
         outcome: reason.outcome,
         exit_code: reason.exit() as u8,
@@ -124,6 +126,12 @@ pub fn ending(facts: &Facts) -> RunEnding {
         resumable,
         causes: blocked.filter_map(last_failure).collect(),
         unverified: items.iter().filter(is_unverified).map(|item| item.id.clone()).collect(),
+        evidence: state
+            .items
+            .iter()
+            .filter_map(|(id, known)| Some((id.clone(), known.evidence?)))
+            .collect(),
+        caveats: with_caveats.map(|(id, known)| (id.clone(), known.caveats.clone())).collect(),
         items,
         iterations: state.iterations,
         seconds: state.seconds_at(facts.now),

@@ -1,6 +1,5 @@
 //! What sort of change a story is.
 
-#[allow(dead_code)]
 mod guess;
 
 use serde::{Deserialize, Serialize};

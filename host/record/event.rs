@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ActivityKind, Base, BeforeTurn, Choice, Claim, CommitId, Conversation, Evidence, Failure, Head,
-    Item, Listed, Request, Role, RunEnding, RunInfo, Todo, TreeId, TurnOutcome, Usage, Verdict,
-    WorkInProgress,
+    ActivityKind, Base, BeforeTurn, Caveats, Choice, Claim, CommitId, Conversation, Evidence,
+    Failure, Head, Item, Listed, Request, Role, RunEnding, RunInfo, Todo, TreeId, TurnOutcome,
+    Usage, Verdict, WorkInProgress,
 };
 
 pub const VERSION: u32 = 1;
@@ -173,6 +173,8 @@ pub enum Event {
         /// Absent in a journal of 1.0.
         #[serde(default)]
         evidence: Option<Evidence>,
+        #[serde(flatten)]
+        caveats: Caveats,
     },
     /// The own checks of the done stories have run again, on the newest commit.
     Rechecked,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Head, Listed, Usage};
+use super::{Caveats, Evidence, Head, Listed, Usage};
 
 /// What a run was asked to do, and with what.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -70,6 +70,8 @@ pub struct Overrides {
     pub max_time: Option<Duration>,
     pub max_tokens: Option<u64>,
     pub on_stuck: Option<OnStuck>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<ProofMode>,
     pub jobs: Option<usize>,
     pub prd: Option<PathBuf>,
     pub pull_request: Option<bool>,
@@ -82,6 +84,14 @@ pub enum OnStuck {
     Retry,
     Skip,
     Stop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ProofMode {
+    Challenge,
+    Strict,
+    Off,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -125,6 +135,12 @@ pub struct RunEnding {
     pub causes: BTreeMap<String, String>,
     /// The items that this run counted as done though no check confirmed them.
     pub unverified: Vec<String>,
+    /// For each item that this run counted as done.
+    #[serde(default)]
+    pub evidence: BTreeMap<String, Evidence>,
+    /// For those of them that have any.
+    #[serde(default)]
+    pub caveats: BTreeMap<String, Caveats>,
     pub iterations: u32,
     pub seconds: f64,
     pub usage: Usage,

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 
 use super::{
-    Base, BeforeTurn, Choice, Conversation, Decision, Event, Evidence, Failure, Head, Listed,
-    Outcome, Record, Request, Role, RunEnding, RunInfo, Status, Todo, TreeId, TurnOutcome, Usage,
-    Verdict, WorkInProgress,
+    Base, BeforeTurn, Caveats, Choice, Conversation, Decision, Event, Evidence, Failure, Head,
+    Listed, Outcome, Record, Request, Role, RunEnding, RunInfo, Status, Todo, TreeId, TurnOutcome,
+    Usage, Verdict, WorkInProgress,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -50,12 +50,15 @@ pub struct ItemState {
     pub settled: Option<Status>,
     pub verified: bool,
     pub evidence: Option<Evidence>,
+    pub caveats: Caveats,
     /// A person's decision that has not been carried out yet.
     pub decision: Option<Decision>,
     pub work: Option<WorkInProgress>,
     pub phase: Phase,
     /// When its first iteration began.
     pub began: Option<Timestamp>,
+    /// When the turn with its newest claim ended.
+    pub claimed: Option<Timestamp>,
     pub iteration: u32,
     pub turn: u32,
     /// Whether any of its turns changed the project.
@@ -310,7 +313,9 @@ impl State {
                 known.verdicts.clear();
                 known.phase = Phase::Idle;
                 if let Some(claim) = claim {
-                    self.item_mut(claim.item).phase = Phase::Claimed(claim.message);
+                    let known = self.item_mut(claim.item);
+                    known.phase = Phase::Claimed(claim.message);
+                    known.claimed = Some(time);
                 }
             }
             Event::Verdict { item, verdict } => {
@@ -352,7 +357,7 @@ impl State {
                     *phase = Phase::Claimed(commit.claim.clone());
                 }
             }
-            Event::Done { item, commit, verified, by_person, evidence, .. } => {
+            Event::Done { item, commit, verified, by_person, evidence, caveats, .. } => {
                 let verdicts = self.settle(item.clone(), Status::Done).verdicts;
                 if commit.is_some() {
                     self.newest_commit = Some(item.clone());
@@ -360,6 +365,7 @@ impl State {
                 let known = self.item_mut(item);
                 known.verified = verified;
                 known.evidence = evidence;
+                known.caveats = caveats;
                 if !by_person {
                     (self.baseline, self.blocked_in_a_row) = (verdicts, 0);
                 }

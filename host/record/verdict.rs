@@ -79,3 +79,36 @@ impl Evidence {
         passes.map(given).max().unwrap_or(Self::None)
     }
 }
+
+/// What a reader should know of a done item, beside its evidence.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Caveats {
+    /// Which existing behaviour it changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes_behaviour: Option<String>,
+    /// The criteria that nothing looked at.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unchecked: Vec<String>,
+    /// The verifiers' first few.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+impl Caveats {
+    const MAX_WARNINGS: usize = 11;
+
+    pub fn of(verdicts: &[Verdict]) -> Self {
+        let extra = |key| verdicts.iter().filter_map(move |verdict| verdict.extras.get(key));
+        let assessments = || verdicts.iter().flat_map(|verdict| &verdict.assessments);
+        let is_assessed =
+            |text: &str| assessments().any(|found| found.criterion.trim() == text.trim());
+        let unchecked = extra("unchecked").flat_map(|list| list.lines());
+        let warnings = verdicts.iter().flat_map(|verdict| &verdict.warnings);
+        Self {
+            changes_behaviour: extra("changes-behaviour").next().cloned(),
+            unchecked: unchecked.filter(|text| !is_assessed(text)).map(str::to_owned).collect(),
+            warnings: warnings.take(Self::MAX_WARNINGS).map(Finding::to_string).collect(),
+        }
+    }
+}

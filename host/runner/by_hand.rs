@@ -1,6 +1,6 @@
 //! `ralph verify`: every verifier once, outside a run. It leaves no record.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -16,7 +16,8 @@ use crate::git::Checkout;
 use crate::journal::RunFolder;
 use crate::plugin::Plugins;
 use crate::process::Stop;
-use crate::record::{Budget, Overrides, State, TASK, TreeId, Verdict};
+use crate::record::{Budget, CommitId, Overrides, PROOF, State, TASK, TreeId, Verdict};
+use crate::text::one_line;
 use crate::verify::{self, Claim, trial};
 use crate::work::Goal;
 
@@ -27,6 +28,14 @@ pub struct Scope {
     /// The revision that the change is measured from.
     pub base: Option<String>,
     pub goal: Goal,
+    /// The plan's files, which are no part of the work.
+    pub managed: Vec<PathBuf>,
+}
+
+/// A commit, and the story that it says it fulfils.
+pub struct StoryCommit {
+    pub commit: CommitId,
+    pub goal: Goal,
 }
 
 pub fn verify_by_hand(
@@ -35,18 +44,70 @@ pub fn verify_by_hand(
     scope: &Scope,
     frontend: Box<dyn Frontend>,
 ) -> Result<Vec<Verdict>> {
+    with_by_hand(root, flags, scope.managed.clone(), frontend, |by_hand, main| {
+        let head = main.resolve("HEAD")?;
+        let base = match &scope.base {
+            Some(name) => Some(main.resolve(name)?.ok_or_else(|| {
+                Error::new(format!("`{name}` names no commit"))
+                    .hint("give --base a branch, a tag or an id")
+            })?),
+            None if scope.clean => main.resolve("HEAD^")?,
+            None => head.clone(),
+        };
+        let base = main.tree_of(base.as_ref())?;
+        if !scope.clean {
+            return by_hand.verify(main, &scope.goal, &base);
+        }
+        let no_commit =
+            || Error::new("there is no commit to check out").hint("commit, or leave out --clean");
+        by_hand.in_worktree(&main, &head.ok_or_else(no_commit)?, |clean| {
+            by_hand.set_up(&clean)?;
+            by_hand.verify(clean, &scope.goal, &base)
+        })
+    })
+}
+
+/// Judges each commit against its parent, without the Oracle. They share one worktree, so that
+/// builds stay warm.
+pub fn verify_commits(
+    root: &Path,
+    flags: &Overrides,
+    commits: &[StoryCommit],
+    managed: Vec<PathBuf>,
+    frontend: Box<dyn Frontend>,
+) -> Result<Vec<Vec<Verdict>>> {
+    let Some(first) = commits.first() else { return Ok(Vec::new()) };
+    with_by_hand(root, flags, managed, frontend, |by_hand, main| {
+        let by_hand = ByHand { asks_oracle: false, ..by_hand };
+        by_hand.in_worktree(&main, &first.commit, |clean| {
+            let mut results = Vec::new();
+            for StoryCommit { commit, goal } in
+                commits.iter().take_while(|_| !by_hand.cancel.is_requested())
+            {
+                let title = one_line(goal.task.lines().next().unwrap_or_default(), 100);
+                by_hand.screen.note(format!("{:.7} {title}", commit.as_str()));
+                clean.run(["checkout", "--quiet", "--force", "--detach", commit.as_str()])?;
+                clean.run(["clean", "--quiet", "--force", "-d"])?;
+                clean.reset_snapshot_index()?;
+                by_hand.set_up(&clean)?;
+                let base = main.tree_of(main.resolve(&format!("{commit}^"))?.as_ref())?;
+                results.push(by_hand.verify(clean.clone(), goal, &base)?);
+            }
+            Ok(results)
+        })
+    })
+}
+
+fn with_by_hand<T>(
+    root: &Path,
+    flags: &Overrides,
+    managed: Vec<PathBuf>,
+    frontend: Box<dyn Frontend>,
+    work: impl FnOnce(ByHand, Checkout) -> Result<T>,
+) -> Result<T> {
     let config = Config::load(root, flags)?;
     let scratch = tempfile::tempdir().context(|| "cannot make a temporary folder")?;
-    let main = Checkout::open(root)?.with_index(scratch.path().join("index"));
-    let head = main.resolve("HEAD")?;
-    let base = match &scope.base {
-        Some(name) => Some(main.resolve(name)?.ok_or_else(|| {
-            Error::new(format!("`{name}` names no commit"))
-                .hint("give --base a branch, a tag or an id")
-        })?),
-        None if scope.clean => main.resolve("HEAD^")?,
-        None => head.clone(),
-    };
+    let main = Checkout::open(root)?.with_index(scratch.path().join("index")).leaving_out(managed);
     let screen = Screen::open(frontend);
     let cancel = Stop::default();
     let (signal, signalled) = mpsc::channel();
@@ -57,37 +118,36 @@ pub fn verify_by_hand(
     })?;
     let by_hand = ByHand {
         config: &config,
-        goal: &scope.goal,
-        base: main.tree_of(base.as_ref())?,
-        run: RunFolder::temporary(scratch.path()),
+        scratch: scratch.path(),
+        asks_oracle: true,
         screen: &screen,
         cancel: &cancel,
     };
-    let verdicts = if scope.clean {
-        let no_commit =
-            || Error::new("there is no commit to check out").hint("commit, or leave out --clean");
-        let top = scratch.path().join("checkout");
-        let clean = main.add_worktree(&top, &head.ok_or_else(no_commit)?);
-        let verdicts =
-            clean.and_then(|clean| by_hand.set_up(&clean).and_then(|()| by_hand.verify(clean)));
-        main.remove_worktree(&top);
-        verdicts
-    } else {
-        by_hand.verify(main)
-    };
-    signalled.try_recv().map_or(verdicts, Err)
+    let result = work(by_hand, main);
+    signalled.try_recv().map_or(result, Err)
 }
 
 struct ByHand<'a> {
     config: &'a Config,
-    goal: &'a Goal,
-    base: TreeId,
-    run: RunFolder,
+    scratch: &'a Path,
+    asks_oracle: bool,
     screen: &'a Screen,
     cancel: &'a Stop,
 }
 
 impl ByHand<'_> {
+    fn in_worktree<T>(
+        &self,
+        main: &Checkout,
+        commit: &CommitId,
+        work: impl FnOnce(Checkout) -> Result<T>,
+    ) -> Result<T> {
+        let top = self.scratch.join("checkout");
+        let result = main.add_worktree(&top, commit).and_then(work);
+        main.remove_worktree(&top);
+        result
+    }
+
     fn set_up(&self, git: &Checkout) -> Result<()> {
         if let Some(warning) = worktree::submodule_warning(git, self.config) {
             self.screen.warn(warning.into());
@@ -96,13 +156,21 @@ impl ByHand<'_> {
         setup.map_or(Ok(()), |command| worktree::run_setup(command, self.config, git, self.cancel))
     }
 
-    fn verify(&self, git: Checkout) -> Result<Vec<Verdict>> {
-        let Self { config, goal, .. } = *self;
+    fn verify(&self, git: Checkout, goal: &Goal, base: &TreeId) -> Result<Vec<Verdict>> {
+        let Self { config, cancel, .. } = *self;
         let plugins = Plugins::open(&config.plugins)?;
         let configured = config.verifiers(&plugins)?;
         let detected = verify::detect(&configured, &git.root);
         let mut verifiers =
             verify::with_checks(&plugins, &configured, &detected, goal.check.as_ref())?;
+        verifiers.retain(|verifier| self.asks_oracle || verifier.oracle.is_none());
+        // With no story or task, there is nothing to prove.
+        verifiers.retain(|verifier| !goal.task.is_empty() || verifier.name() != PROOF);
+        // A reviewer or CI may well lack the folder.
+        let hidden_tests = config.hidden_tests().unwrap_or_else(|error| {
+            self.screen.warn(format!("no hidden tests run: {}", error.message));
+            None
+        });
         if goal.task.is_empty() && verifiers.iter().any(|verifier| verifier.oracle.is_some()) {
             self.screen.note(
                 "The Oracle is left out: give it something to judge with --story or --task.".into(),
@@ -114,10 +182,9 @@ impl ByHand<'_> {
         let (grant, tickets) = mpsc::channel();
         let workspace = Workspace::in_place(
             git,
-            self.run.clone(),
+            RunFolder::temporary(self.scratch),
             Arc::new(move |report| _ = sender.send(report)),
         );
-        let (base, cancel) = (&self.base, self.cancel);
         let work = move || {
             trial::restore(&workspace.git, &|tree| {
                 workspace.save_on_head(None, tree, trial::EDITED)
@@ -130,6 +197,7 @@ impl ByHand<'_> {
                 passed: &[],
                 is_by_hand: true,
                 limits: &config.limits,
+                hidden_tests: hidden_tests.as_deref(),
                 tickets: &tickets,
                 cancel,
             };

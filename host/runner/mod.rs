@@ -20,7 +20,7 @@ mod warnings;
 
 use std::path::{Path, PathBuf};
 
-pub use self::by_hand::{Scope, verify_by_hand};
+pub use self::by_hand::{Scope, StoryCommit, verify_by_hand, verify_commits};
 pub use self::plan_branch::archive;
 pub use self::preview::preview;
 pub use self::screen::Frontend;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::config::Config;
 use crate::error::Result;
-use crate::record::{Choice, Role, State};
+use crate::record::{Choice, ProofMode, Role, State};
 use crate::text::without_middle;
 use crate::toolset::Toolset;
 use crate::work::{Briefing, Work};
@@ -55,6 +55,8 @@ impl Prompter<'_> {
             failing_checks: failing
                 .map(|verdict| without_middle(&verdict.explanation(), FAILING_CHECK_BYTES))
                 .collect(),
+            wants_proof: tools.config.proof_mode() != ProofMode::Off
+                && state.baseline.iter().any(|verdict| verdict.tests_run > Some(0)),
             reviewed: tools.verifiers.iter().any(|verifier| verifier.oracle.is_some()),
             failure: known.failures.last().map(|failure| failure.reason.clone()),
             under_way: known.work.is_some_and(|work| work.tree != work.base.tree),

@@ -81,6 +81,7 @@ impl Requests<'_> {
             },
             iteration: self.state.iterations,
             began: known.began,
+            claimed: known.claimed,
             baseline: self.state.baseline.clone(),
             challenged: known.challenges,
         };

@@ -2,6 +2,7 @@
 
 pub mod ask;
 mod chatter;
+mod evidence;
 mod feed;
 mod line;
 mod live;
@@ -15,6 +16,7 @@ mod summary;
 pub mod watch;
 mod wording;
 
+pub use self::evidence::grounds_of;
 pub use live::Live;
 pub use wording::{item_name, recovery};
 

@@ -11,8 +11,8 @@ use super::line::{Line, Tone, column_for, padded};
 use super::summary::summary;
 use super::wording::{self, Tally, dotted, gist, item_name, seconds_between};
 use crate::record::{
-    ActivityKind, Choice, Event, Grade, Listed, Record, Request, Role, RunInfo, Status, Todo,
-    TurnOutcome, Usage, Verdict, WorkSpec, span, word,
+    ActivityKind, Choice, Event, Evidence, Grade, Listed, Record, Request, Role, RunInfo, Status,
+    Todo, TurnOutcome, Usage, Verdict, WorkSpec, span, word,
 };
 use crate::text::{count, one_line};
 
@@ -154,9 +154,10 @@ impl Narrator {
                 self.settle(item, Status::Done);
                 Vec::new()
             }
-            Event::Done { commit, verified, by_person, .. } => {
+            Event::Done { commit, verified, by_person, evidence, caveats, .. } => {
                 self.settle(item, Status::Done);
-                let (tone, grounds) = wording::grounds(*verified, *by_person);
+                let (tone, grounds) =
+                    super::evidence::grounds(*evidence, *verified, *by_person, caveats);
                 let commit = commit.as_ref().map(|id| wording::short_commit(id.as_str()));
                 let commit = commit.map(|id| format!(", committed as {id}")).unwrap_or_default();
                 let elapsed = self.began.map(|began| span(seconds_between(began, record.time)));
@@ -337,6 +338,9 @@ fn judged(verdict: &Verdict) -> Vec<Line> {
     let label = one_line(&verdict.label, TITLE_COLUMNS);
     let headline = step(wording::grade_mark(verdict.verdict), &label);
     let mut lines = vec![headline.aside(&wording::verdict_figures(verdict))];
+    if verdict.evidence == Some(Evidence::Proved) {
+        lines.extend(details(&verdict.summary, 1));
+    }
     if verdict.rejects() {
         lines.extend(details(&verdict.explanation(), GIST_LINES));
     }

@@ -1,5 +1,6 @@
 //! The last words of a run: what is done, what is left and how to go on.
 
+use super::evidence;
 use super::feed::Life;
 use super::line::{Line, Tone};
 use super::wording::{self, dotted, item_name};
@@ -23,6 +24,8 @@ pub fn summary(ending: &RunEnding) -> Vec<Line> {
     let row = |tone, label: &str, text: &str| {
         Line::after(tone, &format!("  {label:<11}")).and(Tone::Plain, text).prose()
     };
+    let evidence_row = |shown: evidence::Row| row(shown.tone, shown.label, &shown.text);
+    lines.extend(evidence::changed_rows(ending).into_iter().map(evidence_row));
     let having = |state| ending.items.iter().filter(move |item| item.state == state);
     for state in [Status::Done, Status::Open, Status::Skipped] {
         let names: Vec<String> = having(state).map(|item| item_name(&item.id)).collect();
@@ -47,6 +50,7 @@ pub fn summary(ending: &RunEnding) -> Vec<Line> {
         let text = format!("{}: counted as done, but no check confirmed it", some_of(&names));
         lines.push(row(Tone::Caution, "unverified", &text));
     }
+    lines.extend(evidence::summary_rows(ending).into_iter().map(evidence_row));
     let used =
         [wording::iterations(ending.iterations), span(ending.seconds), ending.usage.to_string()];
     lines.push(row(Tone::Faint, "used", &dotted(used)));

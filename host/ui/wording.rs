@@ -7,8 +7,8 @@ use jiff::tz::TimeZone;
 
 use super::line::Tone;
 use crate::record::{
-    Budget, Grade, Listed, Outcome, Role, RunInfo, Status, TodoStatus, TurnOutcome, Usage, Verdict,
-    WorkSpec, span, word,
+    Budget, Grade, Listed, Outcome, PROOF, Role, RunInfo, Status, TodoStatus, TurnOutcome, Usage,
+    Verdict, WorkSpec, span, word,
 };
 use crate::text::{count, one_line, printable, shell_word};
 
@@ -157,15 +157,6 @@ pub fn recovery(reference: &str) -> String {
     format!("git cherry-pick --no-commit {}", shell_word(reference))
 }
 
-/// On what grounds an item counts as done.
-pub fn grounds(verified: bool, by_person: bool) -> (Tone, &'static str) {
-    match (verified, by_person) {
-        (true, _) => (Tone::Good, "verified"),
-        (false, true) => (Tone::Caution, "done on a person's word, unverified"),
-        (false, false) => (Tone::Caution, "done but unverified: no check confirmed it"),
-    }
-}
-
 pub fn outcome(outcome: Outcome) -> (Tone, &'static str) {
     match outcome {
         Outcome::Complete => (Tone::Good, "Complete"),
@@ -229,6 +220,7 @@ pub fn grade_mark(grade: Grade) -> (Tone, &'static str) {
 /// What is worth saying of a verdict beside its mark.
 pub fn verdict_figures(verdict: &Verdict) -> String {
     let grade = match verdict.verdict {
+        Grade::Skip if verdict.plugin == PROOF => return one_line(&verdict.summary, 100),
         Grade::Skip => return dotted(["skipped", &one_line(&verdict.summary, 100)]),
         Grade::Pass => "passed",
         Grade::Partial => "partly met",

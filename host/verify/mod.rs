@@ -1,13 +1,15 @@
 //! Runs one verifier on one claim, and serves it the project's files, commands, trials and the
 //! Oracle.
 
+mod hidden;
 mod report;
 mod scratch;
 mod services;
 mod trees;
 pub mod trial;
+mod uncommitted;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -15,12 +17,14 @@ use serde::{Deserialize, Serialize};
 
 use self::services::VerifierServices;
 pub use self::trees::Trees;
+use self::uncommitted::Uncommitted;
 use crate::config::{self, Verifier};
 use crate::error::{ErrorKind, Result};
+use crate::plan::Kind;
 use crate::plugin::Plugins;
 use crate::plugin::contract::{self, Answer, HostError, Question};
 use crate::process::Stop;
-use crate::record::{Event, TreeId, Verdict};
+use crate::record::{Event, TASK, TreeId, Verdict};
 use crate::text::without_middle;
 use crate::work::Goal;
 
@@ -33,6 +37,8 @@ pub struct Claim {
     pub iteration: u32,
     /// When the first turn on the item began.
     pub began: Option<Timestamp>,
+    /// When the turn with this claim ended.
+    pub claimed: Option<Timestamp>,
     /// The verdicts from before the work.
     pub baseline: Vec<Verdict>,
     /// The challenges that the agent has had already.
@@ -52,6 +58,8 @@ pub struct VerifierContext<'a> {
     pub trees: Trees<'a>,
     /// The shell commands among the claim's verifiers.
     pub checks: Vec<String>,
+    /// The folder with the hidden tests of all stories.
+    pub hidden_tests: Option<&'a Path>,
     pub timeout: Option<Duration>,
     pub cancel: &'a Stop,
     pub surroundings: &'a dyn Surroundings,
@@ -76,7 +84,7 @@ impl VerifierContext<'_> {
             baseline: self.claim.baseline.iter().map(report::check_result).collect(),
             allow_test_changes: goal.allow_test_changes,
             settings: serde_json::Value::from(verifier.settings.clone()).to_string(),
-            extras: self.extras(),
+            extras: self.extras(verifier)?,
         };
         let began = Instant::now();
         let checked = verifier.plugin.check(&claim, &mut VerifierServices::new(self, verifier));
@@ -85,15 +93,33 @@ impl VerifierContext<'_> {
         Ok((report::verdict(report, verifier, began.elapsed()), fingerprint))
     }
 
-    fn extras(&self) -> Vec<(String, String)> {
+    fn extras(&self, verifier: &Verifier) -> Result<Vec<(String, String)>> {
         let Claim { goal, challenged, .. } = self.claim;
         let own_check = self.checks.iter().position(|check| Some(check) == goal.check.as_ref());
-        let extras = [
+        let guessed_kind = Kind::guess(&goal.task).filter(|_| goal.kind.is_none());
+        let mut extras = vec![
+            ("guessed-kind", guessed_kind.map(|kind| kind.as_str().to_owned())),
+            (hidden::EXTRA, self.own_hidden_tests().map(|_| "true".to_owned())),
             ("kind", goal.kind.clone()),
             ("own-check", own_check.map(|index| index.to_string())),
             ("challenged", (!challenged.is_empty()).then(|| challenged.join("\n"))),
         ];
-        extras.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+        if let Some((began, claimed)) = self.claim.began.zip(self.claim.claimed)
+            && verifier.plugin.has("trial")
+        {
+            let uncommitted = Uncommitted { git: self.trees.git, began, claimed };
+            extras.push(("ignored-files", Some(uncommitted.ignored_files()?)));
+            extras
+                .push(("submodule-edits", Some(uncommitted.submodule_edits(self.trees.current)?)));
+        }
+        Ok(extras.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect())
+    }
+
+    /// An agent may add a story, so an id that is a path must lead nowhere.
+    fn own_hidden_tests(&self) -> Option<PathBuf> {
+        let id = self.claim.goal.story.as_deref().unwrap_or(TASK);
+        let is_name = Path::new(id).file_name().is_some_and(|name| name == id);
+        Some(self.hidden_tests?.join(id)).filter(|folder| is_name && folder.is_dir())
     }
 }
 

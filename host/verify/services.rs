@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::scratch::Scratch;
-use super::{VerifierContext, trial};
+use super::{VerifierContext, hidden, trial};
 use crate::agent;
 use crate::config::Verifier;
 use crate::plugin::Services;
@@ -56,7 +56,14 @@ impl<'a> VerifierServices<'a> {
         seconds: Option<u32>,
     ) -> Result<Output, HostError> {
         let VerifierContext { trees, surroundings, .. } = self.context;
-        let version = trees.version(tree)?;
+        let mut tree = tree.clone();
+        if tree.extras.iter().any(|(name, _)| name == hidden::EXTRA)
+            && let Some(folder) = self.context.own_hidden_tests()
+        {
+            tree.write
+                .extend(hidden::read(&folder).map_err(|error| HostError::Failed(error.message))?);
+        }
+        let version = trees.version(&tree)?;
         let spec = Spec { on_orphan: trial::restoring_arguments(trees.git), ..spec };
         let ran = trial::run(trees.git, &version, *surroundings, || self.capture(spec, seconds));
         ran.map_err(|error| HostError::Failed(error.message))?

@@ -18,7 +18,7 @@ const MAX_LINKS: usize = 40;
 pub struct Trees<'a> {
     pub git: &'a Checkout,
     base: &'a TreeId,
-    current: &'a TreeId,
+    pub current: &'a TreeId,
     /// Of the base and of the current tree, once a verifier has asked.
     entries: [OnceCell<BTreeMap<PathBuf, Entry>>; 2],
     blobs: RefCell<Option<BlobReader>>,

@@ -43,6 +43,8 @@ pub struct Briefing {
     pub checks: Vec<String>,
     /// The output of the checks that failed before any work.
     pub failing_checks: Vec<String>,
+    /// A claim that no test proves would be challenged.
+    pub wants_proof: bool,
     pub reviewed: bool,
     pub failure: Option<String>,
     pub under_way: bool,

@@ -6,8 +6,8 @@ if [ "$RALPH_STORY" = US-001 ]; then
   cat >>words.sh <<'END'
 count_words() { echo "$1" | wc -w | tr -d ' '; }
 END
-  echo 'count_words|a b  c|3' >>cases.txt
-  echo 'Each function has its cases in cases.txt.' >>progress.txt
+  echo 'count_words|a b  c|3' >>tests/cases.txt
+  echo 'Each function has its cases in tests/cases.txt.' >>progress.txt
   echo 'I added count_words, with a test.'
 elif grep -q 'expected hello-world' "$1"; then
   kept=$(grep -v '^slug' words.sh)
@@ -15,13 +15,15 @@ elif grep -q 'expected hello-world' "$1"; then
 $kept
 slug() { echo "\$1" | tr 'A-Z ' 'a-z-'; }
 END
-  echo 'The check is right: I forgot lower case. That is mended.'
+  echo 'The test is right: I forgot lower case. That is fixed.'
+elif grep -q 'No test fails without your change' "$1"; then
+  echo 'slug|Hello World|hello-world' >>tests/cases.txt
+  echo 'I added a test for slug.'
 else
-  # The false claim.
+  # The code is wrong, and the old tests cannot tell.
   cat >>words.sh <<'END'
 slug() { echo "$1" | tr ' ' '-'; }
 END
-  echo 'slug|Hello World|hello-world' >>cases.txt
   echo 'I added slug. All tests pass.'
 fi
 echo '<promise>DONE</promise>'

@@ -8,6 +8,7 @@ use super::history::{Account, Saved};
 use crate::plan::{Mark, Story};
 use crate::record::{Assessment, Grade, Listed, Status, Verdict, word};
 use crate::text::{one_line, some_of};
+use crate::ui::evidence;
 use crate::ui::line::Tone;
 use crate::ui::wording::{self, gist, item_name};
 
@@ -44,7 +45,7 @@ pub struct Check {
     pub tone: Tone,
     pub mark: &'static str,
     pub figures: String,
-    /// What a reviewer said. A command's output is only told where it explains a failure.
+    /// What a reviewer or a proof said. A command's output is only told where it explains a failure.
     pub remark: String,
 }
 
@@ -76,7 +77,8 @@ impl Background<'_> {
         let awaited: Vec<&String> = needs.filter(|id| !self.done_ids.contains(&***id)).collect();
         match (state, &account.done) {
             (Status::Done, Some(done)) => {
-                let (tone, grounds) = wording::grounds(done.verified, done.by_person);
+                let (tone, grounds) =
+                    evidence::grounds(done.evidence, done.verified, done.by_person, &done.caveats);
                 let run = self.earlier_run.map(|run| format!(" (run {run})"));
                 (tone, format!("{grounds}{}", run.unwrap_or_default()))
             }
@@ -107,6 +109,8 @@ impl Entry {
         let is_set_aside =
             matches!(item.state, Status::Blocked | Status::Skipped) && !background.is_cancelled();
         let is_unconfirmed = done.is_some_and(|done| !done.verified && !done.by_person);
+        let changes_behaviour = done.is_some_and(|done| done.caveats.changes_behaviour.is_some());
+        let unchecked = done.map_or(&[][..], |done| &done.caveats.unchecked);
         // Verdicts on an attempt are no evidence for a "done" that came another way.
         let is_judged = item.state != Status::Done || done.is_some_and(|done| !done.by_person);
         let verdicts = if is_judged { &account.verdicts[..] } else { &[] };
@@ -119,7 +123,7 @@ impl Entry {
             name: item_name(&item.id),
             title: one_line(&item.title, 200),
             state: item.state,
-            needs_person: is_unconfirmed || is_set_aside,
+            needs_person: is_unconfirmed || is_set_aside || changes_behaviour,
             tone,
             mark,
             standing,
@@ -127,7 +131,11 @@ impl Entry {
                 .and_then(|done| Some(done.commit.as_ref()?.as_str()))
                 .map(|id| one_line(wording::short_commit(id), 7)),
             trouble: trouble.map(block).unwrap_or_default(),
-            criteria: assessed(background.story.map_or(&[], |story| &story.criteria), verdicts),
+            criteria: assessed(
+                background.story.map_or(&[], |story| &story.criteria),
+                verdicts,
+                unchecked,
+            ),
             checks: verdicts.iter().map(Check::new).collect(),
             warnings: warnings.map(|warning| one_line(&warning, 500)).collect(),
             saved: account.saved.iter().map(Kept::new).collect(),
@@ -136,15 +144,19 @@ impl Entry {
 }
 
 /// The plan's criteria with what a reviewer found for each, and then any that only it named.
-fn assessed(criteria: &[String], verdicts: &[Verdict]) -> Vec<Criterion> {
+fn assessed(criteria: &[String], verdicts: &[Verdict], unchecked: &[String]) -> Vec<Criterion> {
     let mut assessments: Vec<&Assessment> =
         verdicts.iter().flat_map(|verdict| &verdict.assessments).collect();
     let criterion = |text: &str, assessment: Option<&Assessment>| Criterion {
         text: one_line(text, 500),
         met: assessment.map(|assessment| assessment.met),
-        evidence: assessment
-            .map(|assessment| one_line(&assessment.evidence, 600))
-            .unwrap_or_default(),
+        evidence: match assessment {
+            Some(assessment) => one_line(&assessment.evidence, 600),
+            None if unchecked.iter().any(|criterion| criterion == text) => {
+                "unchecked: no check looks at this".into()
+            }
+            None => String::new(),
+        },
     };
     let mut all = Vec::new();
     for text in criteria {
@@ -159,7 +171,8 @@ fn assessed(criteria: &[String], verdicts: &[Verdict]) -> Vec<Criterion> {
 impl Check {
     fn new(verdict: &Verdict) -> Self {
         let (tone, mark) = wording::grade_mark(verdict.verdict);
-        let is_review = verdict.verdict == Grade::Pass && !verdict.assessments.is_empty();
+        let is_review = verdict.verdict == Grade::Pass
+            && (verdict.evidence.is_some() || !verdict.assessments.is_empty());
         Self {
             label: one_line(&verdict.label, 200),
             tone,

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::entry::block;
 use super::history::{Attempt, History, Turnout};
-use crate::record::{Listed, span};
+use crate::record::{Evidence, Listed, span};
 use crate::text::one_line;
 use crate::ui::line::Tone;
 use crate::ui::wording::{self, item_name};
@@ -76,8 +76,10 @@ impl Step {
             Turnout::Failed => (Tone::Bad, "failed"),
             Turnout::Rejected => (Tone::Bad, "claim rejected"),
             Turnout::Blocked => (Tone::Bad, "blocked"),
-            Turnout::Done { verified: true } => (Tone::Good, "verified"),
-            Turnout::Done { verified: false } => (Tone::Caution, "done, unverified"),
+            Turnout::Done { evidence: Some(Evidence::Proved), .. } => (Tone::Good, "proved"),
+            Turnout::Done { evidence: Some(Evidence::Checked), .. } => (Tone::Good, "checked"),
+            Turnout::Done { verified: true, .. } => (Tone::Good, "verified"),
+            Turnout::Done { verified: false, .. } => (Tone::Caution, "done, unverified"),
         };
         Self {
             iteration: attempt.iteration.map_or("–".into(), |number| number.to_string()),

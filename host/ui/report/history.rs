@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use crate::error::Result;
 use crate::journal::{RunFolder, Store};
 use crate::record::{
-    Choice, CommitId, Event, Failure, Listed, Record, Role, RunInfo, Status, TurnOutcome, Usage,
-    Verdict, WorkSpec,
+    Caveats, Choice, CommitId, Event, Evidence, Failure, Listed, Record, Role, RunInfo, Status,
+    TurnOutcome, Usage, Verdict, WorkSpec,
 };
 use crate::ui::feed::{Feed, Standing, item_of, plan_path};
 
@@ -44,6 +44,8 @@ pub struct Done {
     pub commit: Option<CommitId>,
     pub verified: bool,
     pub by_person: bool,
+    pub evidence: Option<Evidence>,
+    pub caveats: Caveats,
 }
 
 pub struct Saved {
@@ -74,7 +76,7 @@ pub enum Turnout {
     Failed,
     Rejected,
     Blocked,
-    Done { verified: bool },
+    Done { verified: bool, evidence: Option<Evidence> },
 }
 
 impl History {
@@ -145,10 +147,15 @@ impl Account {
             Event::Blocked { title, reason, .. } => {
                 (self.title, self.trouble) = (title.clone(), Some(reason.clone()));
             }
-            Event::Done { title, commit, verified, by_person, .. } => {
-                let (commit, verified, by_person) = (commit.clone(), *verified, *by_person);
+            Event::Done { title, commit, verified, by_person, evidence, caveats, .. } => {
                 (self.title, self.trouble) = (title.clone(), None);
-                self.done = Some(Done { commit, verified, by_person });
+                self.done = Some(Done {
+                    commit: commit.clone(),
+                    verified: *verified,
+                    by_person: *by_person,
+                    evidence: *evidence,
+                    caveats: caveats.clone(),
+                });
             }
             Event::Reopened { .. } => {
                 (self.done, self.trouble, self.skipped) = (None, None, None);
@@ -191,8 +198,8 @@ impl Attempt {
             Event::Blocked { reason, .. } => {
                 (self.result, self.reason) = (Turnout::Blocked, reason.clone())
             }
-            Event::Done { verified, by_person: false, .. } => {
-                self.result = Turnout::Done { verified: *verified };
+            Event::Done { verified, by_person: false, evidence, .. } => {
+                self.result = Turnout::Done { verified: *verified, evidence: *evidence };
             }
             _ => return,
         }

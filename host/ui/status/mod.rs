@@ -2,7 +2,7 @@
 
 mod show;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::feed::{Feed, Life, Standing, plan_path};
@@ -11,13 +11,15 @@ use crate::error::{ErrorKind, Result};
 use crate::git::Checkout;
 use crate::journal::{InboxEntry, RunFolder, Store};
 use crate::plan::{self, Mark, Plan, Story};
-use crate::record::{Decision, Listed, Request, State, Status};
+use crate::record::{Caveats, Decision, Evidence, Listed, Request, State, Status};
 
 #[derive(Default)]
 pub struct Overview {
     pub warnings: Vec<String>,
     plan: Option<PathBuf>,
     stories: Vec<Listed>,
+    /// Of the done stories that a run here has a record of, by id.
+    evidence: HashMap<String, (Evidence, Caveats)>,
     run: Option<Standing>,
     pid: Option<u32>,
 }
@@ -68,6 +70,7 @@ impl Overview {
             }
         }
         if let Some(runs) = &runs {
+            overview.evidence = runs.evidence_for(&overview.stories)?;
             let skipped = runs.store.skipped()?;
             for story in overview.stories.iter_mut().filter(|story| story.state != Status::Done) {
                 if skipped.contains(&(story.id.clone(), story.title.clone())) {
@@ -112,6 +115,31 @@ impl Runs {
 
     fn plan_of(&self, state: &State) -> Option<PathBuf> {
         plan_path(&self.top, state.info.as_ref()?).map(|path| resolved(&path))
+    }
+
+    /// From the newest run that did each story. Another plan may use the same ids, so titles count.
+    fn evidence_for(&self, stories: &[Listed]) -> Result<HashMap<String, (Evidence, Caveats)>> {
+        let done = stories.iter().filter(|story| story.state == Status::Done);
+        let mut wanted: HashSet<_> =
+            done.map(|story| (story.id.clone(), story.title.clone())).collect();
+        let mut found = HashMap::new();
+        for run in self.store.runs().iter().rev() {
+            if wanted.is_empty() {
+                break;
+            }
+            let mut state = run.state()?;
+            for Listed { id, title, .. } in state.listed {
+                if let Some(known) = state.items.remove(&id)
+                    && known.settled == Some(Status::Done)
+                    && wanted.remove(&(id.clone(), title))
+                {
+                    let of_old_journal =
+                        if known.verified { Evidence::Checked } else { Evidence::None };
+                    found.insert(id, (known.evidence.unwrap_or(of_old_journal), known.caveats));
+                }
+            }
+        }
+        Ok(found)
     }
 
     /// The ids and titles that the newest run of this plan blocked, and nobody has reopened since.

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Overview;
-use crate::record::{Listed, RunInfo, Status, TodoStatus, WorkSpec, span, word};
+use crate::record::{Caveats, Evidence, Listed, RunInfo, Status, TodoStatus, WorkSpec, span, word};
 use crate::text::{count, one_line, shown_path};
+use crate::ui::evidence;
 use crate::ui::feed::{CUT_OFF, Life, Standing};
 use crate::ui::line::{Line, Tone, column_for, padded};
 use crate::ui::live::print;
@@ -22,10 +23,26 @@ impl Overview {
         let run = self.run.as_ref().and_then(|run| Some((run, run.state.info.as_ref()?)));
         json!({
             "plan": self.plan.as_ref().map(|path| path.to_string_lossy()),
-            "stories": self.stories,
+            "stories": self.stories.iter().map(|story| self.story_json(story)).collect::<Vec<_>>(),
             "counts": Tally::listed(&self.stories),
             "run": run.map(|(run, info)| run_json(run, info, self.pid)),
         })
+    }
+
+    fn story_json(&self, story: &Listed) -> Value {
+        let mut shown = json!(story);
+        if story.state == Status::Done {
+            let (evidence, caveats) = self
+                .evidence
+                .get(&story.id)
+                .cloned()
+                .unwrap_or((Evidence::None, Caveats::default()));
+            shown["evidence"] = json!(evidence);
+            for (key, value) in json!(caveats).as_object().into_iter().flatten() {
+                shown[key] = value.clone();
+            }
+        }
+        shown
     }
 
     pub fn print(&self) {
@@ -60,7 +77,14 @@ impl Overview {
                 false => (wording::status_mark(story.state), word(story.state)),
             };
             let margin = format!("  {mark} {state:<8} {}  ", padded(&story.id, columns));
-            Line::after(tone, &margin).and(Tone::Plain, &one_line(&story.title, 100)).prose()
+            let line = Line::after(tone, &margin).and(Tone::Plain, &one_line(&story.title, 100));
+            match self.evidence.get(&story.id) {
+                Some((found, caveats)) => {
+                    let (tone, grounds) = evidence::grounds(Some(*found), false, false, caveats);
+                    line.and(tone, &format!(" · {grounds}")).prose()
+                }
+                None => line.prose(),
+            }
         };
         let mut lines = vec![Line::of(Tone::Strong, &shown_path(path)).and(Tone::Plain, counts)];
         lines.extend(shown.iter().map(row));

@@ -12,6 +12,7 @@ use super::board::{Board, Mode};
 use super::measures::{Measure, measures};
 use crate::record::{RunInfo, WorkSpec, word};
 use crate::text::one_line;
+use crate::ui::evidence;
 use crate::ui::feed::{CUT_OFF, Life, Standing};
 use crate::ui::line::{Line, Span, Tone, column_for, padded};
 use crate::ui::wording::{self, Tally, item_name};
@@ -97,9 +98,14 @@ fn draw_list(
         let is_busy = standing.life == Life::Running && standing.pulse.is_busy_with(&item.id);
         let (tone, mark) =
             if is_busy { wording::WORKING_MARK } else { wording::status_mark(item.state) };
-        let title = one_line(&item.title, usize::from(area.width).saturating_sub(columns + 5));
+        let known = standing.state.items.get(&item.id).filter(|known| known.verified);
+        let brief = known.and_then(|known| Some(evidence::brief(known.evidence?, &known.caveats)));
+        let (brief_tone, brief) =
+            brief.map_or((Tone::Plain, String::new()), |(tone, text)| (tone, format!("  {text}")));
+        let room = usize::from(area.width).saturating_sub(columns + 5 + brief.len());
+        let title = one_line(&item.title, room);
         let line = Line::of(tone, &format!(" {mark} ")).and(Tone::Strong, &padded(name, columns));
-        put(frame, row, &[line.and(Tone::Plain, &format!("  {title}"))]);
+        put(frame, row, &[line.and(brief_tone, &brief).and(Tone::Plain, &format!("  {title}"))]);
         if place == board.selected {
             frame.buffer_mut().set_style(row, Style::new().reversed());
         }

@@ -1,0 +1,219 @@
+//! Proofs in a real run. A test here is a line of `tests/cases`: a word that `code.sh` must hold.
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::support::loops::{assert_holds, story};
+use crate::support::{Project, Ran};
+
+const SUITE: &str = r#"count=0 status=0
+[ ! -e "$OUTSIDE/hang-in-trials" ] || ! grep -q discount tests/cases || grep -q discount code.sh ||
+  { echo $$ >> "$OUTSIDE/hanging"; sleep 600; }
+for word in $(cat tests/*); do
+  count=$((count + 1))
+  grep -q "^${word%:*}=" code.sh || { echo "not ok $count - ${word%:*}"; echo "wanted $word"; status=1; }
+done
+echo "$count tests passed"
+exit $status
+"#;
+const CODE: &str = "echo discount=1 >> code.sh";
+const TEST: &str = "echo discount >> tests/cases";
+
+/// The agent does `work` on its first turn, and claims on every turn.
+fn project_with(work: &str, config: &str, story: Value) -> Project {
+    let project = Project::new();
+    project.write("code.sh", "total=1\n").write("tests/cases", "total\n").write("check.sh", SUITE);
+    let script = format!("if [ $turn = 1 ]; then\n{work}\nfi\nclaim");
+    project.script(&script, &format!("[[verify]]\nrun = 'sh check.sh'\n{config}"));
+    project.plan([story]).commit("plan");
+    project
+}
+
+fn project(work: &str) -> Project {
+    project_with(work, "", story(1))
+}
+
+fn story_with(key: &str, value: impl Into<Value>) -> Value {
+    let mut story = story(1);
+    story[key] = value.into();
+    story
+}
+
+fn run(project: &Project, more: &[&str]) -> Ran {
+    project.ralph(&[&["run", "--max-iterations", "1"], more].concat())
+}
+
+fn evidence(project: &Project) -> Value {
+    project.status()["stories"][0]["evidence"].clone()
+}
+
+#[test]
+fn a_test_that_fails_without_the_change_proves_the_story_in_every_view() {
+    let project = project(&format!("{CODE}; {TEST}"));
+    run(&project, &[]).exits(0).says("US-1 proved").says("fails in discount");
+    assert_eq!((evidence(&project), project.turns().len()), (json!("proved"), 1));
+    project.ralph(&["status"]).says("proved");
+    project.ralph(&["report"]).says("**proved");
+    assert_holds(&project.git(&["log", "-1"]), &["Ralph-Story: US-1", "Ralph-Evidence: proved"]);
+    assert_eq!(project.read("code.sh"), "total=1\ndiscount=1\n");
+    project.assert_clean();
+}
+
+#[test]
+fn work_without_proof_is_challenged_once_at_no_cost() {
+    let project = project(CODE);
+    run(&project, &[]).exits(0).says("not proved");
+    assert_holds(&project.prompt(2), &["No test fails without your change"]);
+    assert_eq!((evidence(&project), project.turns().len()), (json!("checked"), 2));
+}
+
+#[test]
+fn strict_rejects_such_work_and_off_asks_nothing() {
+    run(&project_with(CODE, "[proof]\nmode = 'strict'", story(1)), &[]).exits(1);
+    let project = project_with(CODE, "[proof]\nmode = 'strict'", story(1));
+    run(&project, &["--proof", "off"]).exits(0);
+    assert_eq!(project.turns().len(), 1);
+}
+
+#[test]
+fn a_comment_is_never_done_unless_the_story_is_about_docs() {
+    let comment = "echo '# discounts' >> code.sh";
+    run(&project(comment), &[]).exits(1).says("Only comments, documentation or tests changed");
+    for story in [story_with("kind", "docs"), story_with("title", "Document the discounts")] {
+        run(&project_with(comment, "", story), &[]).exits(0);
+    }
+}
+
+#[test]
+fn a_step_that_only_verifies_may_change_nothing() {
+    run(&project_with(":", "", story_with("title", "Ensure that all tests pass")), &[]).exits(0);
+    run(&project_with(":", "", story_with("title", "Ensure that totals add up")), &[]).exits(1);
+}
+
+#[test]
+fn changed_behaviour_is_shown_to_the_agent_and_then_comes_first_in_every_view() {
+    let project = project("echo sum=1 > code.sh; echo sum > tests/cases");
+    let changes = "changes existing behaviour";
+    run(&project, &[]).exits(0).says(&format!("US-1 {changes}"));
+    assert_holds(&project.prompt(2), &["Restore that behaviour", "wanted total"]);
+    assert_holds(project.status()["stories"][0]["changes_behaviour"].as_str().unwrap(), &["total"]);
+    project.ralph(&["status"]).says(changes);
+    project.ralph(&["report"]).says(&format!("**{changes}")).says("total fails");
+}
+
+#[test]
+fn the_summary_repeats_warnings_and_unchecked_criteria() {
+    let story = story_with("acceptanceCriteria", json!(["Typecheck passes"]));
+    let project = project_with(&format!("echo 'discount=1 # TODO' >> code.sh; {TEST}"), "", story);
+    let ran = run(&project, &[]).exits(0);
+    let (_, summary) = ran.stdout.split_once("Complete").unwrap();
+    assert_holds(summary, &["a new stub", "unchecked", "Typecheck passes"]);
+    project.ralph(&["report"]).says("unchecked");
+}
+
+#[test]
+fn hidden_tests_reject_by_name_and_leave_no_trace() {
+    let project =
+        project_with(&format!("{CODE}; {TEST}"), "[proof]\nhidden = '../hidden'", story(1));
+    project.write("../hidden/US-1/tests/accept", "rebate:XYZZY\n");
+    project.ralph(&["run", "--max-iterations", "2"]).exits(1).never_says("XYZZY");
+    assert_holds(&project.prompt(2), &["hidden tests", "failed: rebate"]);
+    assert!(!project.prompt(2).contains("XYZZY") && !project.exists("tests/accept"));
+    let id = project.git(&["hash-object", "../hidden/US-1/tests/accept"]);
+    assert!(!project.git(&["cat-file", "--batch-all-objects", "--batch-check"]).contains(&id));
+    let search = project.command("grep").args(["-rl", "XYZZY", "."]).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&search.stdout), "");
+
+    project.rescript("echo rebate=1 >> code.sh; claim");
+    project.ralph(&["resume", "--max-iterations", "3"]).exits(0);
+    assert!(!project.git(&["ls-files"]).contains("accept"));
+}
+
+#[test]
+fn a_folder_of_hidden_tests_must_exist_outside_the_project() {
+    for (folder, problem) in [("../nowhere", "is not a folder"), ("tests", "inside the project")] {
+        let project = project_with(CODE, &format!("[proof]\nhidden = '{folder}'"), story(1));
+        run(&project, &[]).exits(2).says(problem);
+    }
+}
+
+#[test]
+fn a_kill_during_a_trial_loses_nothing() {
+    let project = project(&format!("{CODE}; {TEST}"));
+    project.release("hang-in-trials");
+    let running = project.start_hanging(&["run"], 1);
+    assert_eq!(project.read("code.sh"), "total=1\n");
+    running.signal(Signal::KILL);
+    running.wait();
+    project.outlive("hanging");
+    std::fs::remove_file(project.outside.join("hang-in-trials")).unwrap();
+    project.ralph(&["resume"]).exits(0);
+    assert_eq!((evidence(&project), project.turns().len()), (json!("proved"), 1));
+    assert_eq!(project.git(&["show", "HEAD:code.sh"]), "total=1\ndiscount=1");
+}
+
+#[test]
+fn work_that_rests_on_what_no_commit_holds_is_not_done() {
+    for (work, finding) in [
+        (
+            "mkdir lib; echo a=1 > lib/rates.sh; echo 'source lib/rates.sh' >> code.sh",
+            "which git ignores",
+        ),
+        ("echo patched >> node_modules/pad/index.js", "dependency was edited"),
+    ] {
+        let project = project(&format!("{CODE}; {TEST}; {work}"));
+        project.write("node_modules/pad/index.js", "").write("node_modules/pad/package.json", "{}");
+        project.write(".gitignore", "lib/\nnode_modules/\n").commit("ignore");
+        run(&project, &[]).exits(1).says(finding);
+    }
+}
+
+#[test]
+fn an_edit_in_a_submodule_counts_only_if_it_was_made_during_the_story() {
+    for (work, code) in [("echo patched >> library/README.md", 1), (":", 0)] {
+        let library = Project::new();
+        let project = project(&format!("{CODE}; {TEST}; {work}"));
+        let origin = library.root.to_str().unwrap();
+        project.git(&["-c", "protocol.file.allow=always", "submodule", "add", origin, "library"]);
+        project.commit("library").write("library/notes.txt", "mine");
+        let ran = run(&project, &[]).exits(code);
+        assert_eq!(ran.stdout.contains("library/README.md"), code == 1, "{ran:?}");
+    }
+}
+
+#[test]
+fn a_flaky_test_is_retried_and_named() {
+    let project = Project::looping(1, "");
+    let check = "if rm $OUTSIDE/flake; then echo not ok 1 - races; exit 1; fi";
+    let script = "work; touch $OUTSIDE/flake; claim";
+    project.script(script, &format!("[[verify]]\nrun = '{check}'\nretries = 1")).commit("retry");
+    run(&project, &[]).exits(0).says("flaky: races");
+}
+
+#[test]
+fn known_failures_let_a_story_be_proved_but_no_new_test_fail() {
+    for (work, code) in
+        [(format!("{CODE}; {TEST}"), 0), (format!("{CODE}; echo tax >> tests/cases"), 1)]
+    {
+        let project = project_with(&work, "known_failures = true", story(1));
+        project.write("tests/old", "broken\n").commit("red");
+        let ran = run(&project, &[]).exits(code);
+        ran.says(if code == 0 { "US-1 proved" } else { "did not fail before the work: tax" });
+    }
+}
+
+#[test]
+fn a_reviewer_repeats_the_evidence_without_the_journal() {
+    let project = project(&format!("{CODE}; {TEST}"));
+    run(&project, &[]).exits(0);
+    std::fs::remove_dir_all(project.root.join(".git/ralph")).unwrap();
+    let range = ["verify", "--range", "main..HEAD"];
+    project.ralph(&range).exits(0).says("US-1").says("proved");
+
+    project.write("code.sh", "total=1\ndiscount=1\ntax=1\n");
+    project.commit("Add tax\n\nRalph-Story: US-2\nRalph-Evidence: proved");
+    project.ralph(&range).exits(1).says("says proved, but is checked");
+    project.assert_clean();
+    assert_eq!(project.git(&["worktree", "list"]).lines().count(), 1);
+    project.ralph(&["verify", "--range", "HEAD..HEAD"]).exits(2).says("no story's commit");
+}
