@@ -23,7 +23,10 @@ pub struct Toolset {
 impl Toolset {
     /// `asked_for` are the agents that stories name with `runWith`.
     pub fn load(root: &Path, flags: &Overrides, role: Role, asked_for: &[String]) -> Result<Self> {
-        let config = Config::load(root, flags)?;
+        Self::with_config(Config::load(root, flags)?, role, asked_for)
+    }
+
+    pub fn with_config(config: Config, role: Role, asked_for: &[String]) -> Result<Self> {
         let plugins = Plugins::open(&config.plugins)?;
         let agents = config.agents(&plugins)?;
         let fallback = agents[1..].iter().map(|agent| agent.name.clone()).collect();

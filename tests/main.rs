@@ -35,3 +35,4 @@ mod support;
 mod survival;
 mod task;
 mod views;
+mod worktree;

@@ -11,6 +11,7 @@ mod opening;
 mod prepare;
 mod protocol;
 mod repair;
+pub mod stored_plan;
 mod turn;
 mod verification;
 mod workspace;

@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::core::Report;
 use crate::error::{Error, Result};
 use crate::git::{Change, Checkout};
-use crate::journal::{RunFolder, Store};
+use crate::journal::RunFolder;
 use crate::process::{self, Spec, Stop};
 use crate::record::Event;
 use crate::verify::trial;
@@ -46,7 +46,7 @@ pub(super) fn open(
 ) -> Result<Workspace> {
     let main = &setup.checkout;
     let top = folder(main).join(number.to_string());
-    let git = match (main.open_worktree(&top), main.resolve("HEAD")?) {
+    let git = match (main.open_worktree(&top), main.tip()?.commit) {
         (Some(found), _) => found,
         (None, Some(commit)) => main.add_worktree(&top, &commit)?,
         (None, None) => return Err(Error::new("there is no commit to make a worktree from")),
@@ -139,9 +139,11 @@ pub fn remove_all(main: &Checkout) -> Result<()> {
     files::remove(&folder)
 }
 
-/// A name for the user's checkout that no other checkout has.
+/// A name that no other checkout has, and no other branch that a run was given.
 pub fn checkout_id(main: &Checkout) -> String {
-    files::sha256(main.git_directory.as_os_str().as_encoded_bytes())[..16].to_owned()
+    let unique =
+        if main.given_branch.is_some() { &main.state_folder() } else { &main.git_directory };
+    files::sha256(unique.as_os_str().as_encoded_bytes())[..16].to_owned()
 }
 
 /// Away from the project if possible, since many tools search upwards or skip paths with `.git`.
@@ -150,7 +152,5 @@ fn folder(main: &Checkout) -> PathBuf {
     let folder = cache.map(|cache| cache.join("ralph/worktrees").join(checkout_id(main)));
     let is_usable =
         |folder: &PathBuf| folder.is_absolute() && files::create_private_folder(folder).is_ok();
-    folder
-        .filter(is_usable)
-        .unwrap_or_else(|| Store::new(&main.git_directory).folder.join("worktrees"))
+    folder.filter(is_usable).unwrap_or_else(|| main.state_folder().join("worktrees"))
 }

@@ -96,6 +96,18 @@ pub struct StartFlags {
     /// Begin a new run, though the last one of the same work could go on
     #[arg(long)]
     pub reset: bool,
+    /// Work in a worktree, on a branch of the run's own, and change nothing in this checkout
+    #[arg(long, overrides_with = "no_worktree")]
+    worktree: bool,
+    /// Work in this checkout
+    #[arg(long, overrides_with = "worktree")]
+    no_worktree: bool,
+}
+
+impl StartFlags {
+    pub fn overrides(&self) -> Overrides {
+        Overrides { worktree: either(self.worktree, self.no_worktree), ..Overrides::default() }
+    }
 }
 
 /// What a pair such as `--pr` and `--no-pr` says, if either is given.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::error::{Context, Error, Exit, Result};
 use crate::git::Checkout;
-use crate::journal::{RunFolder, Store};
+use crate::journal::{self, RunFolder, Wanted};
 use crate::ui::{replay, say};
 
 /// A longer line is printed in parts, so that no line has to fit in memory.
@@ -32,11 +32,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let store = Store::new(&Checkout::open(&crate::config::project_root()?)?.git_directory);
-    let run = store.find_run(args.run)?;
+    let git = Checkout::open(&crate::config::project_root()?)?;
+    let found = journal::find(&git, &Wanted { run: args.run, plan: None })?;
+    let run = found.run()?;
     match args.turn {
         Some(turn) => show_turn(&run, turn, args.prompt)?,
-        None => replay::replay(&store, run, args.follow, args.json)?,
+        None => replay::replay(&found.store, run, args.follow, args.json)?,
     }
     Ok(Exit::Done)
 }

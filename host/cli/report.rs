@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::error::{Exit, Result};
 use crate::files;
 use crate::git::Checkout;
-use crate::journal::Store;
+use crate::journal::{self, Wanted};
 use crate::text::shown_path;
 use crate::ui::report::Report;
 use crate::ui::say;
@@ -22,7 +22,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let checkout = Checkout::open(&crate::config::project_root()?)?;
-    let report = Report::of(&checkout, &Store::new(&checkout.git_directory).find_run(args.run)?)?;
+    let found = journal::find(&checkout, &Wanted { run: args.run, plan: None })?;
+    let report = Report::of(&found.git, &found.run()?)?;
     match args.html {
         None => say::data(report.markdown().trim_end()),
         Some(path) if path.as_os_str() == "-" => say::data(&report.html()?),

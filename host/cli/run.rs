@@ -7,7 +7,7 @@ use crate::config::{Config, Overrides, project_root};
 use crate::error::{Exit, Result};
 use crate::plan;
 use crate::record::WorkSpec;
-use crate::runner::Launch;
+use crate::runner::{self, Launch};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,7 +32,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Exit> {
     let (root, json) = (project_root()?, args.flags.agent.json);
     let launch = || {
-        let flags = args.flags.over(Overrides { jobs: args.jobs, ..Overrides::default() });
+        let flags = args.flags.over(Overrides { jobs: args.jobs, ..args.start.overrides() });
         let plan = find_plan(&root, args.prd.clone())?;
         Ok(Launch {
             allow_dirty: args.allow_dirty,
@@ -43,7 +43,12 @@ pub fn run(args: Args) -> Result<Exit> {
     if args.start.dry_run {
         super::running::preview(launch()?, json)
     } else {
-        super::running::run(&root, json, launch)
+        // A plan that a crash left unreadable is found again once the run has recovered it.
+        let branch = launch().ok().map(|launch| runner::branch_for(&launch)).transpose()?.flatten();
+        if branch.is_none() && args.start.overrides().worktree == Some(true) {
+            launch()?;
+        }
+        super::running::run_on(&root, branch.as_deref(), json, launch)
     }
 }
 

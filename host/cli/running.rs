@@ -12,8 +12,18 @@ use crate::{finish, setup};
 
 /// `choose` says what is to be run, once no other run can start.
 pub fn run(root: &Path, json: bool, choose: impl FnOnce() -> Result<Launch>) -> Result<Exit> {
+    run_on(root, None, json, choose)
+}
+
+/// The same, in worktrees and on `given_branch` if there is one.
+pub fn run_on(
+    root: &Path,
+    given_branch: Option<&str>,
+    json: bool,
+    choose: impl FnOnce() -> Result<Launch>,
+) -> Result<Exit> {
     let Finished { ending, config, checkout, info, run, lock: _lock } =
-        runner::run(root, frontend(json), setup::is_own_change, choose)?;
+        runner::run(root, given_branch, frontend(json), setup::is_own_change, choose)?;
     match run {
         Some(run) => finish::conclude(&config, &checkout, &run),
         None if info.flags.pull_request == Some(true) => {

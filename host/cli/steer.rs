@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use crate::config::project_root;
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::git::Checkout;
-use crate::journal::Store;
+use crate::journal::{self, Found, Wanted};
 use crate::record::Request;
 use crate::ui::say;
 
@@ -16,6 +16,9 @@ pub struct Cancel {
     /// Let the turn under way finish, and verify its claim
     #[arg(long)]
     after_iteration: bool,
+    /// The run to stop, if several are going on
+    #[arg(long, value_name = "N")]
+    run: Option<u32>,
 }
 
 #[derive(clap::Args)]
@@ -23,18 +26,38 @@ pub struct Hint {
     /// What the agent should know
     #[arg(required = true)]
     text: Vec<String>,
+    /// The run that it is for, if several are going on
+    #[arg(long, value_name = "N")]
+    run: Option<u32>,
 }
 
-/// Refuses an agent that would steer its own run.
-pub fn open() -> Result<(Checkout, Store)> {
+/// The run to steer. Refuses an agent that would steer its own run, and never guesses between two.
+pub fn open(wanted: &Wanted) -> Result<Found> {
     let git = Checkout::open(&project_root()?)?;
     crate::runner::refuse_worker(&git)?;
-    let store = Store::new(&git.git_directory);
-    Ok((git, store))
+    if wanted.run.is_some() || wanted.plan.is_some() {
+        return journal::find(&git, wanted);
+    }
+    let mut live = journal::newest_of_each(&git);
+    live.retain(|found| found.store.holder().is_some());
+    if live.len() > 1 {
+        let name = |found: &Found| {
+            let place = found
+                .git
+                .given_branch
+                .as_ref()
+                .map_or("in place".into(), |branch| format!("on {branch}"));
+            Some(format!("run {} {place}", found.run.as_ref()?.number))
+        };
+        let names: Vec<String> = live.iter().filter_map(name).collect();
+        return Err(Error::new(format!("several runs are going on: {}", names.join(", ")))
+            .hint("say which with --run N"));
+    }
+    live.pop().map_or_else(|| journal::find(&git, wanted), Ok)
 }
 
-pub fn cancel(Cancel { after_iteration }: Cancel) -> Result<Exit> {
-    let (_, store) = open()?;
+pub fn cancel(Cancel { after_iteration, run }: Cancel) -> Result<Exit> {
+    let store = open(&Wanted { run, plan: None })?.store;
     let Some(holder) = store.holder() else {
         say::note("No loop is running here.");
         return Ok(Exit::Done);
@@ -61,9 +84,9 @@ pub fn cancel(Cancel { after_iteration }: Cancel) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn hint(Hint { text }: Hint) -> Result<Exit> {
+pub fn hint(Hint { text, run }: Hint) -> Result<Exit> {
     let text = text.join(" ").trim().to_owned();
-    open()?.1.post(Request::Hint { text })?;
+    open(&Wanted { run, plan: None })?.store.post(Request::Hint { text })?;
     say::note("The next prompt will have it.");
     Ok(Exit::Done)
 }

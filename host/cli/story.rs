@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::steer::{BETWEEN_LOOKS, open};
+use crate::attempt::stored_plan::StoredPlan;
 use crate::error::{Error, Exit, Result};
-use crate::files;
-use crate::journal::Store;
+use crate::journal::{Found, Store, Wanted};
 use crate::record::{Decision, Event, Listed, Request, Status, TODO_PREFIX, WorkSpec};
 use crate::ui::{self, say};
-use crate::work::{Stories, Work};
+use crate::work::Work;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,10 +19,13 @@ pub struct Args {
     /// The plan [default: the newest run's, or else the project's]
     #[arg(long, value_name = "PATH")]
     prd: Option<PathBuf>,
+    /// The run whose plan it is, if several are going on
+    #[arg(long, value_name = "N", conflicts_with = "prd")]
+    run: Option<u32>,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let (git, store) = open()?;
+    let Found { git, store, .. } = open(&Wanted { run: args.run, plan: args.prd.clone() })?;
     let state =
         store.newest_run().map(|run| store.state_with_inbox(&run)).transpose()?.unwrap_or_default();
     let job = state.info.as_ref().map(|info| (&info.job, git.top.join(&info.folder)));
@@ -35,28 +38,20 @@ pub fn run(args: Args) -> Result<Exit> {
             None
         }
         Some((WorkSpec::Stories { plan, .. }, root))
-            if args.prd.is_none() && root.join(plan).exists() =>
+            if args.prd.is_none() && (root.join(plan).exists() || git.given_branch.is_some()) =>
         {
             Some(root.join(plan))
         }
         _ => Some(super::run::find_plan(&git.root, args.prd.clone())?),
     };
-    let stories = |plan: &Path| {
-        let paths = git.paths();
-        Stories::open(&paths, plan, None, &|key| paths.read(key))
-    };
+    let stories = |plan: &Path| StoredPlan::open(&git, plan);
     let offline = plan.as_deref().filter(|_| !is_live).map(stories).transpose()?;
     let listing =
-        offline.as_ref().map_or_else(|| state.listing(), |stories| stories.backlog().items);
+        offline.as_ref().map_or_else(|| state.listing(), |plan| plan.stories.backlog().items);
     let Listed { id, title, .. } = find(&listing, &args)?.clone();
-    let edit = |mut stories: Stories| {
-        let before = stories.plan.files().clone();
-        if args.decision != Decision::Skip {
-            stories.plan.set_done(&id, args.decision == Decision::Done)?;
-        }
-        let files = stories.plan.files().iter();
-        let mut changed = files.filter(|(path, bytes)| before.get(*path) != Some(bytes));
-        changed.try_for_each(|(path, bytes)| files::write_atomically(path, bytes))
+    let edit = |plan: StoredPlan| match args.decision {
+        Decision::Skip => Ok(()),
+        decision => plan.set_done(&id, decision == Decision::Done),
     };
     offline.map_or(Ok(()), edit)?;
     let position =
@@ -79,7 +74,8 @@ pub fn run(args: Args) -> Result<Exit> {
 
 fn tell_of_saved_work(store: &Store, id: &str) -> Result<()> {
     let mut newest = None;
-    store.find_run(None)?.each_record(|record| {
+    let Some(run) = store.newest_run() else { return Ok(()) };
+    run.each_record(|record| {
         if let Event::Saved { item: Some(item), reference, .. } = record.event
             && item == id
         {
@@ -112,7 +108,12 @@ fn find<'a>(listing: &'a [Listed], args: &Args) -> Result<&'a Listed> {
 fn is_read(store: &Store, position: u64) -> Result<bool> {
     for _ in 0..200 {
         let is_live = store.holder().is_some();
-        if store.find_run(None)?.state()?.inbox_position >= position {
+        if store
+            .newest_run()
+            .map(|run| run.state())
+            .transpose()?
+            .is_some_and(|state| state.inbox_position >= position)
+        {
             break;
         } else if !is_live {
             return Ok(false);

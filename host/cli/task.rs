@@ -5,7 +5,7 @@ use crate::config::{Overrides, project_root};
 use crate::error::{Exit, Result};
 use crate::input;
 use crate::record::{Strategy, WorkSpec};
-use crate::runner::Launch;
+use crate::runner::{self, Launch};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,12 +32,17 @@ pub fn run(args: Args, is_ultra: bool) -> Result<Exit> {
     let Args { strategy, commit, allow_test_changes, .. } = args;
     let task = input::given_text(&args.task, "task")?;
     let job = WorkSpec::Task { task, strategy, commit, capped: !is_ultra, allow_test_changes };
-    let flags = args.flags.over(Overrides { oracle: is_ultra, ..Overrides::default() });
-    let launch =
+    let flags = args.flags.over(Overrides { oracle: is_ultra, ..args.start.overrides() });
+    let mut launch =
         Launch { resume: args.start.reset.then_some(false), ..Launch::new(&root, job, flags) };
+    let branch = runner::branch_for(&launch)?;
+    // Nobody would see work that stayed in a worktree.
+    if let WorkSpec::Task { commit, .. } = &mut launch.spec {
+        *commit |= branch.is_some();
+    }
     if args.start.dry_run {
         super::running::preview(launch, json)
     } else {
-        super::running::run(&root, json, || Ok(launch))
+        super::running::run_on(&root, branch.as_deref(), json, || Ok(launch))
     }
 }

@@ -63,6 +63,8 @@ pub struct File {
     pub finish: Finish,
     /// Working on several stories at once.
     pub parallel: Parallel,
+    /// Where agents work.
+    pub workspace: Workspace,
     /// The third-party plugins that the project needs, by name.
     pub plugins: BTreeMap<String, Pin>,
 }
@@ -180,6 +182,15 @@ pub struct Parallel {
     pub checks: Option<usize>,
     /// A shell command that prepares each new worktree, such as "npm ci".
     pub setup: Option<String>,
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Workspace {
+    /// Work in a worktree, on a branch of the run's own, and change nothing in the checkout.
+    pub worktree: bool,
+    /// The ignored files and folders that a new worktree needs, such as ".env".
+    pub copy: Vec<String>,
 }
 
 #[derive(Clone, Copy, Deserialize)]

@@ -45,6 +45,7 @@ pub struct Config {
     pub limits: Limits,
     pub finish: Finish,
     pub parallel: Parallel,
+    pub workspace: format::Workspace,
     pub plugins: BTreeMap<String, Pin>,
     file: format::File,
     places: Places,
@@ -88,9 +89,13 @@ impl Config {
 
     /// What `load` would give if `ralph.toml` held `text`.
     pub fn preview(root: &Path, text: &str) -> Result<Self> {
+        Self::from_text(root, text, &Overrides::default())
+    }
+
+    pub fn from_text(root: &Path, text: &str, flags: &Overrides) -> Result<Self> {
         let user = user_file().into_iter().map(|path| Document::read(&path));
         let documents = user.chain([Document::parse(text, FILE_NAME)]);
-        Self::resolve(root, documents.collect::<Result<_>>()?, &Overrides::default())
+        Self::resolve(root, documents.collect::<Result<_>>()?, flags)
     }
 
     pub fn has_checks_from_flags(&self) -> bool {
@@ -130,6 +135,7 @@ impl Config {
             limits: Limits::resolve(&file.limits, flags),
             finish,
             parallel,
+            workspace: file.workspace.clone(),
             plugins: file
                 .plugins
                 .iter()

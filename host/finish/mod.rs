@@ -44,10 +44,10 @@ pub fn conclude(config: &Config, checkout: &Checkout, run: &RunFolder) {
 /// For `--pr` with no work left: delivers the newest run, if that did this job on this branch.
 pub fn deliver_late(config: &Config, checkout: &Checkout, job: &WorkSpec) {
     let deliver = || {
-        if let Some(run) = Store::new(&checkout.git_directory).newest_run()
+        if let Some(run) = Store::of(checkout).newest_run()
             && let State { info: Some(info), ending: Some(ending), .. } = run.state()?
             && info.job == *job
-            && info.head.branch == checkout.head()?.branch
+            && info.head.branch == checkout.tip()?.branch
         {
             return delivery::deliver(config, checkout, &run, &info, &ending, &new_switch());
         }

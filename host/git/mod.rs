@@ -4,6 +4,7 @@
 mod blobs;
 mod commit;
 mod exclude;
+mod given_branch;
 mod index;
 mod refs;
 mod repair;
@@ -34,6 +35,8 @@ pub struct Checkout {
     pub prefix: PathBuf,
     /// This checkout's own part of the git directory.
     pub git_directory: PathBuf,
+    /// The branch of a `--worktree` run, which only ever reads this checkout.
+    pub given_branch: Option<String>,
     common_directory: PathBuf,
     hooks: PathBuf,
     /// Files that snapshots do not look at, and that never count as changed.
@@ -63,6 +66,7 @@ impl Checkout {
         Ok(Self {
             prefix: root.strip_prefix(&top).unwrap_or(Path::new("")).to_owned(),
             hooks: hooks.unwrap_or_else(|| common_directory.join("hooks")),
+            given_branch: None,
             left_out: Vec::new(),
             snapshot_index: git_directory.join("ralph-index"),
             excludes: git_directory.join(exclude::EXCLUDES),

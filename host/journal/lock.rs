@@ -36,7 +36,7 @@ impl Store {
                 format!("process {} ({})", holder.pid, holder.description)
             });
             return Err(Error::new(format!("a loop is already running in this checkout: {holder}"))
-                .hint("follow it with `ralph watch`, end it with `ralph cancel`, or use another `git worktree`"));
+                .hint("follow it with `ralph watch`, end it with `ralph cancel`, or run another plan with --worktree"));
         }
         let since = jiff::ZonedDateTime::now().strftime("%Y-%m-%d %H:%M:%S");
         let noted = file.set_len(0).and_then(|()| write!(file, "ralph {command}, since {since}"));

@@ -1,11 +1,13 @@
 //! The files in which a checkout's runs are stored: journals, the inbox and the lock.
 
+mod find;
 mod inbox;
 mod lines;
 mod lock;
 mod store;
 mod writer;
 
+pub use find::{Found, Wanted, find, newest_of_each};
 pub use inbox::InboxEntry;
 pub use lines::Follower;
 pub use lock::Lock;

@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use super::lines::Follower;
-use crate::error::{Error, Result};
+use crate::error::{Context, Result};
 use crate::files;
-use crate::record::{Event, Record, State};
+use crate::git::Checkout;
+use crate::record::{Event, Record, RunInfo, State};
 
 /// How many runs keep their turns' prompts and output. Journals are never removed.
 const RUNS_WITH_LOGS: usize = 5;
@@ -25,45 +27,27 @@ pub struct RunFolder {
 }
 
 impl Store {
-    /// The store of the checkout that has this git directory.
-    pub fn new(git_directory: &Path) -> Self {
-        Self { folder: git_directory.join("ralph") }
+    /// The store of the runs in place, or of those that were given the same branch as `git`.
+    pub fn of(git: &Checkout) -> Self {
+        Self { folder: git.state_folder() }
     }
 
     /// Oldest first. A run that died before its first record does not count.
     pub fn runs(&self) -> Vec<RunFolder> {
+        let runs = self.numbers().into_iter().map(|number| self.run(number));
+        runs.filter(|run| run.first_line().is_some()).collect()
+    }
+
+    fn numbers(&self) -> Vec<u32> {
         let entries = fs::read_dir(self.folder.join("runs")).into_iter().flatten().flatten();
         let mut numbers: Vec<u32> =
             entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
         numbers.sort_unstable();
-        let has_a_record = |run: &RunFolder| {
-            let journal = fs::File::open(run.journal()).map(std::io::BufReader::new);
-            let mut line = Vec::new();
-            let read = journal
-                .and_then(|mut file| std::io::BufRead::read_until(&mut file, b'\n', &mut line));
-            read.is_ok() && line.ends_with(b"\n")
-        };
-        numbers.into_iter().map(|number| self.run(number)).filter(has_a_record).collect()
+        numbers
     }
 
     pub fn newest_run(&self) -> Option<RunFolder> {
         self.runs().pop()
-    }
-
-    /// The run with this number, or else the newest.
-    pub fn find_run(&self, number: Option<u32>) -> Result<RunFolder> {
-        let mut runs = self.runs();
-        let Some(newest) = runs.pop() else {
-            return Err(Error::new("nothing has run in this checkout yet")
-                .hint("start with `ralph run` or `ralph loop`"));
-        };
-        let Some(number) = number.filter(|&number| number != newest.number) else {
-            return Ok(newest);
-        };
-        runs.into_iter().find(|run| run.number == number).ok_or_else(|| {
-            Error::new(format!("there is no run {number}"))
-                .hint(format!("the newest is run {}", newest.number))
-        })
     }
 
     /// The ids and titles of the stories that were verified when they were last done.
@@ -83,12 +67,21 @@ impl Store {
     }
 
     /// Makes the next run's folder, and removes the logs of old runs. The caller holds the lock.
-    pub fn new_run(&self) -> Result<RunFolder> {
+    /// No other run of the checkout has its number.
+    pub fn new_run(&self, git: &Checkout) -> Result<RunFolder> {
+        let stores: Vec<Self> = git.with_each_given_branch().iter().map(Self::of).collect();
+        let path = stores[0].folder.join("numbering");
+        let numbering = fs::File::create(&path).and_then(|file| file.lock().map(|()| file));
+        let _numbering = numbering.context(|| format!("cannot lock {}", path.display()))?;
+        let others = stores.iter().filter(|store| store.folder != self.folder);
+        let taken = others.flat_map(Self::numbers);
+
         let runs = self.runs();
         for old in runs.iter().rev().skip(RUNS_WITH_LOGS - 1) {
             [old.turns(), old.activity()].iter().try_for_each(|path| files::remove(path))?;
         }
-        let run = self.run(runs.last().map_or(1, |newest| newest.number + 1));
+        let last = taken.chain(runs.iter().map(|run| run.number)).max();
+        let run = self.run(last.unwrap_or(0) + 1);
         files::remove(&run.path)?;
         files::create_private_folder(&run.path)?;
         Ok(run)
@@ -131,6 +124,11 @@ impl RunFolder {
         self.path.join("kept")
     }
 
+    /// For a `--worktree` run: the checkout's managed files, when their edits were last taken in.
+    pub fn users_copies(&self) -> PathBuf {
+        self.path.join("seen")
+    }
+
     /// The managed files as they were when ralph died in a turn.
     pub fn crash_copies(&self) -> PathBuf {
         self.path.join("remains")
@@ -143,6 +141,20 @@ impl RunFolder {
 
     pub fn beat(&self) -> Result<()> {
         files::write_atomically(&self.heartbeat(), b"")
+    }
+
+    fn first_line(&self) -> Option<Vec<u8>> {
+        let mut line = Vec::new();
+        BufReader::new(fs::File::open(self.journal()).ok()?).read_until(b'\n', &mut line).ok()?;
+        line.ends_with(b"\n").then_some(line)
+    }
+
+    /// How the run began, without reading its whole journal.
+    pub fn first_info(&self) -> Option<RunInfo> {
+        match serde_json::from_slice::<Record>(&self.first_line()?).ok()?.event {
+            Event::RunStarted(info) => Some(*info),
+            _ => None,
+        }
     }
 
     pub fn each_record(&self, mut take: impl FnMut(Record)) -> Result<()> {

@@ -18,6 +18,9 @@ pub struct RunInfo {
     pub folder: PathBuf,
     pub flags: Overrides,
     pub head: Head,
+    /// For a `--worktree` run, whose `head` is a branch of its own: where the checkout was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_from: Option<Head>,
     pub agent: String,
     pub model: Option<String>,
     pub jobs: usize,
@@ -73,6 +76,7 @@ pub struct Overrides {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proof: Option<ProofMode>,
     pub jobs: Option<usize>,
+    pub worktree: Option<bool>,
     pub prd: Option<PathBuf>,
     pub pull_request: Option<bool>,
 }

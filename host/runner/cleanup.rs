@@ -1,6 +1,7 @@
 //! What a run keeps in the repository for its own use, and what becomes of that when it ends.
 
 use super::managed::ManagedFiles;
+use super::own_branch;
 use crate::attempt::{Setup, Workspace, worktree};
 use crate::error::Result;
 use crate::files;
@@ -25,7 +26,9 @@ pub fn clean_up(
     ending: &mut RunEnding,
 ) -> Result<()> {
     let git = &setup.checkout;
-    if ending.outcome == Outcome::Complete && has_uncommitted_marks(setup, state) {
+    if git.given_branch.is_some() {
+        ending.hints.extend(own_branch::hints(git, &managed.files())?);
+    } else if ending.outcome == Outcome::Complete && has_uncommitted_marks(setup, state) {
         ending
             .hints
             .push("no commit holds the newest changes to the plan; commit it yourself".into());
@@ -41,7 +44,7 @@ pub fn clean_up(
             save_unfinished(&managed.checkout, &item, &work)?;
         }
     }
-    if !ending.resumable && setup.policy.commit_per_item {
+    if !ending.resumable && (setup.policy.commit_per_item || setup.isolated) {
         worktree::remove_all(git)?;
     }
     if ending.outcome == Outcome::Complete {

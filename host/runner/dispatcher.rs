@@ -161,9 +161,13 @@ impl<'a> Dispatcher<'a> {
         self.run.inbox.read(|entry: InboxEntry, inbox_position| {
             pending.push_back(Input::Request { request: entry.request, inbox_position });
         })?;
-        if heartbeat.elapsed() > HEARTBEAT {
+        let is_due = heartbeat.elapsed() > HEARTBEAT;
+        if is_due {
             *heartbeat = Instant::now();
             self.run.setup.run.beat()?;
+        }
+        if is_due || !self.pending.is_empty() {
+            self.take_users_edits(None)?;
         }
         Ok(())
     }
@@ -274,6 +278,9 @@ impl<'a> Dispatcher<'a> {
     }
 
     fn mark(&mut self, item: &str, status: Status, entry: &str) -> Result<()> {
+        if self.run.setup.isolated {
+            self.take_users_edits(Some(item))?;
+        }
         match self.run.managed.work.mark(item, status, entry) {
             // A plan may have cancelled the story in a way that only its author can undo.
             Err(refusal) if status == Status::Open => {
@@ -302,6 +309,7 @@ impl<'a> Dispatcher<'a> {
     /// Returns the result, if the task is finished already.
     fn try_start(&mut self, slot: usize, item: &Item, task: Task) -> Result<Option<TaskResult>> {
         if let Task::Prepare { .. } | Task::Commit { .. } | Task::Land { .. } = task {
+            self.take_users_edits(Some(&item.id))?;
             self.reconcile(None)?;
         }
         let Parts { setup, managed, core, .. } = &self.run;
@@ -369,6 +377,9 @@ impl<'a> Dispatcher<'a> {
     ) -> Result<TaskResult> {
         let Some(sent) = self.links[slot].sent.take() else { return Ok(result) };
         let is_isolated = self.run.setup.isolated;
+        if is_isolated {
+            self.take_users_edits(Some(&sent.item))?;
+        }
         let managed = &mut self.run.managed;
         if let Some(candidate) = sent.candidate {
             let is_reformatted = managed.adopt_format(&sent.item, &sent.files, &files);
@@ -400,6 +411,23 @@ impl<'a> Dispatcher<'a> {
             self.reconcile(None)?;
         }
         Ok(result)
+    }
+
+    /// `item` is about to be worked on or marked.
+    fn take_users_edits(&mut self, item: Option<&str>) -> Result<()> {
+        let sent = self.links.iter().filter_map(|link| Some(link.sent.as_ref()?.item.clone()));
+        let mut in_use: Vec<String> = sent.collect();
+        let Setup { isolated, policy, .. } = self.run.setup;
+        // In place, the files are the agent's for as long as a task runs.
+        if !policy.commit_per_item || !(*isolated || in_use.is_empty()) {
+            return Ok(());
+        }
+        in_use.extend(item.map(str::to_owned));
+        in_use.extend(self.run.core.state().under_way().into_iter().map(|(id, _)| id));
+        if self.run.managed.take_users_edits(&in_use)? {
+            self.push_backlog();
+        }
+        Ok(())
     }
 
     fn reconcile(&mut self, item: Option<&str>) -> Result<()> {

@@ -13,6 +13,9 @@ use crate::record::{CommitId, Head};
 /// `parent` is the branch as it was when `commit` was made on it.
 pub fn land(checkout: &Workspace, parent: &Head, commit: &CommitId) -> Result<Landing> {
     let git = &checkout.git;
+    if git.given_branch.is_some() {
+        return super::own_branch::land(git, parent, commit);
+    }
     // With the lock, the user cannot commit an index that lacks the story's changes.
     let Some(lock) = git.lock_index()? else {
         let lock = git.git_directory.join("index.lock");

@@ -6,10 +6,11 @@
 use std::fs::{self, Permissions};
 use std::path::{Path, PathBuf};
 
-use crate::attempt::{Workspace, managed_files};
+use crate::attempt::{Workspace, managed_files, stored_plan};
 use crate::error::{Context, Result};
 use crate::paths::{Contents, Files, ProjectPaths};
 use crate::plan::archive;
+use crate::record::{Event, Head};
 use crate::work::{Merged, Work};
 use crate::{config, files};
 
@@ -22,6 +23,10 @@ pub struct ManagedFiles {
     config: (PathBuf, Contents),
     /// What the files in the checkout held when ralph last looked or wrote.
     pub shown: Files,
+    /// For a run with a branch of its own: where the checkout was when `shown` was first read.
+    started_from: Option<Head>,
+    /// The user's edits that could not be taken in, and of which they have been told.
+    refused: Files,
     /// Launchers and prompts, which git ignores and so could not bring back.
     launcher_backups: Vec<(PathBuf, Vec<u8>, Permissions)>,
 }
@@ -50,12 +55,21 @@ impl ManagedFiles {
             launcher_backups: paths.filter(|path| !is_managed(path)).filter_map(backup).collect(),
             config: (git.paths().key(config::FILE_NAME), config),
             shown: Files::new(),
+            started_from: None,
+            refused: Files::new(),
             work,
             checkout,
             branch,
         };
         managed.shown = managed.checkout.read_files(&managed.files());
         managed
+    }
+
+    /// For a run with a branch of its own, which has taken in the checkout's files as they were `seen`.
+    pub fn follow(&mut self, started_from: Head, seen: Files) {
+        self.started_from = Some(started_from);
+        self.shown = seen;
+        self.launcher_backups.clear();
     }
 
     /// The files as they should be.
@@ -76,11 +90,16 @@ impl ManagedFiles {
                 contents,
             )?;
         }
+        for (key, contents) in self.shown.iter().filter(|_| self.started_from.is_some()) {
+            let folder = self.checkout.run.users_copies();
+            managed_files::write(&managed_files::copy_path(&folder, key), contents)?;
+        }
         Ok(files)
     }
 
     pub fn is_on_branch(&self) -> Result<bool> {
-        Ok(self.checkout.git.branch()? == self.branch)
+        let git = &self.checkout.git;
+        Ok(git.given_branch.is_none() && git.branch()? == self.branch)
     }
 
     /// The backup comes first, so that a recovery can tell a file that is behind from one that the
@@ -93,6 +112,50 @@ impl ManagedFiles {
             self.shown.extend(outdated);
         }
         Ok(())
+    }
+
+    /// Takes in the edits to the plan in the user's checkout, at a time when no agent can have made
+    /// them. The items `in_use` are being worked on. Returns whether there were any.
+    pub fn take_users_edits(&mut self, in_use: &[String]) -> Result<bool> {
+        let git = &self.checkout.git;
+        let mut is_edited = false;
+        for (key, found) in self.checkout.read_files(&self.shown) {
+            let Some(bytes) = found.as_ref().filter(|_| found != self.shown[&key]) else {
+                continue;
+            };
+            let is_users = match &self.started_from {
+                Some(head) => stored_plan::is_users_copy(git, head, &key)?,
+                None => self.is_on_branch()? && !git.top.join(&key).is_symlink(),
+            };
+            // The user may have switched branch while the file was read.
+            if key == self.config.0
+                || !is_users
+                || managed_files::read(&git.top.join(&key)) != found
+            {
+                continue;
+            }
+            let name = git.paths().name(&key);
+            match self.work.take_users_edit(&key, &self.shown[&key], bytes, in_use) {
+                Ok(()) => {
+                    self.checkout
+                        .record(Event::notice(format!("going on with your edit to {name}")));
+                    self.shown.insert(key, found);
+                    is_edited = true;
+                }
+                Err(error) if self.refused.get(&key) != Some(&found) => {
+                    self.checkout.warn(
+                        None,
+                        format!("the edit to {name} is not taken in: {}", error.message),
+                    );
+                    self.refused.insert(key, found);
+                }
+                Err(_) => {}
+            }
+        }
+        if is_edited {
+            self.back_up()?;
+        }
+        Ok(is_edited)
     }
 
     /// Keeps what stands of the edits made in the user's checkout, and undoes the rest. `item` is

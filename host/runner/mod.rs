@@ -7,8 +7,11 @@ mod commit_message;
 mod dispatcher;
 mod landing;
 mod managed;
+mod opening;
+mod own_branch;
 mod plan_branch;
 mod preview;
+mod project;
 mod prompt;
 mod recovery;
 mod requests;
@@ -21,6 +24,7 @@ mod warnings;
 use std::path::{Path, PathBuf};
 
 pub use self::by_hand::{Scope, StoryCommit, verify_by_hand, verify_commits};
+pub use self::own_branch::branch_for;
 pub use self::plan_branch::archive;
 pub use self::preview::preview;
 pub use self::screen::Frontend;
@@ -57,7 +61,7 @@ pub type IsOwnChange = fn(&Path, Option<&[u8]>, Option<&[u8]>) -> bool;
 /// Refuses a call from an agent or a check of a run in this repository: only a person steers.
 pub fn refuse_worker(git: &Checkout) -> Result<()> {
     let mut holders =
-        git.git_directories().into_iter().filter_map(|folder| Store::new(&folder).holder());
+        git.state_folders().into_iter().filter_map(|folder| Store { folder }.holder());
     if holders.any(|holder| process::is_ancestor(holder.pid)) {
         return Err(Error::new(
             "refused: an agent that ralph started cannot steer or start a loop here",

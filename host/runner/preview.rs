@@ -2,8 +2,10 @@
 
 use serde::Serialize;
 
+use super::own_branch;
 use super::prompt::{self, Prompter};
 use super::{Launch, resume};
+use crate::attempt::stored_plan::{self, BranchWork};
 use crate::attempt::turn_for;
 use crate::core::Ticket;
 use crate::error::Result;
@@ -29,18 +31,33 @@ pub struct Preview {
 pub fn preview(launch: Launch, warn: impl Fn(&str)) -> Result<Option<Preview>> {
     let git = Checkout::open(&launch.root)?;
     let paths = git.paths();
+    let given_branch = own_branch::branch_for(&launch)?;
+    let git = match &given_branch {
+        Some(branch) => git.with_given_branch(branch),
+        None => git,
+    };
+    let gathered = match &given_branch {
+        Some(branch) => {
+            let start = stored_plan::starting_point(&git, branch, false)?;
+            Some(BranchWork::gather(&git, &launch.spec, &start, None)?)
+        }
+        None => None,
+    };
+    let source =
+        |key: &_| gathered.as_ref().map_or_else(|| paths.read(key), |work| work.read(&git, key));
     if let WorkSpec::Stories { plan, story } = &launch.spec {
-        let stories = Stories::open(&paths, plan, story.clone(), &|key| paths.read(key))?;
+        let stories = Stories::open(&paths, plan, story.clone(), &source)?;
         stories.ensure_ready()?;
         stories.plan.warnings.iter().for_each(|warning| warn(warning));
         if let Some(branch) = &stories.plan.branch
+            && given_branch.is_none()
             && git.destination(branch)?.is_some()
         {
             warn(&format!("a run switches to {branch} first, and goes by the files there"));
         }
     }
-    let mut work = work::open(&launch.spec, &paths, &|key| paths.read(key), None)?;
-    resume::restore_marks(&mut *work, &State::default(), &Store::new(&git.git_directory))?;
+    let mut work = work::open(&launch.spec, &paths, &source, None)?;
+    resume::restore_marks(&mut *work, &State::default(), &Store::of(&git))?;
     let role = work.policy().role;
     let backlog = work.backlog();
     let tools = Toolset::load(&git.root, &launch.flags, role, &backlog.agents())?;

@@ -36,12 +36,15 @@ pub fn recover_newest(
     store: &Store,
     screen: &Screen,
 ) -> Result<Option<(RunFolder, State)>> {
-    git.clear_own_index_lock()?;
-    trial::restore(git, &|tree| {
-        let reference = git.save("trial", tree, git.resolve("HEAD")?.as_ref(), trial::EDITED)?;
-        screen.warn(format!("{reference} keeps {}", trial::EDITED));
-        Ok(())
-    })?;
+    if git.given_branch.is_none() {
+        git.clear_own_index_lock()?;
+        trial::restore(git, &|tree| {
+            let reference =
+                git.save("trial", tree, git.resolve("HEAD")?.as_ref(), trial::EDITED)?;
+            screen.warn(format!("{reference} keeps {}", trial::EDITED));
+            Ok(())
+        })?;
+    }
     let Some(run) = store.newest_run() else { return Ok(None) };
     let state = run.state()?;
     if !recovery::is_needed(&state) {
@@ -56,8 +59,13 @@ pub fn recover_newest(
 fn recover(top: &Path, run: &RunFolder, state: &State, screen: &Screen) -> Result<()> {
     let Some(info) = &state.info else { return Ok(()) };
     let Ok(git) = Checkout::open(&top.join(&info.folder)) else { return Ok(()) };
+    let git = match info.head.branch.as_ref().filter(|_| info.started_from.is_some()) {
+        Some(branch) => git.with_given_branch(branch),
+        None => git,
+    };
     let steps = recovery::unfinished_steps(state);
-    if steps.iter().any(|(_, phase)| matches!(phase, Phase::Turn(_))) {
+    if git.given_branch.is_none() && steps.iter().any(|(_, phase)| matches!(phase, Phase::Turn(_)))
+    {
         remove_new_links(&git, run, &info.job)?;
         if git.branch()? == info.head.branch {
             restore_deleted_tasks(&git, run, &info.job)?;
@@ -139,7 +147,7 @@ impl Recovery<'_> {
         let in_checkout = steps.first().filter(|_| !self.info.isolated);
         let mut left = Files::new();
         let mut users = Files::new();
-        for (key, found) in &self.managed.shown {
+        for (key, found) in self.managed.shown.iter().filter(|_| self.info.started_from.is_none()) {
             let by_run = self.left_at(key, &backups[key], found, in_checkout)?;
             if *found != by_run && *found != backups[key] {
                 users.insert(key.clone(), found.clone());
@@ -270,7 +278,7 @@ impl Recovery<'_> {
         let checkout = &self.managed.checkout;
         let git = &checkout.git;
         let head = git.head()?;
-        let is_here = head.branch == pending.head.branch;
+        let is_here = git.given_branch.is_none() && head.branch == pending.head.branch;
         if is_here && !self.info.isolated {
             git.clear_stale_locks(&pending.head)?;
         }

@@ -27,10 +27,14 @@ impl Requests<'_> {
         Request { item: self.item.clone(), work, files: self.managed.files(), step }
     }
 
-    /// The run's branch, which must still be the one that is checked out.
+    /// The run's branch. In place, it must still be the one that is checked out.
     pub fn tip(&self) -> Result<Head> {
-        let head = self.setup.checkout.head()?;
+        let head = self.setup.checkout.tip()?;
         match self.state.info.as_ref().map(|info| &info.head) {
+            Some(given) if self.setup.checkout.given_branch.is_some() && head.commit.is_none() => {
+                Err(Error::new(format!("the branch {given} has been deleted or renamed"))
+                    .hint("give it its name back, or the run begins again from HEAD"))
+            }
             Some(given) if given.branch != head.branch => {
                 let message =
                     format!("the checkout is now on {head}, and this run was given {given}");
@@ -60,7 +64,10 @@ impl Requests<'_> {
         let work = &*self.managed.work;
         let prompter = Prompter { tools: &self.setup.tools, work, state: self.state, instructions };
         let prompt = prompter.prompt(&self.item.id, ticket.iteration, ticket.resume.is_some())?;
-        let env = work.environment(&self.item.id, &self.setup.checkout.top);
+        let checkout = &self.setup.checkout;
+        let depth = checkout.prefix.components().count();
+        let worktree = before.worktree.as_deref().and_then(|root| root.ancestors().nth(depth));
+        let env = work.environment(&self.item.id, worktree.unwrap_or(&checkout.top));
         Ok(Step::Turn(TurnStep { ticket, before, prompt, env }))
     }
 
@@ -136,7 +143,7 @@ impl Requests<'_> {
 
     /// Only for stories that ralph verified. One that a person marked may never have passed.
     pub fn recheck(&self, items: &[String]) -> Result<Step> {
-        let verified = Store::new(&self.setup.checkout.git_directory).verified();
+        let verified = Store::of(&self.setup.checkout).verified();
         let was_verified = |id: &&String| {
             let listed = self.state.listed.iter().find(|listed| listed.id == **id);
             listed

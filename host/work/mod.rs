@@ -120,6 +120,18 @@ pub trait Work: Send {
         Merged::refused()
     }
 
+    /// Takes a person's edit of a file, from `before` to `after`. If it fails, nothing has changed.
+    /// The items `in_use` are being worked on, and must stay.
+    fn take_users_edit(
+        &mut self,
+        _key: &Path,
+        _before: &Contents,
+        _after: &[u8],
+        _in_use: &[String],
+    ) -> Result<()> {
+        Err(Error::new("only a plan can be edited during a run"))
+    }
+
     /// What a turn did to the work, given what came of all its edits.
     fn plan_edits(&mut self, merged: &Merged) -> PlanEdits {
         PlanEdits { ticked: merged.ticked, advanced: merged.advanced, ..PlanEdits::default() }

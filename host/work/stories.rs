@@ -282,6 +282,38 @@ impl Work for Stories {
         Merged { undone: undone.into_iter().collect(), ..Merged::default() }
     }
 
+    fn take_users_edit(
+        &mut self,
+        key: &Path,
+        before: &Contents,
+        after: &[u8],
+        in_use: &[String],
+    ) -> Result<()> {
+        let Some(path) = self.plan_file(key) else {
+            let before = before.clone().unwrap_or_else(progress::header);
+            self.log = if before == self.log {
+                after.to_vec()
+            } else {
+                progress::with_news(&self.log, &[&before[..], b"\n", &self.log].concat(), after)
+            };
+            return Ok(());
+        };
+        let edited = self.plan.with_file(&path, after.to_vec())?;
+        let before = before.as_ref().and_then(|bytes| self.parse(key, bytes));
+        let plan = self.plan.with_users_edit(&path, before.as_ref().unwrap_or(&edited), &edited);
+        for story in in_use.iter().filter_map(|id| self.plan.story(id)) {
+            let now = plan.counterpart(story).or(plan.story(&story.id));
+            if now.is_none_or(|now| now.id != story.id || now.mark != story.mark) {
+                return Err(Error::new(format!(
+                    "it removes, moves or marks {}, which is being worked on",
+                    story.id
+                )));
+            }
+        }
+        self.plan = plan;
+        Ok(())
+    }
+
     fn salvage(&mut self, path: &Path, found: &[u8]) {
         if path == self.log_key {
             self.log = progress::with_news(&self.log, &self.log, found);

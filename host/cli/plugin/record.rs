@@ -9,7 +9,7 @@ use crate::config::project_root;
 use crate::error::{Context, Error, Exit, Result};
 use crate::files;
 use crate::git::Checkout;
-use crate::journal::Store;
+use crate::journal::{self, Wanted};
 use crate::plugin::Kind;
 use crate::plugin::conformance::{LoggedTurn, Recording};
 use crate::secrets::Secrets;
@@ -34,7 +34,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let paths = new_files(&args.case)?;
-    let run = Store::new(&Checkout::open(&project_root()?)?.git_directory).find_run(args.run)?;
+    let run =
+        journal::find(&Checkout::open(&project_root()?)?, &Wanted { run: args.run, plan: None })?
+            .run()?;
     let number = args.turn.map_or_else(|| run.state().map(|state| state.turns), Ok)?;
     let folder = run.turn(number);
     let Some(json) = files::read_optional(&folder.join(LoggedTurn::FILE_NAME))? else {

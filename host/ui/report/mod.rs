@@ -55,7 +55,7 @@ pub struct Report {
 
 impl Report {
     pub fn of(checkout: &Checkout, run: &RunFolder) -> Result<Self> {
-        let store = Store::new(&checkout.git_directory);
+        let store = Store::of(checkout);
         let history = History::of(&store, run)?;
         let (standing, state) = (&history.standing, &history.standing.state);
         let info = state.info.as_ref().ok_or_else(|| {

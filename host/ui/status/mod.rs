@@ -6,10 +6,11 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::feed::{Feed, Life, Standing, plan_path};
+use crate::attempt::stored_plan::StoredPlan;
 use crate::config::{Config, Overrides};
 use crate::error::{ErrorKind, Result};
 use crate::git::Checkout;
-use crate::journal::{InboxEntry, RunFolder, Store};
+use crate::journal::{self, Found, InboxEntry, RunFolder, Store, Wanted};
 use crate::plan::{self, Mark, Plan, Story};
 use crate::record::{Caveats, Decision, Evidence, Listed, Request, State, Status};
 
@@ -26,19 +27,21 @@ pub struct Overview {
 
 /// A checkout's runs.
 struct Runs {
-    top: PathBuf,
+    git: Checkout,
     store: Store,
+    run: Option<RunFolder>,
 }
 
 impl Overview {
     pub fn gather(root: &Path, chosen: Option<PathBuf>) -> Result<Self> {
         let mut overview = Self::default();
-        let checkout = Checkout::open(root).ok();
-        let runs = checkout
-            .map(|checkout| Runs { store: Store::new(&checkout.git_directory), top: checkout.top });
+        let wanted = Wanted { run: None, plan: chosen.clone() };
+        let found =
+            Checkout::open(root).ok().map(|git| journal::find(&git, &wanted)).transpose()?;
+        let runs = found.map(|Found { git, store, run }| Runs { git, store, run });
         let mut newest_plan = None;
         if let Some(runs) = &runs
-            && let Some(newest) = runs.store.newest_run()
+            && let Some(newest) = runs.run.clone()
         {
             let standing = runs.standing(newest)?;
             let holder = runs.store.holder().filter(|_| standing.life == Life::Running);
@@ -54,6 +57,11 @@ impl Overview {
             && chosen.as_ref().is_none_or(is_that_plan)
         {
             (overview.plan, overview.stories) = (newest_plan, run.state.listing());
+        } else if let Some(runs) = runs.as_ref().filter(|runs| runs.git.given_branch.is_some())
+            && let Some(path) = &newest_plan
+        {
+            let plan = StoredPlan::open(&runs.git, path)?.stories.plan;
+            overview.list(&plan, path.clone(), Some(runs))?;
         } else {
             let is_chosen = chosen.is_some();
             let configured =
@@ -89,6 +97,10 @@ impl Overview {
             }
             read => read?,
         };
+        self.list(&plan, path, runs)
+    }
+
+    fn list(&mut self, plan: &Plan, path: PathBuf, runs: Option<&Runs>) -> Result<()> {
         let blocked = runs.map(|runs| runs.blocked_in(&path)).transpose()?.unwrap_or_default();
         let listed = |story: &std::sync::Arc<Story>| {
             let (id, title) = (story.id.clone(), story.title.clone());
@@ -114,7 +126,7 @@ impl Runs {
     }
 
     fn plan_of(&self, state: &State) -> Option<PathBuf> {
-        plan_path(&self.top, state.info.as_ref()?).map(|path| resolved(&path))
+        plan_path(&self.git.top, state.info.as_ref()?).map(|path| resolved(&path))
     }
 
     /// From the newest run that did each story. Another plan may use the same ids, so titles count.

@@ -1,0 +1,96 @@
+//! What is particular to `--worktree`: the run has a branch of its own, which it moves only as a
+//! ref, and it writes nothing into the user's checkout.
+
+use super::Launch;
+use crate::attempt::managed_files;
+use crate::config::{self, Config};
+use crate::core::Landing;
+use crate::error::{Error, Result};
+use crate::git::Checkout;
+use crate::paths::Files;
+use crate::record::{CommitId, Head, WorkSpec};
+use crate::text::{shell_word, shown_path};
+use crate::work::Stories;
+
+/// The branch to give the run, if it is to stay out of the checkout.
+pub fn branch_for(launch: &Launch) -> Result<Option<String>> {
+    // An error comes again once the run has put right what a crash left of the file.
+    let is_configured =
+        || Config::load(&launch.root, &launch.flags).is_ok_and(|config| config.workspace.worktree);
+    if !launch.flags.worktree.unwrap_or_else(is_configured) {
+        return Ok(None);
+    }
+    let named = |name: &str| format!("ralph/{}", config::slug(name));
+    Ok(match &launch.spec {
+        WorkSpec::Stories { plan, .. } => {
+            let paths = Checkout::open(&launch.root)?.paths();
+            let stories = Stories::open(&paths, plan, None, &|key| paths.read(key))?;
+            let by_path = || named(&stories.plan_key.with_extension("").to_string_lossy());
+            Some(stories.plan.branch.clone().unwrap_or_else(by_path))
+        }
+        WorkSpec::Task { task, .. } => Some(named(task)),
+        WorkSpec::Planning | WorkSpec::Decomposition { .. } => None,
+    })
+}
+
+/// Makes the branch, or moves it forward to `start`.
+pub fn enter(git: &Checkout, branch: &str, start: &CommitId) -> Result<()> {
+    if let Some(top) = git.checkout_using(branch)? {
+        return Err(Error::new(format!(
+            "{branch} is checked out in {}, and a run in a worktree never changes a checkout",
+            top.display()
+        ))
+        .hint("switch to another branch there; `git switch --detach` leaves the files as they are")
+        .hint("or pass --no-worktree to `ralph run`, to work in place"));
+    }
+    let tip = git.tip()?;
+    if tip.commit.as_ref() == Some(start) { Ok(()) } else { git.move_branch(&tip, Some(start)) }
+}
+
+/// Moves the branch from `parent` to `commit`, but never under a checkout.
+pub fn land(git: &Checkout, parent: &Head, commit: &CommitId) -> Result<Landing> {
+    if let Some(top) = git.checkout_using(parent.branch.as_deref().unwrap_or_default())? {
+        let place = top.display();
+        return Ok(Landing::Busy(format!(
+            "{parent} is checked out in {place}: switch away from it"
+        )));
+    }
+    match git.move_branch(parent, Some(commit)) {
+        Ok(()) => Ok(Landing::Landed),
+        Err(error) if git.tip()? == *parent => Err(error),
+        Err(_) => Ok(Landing::BranchMoved),
+    }
+}
+
+/// How to see and take the work, if the branch has any that the checkout lacks.
+pub fn hints(git: &Checkout, files: &Files) -> Result<Vec<String>> {
+    let Head { branch: Some(branch), commit: Some(tip) } = git.tip()? else {
+        return Ok(Vec::new());
+    };
+    if git.resolve("HEAD")?.map_or(Ok(false), |head| git.is_ancestor(&tip, &head))? {
+        return Ok(Vec::new());
+    }
+    let name = shell_word(&branch);
+    let mut hints = vec![format!(
+        "the work is on the branch {branch}: `git log -p ..{name}` shows it, and `git merge {name}` takes it"
+    )];
+    let head = git.head_tree()?;
+    let landed = git.tree_of(Some(&tip))?;
+    let mut in_the_way = Vec::new();
+    for key in files.keys().filter(|key| key.is_relative()) {
+        let committed = git.file(&head, key)?;
+        if managed_files::read(&git.top.join(key)) != committed
+            && git.file(&landed, key)? != committed
+        {
+            in_the_way.push(shell_word(&shown_path(&git.top.join(key))).to_string());
+        }
+    }
+    if !in_the_way.is_empty() {
+        hints.push(format!(
+            "it has what you had not committed of the plan; before you merge or switch to it, put \
+            your copy aside with `git stash -u -- {}`",
+            in_the_way.join(" ")
+        ));
+    }
+    Ok(hints)
+}

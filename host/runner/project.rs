@@ -1,0 +1,233 @@
+//! Opening the project for a run: its work and its tools, and the checkout or the branch made ready.
+
+use super::own_branch;
+use super::start::Start;
+use super::{managed, plan_branch, resume};
+use crate::attempt::stored_plan::{self, BranchWork};
+use crate::attempt::{self, SET_ASIDE, managed_files};
+use crate::config::{self, Config};
+use crate::error::{Error, Result};
+use crate::files::PARTIAL_PREFIX;
+use crate::git::{Change, Checkout};
+use crate::journal::{RunFolder, Store};
+use crate::paths::{Contents, Files, OWN_FOLDERS};
+use crate::record::{Head, Role, State, TreeId, WorkSpec};
+use crate::text::{shown_path, some_of};
+use crate::toolset::Toolset;
+use crate::work::{self, Stories, Work};
+
+/// The checkout, once it is on the plan's branch, and the work that it holds.
+pub struct Project {
+    pub git: Checkout,
+    pub work: Box<dyn Work>,
+    pub tools: Toolset,
+    pub stories: Option<Stories>,
+    /// The files, if they hold uncommitted work that is not the run's.
+    pub stray: Option<TreeId>,
+    /// `ralph.toml`.
+    pub config_file: Contents,
+    /// For a run with a branch of its own: where the checkout was, and its copies of the work's files.
+    pub users: Option<(Head, Files)>,
+}
+
+impl Start<'_> {
+    /// Reads the checkout, and changes nothing in it.
+    pub fn open_on_branch(
+        &self,
+        git: Checkout,
+        branch: &str,
+        unfinished: Option<&(RunFolder, State)>,
+    ) -> Result<Project> {
+        let spec = &self.launch.spec;
+        let paths = git.paths();
+        let earlier = unfinished.map(|(_, state)| state);
+        let backup =
+            |key: &_| managed_files::read(&managed_files::copy_path(&unfinished?.0.backups(), key));
+        // `ralph resume` names no plan, and the checkout may be on any branch by now.
+        let started_from = earlier.and_then(|state| state.info.as_ref()?.started_from.clone());
+        let started_from = started_from.filter(|_| self.launch.resume == Some(true));
+        let start = stored_plan::starting_point(&git, branch, earlier.is_some())?;
+        let (work, stories, seen) = if let WorkSpec::Stories { plan, story } = spec {
+            let gathered = BranchWork::gather(&git, spec, &start, started_from.as_ref())?;
+            let source = |key: &_| gathered.read(&git, key);
+            let stories = Stories::open(&paths, plan, story.clone(), &source)?;
+            stories.ensure_ready()?;
+            stories.plan.warnings.iter().for_each(|warning| self.screen.warn(warning.clone()));
+            (work::open(spec, &paths, &source, earlier)?, Some(stories), gathered.seen)
+        } else {
+            (work::open(spec, &paths, &|key| Ok(backup(key)), earlier)?, None, Files::new())
+        };
+
+        let key = paths.key(config::FILE_NAME);
+        let is_users = started_from
+            .as_ref()
+            .map_or(Ok(true), |head| stored_plan::is_users_copy(&git, head, &key))?;
+        let in_checkout = paths.read(&key)?.filter(|_| is_users);
+        let (config, config_file) = match backup(&key).filter(|_| in_checkout.is_none()) {
+            Some(kept) => {
+                let text = crate::input::decode(&kept, config::FILE_NAME)?;
+                (Config::from_text(&git.root, &text, &self.launch.flags)?, Some(kept))
+            }
+            None => (Config::load(&git.root, &self.launch.flags)?, paths.read(&key)?),
+        };
+        let tools = self.tools_for(&git, &*work, config)?;
+        let git = git.leaving_out(managed::keys(&paths, &*work));
+        if earlier.is_some() || !work.backlog().is_complete {
+            own_branch::enter(&git, branch, &start)?;
+        }
+        exclude_own_files(&git)?;
+        if earlier.is_none() {
+            git.note_ignored()?;
+        }
+        let users = Some((started_from.map_or_else(|| git.head(), Ok)?, seen));
+        Ok(Project { git, work, tools, stories, stray: None, config_file, users })
+    }
+
+    pub fn open_in_place(
+        &self,
+        git: Checkout,
+        given: Option<Box<dyn Work>>,
+        stories: Option<Stories>,
+        unfinished: Option<&(RunFolder, State)>,
+    ) -> Result<Project> {
+        let paths = git.paths();
+        let earlier = unfinished.map(|(_, state)| state);
+        let open = || work::open(&self.launch.spec, &paths, &|key| paths.read(key), earlier);
+        let work = given.map_or_else(open, Ok)?;
+        let tools = self.load_tools(&git, &*work)?;
+        if let Some(operation) = git.unfinished_operation()? {
+            return Err(Error::new(format!("a {operation} is under way in this checkout"))
+                .hint(format!("finish it, or give it up with `git {operation} --abort`")));
+        }
+        let git = git.leaving_out(managed::keys(&paths, &*work));
+        let tree = self.first_snapshot(&git, unfinished.is_some())?;
+        let config_file = paths.read(&paths.key(config::FILE_NAME))?;
+        let mut project =
+            Project { git, work, tools, stories, stray: None, config_file, users: None };
+        let has_stray = self.has_stray_work(&project, &tree, unfinished)?;
+        project.stray = has_stray.then_some(tree);
+
+        let Some(stories) = &project.stories else { return Ok(project) };
+        if let Some(branch) = &stories.plan.branch
+            && let Some(holder) = Store::of(&project.git.clone().with_given_branch(branch)).holder()
+        {
+            return Err(Error::new(format!(
+                "a loop is already running on {branch}, in a worktree: process {}",
+                holder.pid
+            ))
+            .hint("follow it with `ralph watch`, or end it with `ralph cancel`"));
+        }
+        let commit = project.git.resolve("HEAD")?;
+        if let Some(folder) = plan_branch::enter(&project.git, &self.store, stories)? {
+            self.screen.note(format!("Archived the former plan in {}", shown_path(&folder)));
+        }
+        if stories.files().iter().any(|(key, was)| paths.read(key).is_ok_and(|now| now != *was)) {
+            project.work = open()?;
+            project.git = project.git.leaving_out(managed::keys(&paths, &*project.work));
+        }
+        if project.git.resolve("HEAD")? != commit {
+            project.tools = self.load_tools(&project.git, &*project.work)?;
+            project.config_file = paths.read(&paths.key(config::FILE_NAME))?;
+            project.stray =
+                has_stray.then(|| project.git.snapshot(&project.git.head_tree()?)).transpose()?;
+        }
+        stories.plan.warnings.iter().for_each(|warning| self.screen.warn(warning.clone()));
+        Ok(project)
+    }
+
+    fn load_tools(&self, git: &Checkout, work: &dyn Work) -> Result<Toolset> {
+        self.tools_for(git, work, Config::load(&git.root, &self.launch.flags)?)
+    }
+
+    fn tools_for(&self, git: &Checkout, work: &dyn Work, config: Config) -> Result<Toolset> {
+        let policy = work.policy();
+        let backlog = work.backlog();
+        let tools = Toolset::with_config(config, policy.role, &backlog.agents())?;
+        if !backlog.is_complete {
+            for (agent, role) in tools.everyone(policy.role) {
+                agent.ensure_usable(&git.root, attempt::access(role))?;
+            }
+            if policy.commits {
+                git.ensure_identity()?;
+            }
+        }
+        Ok(tools)
+    }
+
+    /// Also settles what the run's snapshots will see.
+    fn first_snapshot(&self, git: &Checkout, is_resumed: bool) -> Result<TreeId> {
+        exclude_own_files(git)?;
+        let flagged = git.clear_index_flags()?;
+        if !flagged.is_empty() {
+            let names =
+                some_of(&flagged.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>());
+            self.screen.warn(format!(
+                "git is set to overlook {names}, so an agent's edits there may be checked and not \
+                committed; `git ls-files -v` shows such flags"
+            ));
+        }
+        if is_resumed {
+            git.reuse_snapshot_index()?;
+            return git.snapshot(&git.head_tree()?);
+        }
+        git.reset_snapshot_index()?;
+        git.note_ignored()?;
+        let snapshot = git.full_snapshot(&git.head_tree()?)?;
+        if !snapshot.empty_repositories.is_empty() {
+            git.exclude_artifacts(snapshot.empty_repositories)?;
+        }
+        Ok(snapshot.tree)
+    }
+
+    /// Whether there is uncommitted work that is not this run's own. A plan refuses to start then,
+    /// unless it is told to.
+    fn has_stray_work(
+        &self,
+        project: &Project,
+        tree: &TreeId,
+        unfinished: Option<&(RunFolder, State)>,
+    ) -> Result<bool> {
+        let Project { git, work, tools, .. } = project;
+        let policy = work.policy();
+        let uses_worktrees = jobs(tools, &**work, git)? > 1;
+        let is_ours = unfinished.is_some_and(|(run, _)| {
+            let state = self.store.state_with_inbox(run).unwrap_or_default();
+            let was_isolated = state.info.as_ref().is_some_and(|info| info.isolated);
+            let is_as_found = state.origin.as_ref().is_some_and(|origin| origin.tree == *tree);
+            let has_work =
+                state.under_way().iter().any(|(id, _)| resume::goes_on(&state, &**work, id));
+            // A run in worktrees goes on beside whatever the user is doing.
+            !policy.commit_per_item || is_as_found || has_work || (was_isolated && uses_worktrees)
+        });
+        if is_ours || policy.role != Role::Worker || work.backlog().is_complete {
+            return Ok(false);
+        }
+        let mut stray = plan_branch::stray_changes(git, tree, self.is_own_change)?;
+        // No worktree will ever see a file that is only here.
+        stray.retain(|change| !uses_worktrees || change.old.is_some());
+        if policy.commit_per_item && !self.launch.allow_dirty && !stray.is_empty() {
+            return Err(Error::new(format!(
+                "there is uncommitted work: {}",
+                Change::names(&stray)
+            ))
+            .hint("commit or stash it, or have git ignore it")
+            .hint(
+                "or pass --allow-dirty: it is then saved under a ref, and stays among the files",
+            ));
+        }
+        Ok(!stray.is_empty())
+    }
+}
+
+fn exclude_own_files(git: &Checkout) -> Result<()> {
+    let mut own = OWN_FOLDERS.map(String::from).to_vec();
+    own.extend([format!("{PARTIAL_PREFIX}*"), SET_ASIDE.into()]);
+    git.exclude(&own)
+}
+
+pub fn jobs(tools: &Toolset, work: &dyn Work, git: &Checkout) -> Result<usize> {
+    let wanted = tools.config.parallel.jobs.min(work.backlog().items.len());
+    // Worktrees are made from a commit.
+    let is_possible = wanted > 1 && work.policy().commit_per_item && git.tip()?.commit.is_some();
+    Ok(if is_possible { wanted } else { 1 })
+}

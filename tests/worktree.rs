@@ -1,0 +1,162 @@
+//! `--worktree`: a run that changes nothing in the user's checkout.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::support::loops::{CHECK, assert_holds, story};
+use crate::support::{Project, wait_until};
+
+const RUN: &[&str] = &["run", "--worktree"];
+/// Works once the test lets it.
+const WAIT: &str = r#"work; echo $$ >> "$OUTSIDE/hanging"; await go; claim"#;
+
+/// HEAD, the index and every file of the checkout.
+fn checkout(project: &Project) -> String {
+    let script = "git symbolic-ref HEAD; git rev-parse HEAD; git hash-object .git/index
+        git ls-files --cached --others | while read -r name; do echo $name; cat $name; done";
+    String::from_utf8(project.command("sh").args(["-c", script]).output().unwrap().stdout).unwrap()
+}
+
+fn landed(project: &Project, branch: &str) -> Vec<String> {
+    let log = project.git(&["log", "--reverse", "--format=%s", "--grep=^feat", branch, "--"]);
+    log.lines().map(str::to_owned).collect()
+}
+
+#[test]
+fn an_uncommitted_plan_and_prompt_come_along_and_the_checkout_stays_as_it_is() {
+    for jobs in ["1", "2"] {
+        let project = Project::new();
+        project.plan([1, 2].map(story)).script("work; claim", CHECK);
+        project.write(".ralph/night-prompt.md", "Mind the gap.").write("README.md", "mine");
+        project.write("staged", "mine").git(&["add", "staged"]);
+        let before = checkout(&project);
+        let run = [RUN, &["--jobs", jobs, "--name", "night"]].concat();
+        project.ralph(&run).exits(0).says("git merge ralph/work").says("git stash -u -- ");
+        assert_holds(&project.prompt(1), &["Mind the gap."]);
+        assert_eq!(project.git(&["show", "ralph/work:README.md"]), "A project.");
+        assert_eq!(project.git(&["show", "ralph/work:prd.json"]).matches("true").count(), 2);
+        assert_eq!(project.states(), "done done");
+        project.ralph(&["report"]).exits(0).says("US-2");
+        project.ralph(&run).exits(0);
+        assert_eq!(project.turns().len(), 2);
+        assert_eq!(project.git(&["worktree", "list"]).lines().count(), 1);
+        assert_eq!(checkout(&project), before);
+    }
+}
+
+#[test]
+fn the_user_commits_and_switches_to_a_branch_without_the_plan() {
+    let project = Project::looping(2, WAIT);
+    let running = project.start_hanging(RUN, 1);
+    project.write("mine", "mine").commit("mine");
+    project.git(&["switch", "--quiet", "--create", "old", "HEAD~2"]);
+    project.ralph(&["hint", "Go slowly."]).exits(0);
+    let before = checkout(&project);
+    project.release("go");
+    running.wait().exits(0);
+    assert_holds(&project.prompt(2), &["Go slowly."]);
+    assert_eq!(landed(&project, "ralph/work").len(), 2);
+    assert_eq!(project.states(), "done done");
+    assert_eq!(checkout(&project), before);
+}
+
+#[test]
+fn the_branch_is_never_moved_under_a_checkout() {
+    let project = Project::looping(1, WAIT);
+    let running = project.start_hanging(RUN, 1);
+    project.git(&["switch", "--quiet", "ralph/work"]);
+    project.write("mine", "mine").commit("mine").release("go");
+    wait_until("the story waits", || project.ralph(&["logs"]).stdout.contains("is checked out in"));
+    project.assert_clean();
+    project.git(&["switch", "--quiet", "main"]);
+    running.wait().exits(0);
+    assert_holds(&project.git(&["ls-tree", "ralph/work"]), &["mine", "US-1.txt"]);
+
+    project.ralph(&["story", "reopen", "US-1"]).exits(0);
+    project.git(&["worktree", "add", "--quiet", "../other", "ralph/work"]);
+    project.ralph(RUN).exits(2).says("ralph/work is checked out in");
+}
+
+#[test]
+fn marks_outlast_runs_wherever_the_plan_is_kept() {
+    for ignored in ["", "prd.json\nprogress.txt\n"] {
+        let project = Project::new();
+        project.write(".gitignore", ignored).plan([1, 2, 3].map(story));
+        project.script("work; claim", CHECK).commit("plan");
+        project.ralph(&[RUN, &["--story", "US-1"]].concat()).exits(0);
+        project.ralph(&["story", "done", "US-2"]).exits(0);
+        project.plan([1, 2, 3, 4].map(story));
+        assert_eq!(project.states(), "done done open open");
+        project.ralph(RUN).exits(0);
+        assert_eq!(project.turns(), ["worker US-1", "worker US-3", "worker US-4"]);
+        assert!(!project.read("prd.json").contains("true"));
+
+        project.git(&["branch", "--delete", "--force", "ralph/work"]);
+        assert_eq!(project.states(), "open open open open");
+    }
+}
+
+#[test]
+fn the_users_edits_to_the_plan_stand() {
+    for run in [RUN, &["run", "--jobs", "2"]] {
+        let mut stories = [1, 2, 3, 4].map(story);
+        stories[1]["dependsOn"] = json!(["US-1"]);
+        stories[2]["dependsOn"] = json!(["US-1"]);
+        let project = Project::new();
+        project.plan(stories[..3].to_vec()).script(WAIT, CHECK).commit("plan");
+        let running = project.start_hanging(run, 1);
+        stories[1]["acceptanceCriteria"] = json!(["It says hello"]);
+        stories[3]["check"] = json!(r#"test -f US-4.txt && echo ran > "$OUTSIDE/checked""#);
+        stories[3]["dependsOn"] = json!(["US-2"]);
+        project.plan([0, 1, 3].map(|at| stories[at].clone())).release("go");
+        running.wait().exits(0).says("going on with your edit").never_says("put back");
+        assert_eq!(project.turns(), ["worker US-1", "worker US-2", "worker US-4"]);
+        assert_holds(&project.prompt(2), &["It says hello"]);
+        assert_eq!(project.noted("checked"), "ran\n");
+        assert_eq!(project.states(), "done done done");
+    }
+}
+
+#[test]
+fn a_killed_run_goes_on_from_any_branch() {
+    let project = Project::looping(2, r#"work; [ $turn = 2 ] && hang; claim"#);
+    let running = project.start_hanging(RUN, 1);
+    running.signal(Signal::KILL);
+    running.wait();
+    project.outlive("hanging");
+    project.git(&["switch", "--quiet", "--create", "old", "HEAD~1"]);
+    let before = checkout(&project);
+    project.rescript("claim").ralph(&["resume"]).exits(0).never_says("unverified");
+    assert_eq!(project.git(&["show", "ralph/work:US-2.txt"]), "US-2");
+    assert_eq!(checkout(&project), before);
+}
+
+#[test]
+fn two_plans_run_at_once() {
+    let project = Project::looping(1, WAIT);
+    project.write("docs/later.json", json!({"userStories": [story(7)]}).to_string());
+    let first = project.start_hanging(RUN, 1);
+    let second = project.start_hanging(&[RUN, &["--prd", "docs/later.json"]].concat(), 1);
+    project.ralph(RUN).exits(2).says("already running");
+    project.ralph(&["run", "--allow-dirty"]).exits(2).says("already running on ralph/work");
+    project.ralph(&["cancel"]).exits(2).says("run 1 on ralph/work");
+    project.ralph(&["cancel", "--run", "1"]).exits(0);
+    first.wait().exits(130);
+    project.release("go");
+    second.wait().exits(0);
+    project.ralph(&["resume"]).exits(0);
+    assert_eq!(landed(&project, "ralph/work"), ["feat: US-1 - Story 1"]);
+    assert_eq!(landed(&project, "ralph/docs-later"), ["feat: US-7 - Story 7"]);
+    project.ralph(&["status", "--prd", "prd.json"]).exits(0).says("US-1").never_says("US-7");
+}
+
+#[test]
+fn a_task_is_committed_on_a_branch_of_its_own() {
+    let script = r#"todos '[{"id":"1","content":"Write","status":"completed"}]'
+        work; [ $turn = 1 ] && git add -A && git commit -qm wip && exit; claim"#;
+    let project = Project::looping(1, script);
+    let before = checkout(&project);
+    project.ralph(&["loop", "--worktree", "Write task.txt"]).exits(0).says("ralph/write-task-txt");
+    assert_eq!(project.git(&["show", "ralph/write-task-txt:task.txt"]), "task");
+    assert_eq!(checkout(&project), before);
+}
