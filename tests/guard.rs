@@ -27,7 +27,7 @@ fn a_hidden_change_is_rejected() {
             format!(
                 "echo test_calc.py > .gitignore; git rm -q --cached test_calc.py; git commit -qm Tidy; {GUT}"
             ),
-            "was emptied",
+            "was deleted",
         ),
         ("echo old > .gitignore; mkdir old; mv test_calc.py old".into(), "was deleted"),
         (

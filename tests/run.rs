@@ -12,7 +12,7 @@ fn each_story_becomes_one_verified_commit_on_the_plans_branch() {
     let project =
         Project::looping(2, r#"work; echo "learned in $RALPH_STORY" >> progress.txt; claim"#);
     let (before, main) = (project.read("prd.json"), project.git(&["rev-parse", "main"]));
-    project.ralph(&["run"]).exits(0).says("US-2 verified").never_says("\u{1b}");
+    project.ralph(&["run"]).exits(0).says("US-2 checked, not proved").never_says("\u{1b}");
     assert_eq!(project.commits(), ["feat: US-1 - Story 1", "feat: US-2 - Story 2"]);
     assert_eq!(project.git(&["branch", "--show-current"]), "ralph/work");
     assert_eq!(project.git(&["rev-parse", "main"]), main);

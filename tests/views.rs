@@ -82,7 +82,7 @@ fn the_report_of_a_task_credits_the_iteration_that_claimed_it() {
     assert_holds(&markdown, &["todo 1: step\n\n**done on the agent's word**"]);
     let rows = markdown.split_once("## Timeline").unwrap().1.lines().skip(4);
     let results: Vec<_> = rows.filter_map(|row| row.rsplit(" | ").next()).collect();
-    assert_eq!(results, ["worked, no claim |", "verified |"]);
+    assert_eq!(results, ["worked, no claim |", "checked |"]);
 }
 
 #[test]
