@@ -200,3 +200,6 @@ impl Core {
         self.backlog = None;
     }
 }
+
+#[cfg(test)]
+mod simulation;

@@ -20,6 +20,11 @@ pub enum Moved {
     No,
 }
 
+/// Whether an item's work so far differs from where it began.
+pub fn has_changes(known: &ItemState) -> bool {
+    known.work.as_ref().is_some_and(|work| work.tree != work.base.tree)
+}
+
 impl Core {
     pub(super) fn schedule(&mut self) {
         if self.phase == RunPhase::Ended {
@@ -81,10 +86,13 @@ impl Core {
             return self.advance_claim(slot, &item, open);
         }
         let mut ladder = self.policy.ladder(open.and_then(|open| open.agent.as_deref()));
+        // A person may have reopened what it depends on.
+        let is_unwanted =
+            open.is_none_or(|open| !open.waits_for.is_empty() && !has_changes(&known));
         match failures::next(&known, ladder.len()) {
             Next::Block(reason) => self.block(slot, &item, &known, reason),
             Next::Skip => self.skip(slot, &item, &known),
-            _ if open.is_none() || self.should_postpone(&item, &known, backlog) => {
+            _ if is_unwanted || self.should_postpone(&item, &known, backlog) => {
                 self.ledger.record(Event::ItemLeft { item: item.id.clone() });
                 self.release(slot)
             }
@@ -125,7 +133,7 @@ impl Core {
     /// Whether to see how the agent fares with another story, before this one is blocked.
     fn should_postpone(&mut self, item: &Item, known: &ItemState, backlog: &Backlog) -> bool {
         self.outage.suspects(&item.id)
-            && known.work.as_ref().is_none_or(|work| work.tree == work.base.tree)
+            && !has_changes(known)
             && self.next_item(backlog).is_some()
             && self.outage.postpone(&item.id)
     }
