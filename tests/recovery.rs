@@ -64,7 +64,6 @@ fn outcome(project: &Project) -> Vec<String> {
 
 /// Kills ralph `kills` times at seeded points. Each time the journal's last write is torn too.
 fn survives(command: &[&str], kills: u64, mut seed: u64, log: &str) {
-    // A long log is committed in its own way only where there is no hook.
     let hooks: &[&str] = if log.is_empty() { &["pre-commit", "post-commit"] } else { &[] };
     let undisturbed = perilous(hooks, log);
     assert!(!run_until(&undisturbed, command, u64::from(u32::MAX)));
@@ -109,8 +108,12 @@ fn a_plan_ends_the_same_after_kills_at_120_points() {
 }
 
 #[test]
-fn parallel_stories_end_the_same_after_kills_at_50_points() {
-    survives(&["run", "--jobs", "2"], 50, 2, "");
+fn a_speculative_queue_ends_the_same_after_kills_at_50_points() {
+    // No check ends before one story has been put on top of the other. `git` passes two points.
+    let check = r#"[ -e US-1.txt ] && [ -e US-2.txt ] && touch "$OUTSIDE/stacked"
+        until [ -e "$OUTSIDE/stacked" ] || ! ls US-*; do sleep 0.02; done >/dev/null 2>&1
+        git --version; ! cat broken 2>/dev/null"#;
+    survives(&["run", "--jobs", "2", "--check", check], 50, 2, "");
 }
 
 #[test]
