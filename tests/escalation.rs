@@ -43,7 +43,8 @@ fn a_story_may_ask_for_an_agent_that_exists() {
 
 #[test]
 fn the_fallback_takes_over_from_an_account_that_has_run_out() {
-    let script = "[ $turn = 1 ] && error='Credit balance is too low' status=400 || { work; claim; }";
+    let script =
+        "[ $turn = 1 ] && error='Credit balance is too low' status=400 || { work; claim; }";
     let project = Project::talking(2, script, &format!("fallback = ['other']\n{OTHER}"));
     let ran = project.ralph(&["run", "--json"]).exits(0);
     assert_eq!(turns(&ran), ["US-1 talker", "US-1 other", "US-2 other"]);

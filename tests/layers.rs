@@ -24,14 +24,25 @@ const LAYERS: [&str; 15] = [
 
 /// What the loop's decisions, and the types that they are made of, must do without.
 const IMPURE: [&str; 11] = [
-    "std::fs", "std::io", "std::env", "std::process", "std::thread", "std::net", "Mutex", "RwLock",
-    "::now()", "shown_path", "tracing",
+    "std::fs",
+    "std::io",
+    "std::env",
+    "std::process",
+    "std::thread",
+    "std::net",
+    "Mutex",
+    "RwLock",
+    "::now()",
+    "shown_path",
+    "tracing",
 ];
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
         Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
-        Err(_) => Vec::from_iter(path.extension().is_some_and(|end| end == "rs").then(|| path.to_owned())),
+        Err(_) => {
+            Vec::from_iter(path.extension().is_some_and(|end| end == "rs").then(|| path.to_owned()))
+        }
     }
 }
 
@@ -43,7 +54,10 @@ fn host() -> Vec<(String, PathBuf, String)> {
         let module = Path::new(inside.iter().next().unwrap()).file_stem().unwrap();
         (module.to_str().unwrap().to_owned(), inside.to_owned(), fs::read_to_string(&path).unwrap())
     };
-    let is_built = |path: &PathBuf| !path.starts_with(root.join("authoring/sdk")) && !path.starts_with(root.join("authoring/templates"));
+    let is_built = |path: &PathBuf| {
+        !path.starts_with(root.join("authoring/sdk"))
+            && !path.starts_with(root.join("authoring/templates"))
+    };
     sources(&root).into_iter().filter(is_built).map(describe).collect()
 }
 
@@ -68,7 +82,8 @@ fn a_module_uses_only_those_below_it() {
     };
     let mut wrong = Vec::new();
     for (module, path, code) in host() {
-        let upwards = used(&code).into_iter().filter(|used| *used != module && layer(used) >= layer(&module));
+        let upwards =
+            used(&code).into_iter().filter(|used| *used != module && layer(used) >= layer(&module));
         wrong.extend(upwards.map(|used| format!("{} uses {used}", path.display())));
     }
     assert_eq!(wrong, [""; 0]);
@@ -77,11 +92,17 @@ fn a_module_uses_only_those_below_it() {
 
 #[test]
 fn the_core_has_no_io_clock_environment_or_lock() {
-    let pure: Vec<_> = host().into_iter().filter(|(module, ..)| module == "core" || module == "record").collect();
+    let pure: Vec<_> =
+        host().into_iter().filter(|(module, ..)| module == "core" || module == "record").collect();
     assert!(pure.len() > 10);
     for (_, path, code) in pure {
         assert_eq!(IMPURE.iter().find(|word| code.contains(**word)), None, "{}", path.display());
         let allowed = ["core", "record", "error", "text"];
-        assert_eq!(used(&code).iter().find(|name| !allowed.contains(name)), None, "{}", path.display());
+        assert_eq!(
+            used(&code).iter().find(|name| !allowed.contains(name)),
+            None,
+            "{}",
+            path.display()
+        );
     }
 }

@@ -73,7 +73,10 @@ fn the_number_of_checks_at_once_is_bounded() {
         let project = queueing(3, agent, check, setting);
         run(&project, "3");
         let counts = project.noted("counts");
-        assert!(counts.lines().count() == 3 && counts.lines().all(|count| count <= limit), "{counts}");
+        assert!(
+            counts.lines().count() == 3 && counts.lines().all(|count| count <= limit),
+            "{counts}"
+        );
     }
 }
 

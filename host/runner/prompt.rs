@@ -1,16 +1,18 @@
 //! Gathers what an agent is to be told.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use crate::config::Config;
 use crate::error::Result;
-use crate::record::{Choice, ProofMode, Role, State};
+use crate::record::{Choice, Failure, ProofMode, Role, State};
 use crate::text::without_middle;
 use crate::toolset::Toolset;
 use crate::work::{Briefing, Work};
 use crate::{input, paths, verify};
 
 const FAILING_CHECK_BYTES: usize = 2000;
+const MAX_EARLIER_FAILURES: usize = 3;
 
 /// The loop's own prompt file, which need not exist. The planner has none.
 pub fn instructions_path(config: &Config, role: Role) -> Option<PathBuf> {
@@ -21,6 +23,14 @@ pub fn instructions_path(config: &Config, role: Role) -> Option<PathBuf> {
 pub fn read_instructions(config: &Config, role: Role) -> Result<Option<String>> {
     let path = instructions_path(config, role).filter(|path| path.exists());
     path.map(|path| input::read_text(&path)).transpose()
+}
+
+/// The newest failures before the last one, without repeats.
+fn earlier(failures: &[Failure]) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let distinct = failures.iter().rev().filter(|failure| seen.insert(&failure.fingerprint));
+    let earlier = distinct.skip(1).filter(|failure| !failure.is_free).take(MAX_EARLIER_FAILURES);
+    earlier.map(|failure| without_middle(&failure.reason, FAILING_CHECK_BYTES)).collect()
 }
 
 pub struct Prompter<'a> {
@@ -59,6 +69,11 @@ impl Prompter<'_> {
                 && state.baseline.iter().any(|verdict| verdict.tests_run > Some(0)),
             reviewed: tools.verifiers.iter().any(|verifier| verifier.oracle.is_some()),
             failure: known.failures.last().map(|failure| failure.reason.clone()),
+            earlier_failures: if tools.escalate.is_empty() {
+                Vec::new()
+            } else {
+                earlier(&known.failures)
+            },
             under_way: known.work.is_some_and(|work| work.tree != work.base.tree),
             stuck: known.choice.is_some(),
             strategy: if let Some(Choice::Strategy(text)) = known.choice {

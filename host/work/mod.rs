@@ -47,6 +47,8 @@ pub struct Briefing {
     pub wants_proof: bool,
     pub reviewed: bool,
     pub failure: Option<String>,
+    /// The other ways in which it has failed, for an agent that may be taking over.
+    pub earlier_failures: Vec<String>,
     pub under_way: bool,
     pub strategy: Option<String>,
     pub stuck: bool,
