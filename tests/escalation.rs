@@ -21,6 +21,7 @@ fn a_stronger_agent_gets_the_work_and_the_reasons_after_two_failures() {
     assert_eq!(turns(&ran), ["US-1 talker", "US-1 talker", "US-1 other", "US-2 talker"]);
     assert_holds(&project.prompt(3), &["first cause", "other cause"]);
     assert!(project.exists("US-1.txt"));
+    project.ralph(&["report"]).exits(0).says("| other | 1 |").says("| 100 | $0.25 |");
 }
 
 #[test]

@@ -72,6 +72,7 @@ fn each_rule_of_a_good_story_warns() {
         (json!({"dependsOn": ["US-2"]}), "dependency-order"),
         (json!({"dependsOn": ["US-3"]}), "cancelled-dependency"),
         (json!({"id": null}), "missing-id"),
+        (json!({"model": "opus"}), "unused-model"),
     ] {
         assert_eq!(broken_rules(&project, &fields), [rule], "{fields}");
     }
@@ -85,6 +86,7 @@ fn good_and_finished_stories_are_left_in_peace() {
         json!({"title": "タスクカードに優先度バッジを表示", "acceptanceCriteria": ["型チェックが通る", "ブラウザで検証"]}),
         json!({"acceptanceCriteria": ["Sorting works correctly when two names tie", "`cargo check` passes"]}),
         json!({"acceptanceCriteria": ["Good UX"], "passes": true}),
+        json!({"model": "opus", "runWith": "strong"}),
     ] {
         assert_eq!(broken_rules(&project, &fields), [""; 0], "{fields}");
     }

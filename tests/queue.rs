@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::support::loops::{assert_holds, story};
-use crate::support::{Project, Ran};
+use crate::support::terminal::Terminal;
+use crate::support::{Project, Ran, wait_until};
 
 /// Each story claims once the one before it is being checked, so the queue's order is known.
 const IN_ORDER: &str =
@@ -41,6 +42,19 @@ fn claims_are_checked_at_once_and_no_tree_twice() {
     assert_eq!(project.noted("checks"), "1\n12\n123\n");
     assert_eq!(ran.events("queued")[1]["behind"], json!(["US-1", "US-2"]));
     assert_eq!(items(&ran, "done"), ["US-1", "US-2", "US-3"]);
+    project.ralph(&["report"]).exits(0).says("\n 3 ").says("| scripted | 3 |");
+}
+
+#[test]
+fn the_dashboard_and_the_report_show_the_queue_while_it_waits() {
+    let project = queueing(2, &format!("{IN_ORDER}; work; claim"), "await go", "");
+    let running = project.start(&["run", "--jobs", "2"]);
+    wait_until("both are being checked", || project.noted("checks") == "1\n12\n");
+    project.ralph(&["report"]).exits(0).says("## In the queue\n\n- US-1\n- US-2");
+    let mut terminal = Terminal::start(project.ralph_command(&["watch"]));
+    terminal.expect("←").expect("scripted:");
+    project.release("go");
+    running.wait().exits(0);
 }
 
 #[test]

@@ -78,6 +78,7 @@ pub(super) fn problems(Parsed { document, mut findings, .. }: Parsed) -> Vec<Pro
             let mut review = Review { entry, story: &entry.story, findings: &mut findings };
             review.size();
             review.wording();
+            review.model();
             // In another tool's plan, dependencies are expected to override the order.
             let is_own = document.format != Format::External;
             review.order(&document, |other| is_own && turns[other] > turns[position]);
@@ -140,6 +141,20 @@ impl Review<'_> {
                     "say what can be seen or run, such as \"the filter offers All and Active\"";
                 self.warn(Rule::VagueCriterion, Some(at), &fault, hint);
             }
+        }
+    }
+
+    fn model(&mut self) {
+        let has_model = self.story.extra.iter().any(|(name, _)| name.eq_ignore_ascii_case("model"));
+        if has_model && self.story.run_with.is_none() {
+            let hint = "to choose who works on it, give an agent that model under [agents] in \
+                ralph.toml, and name that agent in the story's `runWith`";
+            self.warn(
+                Rule::UnusedModel,
+                None,
+                "has a `model`, which is only shown to the agent",
+                hint,
+            );
         }
     }
 

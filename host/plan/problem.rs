@@ -45,6 +45,7 @@ pub enum Rule {
     VagueCriterion,
     NoTypecheck,
     NoBrowserCheck,
+    UnusedModel,
 }
 
 impl Problem {

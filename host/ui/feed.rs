@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::jobs::Jobs;
 use super::line::Tone;
 use super::pulse::Pulse;
 use super::wording;
@@ -27,6 +28,7 @@ pub enum Life {
 pub struct Standing {
     pub state: State,
     pub pulse: Pulse,
+    pub jobs: Jobs,
     pub life: Life,
 }
 
@@ -34,6 +36,7 @@ impl Standing {
     pub fn apply(&mut self, record: &Record) {
         if !matches!(record.event, Event::Activity { .. }) {
             self.state.apply(record);
+            self.jobs.apply(&record.event, self.state.seconds);
         }
         self.pulse.apply(record);
     }

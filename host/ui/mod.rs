@@ -4,6 +4,7 @@ pub mod ask;
 mod chatter;
 mod evidence;
 mod feed;
+mod jobs;
 mod line;
 mod live;
 mod narrator;

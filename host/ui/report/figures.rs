@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::entry::block;
 use super::history::{Attempt, History, Turnout};
-use crate::record::{Evidence, Listed, span};
+use crate::record::{Evidence, Listed, Usage, span};
 use crate::text::one_line;
 use crate::ui::line::Tone;
 use crate::ui::wording::{self, item_name};
@@ -43,18 +43,15 @@ pub fn costs(history: &History, items: &[Listed]) -> Vec<Cost> {
         let account = history.items.get(&item.id).filter(|account| !account.attempts.is_empty())?;
         let attempts = account.attempts.iter().map(|&place| &history.attempts[place]);
         let seconds: f64 = attempts.clone().map(|attempt| attempt.end - attempt.start).sum();
-        let (tokens, dollars) = (account.usage.tokens(), account.usage.cost_usd());
+        let (tokens, cost) = tokens_and_cost(account.usage);
         Some(Cost {
             name: item_name(&item.id),
             title: one_line(&item.title, 60),
             iterations: attempts.filter(|attempt| attempt.iteration.is_some()).count(),
             time: span(seconds),
-            tokens: if tokens == 0 { "–".into() } else { wording::thousands(tokens) },
-            cost: dollars.map_or("–".into(), |dollars| {
-                let at_least = if account.usage.cost_is_partial { "≥ " } else { "" };
-                format!("{at_least}{}", wording::dollars(dollars))
-            }),
-            percent: if is_priced { dollars.unwrap_or(0.0) } else { seconds },
+            tokens,
+            cost,
+            percent: if is_priced { account.usage.cost_usd().unwrap_or(0.0) } else { seconds },
         })
     };
     let mut costs: Vec<Cost> = items.iter().filter_map(cost).collect();
@@ -63,7 +60,16 @@ pub fn costs(history: &History, items: &[Listed]) -> Vec<Cost> {
     costs
 }
 
-fn percent(part: f64, whole: f64) -> f64 {
+/// As cells of a table, with a dash for what is not known.
+pub fn tokens_and_cost(usage: Usage) -> (String, String) {
+    let tokens =
+        if usage.tokens() == 0 { "–".into() } else { wording::thousands(usage.tokens()) };
+    let at_least = if usage.cost_is_partial { "≥ " } else { "" };
+    let cost = usage.cost_usd().map(|dollars| format!("{at_least}{}", wording::dollars(dollars)));
+    (tokens, cost.unwrap_or("–".into()))
+}
+
+pub fn percent(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { (part / whole * 10_000.0).round().clamp(0.0, 10_000.0) / 100.0 } else { 0.0 }
 }
 

@@ -21,7 +21,10 @@ impl Report {
         }
         blocks.push(section("Warnings", list(self.warnings.iter().map(|warning| advice(warning)))));
         blocks.push(section("Saved work", list(self.saved.iter().map(kept))));
-        blocks.push(section("Cost", self.cost_table(usize::MAX)));
+        blocks
+            .push(section("In the queue", list(self.workload.queue.iter().map(|name| text(name)))));
+        blocks.push(section("Cost", joined([self.cost_table(usize::MAX), self.agent_table()])));
+        blocks.push(section("Jobs", self.job_timeline()));
         blocks.push(section("Timeline", self.timeline_table()));
         joined(blocks) + "\n"
     }
@@ -86,6 +89,26 @@ impl Report {
             ]
         });
         table("| Work | Iterations | Time | Tokens | Cost |\n|---|--:|--:|--:|--:|", rows)
+    }
+
+    fn agent_table(&self) -> String {
+        let rows = self.workload.agents.iter().map(|agent| {
+            [
+                text(&agent.name),
+                agent.turns.to_string(),
+                agent.time.clone(),
+                agent.tokens.clone(),
+                agent.cost.clone(),
+            ]
+        });
+        table("| Agent | Turns | Time | Tokens | Cost |\n|---|--:|--:|--:|--:|", rows)
+    }
+
+    fn job_timeline(&self) -> String {
+        let rows =
+            self.workload.jobs.iter().map(|job| [job.number.to_string(), job.times.join(" | ")]);
+        let times = table("| Job | Turns | Checks | In the queue |\n|--:|--:|--:|--:|", rows);
+        if times.is_empty() { times } else { joined([fenced(&self.workload.drawing), times]) }
     }
 
     fn timeline_table(&self) -> String {
@@ -186,7 +209,7 @@ fn list(items: impl Iterator<Item = String>) -> String {
     items.map(|item| format!("- {item}")).collect::<Vec<_>>().join("\n")
 }
 
-fn table(head: &str, rows: impl Iterator<Item = [String; 5]>) -> String {
+fn table<const N: usize>(head: &str, rows: impl Iterator<Item = [String; N]>) -> String {
     let rows: String = rows.map(|cells| format!("\n| {} |", cells.join(" | "))).collect();
     if rows.is_empty() { rows } else { format!("{head}{rows}") }
 }

@@ -5,6 +5,7 @@ mod entry;
 mod escape;
 mod figures;
 mod history;
+mod jobs;
 mod markdown;
 
 use std::collections::HashSet;
@@ -16,6 +17,7 @@ use serde::Serialize;
 use self::entry::{Background, Entry, Kept};
 use self::figures::{Cost, Step, costs};
 use self::history::{History, earlier_evidence};
+use self::jobs::Workload;
 use super::feed::{CUT_OFF, Life, is_newest, plan_path};
 use super::line::Tone;
 use super::summary::advice;
@@ -48,6 +50,7 @@ pub struct Report {
     done: Vec<Entry>,
     left: Vec<Entry>,
     costs: Vec<Cost>,
+    workload: Workload,
     timeline: Vec<Step>,
     warnings: Vec<String>,
     saved: Vec<Kept>,
@@ -116,6 +119,7 @@ impl Report {
             done,
             left,
             costs: costs(&history, &items),
+            workload: Workload::of(&standing.jobs, seconds),
             timeline: history.attempts.iter().map(|attempt| Step::new(attempt, seconds)).collect(),
             warnings: history.warnings.iter().map(|warning| one_line(warning, 1000)).collect(),
             saved: history.saved.iter().map(Kept::new).collect(),

@@ -10,12 +10,12 @@ use unicode_width::UnicodeWidthStr;
 
 use super::board::{Board, Mode};
 use super::measures::{Measure, measures};
-use crate::record::{RunInfo, WorkSpec, word};
+use crate::record::{RunInfo, WorkSpec, span, word};
 use crate::text::one_line;
-use crate::ui::evidence;
 use crate::ui::feed::{CUT_OFF, Life, Standing};
 use crate::ui::line::{Line, Span, Tone, column_for, padded};
 use crate::ui::wording::{self, Tally, item_name};
+use crate::ui::{evidence, jobs};
 
 /// From this width on, the list stands beside the log rather than above it.
 const SIDE_BY_SIDE_COLUMNS: u16 = 110;
@@ -26,9 +26,11 @@ pub fn draw(frame: &mut Frame, board: &mut Board, standing: &Standing, now: Time
     let present = present(standing, now, area.width.into());
     // As many rows as there are jobs, so that the log does not jump as they come and go.
     let present_rows = present.len().max(info.jobs).min(usize::from(area.height / 4)) as u16;
-    let [head, gauges, body, foot, keys] =
-        Layout::vertical([Length(2), Length(2), Fill(1), Length(present_rows + 1), Length(1)])
-            .areas(area);
+    let workload = workload(standing, info, now, area);
+    let workload_rows = if workload.is_empty() { 0 } else { workload.len() as u16 + 1 };
+    let heights =
+        [Length(2), Length(2), Fill(1), Length(workload_rows), Length(present_rows + 1), Length(1)];
+    let [head, gauges, body, jobs, foot, keys] = Layout::vertical(heights).areas(area);
 
     draw_head(frame, head, standing, info);
     draw_gauges(frame, gauges, &measures(&board.items, standing, info, now));
@@ -42,6 +44,8 @@ pub fn draw(frame: &mut Frame, board: &mut Board, standing: &Standing, now: Time
     };
     draw_list(frame, list, board, standing, info);
     draw_log(frame, log, board);
+    let jobs = titled(frame, jobs, &format!("Jobs  {}", jobs::legend()));
+    put(frame, jobs, &workload);
     let foot = titled(frame, foot, "Now");
     put(frame, foot, &present);
     draw_keys(frame, keys, board, standing);
@@ -136,6 +140,25 @@ fn draw_log(frame: &mut Frame, area: Rect, board: &mut Board) {
         lines.flat_map(|line| line.wrapped(columns).into_iter().rev()).take(height).collect();
     rows.reverse();
     put(frame, area, &rows);
+}
+
+/// The queue, each agent's spending and each job's timeline, where there is more than one of them.
+fn workload(standing: &Standing, info: &RunInfo, now: Timestamp, area: Rect) -> Vec<Line> {
+    let (jobs, columns) = (&standing.jobs, usize::from(area.width));
+    if info.jobs == 1 && jobs.agents.len() < 2 {
+        return Vec::new();
+    }
+    let queue: Vec<String> = jobs.queue.iter().map(|item| item_name(item)).collect();
+    let queue = if queue.is_empty() { "empty".into() } else { queue.join(" ← ") };
+    let agents = jobs.agents.iter().map(|(name, used)| {
+        wording::dotted([format!("{name}: {}", span(used.seconds)), wording::spent(used.usage)])
+    });
+    let facts = [("Queue  ", queue), ("Agents ", agents.collect::<Vec<_>>().join("; "))];
+    let facts = facts.map(|(name, text)| {
+        Line::of(Tone::Faint, name).and(Tone::Plain, &one_line(&text, columns))
+    });
+    let timeline = jobs.timeline(standing.seconds(now), columns.saturating_sub(3));
+    facts.into_iter().chain(timeline).take(usize::from(area.height / 4)).collect()
 }
 
 /// What each agent is doing, or why none is.
