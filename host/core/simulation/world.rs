@@ -152,6 +152,7 @@ impl World {
             jobs: policy.jobs,
             isolated: policy.isolated,
             limits: policy.budget,
+            started_from: None,
             inbox_position: 0,
         })));
         self.inputs.push_back(Input::Backlog(self.backlog()));
