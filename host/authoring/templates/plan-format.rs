@@ -59,7 +59,9 @@ mod tests {
     #[test]
     fn each_line_is_a_story() -> Result<()> {
         let project = FakeProject::new().file("todo.txt", "x Add login\n\nAdd logout\n");
-        let plan = project.read::<Format>("todo.txt")?.ok_or(Error::new("no plan"))?;
+        let plan = project
+            .read::<Format>("todo.txt")?
+            .ok_or(Error::new("no plan"))?;
         assert_eq!(plan.stories[0].state, State::Done);
         assert_eq!(plan.stories[1], Story::new("Add logout", "todo.txt", 3));
         Ok(())
