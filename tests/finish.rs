@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
+use crate::support::forge::PULL_REQUEST;
 use crate::support::loops::{CHECK, assert_holds, story};
 use crate::support::site::Site;
 use crate::support::{Project, Ran};
@@ -159,4 +160,59 @@ fn the_real_gh_opens_a_draft_and_then_updates_it() {
     project.ralph(&["story", "reopen", "US-2"]).exits(0);
     project.rescript("echo again > US-2.txt; claim");
     ralph(&["run", "--pr"], "").exits(0).says("gh auth login").says("gh pr create");
+}
+
+#[test]
+fn the_base_is_origins_default_branch_which_is_never_pushed_to() {
+    let project = with_remote("work; claim");
+    project.git(&["push", "--quiet", "origin", "main:develop"]);
+    project.git(&["--git-dir=../remote.git", "symbolic-ref", "HEAD", "refs/heads/develop"]);
+    project.ralph(&["run", "--pr"]).exits(0).says("--head ralph/work --base develop");
+
+    project.git(&["switch", "--quiet", "--create", "develop"]);
+    project.script("work; claim", &format!("{CHECK}[finish]\nbase = 'main'\n")).commit("configure");
+    let before = project.git(&["ls-remote", "origin"]);
+    project
+        .ralph(&["loop", "Write task.txt", "--commit", "--pr"])
+        .exits(0)
+        .says("nothing is pushed");
+    assert_eq!(project.git(&["ls-remote", "origin"]), before);
+}
+
+#[test]
+fn verified_stories_are_pushed_when_the_credit_runs_out() {
+    let script =
+        "[ $RALPH_STORY = US-2 ] && error='Credit balance is too low' && return; work; claim";
+    let project = Project::talking(2, script, "");
+    project.on_forge().ralph(&["run", "--pr"]).exits(4).says("Opened");
+    assert_eq!(project.pushed_tip(), project.git(&["rev-parse", "HEAD"]));
+}
+
+#[test]
+fn a_task_adds_to_the_description_of_a_plan() {
+    let project = Project::looping(1, "work; claim");
+    project.on_forge().ralph(&["run", "--pr"]).exits(0);
+    let body = format!("A note.\n\n{}", project.written()["body"].as_str().unwrap());
+    let head = json!({"ref": "ralph/work", "repo": {"full_name": "o/r"}});
+    project.reply("pulls", json!([{"html_url": PULL_REQUEST, "head": head, "body": body}]));
+    project.ralph(&["loop", "Write task.txt", "--commit", "--pr"]).exits(0).says("Updated");
+    assert_holds(
+        project.written()["body"].as_str().unwrap(),
+        &["A note.", "Story 1", "Write task.txt"],
+    );
+}
+
+#[test]
+fn gh_is_told_of_a_fork_and_a_refused_draft_becomes_an_ordinary_pull_request() {
+    let project = with_remote("work; claim");
+    project.git(&["remote", "set-url", "origin", "git@github.example:me/r.git"]);
+    project.git(&["remote", "set-url", "--push", "origin", "../remote.git"]);
+    project.git(&["remote", "add", "upstream", "https://github.example/up/r"]);
+    let gh = r#"case "$*" in
+        *"pr list"*) echo '[{"url": "other", "headRepositoryOwner": {"login": "other"}}]';;
+        *--draft) echo 'GraphQL: Draft pull requests are not supported in this repository.' >&2; exit 1;;
+        *) echo "$@" > "$OUTSIDE/gh"; echo https://github.example/up/r/pull/1;; esac"#;
+    let ran = project.program("gh", gh).ralph(&["run", "--pr", "--max-iterations", "1"]);
+    ran.exits(1).says("Opened a pull request");
+    assert_holds(&project.noted("gh"), &["pr create --head me:ralph/work"]);
 }

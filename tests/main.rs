@@ -11,6 +11,7 @@ mod doctor;
 mod escalation;
 mod events;
 mod finish;
+mod follow;
 mod frozen;
 mod full_disk;
 mod generated;

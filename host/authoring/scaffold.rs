@@ -42,6 +42,11 @@ impl Language {
 /// Makes the folder `name`, whole or not at all.
 pub fn scaffold(kind: Kind, name: &str, language: Language) -> Result<()> {
     check_name(name)?;
+    if language != Language::Rust && starter(kind).scripts.is_none() {
+        return Err(Error::new(format!("a new {kind} can be started only in Rust")).hint(
+            "leave out --lang; or start another kind, and change `kind` in its ralph-plugin.toml",
+        ));
+    }
     let is_empty_folder = || fs::read_dir(name).is_ok_and(|mut entries| entries.next().is_none());
     if fs::symlink_metadata(name).is_ok_and(|found| !found.is_dir() || !is_empty_folder()) {
         return Err(Error::new(format!("`{name}` already exists here"))
@@ -74,8 +79,8 @@ fn check_name(name: &str) -> Result<()> {
 /// What a new plugin of one kind does at first.
 struct Starter {
     rust: &'static str,
-    python: &'static str,
-    javascript: &'static str,
+    /// In Python and in JavaScript.
+    scripts: Option<[&'static str; 2]>,
     description: &'static str,
     usage: &'static str,
     /// The oldest contract that has the kind.
@@ -86,8 +91,10 @@ macro_rules! starter {
     ($kind:literal, $($field:ident: $value:expr),*) => {
         Starter {
             rust: include_str!(concat!("templates/", $kind, ".rs")),
-            python: include_str!(concat!("templates/python/", $kind, ".py")),
-            javascript: include_str!(concat!("templates/javascript/", $kind, ".js")),
+            scripts: Some([
+                include_str!(concat!("templates/python/", $kind, ".py")),
+                include_str!(concat!("templates/javascript/", $kind, ".js")),
+            ]),
             $($field: $value),*
         }
     };
@@ -113,6 +120,20 @@ fn starter(kind: Kind) -> Starter {
             usage: "prd = \"todo.txt\"",
             contract: "1.1"
         ),
+        Kind::Tracker => Starter {
+            rust: include_str!("templates/tracker.rs"),
+            scripts: None,
+            description: "Reads issues through __NAME__",
+            usage: "[finish]\ntracker = \"__NAME__\"",
+            contract: "1.1",
+        },
+        Kind::Forge => Starter {
+            rust: include_str!("templates/forge.rs"),
+            scripts: None,
+            description: "Reads issues and opens pull requests through __NAME__",
+            usage: "[finish]\nforge = \"__NAME__\"",
+            contract: "1.1",
+        },
     }
 }
 
@@ -125,6 +146,7 @@ const SCRIPT_LAYOUT: &str = "The plugin is `__SOURCE__`. The first build install
 /// Each file's path in the new folder, and its text.
 fn new_files(kind: Kind, name: &str, language: Language) -> Vec<(String, String)> {
     let starter = starter(kind);
+    let [python, javascript] = starter.scripts.unwrap_or_default();
     let recipe = (script::FILE_NAME, include_str!("templates/ralph-plugin.toml"));
     let (language_name, layout, mut templates) = match language {
         Language::Rust => (
@@ -140,7 +162,7 @@ fn new_files(kind: Kind, name: &str, language: Language) -> Vec<(String, String)
             "python",
             SCRIPT_LAYOUT,
             vec![
-                (language.source_file(), starter.python),
+                (language.source_file(), python),
                 (".gitignore", "/.venv\n/sdk\n/__NAME__.wasm\n__pycache__\n"),
                 ("pyproject.toml", include_str!("templates/python/pyproject.toml")),
                 ("requirements.txt", include_str!("templates/python/requirements.txt")),
@@ -151,7 +173,7 @@ fn new_files(kind: Kind, name: &str, language: Language) -> Vec<(String, String)
             "javascript",
             SCRIPT_LAYOUT,
             vec![
-                (language.source_file(), starter.javascript),
+                (language.source_file(), javascript),
                 (".gitignore", "/node_modules\n/sdk\n/__NAME__.wasm\n"),
                 ("jsconfig.json", include_str!("templates/javascript/jsconfig.json")),
                 ("package.json", include_str!("templates/javascript/package.json")),

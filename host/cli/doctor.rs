@@ -62,7 +62,7 @@ fn examine(flags: &Overrides) -> Result<Vec<Finding>> {
             findings.extend(project::verifiers(&config, &plugins));
             findings.extend(project::plan(&config));
             if let (true, Some(Ok(checkout))) = (config.finish.pull_request, &checkout) {
-                findings.push(project::pull_request(checkout));
+                findings.push(project::pull_request(&config, checkout));
             }
             findings.extend(agents::examine(&config, &plugins));
         }

@@ -4,6 +4,7 @@ mod decompose;
 mod demo;
 mod doctor;
 mod flags;
+mod follow;
 mod generate;
 mod init;
 mod lint;
@@ -56,6 +57,8 @@ enum Command {
     Ulw(task::Args),
     /// Go on with the run that was stopped or cut off
     Resume(resume::Args),
+    /// Watch the branch's pull request, and work on its comments, failed jobs and conflicts
+    Follow(follow::Args),
     /// Stop the run in this checkout
     Cancel(steer::Cancel),
     /// Put advice into the next prompt
@@ -74,7 +77,7 @@ enum Command {
     Verify(verify::Args),
     /// Check that git, the agents and the configuration are ready
     Doctor(doctor::Args),
-    /// Install, inspect and write adapters and verifiers
+    /// Install, inspect and write plugins
     Plugin(plugin::Args),
     /// Print shell completions, the man page or a JSON Schema
     Generate(generate::Args),
@@ -91,6 +94,7 @@ pub fn main() -> Result<Exit> {
         Command::Loop(args) => task::run(args, false),
         Command::Ulw(args) => task::run(args, true),
         Command::Resume(args) => resume::run(args),
+        Command::Follow(args) => follow::run(args),
         Command::Cancel(args) => steer::cancel(args),
         Command::Hint(args) => steer::hint(args),
         Command::Story(args) => story::run(args),

@@ -6,6 +6,7 @@ use std::sync::mpsc;
 use super::flags::AgentFlags;
 use crate::config::{Config, Overrides, project_root};
 use crate::error::{Exit, Result};
+use crate::finish::Issues;
 use crate::git::Checkout;
 use crate::plan::{self, Draft, Plan, Proposal, archive, progress};
 use crate::record::WorkSpec;
@@ -20,6 +21,9 @@ use crate::{files, input};
 pub struct Args {
     /// The feature: text, a file or @file. With - or nothing, standard input
     spec: Vec<String>,
+    /// Plan these issues: numbers, addresses or labels, with commas between. The text is then advice
+    #[arg(long, value_name = "QUERY")]
+    issues: Vec<String>,
     /// Ask nothing and write the plan, as happens without a terminal
     #[arg(long, short)]
     yes: bool,
@@ -29,15 +33,28 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let (root, json) = (project_root()?, args.flags.json);
-    let spec = input::given_text(&args.spec, "description")?;
     let flags = args.flags.over(Overrides::default());
-    let name = Config::load(&root, &flags)?.name.unwrap_or_else(|| one_line(&spec, 48));
+    let config = Config::load(&root, &flags)?;
+    let has_text = args.issues.is_empty() || !args.spec.is_empty();
+    let typed =
+        if has_text { input::given_text(&args.spec, "description")? } else { String::new() };
+    let fetch = || Issues::fetch(&config, &Checkout::open(&root)?, &args.issues);
+    let issues = (!args.issues.is_empty()).then(fetch).transpose()?;
+    let (spec, title) = match &issues {
+        Some(issues) => (issues.description(&typed), issues.title()),
+        None => (typed.clone(), one_line(&typed, 48)),
+    };
+    let name = config.name.unwrap_or(title);
     let ask = if args.yes || json || !say::interactive() { Ask::Nobody } else { Ask::Person };
     let (result, proposed) = mpsc::channel();
     let work = Box::new(Planning::new(spec, name, ask == Ask::Person, result));
     let launch = Launch { work: Some(work), ..Launch::new(&root, WorkSpec::Planning, flags) };
     let exit = super::running::run(&root, json, || Ok(launch))?;
-    let Ok(proposal) = proposed.try_recv() else { return Ok(exit) };
+    let Ok(mut proposal) = proposed.try_recv() else { return Ok(exit) };
+    match issues {
+        Some(issues) => proposal.doubts.extend(issues.link(&mut proposal.draft)),
+        None => proposal.draft.user_stories.iter_mut().for_each(|story| story.source_issue = None),
+    }
     if !json {
         show(&proposal.draft);
     }

@@ -165,10 +165,20 @@ impl Default for Limits {
 pub struct Finish {
     /// Push the verified commits and open a pull request.
     pub pull_request: bool,
-    /// The pull request's base branch. The default is origin's main, else master, else main.
+    /// The pull request's base branch. The default is origin's default branch.
     pub base: Option<String>,
     /// A shell command to run when a run ends or needs a person.
     pub notify: Option<String>,
+    /// The forge plugin, such as github, gitlab or gitea. The default goes by origin's address.
+    pub forge: Option<String>,
+    /// The plugin that reads issues. The default is the forge.
+    pub tracker: Option<String>,
+    /// People to heed besides those who may write to the repository. "*" is everyone.
+    pub trust: Vec<String>,
+    /// Post why a story is blocked on the issue that it came from.
+    pub ask_on_issues: bool,
+    /// The settings of a forge or a tracker, by its name.
+    pub settings: BTreeMap<String, Map<String, Value>>,
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]

@@ -21,7 +21,7 @@ pub use self::detect::detect_checks;
 pub use self::document::without_fence;
 use self::document::{Document, Places};
 pub use self::format::schema;
-pub use self::project::{base_branch, project_root};
+pub use self::project::{base_branch, known_default_branch, project_root};
 pub use self::values::{parse_cost, parse_duration, slug};
 pub use self::verifiers::Verifier;
 use crate::error::{Context, Error, Result};
@@ -70,6 +70,11 @@ pub struct Finish {
     pub pull_request: bool,
     pub base: Option<String>,
     pub notify: Option<String>,
+    pub forge: Option<String>,
+    pub tracker: Option<String>,
+    pub trust: Vec<String>,
+    pub ask_on_issues: bool,
+    pub settings: BTreeMap<String, serde_json::Map<String, serde_json::Value>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -119,6 +124,11 @@ impl Config {
             pull_request: flags.pull_request.unwrap_or(file.finish.pull_request),
             base: filled(&file.finish.base),
             notify: filled(&file.finish.notify),
+            forge: filled(&file.finish.forge),
+            tracker: filled(&file.finish.tracker),
+            trust: file.finish.trust.clone(),
+            ask_on_issues: file.finish.ask_on_issues,
+            settings: file.finish.settings.clone(),
         };
         let parallel = Parallel {
             jobs: flags.jobs.or(file.parallel.jobs).unwrap_or(1),

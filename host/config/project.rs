@@ -19,12 +19,21 @@ pub fn up_to_repository_top(folder: &Path) -> impl Iterator<Item = &Path> {
     folder.ancestors().take(height.unwrap_or(0) + 1)
 }
 
-/// origin's main, else its master, else main.
+/// A remote's default branch, as git last saw it.
+pub fn known_default_branch(root: &Path, remote: &str) -> Option<String> {
+    let prefix = format!("refs/remotes/{remote}/");
+    let git = Spec::new("git", root).args(["symbolic-ref", "--quiet", &format!("{prefix}HEAD")]);
+    let printed = process::output(&git).ok()?.stdout;
+    Some(String::from_utf8_lossy(&printed).trim().strip_prefix(&prefix)?.into())
+}
+
+/// origin's default branch, else its main, else its master, else main. Asks no server.
 pub fn base_branch(root: &Path) -> String {
     let on_origin = |branch: &&str| {
         let reference = format!("refs/remotes/origin/{branch}");
         let git = Spec::new("git", root).args(["show-ref", "--verify", "--quiet", &reference]);
         process::output(&git).is_ok_and(|captured| captured.ending.success())
     };
-    ["main", "master"].into_iter().find(on_origin).unwrap_or("main").to_owned()
+    known_default_branch(root, "origin")
+        .unwrap_or_else(|| ["main", "master"].into_iter().find(on_origin).unwrap_or("main").into())
 }

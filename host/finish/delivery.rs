@@ -1,21 +1,20 @@
-//! Whether a run has anything to push, and pushing it.
+//! Whether a run has anything to push, pushing it, and its pull request.
 
-use std::time::Duration;
-
-use super::github::{PullRequest, body_file};
-use super::perform;
-use crate::config::{self, Config};
+use super::description::{self, Part};
+use super::issues::closing_lines;
+use super::origin::{self, ORIGIN};
+use super::remote::Remote;
+use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::files::sha256;
 use crate::git::Checkout;
 use crate::journal::RunFolder;
+use crate::plugin::contract::remote::{Proposal, PullRequest};
 use crate::process::Stop;
 use crate::record::{CommitId, Event, Outcome, RunEnding, RunInfo, Status, WorkSpec};
-use crate::text::shell_word;
+use crate::text::{one_line, shell_word};
 use crate::ui::report::Report;
 use crate::ui::say;
-
-const REMOTE: &str = "origin";
-const PUSH_TIMEOUT: Duration = Duration::from_mins(10);
 
 /// Pushes and opens or updates the pull request, if they are due. Returns its address.
 pub fn deliver(
@@ -28,47 +27,61 @@ pub fn deliver(
 ) -> Result<Option<String>> {
     let commits =
         matches!(info.job, WorkSpec::Stories { .. } | WorkSpec::Task { commit: true, .. });
-    if !commits || !matches!(ending.outcome, Outcome::Complete | Outcome::Blocked | Outcome::Limit)
-    {
+    use Outcome::{AgentUnusable, Blocked, Complete, Limit};
+    if !commits || !matches!(ending.outcome, Complete | Blocked | Limit | AgentUnusable) {
         return Ok(None);
     }
     let Some(commit) = newest_trusted_commit(run)? else {
         say::note("Nothing is pushed: this run verified no work.");
         return Ok(None);
     };
-    let base = config.finish.base.clone().unwrap_or_else(|| config::base_branch(&config.root));
-    let own_branch = info.head.branch.clone().filter(|branch| *branch != base);
+    let forge = Remote::forge(config, checkout, stop)?;
+    let default_branch = origin::default_branch(checkout, stop);
+    let base = base_branch(config, checkout, &default_branch);
+    let own_branch =
+        info.head.branch.clone().filter(|branch| ![&base, &default_branch].contains(&branch));
+
     let report = Report::of(checkout, run)?;
-    let is_partial = ending.outcome != Outcome::Complete
-        || ending.items.iter().any(|item| item.state == Status::Open);
-    let request = PullRequest {
-        directory: &checkout.root,
+    let closes = closing_lines(config, info, ending);
+    let part = match &info.job {
+        WorkSpec::Task { task, .. } => {
+            Part::named(&format!("task {}", &sha256(task.as_bytes())[..8]))
+        }
+        _ => Part::plan(),
+    };
+    let body_from = |text: &str| {
+        part.put_in(text, |room| {
+            closes.clone() + &report.pull_request_body(room.saturating_sub(closes.len()))
+        })
+    };
+    let mut proposal = Proposal {
         branch: own_branch.clone().unwrap_or_else(|| format!("ralph/run-{}", run.number)),
         base,
-        is_draft: is_partial,
-        body_file: body_file(run, &report)?,
-        report: &report,
-        stop,
+        title: report.title.clone(),
+        body: String::new(),
+        body_file: run.path.join("pull-request.md").to_string_lossy().into(),
+        draft: ending.outcome != Complete
+            || ending.items.iter().any(|item| item.state == Status::Open),
+        extras: Vec::new(),
     };
-    // By id, since the branch may have the agent's own unverified commits on top.
-    let push =
-        ["push", REMOTE, &format!("{commit}:refs/heads/{}", request.branch)].map(str::to_owned);
-    let by_hand = |error: Error| {
-        let commands = [shell_line("git", &push), shell_line("gh", &request.creation())];
-        error
-            .hint(format!("then push and open the pull request with:\n  {}", commands.join("\n  ")))
-    };
+    proposal.set_body(body_from(&description::template(&forge, checkout, &commit)?))?;
 
+    // By id, since the branch may have the agent's own unverified commits on top.
+    let refspec = format!("{commit}:refs/heads/{}", proposal.branch);
+    let push_by_hand = |error: Error| {
+        let push = format!("git push {ORIGIN} {}", shell_word(&refspec));
+        let open = forge.by_hand(&proposal);
+        error.hint(format!("then push and open the pull request with:\n  {push}\n  {open}"))
+    };
     let Some(branch) = own_branch else {
-        let place = info
-            .head
-            .branch
-            .as_ref()
-            .map_or("a detached HEAD".into(), |base| format!("{base}, the base branch"));
-        let error = Error::new(format!("nothing is pushed: the work is on {place}"));
-        return Err(by_hand(
-            error.hint("choose a branch for it; the commands below make one on the remote"),
-        ));
+        let place = match &info.head.branch {
+            None => "a detached HEAD".into(),
+            Some(branch) if *branch == proposal.base => format!("{branch}, the base branch"),
+            Some(branch) => format!("{branch}, {ORIGIN}'s default branch"),
+        };
+        let error = Error::new(format!("nothing is pushed: the work is on {place}"))
+            .hint("choose a branch for it; the commands below make one on the remote");
+        return Err(push_by_hand(error));
     };
     let tip = checkout.branch_tip(&branch)?;
     if !tip.map_or(Ok(false), |tip| checkout.is_ancestor(&commit, &tip))? {
@@ -76,18 +89,58 @@ pub fn deliver(
             "nothing is pushed: {branch} no longer holds the verified commit {commit}"
         )));
     }
-    if checkout.run(["remote", "get-url", REMOTE]).is_err() {
-        let error = Error::new(format!("nothing is pushed: there is no remote named {REMOTE}"));
-        return Err(by_hand(error.hint(format!("add it with `git remote add {REMOTE} URL`"))));
+    push(checkout, &branch, &refspec, stop).map_err(push_by_hand)?;
+
+    let open_by_hand = |error: Error, proposal: &Proposal| {
+        let open = forge.by_hand(proposal);
+        error.hint(format!(
+            "the branch is pushed; unless it has a pull request, open one with:\n  {open}"
+        ))
+    };
+    let existing = forge.find(&branch).map_err(|failure| open_by_hand(failure.error, &proposal))?;
+    let Some(existing) = existing else {
+        let opened = forge.propose(&proposal, None);
+        let PullRequest { url, draft, .. } =
+            opened.map_err(|failure| open_by_hand(failure.error, &proposal))?;
+        let url = one_line(&url, 500);
+        say::note(&format!(
+            "Opened {}: {url}",
+            if draft { "a draft pull request" } else { "a pull request" }
+        ));
+        return Ok(Some(url));
+    };
+    // A task that follows a plan says nothing about whether the plan is finished.
+    if matches!(info.job, WorkSpec::Task { .. }) && Part::plan().is_in(&existing.body) {
+        proposal.draft |= existing.draft;
     }
-    say::note(&format!("Pushing {branch} to {REMOTE}"));
-    perform("git push", checkout.command(&push), PUSH_TIMEOUT, stop)
-        .map_err(|error| by_hand(error.hint("fix what git reports; ralph never forces a push")))?;
+    proposal.set_body(body_from(&existing.body))?;
+    forge.propose(&proposal, Some(&existing)).map_err(|failure| {
+        failure
+            .error
+            .hint(format!("the branch is pushed; the new description is in {}", proposal.body_file))
+    })?;
+    say::note(&format!("Updated the pull request: {}", existing.url));
+    Ok(Some(existing.url))
+}
+
+fn base_branch(config: &Config, checkout: &Checkout, default_branch: &str) -> String {
+    let chosen = config.finish.base.clone();
+    chosen.or_else(|| origin::upstream_branch(checkout)).unwrap_or_else(|| default_branch.into())
+}
+
+fn push(checkout: &Checkout, branch: &str, refspec: &str, stop: &Stop) -> Result<()> {
+    if checkout.run(["remote", "get-url", ORIGIN]).is_err() {
+        return Err(Error::new(format!("nothing is pushed: there is no remote named {ORIGIN}"))
+            .hint(format!("add it with `git remote add {ORIGIN} URL`")));
+    }
+    say::note(&format!("Pushing {branch} to {ORIGIN}"));
+    origin::talk(checkout, &["push", ORIGIN, refspec], stop)
+        .map_err(|error| error.hint("fix what git reports; ralph never forces a push"))?;
     // A push by id sets no upstream, and a later plain `git push` needs one.
     if checkout.run(["config", &format!("branch.{branch}.remote")]).is_err() {
-        let _ = checkout.run(["branch", &format!("--set-upstream-to={REMOTE}/{branch}"), &branch]);
+        let _ = checkout.run(["branch", &format!("--set-upstream-to={ORIGIN}/{branch}"), branch]);
     }
-    request.publish().map(Some)
+    Ok(())
 }
 
 /// The newest commit that checks passed or a person vouched for, if any passed at all.
@@ -101,8 +154,4 @@ fn newest_trusted_commit(run: &RunFolder) -> Result<Option<CommitId>> {
         }
     })?;
     Ok(newest)
-}
-
-pub fn shell_line(program: &str, args: &[String]) -> String {
-    args.iter().fold(program.to_owned(), |line, arg| format!("{line} {}", shell_word(arg)))
 }

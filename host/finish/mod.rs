@@ -1,13 +1,22 @@
 //! What happens when a run has ended: the push, the pull request and the notification. None of it
 //! changes how the run ended, and what cannot be done is printed as commands.
+//!
+//! `follow` and `issues` are the other uses of a forge: its reviews and its issues become stories.
 
 mod delivery;
-mod github;
+mod description;
+mod follow;
+mod issues;
 mod notification;
+mod origin;
+mod remote;
 
 use std::time::Duration;
 
+pub use self::follow::{Follower, Next};
+pub use self::issues::Issues;
 pub use self::notification::notify;
+pub use self::remote::{Failure, Remote};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::git::Checkout;
@@ -18,15 +27,21 @@ use crate::text::without_middle;
 use crate::ui::say;
 
 pub fn conclude(config: &Config, checkout: &Checkout, run: &RunFolder) {
-    if !config.finish.pull_request && config.finish.notify.is_none() {
+    if !config.finish.pull_request && !config.finish.ask_on_issues && config.finish.notify.is_none()
+    {
         return;
     }
     let state = run.state().inspect_err(say::setback).unwrap_or_default();
     let (Some(info), Some(ending)) = (&state.info, &state.ending) else { return };
-    let (stop, mut address) = (new_switch(), None);
+    let stop = new_switch();
+    let mut address = None;
     if config.finish.pull_request {
         let delivered = delivery::deliver(config, checkout, run, info, ending, &stop);
         address = delivered.inspect_err(say::setback).ok().flatten();
+    }
+    if config.finish.ask_on_issues {
+        let _ =
+            issues::ask_on_issues(config, checkout, info, ending, &stop).inspect_err(say::setback);
     }
     let done = ending.items.iter().filter(|item| item.state == Status::Done).count();
     let more = [

@@ -57,6 +57,8 @@ impl Store {
 
     /// A killed run's agent may still be writing. Its supervisor holds this lock until it is gone.
     fn wait_for_supervisors(&self) -> Result<()> {
+        // After an earlier run in this same process, it would wait for itself.
+        process::share_with_supervisors(None);
         let file = open(&self.folder.join("supervisors"))?;
         let started = Instant::now();
         while file.try_lock().is_err() {
@@ -66,7 +68,7 @@ impl Store {
             }
             std::thread::sleep(Duration::from_millis(5));
         }
-        process::share_with_supervisors(file);
+        process::share_with_supervisors(Some(file));
         Ok(())
     }
 }

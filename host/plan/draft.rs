@@ -61,6 +61,9 @@ pub struct DraftStory {
     /// The agent that works on this story, by its name in ralph.toml.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run_with: Option<String>,
+    /// The issue that it serves, such as #12. The pull request closes it when all its stories are done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_issue: Option<String>,
 }
 
 impl Draft {

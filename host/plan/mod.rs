@@ -83,12 +83,19 @@ pub struct Story {
 }
 
 impl Story {
+    /// The id of the issue that it serves.
+    pub fn source_issue(&self) -> Option<&str> {
+        let (_, id) = self.extra.iter().rfind(|(name, _)| input::fold(name) == "sourceissue")?;
+        Some(id.trim()).filter(|id| !id.is_empty() && !id.contains(char::is_whitespace))
+    }
+
     /// Whether it says how it is verified or who works on it, which a worker may not decide.
     fn has_privileged_fields(&self) -> bool {
         self.check.is_some()
             || self.allow_test_changes
             || self.kind.is_some()
             || self.run_with.is_some()
+            || self.source_issue().is_some()
     }
 }
 

@@ -91,6 +91,7 @@ fn in_order(plan: &Plan) -> Vec<DraftStory> {
                 notes: story.notes.clone(),
                 depends_on: story.depends_on.clone(),
                 kind: story.kind,
+                source_issue: story.source_issue().map(Into::into),
                 ..DraftStory::default()
             });
         }

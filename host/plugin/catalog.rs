@@ -107,7 +107,7 @@ impl Plugins {
     pub fn load(&self, name: &str, kind: Kind) -> Result<Arc<Plugin>> {
         let unknown = || unknown(&kind.to_string(), name, &self.names(kind));
         let plugin = self.load_if_known(name)?.ok_or_else(unknown)?;
-        if plugin.kind() != kind {
+        if !plugin.kind().serves_as(kind) {
             let is = plugin.kind().with_article();
             let wanted = kind.with_article();
             return Err(Error::new(format!("plugin `{name}` is {is}, not {wanted}"))

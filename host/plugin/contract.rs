@@ -10,6 +10,7 @@ mod generated {
                 include ralph:plugin/adapter-plugin@1.1.0;
                 include ralph:plugin/verifier-plugin@1.1.0;
                 include ralph:plugin/plan-format-plugin@1.1.0;
+                include ralph:plugin/forge-plugin@1.1.0;
             }",
         world: "ralph:host/all",
         additional_derives: [PartialEq, serde::Serialize, serde::Deserialize],
@@ -26,6 +27,7 @@ pub use generated::exports::ralph::plugin::verifier::{
 pub use generated::ralph::plugin::log::Level;
 pub use generated::ralph::plugin::oracle::{Answer, Question};
 pub use generated::ralph::plugin::process::Output;
+pub use generated::ralph::plugin::remote;
 pub use generated::ralph::plugin::trial::Tree;
 pub use generated::ralph::plugin::types::{
     AgentInfo, Command, ExitStatus, HostError, Manifest, ScratchFile, Setting, SettingKind,
@@ -41,5 +43,13 @@ impl Command {
     /// The scratch file that is to be read while the command runs.
     pub fn followed(&self) -> Option<&str> {
         self.extras.iter().find(|(name, _)| name == "follow").map(|(_, file)| file.as_str())
+    }
+}
+
+impl Manifest {
+    /// The words of one of its extras.
+    pub fn extra_words(&self, name: &str) -> impl Iterator<Item = &str> {
+        let extra = self.extras.iter().find(|(key, _)| key == name);
+        extra.into_iter().flat_map(|(_, words)| words.split_whitespace())
     }
 }

@@ -9,6 +9,7 @@ use super::contract::{
 };
 use super::dialogue::Dialogue;
 use super::log::Log;
+use super::remote::RemoteCalls;
 use super::services::Granted;
 use crate::error::{Error, Result};
 
@@ -17,7 +18,7 @@ pub trait Code: Send + Sync {
 }
 
 /// Never called again after a fault.
-pub trait Instance: Send {
+pub trait Instance: RemoteCalls + Send {
     fn dialogue(&mut self) -> &mut Dialogue;
     fn describe(&mut self) -> Result<Manifest>;
     fn build_command(&mut self, request: &Request) -> Result<Result<Command, String>>;

@@ -15,6 +15,8 @@ pub enum Kind {
     Adapter,
     Verifier,
     PlanFormat,
+    Tracker,
+    Forge,
 }
 
 pub struct Facts {
@@ -56,7 +58,26 @@ impl Kind {
                 features: &[],
                 reserved_keys: &[],
             },
+            Self::Tracker => Facts {
+                name: "tracker",
+                with_article: "a tracker",
+                permission: Permission::UseIssues,
+                features: &[],
+                reserved_keys: &[],
+            },
+            Self::Forge => Facts {
+                name: "forge",
+                with_article: "a forge",
+                permission: Permission::UsePullRequests,
+                features: &[],
+                reserved_keys: &[],
+            },
         }
+    }
+
+    /// Whether a plugin of this kind can do the work of the other. Every forge is a tracker too.
+    pub fn serves_as(self, other: Self) -> bool {
+        self == other || (self, other) == (Self::Forge, Self::Tracker)
     }
 
     pub(super) fn with_article(self) -> &'static str {

@@ -84,7 +84,7 @@ impl Plugin {
     }
 
     /// The user's settings as the plugin gets them. Both are the text of a JSON object.
-    fn with_defaults(&self, given: &str) -> String {
+    pub(super) fn with_defaults(&self, given: &str) -> String {
         let given = serde_json::from_str(given).unwrap_or_default();
         Value::from(settings::with_defaults(&self.manifest, given)).to_string()
     }

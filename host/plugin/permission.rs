@@ -12,6 +12,8 @@ pub enum Permission {
     DriveAgent,
     ReadProject,
     ReadPlans,
+    UseIssues,
+    UsePullRequests,
     /// Any command that begins with these words.
     Run(Vec<String>),
     /// The program that the user names in this setting.
@@ -64,6 +66,10 @@ impl fmt::Display for Permission {
                 "read the project, even ignored files, rewrite the files of a plan, \
                 and give an agent its stories"
                     .into()
+            }
+            Self::UseIssues => "give an agent issues to plan, and comment on them as you".into(),
+            Self::UsePullRequests => {
+                "give an agent issues and reviews to work on, and post and open pull requests as you".into()
             }
             Self::Run(words) => {
                 let words: Vec<String> = words.iter().map(|word| shell_word(word)).collect();

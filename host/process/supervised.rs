@@ -32,8 +32,8 @@ const STOP_REQUEST_GRACE: Duration = Duration::from_secs(3);
 static SHARED_FILE: Mutex<Option<File>> = Mutex::new(None);
 
 /// Every later supervisor holds `file` open, and so its lock, until its tree is gone.
-pub fn share_with_supervisors(file: File) {
-    *SHARED_FILE.lock().unwrap() = Some(file);
+pub fn share_with_supervisors(file: Option<File>) {
+    *SHARED_FILE.lock().unwrap() = file;
 }
 
 /// What the reader of a command's output makes of it so far.

@@ -53,3 +53,39 @@ pub mod plan_format {
         },
     });
 }
+
+#[cfg(feature = "contract-1.1")]
+pub mod tracker {
+    wit_bindgen::generate!({
+        path: "wit",
+        world: "tracker-plugin",
+        pub_export_macro: true,
+        export_macro_name: "export_tracker_world",
+        default_bindings_module: "ralph_plugin_sdk::bindings::tracker",
+        additional_derives: [PartialEq, serde::Serialize, serde::Deserialize],
+        generate_unused_types: true,
+        with: {
+            "ralph:plugin/types@1.1.0": crate::bindings::adapter::ralph::plugin::types,
+            "ralph:plugin/log@1.1.0": crate::bindings::adapter::ralph::plugin::log,
+            "ralph:plugin/process@1.1.0": crate::bindings::verifier::ralph::plugin::process,
+        },
+    });
+}
+
+/// Only what a forge exports beyond a tracker, since an export can be generated just once.
+#[cfg(feature = "contract-1.1")]
+pub mod forge {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "package ralph:sdk; world beyond-tracker { export ralph:plugin/forge@1.1.0; }",
+        world: "ralph:sdk/beyond-tracker",
+        pub_export_macro: true,
+        export_macro_name: "export_forge_world",
+        default_bindings_module: "ralph_plugin_sdk::bindings::forge",
+        with: {
+            "ralph:plugin/types@1.1.0": crate::bindings::adapter::ralph::plugin::types,
+            "ralph:plugin/remote@1.1.0": crate::bindings::tracker::ralph::plugin::remote,
+            "ralph:plugin/forge@1.1.0": generate,
+        },
+    });
+}

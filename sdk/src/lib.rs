@@ -42,9 +42,9 @@
 //! # Contract versions
 //!
 //! A plugin is built against contract 1.0, so that every release of ralph loads it. The Cargo
-//! feature `contract-1.1` adds the modules `dialogue` and `plan_format`, `DetailedSetting`, and the
-//! `scratch_` and `trial_` methods of [`verifier::Host`]. The plugin then needs a ralph that has
-//! contract 1.1.
+//! feature `contract-1.1` adds the modules `dialogue`, `plan_format` and `remote`,
+//! `DetailedSetting`, and the `scratch_` and `trial_` methods of [`verifier::Host`].
+//! The plugin then needs a ralph that has contract 1.1.
 //!
 //! # Settings
 //!
@@ -104,6 +104,8 @@ pub mod native;
 pub mod plan_format;
 pub mod provider;
 #[cfg(feature = "contract-1.1")]
+pub mod remote;
+#[cfg(feature = "contract-1.1")]
 mod settings;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
@@ -115,6 +117,8 @@ pub mod verifier;
 pub use adapter::Adapter;
 #[cfg(feature = "contract-1.1")]
 pub use plan_format::PlanFormat;
+#[cfg(feature = "contract-1.1")]
+pub use remote::{Forge, Tracker};
 #[cfg(feature = "contract-1.1")]
 pub use settings::DetailedSetting;
 pub use types::{

@@ -26,9 +26,14 @@ use crate::bindings::adapter::exports::ralph::plugin::adapter::{Guest, GuestPars
 use crate::bindings::plan_format::exports::ralph::plugin::plan_format;
 use crate::component::{AdapterExport, Parser, check};
 #[cfg(feature = "contract-1.1")]
+use crate::remote::{Context, Proposal, PullRequest};
+#[cfg(feature = "contract-1.1")]
 use crate::verifier::Tree;
 use crate::verifier::{Answer, Change, Claim, Host, Output, Question, Revision};
 use crate::{Adapter, Command, HostError, Verifier};
+
+#[cfg(feature = "contract-1.1")]
+pub mod remote;
 
 pub type Callback = unsafe extern "C" fn(message: *const c_char) -> *const c_char;
 
@@ -53,6 +58,20 @@ pub enum Call {
     Read((plan_format::Request,)),
     #[cfg(feature = "contract-1.1")]
     Mark(plan_format::Request, u32, bool),
+    #[cfg(feature = "contract-1.1")]
+    Tasks(Context, String),
+    #[cfg(feature = "contract-1.1")]
+    Comment(Context, String, String),
+    #[cfg(feature = "contract-1.1")]
+    Find(Context, String),
+    #[cfg(feature = "contract-1.1")]
+    Propose(Context, Proposal, Option<PullRequest>),
+    #[cfg(feature = "contract-1.1")]
+    ByHand(Context, Proposal),
+    #[cfg(feature = "contract-1.1")]
+    Feedback(Context, String),
+    #[cfg(feature = "contract-1.1")]
+    Reply(Context, String, String, String),
 }
 
 /// Defines the symbol. `$serve` answers one [`Call`].
@@ -150,7 +169,10 @@ fn send<T: DeserializeOwned>(name: &str, arguments: impl Serialize) -> Option<T>
     serde_json::from_slice(answer.to_bytes()).ok()
 }
 
-fn request<T: DeserializeOwned>(name: &str, arguments: impl Serialize) -> Result<T, HostError> {
+pub(crate) fn request<T: DeserializeOwned>(
+    name: &str,
+    arguments: impl Serialize,
+) -> Result<T, HostError> {
     send(name, arguments).unwrap_or_else(|| Err(HostError::Failed("ralph did not answer".into())))
 }
 

@@ -1,5 +1,6 @@
 //! A project in a temporary folder, with its own HOME and PATH, for the built `ralph` to work in.
 
+pub mod forge;
 pub mod loops;
 pub mod site;
 pub mod terminal;

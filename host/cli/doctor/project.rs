@@ -7,10 +7,11 @@ use semver::Version;
 use super::finding::{Finding, Status, version_in};
 use crate::config::{Config, detect_checks};
 use crate::error::{Error, Result};
+use crate::finish::Remote;
 use crate::git::Checkout;
 use crate::plan::{self, Mark, Plan};
 use crate::plugin::{Kind, Plugins};
-use crate::process::{self, Spec, find_program};
+use crate::process::{self, Spec, Stop, find_program};
 use crate::text::{count, shown_path};
 
 const MIN_GIT: Version = Version::new(2, 31, 0);
@@ -139,16 +140,32 @@ pub fn plan(config: &Config) -> Vec<Finding> {
 }
 
 /// Never an error, since a run that cannot push still keeps its commits.
-pub fn pull_request(checkout: &Checkout) -> Finding {
+pub fn pull_request(config: &Config, checkout: &Checkout) -> Finding {
     let warning = |message| Finding::new("gh", Status::Warning, message);
     if checkout.run(["remote", "get-url", "origin"]).is_err() {
         return warning("a pull request is chosen, but there is no remote called origin")
             .hint("run `git remote add origin URL`");
     }
-    match find_program("gh", &checkout.root) {
-        Some(path) => Finding::new("gh", Status::Ok, path.display().to_string())
-            .hint("its login is not checked: `gh auth status` shows it"),
-        None => warning("a pull request is chosen, but `gh` is not on PATH")
-            .hint("install the GitHub CLI, then run `gh auth login`"),
+    let forge = match Remote::forge(config, checkout, &Stop::default()) {
+        Ok(forge) => forge.plugin,
+        Err(error) => return Finding::new("gh", Status::Warning, error.message),
+    };
+    let manifest = forge.manifest();
+    let program =
+        manifest.commands.first().and_then(|words| words.first()).map_or("", String::as_str);
+    match find_program(program, &checkout.root) {
+        Some(path) => {
+            Finding::new("gh", Status::Ok, format!("{}, through {}", manifest.name, path.display()))
+                .hint("its login is not checked")
+        }
+        None => Finding::new(
+            "gh",
+            Status::Warning,
+            format!("a pull request is chosen, but `{program}` is not on PATH"),
+        )
+        .hint(format!(
+            "install it and log in; `ralph plugin info {}` describes the forge",
+            manifest.name
+        )),
     }
 }

@@ -12,7 +12,7 @@ use crate::ui::say;
 #[derive(clap::Args)]
 pub struct NewArgs {
     /// An adapter drives an agent. A verifier judges a claim that work is done. A plan format reads
-    /// another tool's task file
+    /// another tool's task file. A tracker reads issues, and a forge also handles pull requests
     #[arg(ignore_case = true)]
     kind: Kind,
     /// The name of the plugin and of its new folder

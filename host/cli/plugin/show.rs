@@ -136,6 +136,12 @@ pub fn usage(plugin: &Listed) -> String {
         Kind::Adapter if settings.is_empty() => format!("agent = \"{name}\""),
         Kind::Adapter => format!("agent = \"{name}\"\n  [agents.{name}]"),
         Kind::Verifier => format!("[[verify]]\n  plugin = \"{name}\""),
+        Kind::Tracker | Kind::Forge if settings.is_empty() => {
+            format!("[finish]\n  {} = \"{name}\"", plugin.kind)
+        }
+        Kind::Tracker | Kind::Forge => {
+            format!("[finish]\n  {} = \"{name}\"\n  [finish.settings.{name}]", plugin.kind)
+        }
         Kind::PlanFormat => return "`ralph run` now reads the plans that it knows.".into(),
     };
     format!("To use it, put this in ralph.toml:\n  {lines}{settings}")

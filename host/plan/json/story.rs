@@ -25,7 +25,7 @@ const DEPENDENCIES: &[&str] = &["dependson", "dependencies", "deps", "blockedby"
 /// Whether a field says how a story is verified or who works on it, which a worker may not decide.
 pub fn is_privileged(name: &str, value: &Value) -> bool {
     match &*fold(name) {
-        "check" | "allowtestchanges" | "runwith" => true,
+        "check" | "allowtestchanges" | "runwith" | "sourceissue" => true,
         "kind" => value.as_str().and_then(Kind::parse).is_some(),
         _ => false,
     }

@@ -4,6 +4,7 @@ mod adapter;
 mod logged;
 mod plan_format;
 mod recording;
+mod remote;
 mod turn;
 mod verifier;
 
@@ -79,6 +80,7 @@ impl<'a> Subject<'a> {
             Kind::Adapter => adapter::CHECKS,
             Kind::Verifier => verifier::CHECKS,
             Kind::PlanFormat => plan_format::CHECKS,
+            Kind::Tracker | Kind::Forge => remote::CHECKS,
         };
         for (name, check) in CHECKS.iter().chain(of_kind) {
             report(name, check(self));

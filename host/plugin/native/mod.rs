@@ -2,6 +2,7 @@
 //! only that. Nothing else confines it. `sdk/src/native.rs` defines the messages.
 
 mod helper;
+mod remote;
 mod wire;
 
 use serde::de::DeserializeOwned;

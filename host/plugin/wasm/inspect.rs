@@ -44,8 +44,8 @@ pub fn damaged(why: &str) -> Error {
     Error::new(format!("is truncated or damaged: {why}")).hint("build or download it again")
 }
 
-/// The kind of plugin, and the name of the interface that it exports.
-pub fn world(component: &Component) -> Result<(Kind, String)> {
+/// The kind of plugin, and the names of the interfaces that it exports.
+pub fn world(component: &Component) -> Result<(Kind, Vec<String>)> {
     let shape = component.component_type();
     let engine = component.engine();
     let exports: Vec<&str> = shape.exports(engine).map(|(name, _)| name).collect();
@@ -62,7 +62,10 @@ pub fn world(component: &Component) -> Result<(Kind, String)> {
     let worlds: Vec<String> = Kind::all().map(|kind| format!("{kind}-plugin")).collect();
     let hint = format!("a plugin exports one world of ralph:plugin: {}", worlds.join(" or "));
     let what = match Kind::all().filter_map(exported).collect::<Vec<_>>().as_slice() {
-        [found] => return Ok(found.clone()),
+        [(kind, name)] => return Ok((*kind, vec![name.clone()])),
+        [(Kind::Tracker, tracker), (Kind::Forge, forge)] => {
+            return Ok((Kind::Forge, vec![tracker.clone(), forge.clone()]));
+        }
         [(one, _), (other, _), ..] => {
             format!("is both {} and {}", one.with_article(), other.with_article())
         }

@@ -3,6 +3,7 @@
 mod compile;
 mod imports;
 mod inspect;
+mod remote;
 mod sandbox;
 
 use std::sync::LazyLock;
@@ -14,12 +15,14 @@ pub use self::inspect::is_library;
 use self::sandbox::{Sandbox, State};
 use super::budget::{Budget, MEBIBYTE, TICK};
 use super::contract::plan_format::{self, Reading, Rewrite};
+use super::contract::remote::{Context, Proposal, PullRequest, Review, Task};
 use super::contract::{
     Channel, Claim, Command, Conclusion, Event, Exit, Kind, Manifest, Report, Request,
 };
 use super::dialogue::Dialogue;
 use super::instance::{Code, Instance};
 use super::log::Log;
+use super::remote::Answer;
 use super::services::Granted;
 use crate::error::{Error, Result};
 use crate::text::one_line;
@@ -53,8 +56,8 @@ fn linker() -> wasmtime::Result<Linker<State>> {
 
 pub struct Component {
     pub kind: Kind,
-    /// The name under which it exports its interface.
-    interface: String,
+    /// The names under which it exports the contract's interfaces.
+    interfaces: Vec<String>,
     linked: InstancePre<State>,
 }
 
@@ -63,13 +66,13 @@ impl Component {
         inspect::header(bytes)?;
         let linker = LINKER.as_ref().map_err(Error::clone)?;
         let component = compile::cached(linker.engine(), sha256, bytes)?;
-        let (kind, interface) = inspect::world(&component)?;
+        let (kind, interfaces) = inspect::world(&component)?;
         let linked = linker.instantiate_pre(&component).map_err(|error| {
             Error::new(format!("needs what ralph does not offer: {}", explain(&error)))
                 .hint("a plugin may import only its world and WASI 0.2, without wasi:http")
                 .hint("if jco built it, pass `--disable http fetch-event` or `--disable all`")
         })?;
-        Ok(Self { kind, interface, linked })
+        Ok(Self { kind, interfaces, linked })
     }
 }
 
@@ -81,7 +84,7 @@ impl Code for Component {
         let mut running = Running {
             sandbox,
             instance,
-            interface: self.interface.clone(),
+            interfaces: self.interfaces.clone(),
             kind: self.kind,
             parser: None,
         };
@@ -93,7 +96,7 @@ impl Code for Component {
 struct Running {
     sandbox: Sandbox,
     instance: component::Instance,
-    interface: String,
+    interfaces: Vec<String>,
     kind: Kind,
     parser: Option<ResourceAny>,
 }
@@ -127,6 +130,13 @@ exports! {
     Kind::PlanFormat => locations_export = "locations": () => Vec<String>;
     Kind::PlanFormat => read_export<'a> = "read": (&'a plan_format::Request,) => Result<Reading, String>;
     Kind::PlanFormat => mark_export<'a> = "mark": (&'a plan_format::Request, u32, bool) => Result<Vec<Rewrite>, String>;
+    Kind::Tracker | Kind::Forge => tasks_export<'a> = "tasks": (&'a Context, &'a str) => Answer<Vec<Task>>;
+    Kind::Tracker | Kind::Forge => comment_export<'a> = "comment": (&'a Context, &'a str, &'a str) => Answer<()>;
+    Kind::Forge => find_export<'a> = "find": (&'a Context, &'a str) => Answer<Option<PullRequest>>;
+    Kind::Forge => propose_export<'a> = "propose": (&'a Context, &'a Proposal, Option<&'a PullRequest>) => Answer<PullRequest>;
+    Kind::Forge => by_hand_export<'a> = "by-hand": (&'a Context, &'a Proposal) => String;
+    Kind::Forge => feedback_export<'a> = "feedback": (&'a Context, &'a str) => Answer<Review>;
+    Kind::Forge => reply_export<'a> = "reply": (&'a Context, &'a str, &'a str, &'a str) => Answer<()>;
 }
 
 impl Running {
@@ -140,8 +150,10 @@ impl Running {
                 .hint("build it again, against an unchanged copy of ralph's plugin.wit")
         };
         let store = &mut self.sandbox.store;
-        let interface = self.instance.get_export_index(&mut *store, None, self.interface.as_str());
-        let index = self.instance.get_export_index(&mut *store, interface.as_ref(), name);
+        let index = self.interfaces.iter().find_map(|interface| {
+            let interface = self.instance.get_export_index(&mut *store, None, interface.as_str());
+            self.instance.get_export_index(&mut *store, interface.as_ref(), name)
+        });
         let index = index.ok_or_else(|| mismatch("is missing".into()))?;
         let function = self.instance.get_typed_func(store, index);
         function.map_err(|error| mismatch(format!("has another type ({})", explain(&error))))

@@ -2,7 +2,7 @@
 //! Markdown, the page and the pull request; each of those escapes it for itself.
 
 mod entry;
-mod escape;
+pub mod escape;
 mod figures;
 mod history;
 mod jobs;

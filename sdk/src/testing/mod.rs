@@ -20,6 +20,8 @@ mod inputs;
 #[cfg(feature = "contract-1.1")]
 mod project;
 #[cfg(feature = "contract-1.1")]
+mod remote;
+#[cfg(feature = "contract-1.1")]
 mod trial;
 mod turn;
 
@@ -27,6 +29,8 @@ pub use host::FakeHost;
 pub use inputs::{claim, exit, output, request};
 #[cfg(feature = "contract-1.1")]
 pub use project::FakeProject;
+#[cfg(feature = "contract-1.1")]
+pub use remote::{FakeCommands, context, proposal};
 #[cfg(feature = "contract-1.1")]
 pub use trial::Trial;
 pub use turn::{Replay, command, replay};

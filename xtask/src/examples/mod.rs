@@ -75,7 +75,7 @@ fn tutorial(trial: &Trial) -> Result<()> {
     trial.allow(trial::RUST)?;
     page::follow(trial, &root().join("docs/plugins.md"), &trial.folder)?;
     trial.shell("cargo test", &trial.folder.join("parrot"))?;
-    for name in ["no-todo", "parrot", "todo-txt"] {
+    for name in ["no-todo", "parrot", "todo-txt", "my-tracker", "my-forge"] {
         lint_crate(trial, &trial.folder.join(name))?;
     }
     ["no-todo", "parrot"].iter().try_for_each(|name| trial.ensure_first_contract(name))
