@@ -104,3 +104,22 @@ fn verify_judges_the_files_or_a_clean_checkout() {
     assert_eq!(project.git(&["worktree", "list"]).lines().count(), 1);
     assert!(!project.exists(".git/ralph"));
 }
+
+#[test]
+fn an_oracle_that_runs_the_product_has_its_changes_undone_and_its_answer_kept() {
+    let review =
+        "echo tried > US-1.txt; echo log > server.log; git add -A; git commit -qm tried; approve";
+    let project = reviewed(1, WORKER, review);
+    let oracle = "[[verify]]\nplugin = 'oracle'\naccess = 'run'\nrubric = 'review.md'\n";
+    project.write("ralph.toml", project.read("ralph.toml") + oracle);
+    project.write("review.md", "No global state.").commit("plan");
+    let ran = project.ralph(&["run", "--proof", "strict", "--json"]).exits(0);
+    assert_eq!(ran.events("done")[0]["evidence"], "reviewed");
+    assert_eq!(project.turns(), ["worker US-1", "oracle US-1"]);
+    assert_holds(&project.prompt(2), &["Try the product", "No global state."]);
+    assert_eq!(project.git(&["show", "HEAD:US-1.txt"]), "1");
+    assert!(
+        !project.exists("server.log") && !project.git(&["log", "--format=%s"]).contains("tried")
+    );
+    project.assert_clean();
+}

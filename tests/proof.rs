@@ -4,6 +4,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::loops::{assert_holds, story};
+use crate::support::unruly::Unruly;
 use crate::support::{Project, Ran};
 
 const SUITE: &str = r#"count=0 status=0
@@ -216,4 +217,26 @@ fn a_reviewer_repeats_the_evidence_without_the_journal() {
     project.assert_clean();
     assert_eq!(project.git(&["worktree", "list"]).lines().count(), 1);
     project.ralph(&["verify", "--range", "HEAD..HEAD"]).exits(2).says("no story's commit");
+}
+
+#[test]
+fn a_third_partys_verifier_gets_trials_and_a_scratch_folder_that_leads_nowhere_else() {
+    let plugin = Unruly::verifier().posing_as("unruly 1.0.0 scripted none trial");
+    let project = Project::new();
+    project.add_plugin(&plugin, &["--yes"]).exits(0);
+    let verify = |act: &str, with: &str, script: &str| {
+        project.misbehave("verifier", act, with).program("scripted", script);
+        project.write("README.md", "new\n").write("overlaid.txt", "overlaid\n");
+        project.ralph(&["verify", "--check", "true", "--base", "main~1", "--json"])
+    };
+    verify("trial-run", "scripted", "cat README.md overlaid.txt; ls written.txt")
+        .exits(0)
+        .says(r"A project.\noverlaid\nwritten.txt");
+    assert!(project.read("README.md") == "new\n" && !project.exists("written.txt"));
+
+    verify("scratch", "report", "echo 97 > \"$2\"").exits(0).says("3 bytes");
+    let link = "ln -s \"$PWD/README.md\" \"$2\"";
+    for name in ["report", "../report"] {
+        verify("scratch", name, link).says("denied").never_says("4 bytes");
+    }
 }
