@@ -65,12 +65,12 @@ fn the_branch_is_never_moved_under_a_checkout() {
     let project = Project::looping(1, WAIT);
     let running = project.start_hanging(RUN, 1);
     project.git(&["switch", "--quiet", "ralph/work"]);
-    project.write("mine", "mine").commit("mine").release("go");
+    project.plan([1, 2].map(story)).write("mine", "mine").commit("mine").release("go");
     wait_until("the story waits", || project.ralph(&["logs"]).stdout.contains("is checked out in"));
     project.assert_clean();
     project.git(&["switch", "--quiet", "main"]);
     running.wait().exits(0);
-    assert_holds(&project.git(&["ls-tree", "ralph/work"]), &["mine", "US-1.txt"]);
+    assert_holds(&project.git(&["ls-tree", "ralph/work"]), &["mine", "US-1.txt", "US-2.txt"]);
 
     project.ralph(&["story", "reopen", "US-1"]).exits(0);
     project.git(&["worktree", "add", "--quiet", "../other", "ralph/work"]);
@@ -159,4 +159,44 @@ fn a_task_is_committed_on_a_branch_of_its_own() {
     project.ralph(&["loop", "--worktree", "Write task.txt"]).exits(0).says("ralph/write-task-txt");
     assert_eq!(project.git(&["show", "ralph/write-task-txt:task.txt"]), "task");
     assert_eq!(checkout(&project), before);
+}
+
+#[test]
+fn in_place_an_edit_to_the_plan_stands_if_no_agent_was_at_work() {
+    let project = Project::looping(1, "work; claim");
+    project.write("ralph.toml", project.read("ralph.toml").replace("\"0s\"", "\"1h\""));
+    project.plan([1, 2].map(story)).commit("plan");
+    let running = project.start(&["run"]);
+    wait_until("the run rests", || project.ralph(&["logs"]).stdout.contains("1 of 2 done"));
+    let mut stories = [1, 2, 3].map(story);
+    stories[0]["passes"] = json!(true);
+    stories[2]["check"] = json!("test -f US-3.txt");
+    project.plan(stories);
+    wait_until("the run has the new story", || project.states() == "done open open");
+    project.ralph(&["cancel"]).exits(0);
+    running.wait().exits(130).never_says("put back");
+    assert_holds(&project.read("prd.json"), &["test -f US-3.txt"]);
+}
+
+#[test]
+fn a_checklist_item_that_is_put_first_takes_no_other_items_mark() {
+    let project = Project::new();
+    let script = r#"echo $turn > $turn.txt; [ $turn = 2 ] && echo $$ >> "$OUTSIDE/hanging" && await go; claim"#;
+    project.write("TODO.md", "- [ ] Add one\n- [ ] Add two\n").script(script, CHECK).commit("plan");
+    let running = project.start_hanging(&[RUN, &["--prd", "TODO.md"]].concat(), 1);
+    project.write("TODO.md", "- [ ] Add zero\n- [ ] Add one\n- [ ] Add two\n").release("go");
+    running.wait().exits(0);
+    let plan = project.git(&["show", "ralph/todo:TODO.md"]);
+    assert_eq!(plan, "- [x] Add zero\n- [x] Add one\n- [x] Add two");
+    assert_eq!(project.turns().len(), 3);
+}
+
+#[test]
+fn the_branch_is_pushed_without_a_checkout() {
+    let project = Project::looping(1, "work; claim");
+    project.git(&["init", "--quiet", "--bare", "../remote.git"]);
+    project.git(&["remote", "add", "origin", "../remote.git"]);
+    project.ralph(RUN).exits(0);
+    project.ralph(&[RUN, &["--pr"]].concat()).exits(0);
+    assert_eq!(landed(&project, "origin/ralph/work"), ["feat: US-1 - Story 1"]);
 }

@@ -6,12 +6,16 @@
 
 mod commit;
 pub mod crash;
+pub mod isolation;
 pub mod managed_files;
 mod opening;
 mod prepare;
 mod protocol;
+mod provision;
+mod relocate;
 mod repair;
 pub mod stored_plan;
+mod submodule_clones;
 mod turn;
 mod verification;
 mod workspace;
@@ -21,17 +25,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::Receiver;
 
 pub use self::protocol::*;
+pub use self::provision::Provision;
 pub use self::repair::{Repair, Repaired, SET_ASIDE};
 pub use self::turn::{access, turn_for};
 pub use self::verification::{Verification, stage_of};
 pub use self::workspace::{Reporter, Workspace};
 use crate::core::{TaskResult, Ticket, WorkPolicy};
 use crate::error::{Error, Result};
-use crate::git::Checkout;
+use crate::git::{Change, Checkout};
 use crate::journal::RunFolder;
 use crate::paths::Files;
 use crate::process::Stop;
-use crate::record::{Item, WorkInProgress};
+use crate::record::{CommitId, Item, TreeId, WorkInProgress};
 use crate::toolset::Toolset;
 
 /// What all the executors of a run share. None of it changes.
@@ -43,6 +48,8 @@ pub struct Setup {
     pub run: RunFolder,
     /// Each executor has a worktree of its own. Otherwise there is one, and it works in `checkout`.
     pub isolated: bool,
+    /// What `ralph init` left uncommitted in `checkout`, for a worktree to bring into a commit.
+    pub own_changes: Vec<Change>,
 }
 
 pub struct Executor<'a> {
@@ -89,17 +96,11 @@ impl Executor<'_> {
         request: &Request,
         cancel: &Stop,
     ) -> Result<TaskResult> {
-        let Setup { checkout, run, isolated, .. } = self.setup;
         let workspace = match workspace {
             Some(workspace) => workspace,
-            None if *isolated => {
+            None => {
                 workspace.insert(worktree::open(self.setup, self.number, &self.reporter, cancel)?)
             }
-            None => workspace.insert(Workspace::in_place(
-                checkout.clone(),
-                run.clone(),
-                self.reporter.clone(),
-            )),
         };
         let attempt = Attempt {
             setup: self.setup,
@@ -124,6 +125,18 @@ impl Executor<'_> {
 }
 
 impl Attempt<'_> {
+    /// As `Workspace::load`, and installs what `tree` needs.
+    fn load(&self, commit: Option<&CommitId>, tree: &TreeId) -> Result<()> {
+        let Self { setup, workspace, cancel, .. } = self;
+        workspace.load(commit, tree, self.files)?;
+        if workspace.worktree.is_none() {
+            return Ok(());
+        }
+        let report = |event| workspace.record(event);
+        let config = &setup.tools.config;
+        Provision { main: &setup.checkout, config, cancel, report: &report }.refresh(&workspace.git)
+    }
+
     fn work(&self) -> Result<&WorkInProgress> {
         self.work.ok_or_else(|| Error::new(format!("the journal has no work on {}", self.item.id)))
     }

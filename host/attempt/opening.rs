@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::verification::Verification;
-use super::{Attempt, OpeningStep, Workspace};
+use super::{Attempt, OpeningStep, Workspace, isolation};
 use crate::config::Verifier;
 use crate::core::{OpeningChecks, TaskResult};
 use crate::error::Result;
@@ -35,6 +35,9 @@ pub fn run_checks(attempt: &Attempt, step: &OpeningStep) -> Result<TaskResult> {
     let round = verification.run(&wanted, &tree, &tree, &[])?;
     let after = if wanted.is_empty() { tree } else { without_artifacts(workspace, &tree)? };
     let Some(round) = round else { return Ok(TaskResult::Cancelled) };
+    if workspace.worktree.is_some() {
+        isolation::refuse_missing_files(&setup.checkout, &workspace.git, &round.verdicts)?;
+    }
     Ok(TaskResult::OpeningChecks(OpeningChecks {
         base: Base { commit: step.tip.commit.clone(), tree: after },
         verdicts: round.verdicts,
@@ -71,7 +74,7 @@ fn look_at_tip(attempt: &Attempt, tip: &Head) -> Result<TreeId> {
     if workspace.worktree.is_none() {
         return workspace.git.snapshot(&committed);
     }
-    workspace.load(tip.commit.as_ref(), &committed, attempt.files)?;
+    attempt.load(tip.commit.as_ref(), &committed)?;
     workspace.git.stage(&committed)?;
     Ok(committed)
 }

@@ -17,7 +17,7 @@ pub fn prepare(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
             let merged = workspace.git.merge(&work.base.tree, &onto.tree, &work.tree)?;
             (work, conflict) = rebase(attempt, &work, onto, merged)?;
         }
-        workspace.load(work.base.commit.as_ref(), &work.tree, attempt.files)?;
+        attempt.load(work.base.commit.as_ref(), &work.tree)?;
         workspace.git.unstage()?;
     }
     Ok(TaskResult::Prepared(Prepared { before: workspace.before_turn(&work.tree)?, conflict }))
@@ -32,7 +32,7 @@ pub fn stack(attempt: &Attempt, tip: &Head, onto: Option<&TreeId>) -> Result<Tas
         return Ok(TaskResult::Stacked(Stacked::Unresolved(unresolved)));
     }
     if onto.is_none() && work.base.commit == tip.commit {
-        let candidate = Candidate { base: work.base.clone(), tree: work.tree.clone() };
+        let candidate = candidate(attempt, work.base.clone(), &work.tree)?;
         return Ok(TaskResult::Stacked(Stacked::Clean(candidate)));
     }
     let base = match onto {
@@ -43,11 +43,23 @@ pub fn stack(attempt: &Attempt, tip: &Head, onto: Option<&TreeId>) -> Result<Tas
     if !merged.conflicts.is_empty() {
         return Ok(TaskResult::Stacked(Stacked::Conflicts(merged.conflicts)));
     }
-    let candidate = Candidate { base: base.clone(), tree: merged.tree.clone() };
+    let candidate = candidate(attempt, base.clone(), &merged.tree)?;
     if onto.is_none() {
         rebase(attempt, work, base, merged)?;
     }
     Ok(TaskResult::Stacked(Stacked::Clean(candidate)))
+}
+
+/// What `ralph init` wrote joins the first story that changes anything, as it does in place.
+fn candidate(attempt: &Attempt, base: Base, tree: &TreeId) -> Result<Candidate> {
+    let git = &attempt.workspace.git;
+    let mut own = attempt.setup.own_changes.clone();
+    if own.is_empty() || *tree == base.tree {
+        return Ok(Candidate { base, tree: tree.clone() });
+    }
+    let entries = git.entries(tree)?;
+    own.retain(|change| entries.get(&change.path) == change.old.as_ref());
+    Ok(Candidate { base, tree: git.apply(tree, &own)? })
 }
 
 pub fn set_aside(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {

@@ -90,7 +90,9 @@ pub(super) fn run(
     cancel: &Stop,
 ) -> Result<Reply> {
     let began = Instant::now();
-    let turn = Turn { logs: Some(workspace.run.turn(ticket.turn)), ..turn };
+    let mut turn = Turn { logs: Some(workspace.run.turn(ticket.turn)), ..turn };
+    turn.env
+        .splice(..0, workspace.git.env.iter().cloned().map(|(name, value)| (name, Some(value))));
     let mut listener = Listener::new(workspace, ticket);
     let ended = agent.run(&turn, cancel, &mut |event| listener.on_event(event))?;
     let outcome = outcome(&ended);

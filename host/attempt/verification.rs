@@ -206,7 +206,7 @@ pub(super) fn verify(attempt: &Attempt, step: &VerifyStep) -> Result<TaskResult>
     let Attempt { workspace, setup, .. } = attempt;
     let tools = &setup.tools;
     let candidate = &step.candidate;
-    workspace.load(candidate.base.commit.as_ref(), &candidate.tree, attempt.files)?;
+    attempt.load(candidate.base.commit.as_ref(), &candidate.tree)?;
     let mut detected = step.detected_checks.clone();
     if detected.is_empty() {
         detected = verify::detect(&tools.verifiers, &workspace.git.root);

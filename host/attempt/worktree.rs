@@ -1,43 +1,21 @@
 //! ralph's own worktrees: one for each job, set up once and used for story after story.
 
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use serde::{Deserialize, Serialize};
 
+use super::provision::{Provision, without_setup_files};
 use super::{Reporter, Setup, Workspace};
-use crate::config::Config;
 use crate::core::Report;
-use crate::error::{Error, Result};
-use crate::git::{Change, Checkout};
+use crate::error::{Context, Error, Result};
+use crate::files;
+use crate::git::Checkout;
 use crate::journal::RunFolder;
-use crate::process::{self, Spec, Stop};
-use crate::record::Event;
+use crate::process::Stop;
 use crate::verify::trial;
-use crate::{files, secrets};
 
-/// A setup command that leaves more than this should have them ignored.
-const MAX_SETUP_FILES: usize = 100;
-
-/// What a worktree's setup command left. Those files are no story's work.
-#[derive(Serialize, Deserialize)]
-struct SetupRecord {
-    version: u32,
-    command: String,
-    added: Vec<PathBuf>,
-}
-
-impl SetupRecord {
-    fn path(git: &Checkout) -> PathBuf {
-        git.git_directory.join("ralph-setup.json")
-    }
-
-    fn of(git: &Checkout) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(Self::path(git)).ok()?).ok()
-    }
-}
-
-/// The worktree with this number, made and set up if it is new.
+/// The workspace of the executor with this number. A worktree is made if there is none yet.
 pub(super) fn open(
     setup: &Setup,
     number: usize,
@@ -45,27 +23,64 @@ pub(super) fn open(
     cancel: &Stop,
 ) -> Result<Workspace> {
     let main = &setup.checkout;
+    let job = ("RALPH_JOB".to_owned(), claim_job_number(main)?.to_string().into());
+    if !setup.isolated {
+        let mut git = main.clone();
+        git.env.push(job);
+        return Ok(Workspace::in_place(git, setup.run.clone(), reporter.clone()));
+    }
     let top = folder(main).join(number.to_string());
-    let git = match (main.open_worktree(&top), main.tip()?.commit) {
+    let mut git = match (main.open_worktree(&top), main.tip()?.commit) {
         (Some(found), _) => found,
         (None, Some(commit)) => main.add_worktree(&top, &commit)?,
         (None, None) => return Err(Error::new("there is no commit to make a worktree from")),
     };
     git.reuse_snapshot_index()?;
-    let config = &setup.tools.config;
-    if let Some(command) = &config.parallel.setup
-        && SetupRecord::of(&git).is_none_or(|done| done.command != *command)
-    {
-        reporter(Report::Event(Event::notice(format!("setting up a worktree: {command}"))));
-        set_up(&git, command, config, cancel)?;
+    git.env.push(job);
+    let workspace = workspace(git, number, &setup.run, reporter)?;
+    let report = |event| reporter(Report::Event(event));
+    let provision = Provision { main, config: &setup.tools.config, cancel, report: &report };
+    Ok(Workspace { git: provision.set_up(workspace.git.clone())?, ..workspace })
+}
+
+/// The lowest number that no other job has, in this run or in another of the same checkout. It
+/// stays taken until this process ends.
+fn claim_job_number(main: &Checkout) -> Result<usize> {
+    let folder = main.git_directory.join("ralph/jobs");
+    files::create_private_folder(&folder)?;
+    let mut number = 1;
+    loop {
+        let path = folder.join(number.to_string());
+        let file = File::create(&path).context(|| format!("cannot create {}", path.display()))?;
+        if !matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+            std::mem::forget(file);
+            return Ok(number);
+        }
+        number += 1;
     }
-    workspace(git, number, &setup.run, reporter)
 }
 
 /// The worktrees that earlier runs left.
 pub fn existing(checkout: &Workspace) -> Result<Vec<Workspace>> {
-    let entries = std::fs::read_dir(folder(&checkout.git)).into_iter().flatten().flatten();
-    entries.filter_map(|entry| reopen(checkout, &entry.path()).transpose()).collect()
+    folders(&checkout.git).iter().filter_map(|top| reopen(checkout, top).transpose()).collect()
+}
+
+pub fn folders(main: &Checkout) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder(main)).into_iter().flatten().flatten();
+    let mut folders: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    folders.sort();
+    folders
+}
+
+/// Whether a worktree has changed since ralph last looked, or there is no telling.
+pub fn is_edited(main: &Checkout, top: &Path) -> bool {
+    let compare = |git: Checkout| -> Result<bool> {
+        let seen = git.last_snapshot()?;
+        let found = git.snapshot(&seen)?;
+        git.set_snapshot(&seen)?;
+        Ok(!git.changes(&seen, &found)?.is_empty())
+    };
+    main.open_worktree(top).map(without_setup_files).is_none_or(|git| compare(git).unwrap_or(true))
 }
 
 /// The worktree that holds `path`, if it is still there.
@@ -84,66 +99,35 @@ fn workspace(
     run: &RunFolder,
     reporter: &Reporter,
 ) -> Result<Workspace> {
-    let added = SetupRecord::of(&git).map(|done| done.added).unwrap_or_default();
-    let git = git.leaving_out(added);
+    let git = without_setup_files(git);
     let workspace =
         Workspace { git, worktree: Some(number), run: run.clone(), reporter: reporter.clone() };
     trial::restore(&workspace.git, &|tree| workspace.save_on_head(None, tree, trial::EDITED))?;
     Ok(workspace)
 }
 
-fn set_up(git: &Checkout, command: &str, config: &Config, cancel: &Stop) -> Result<()> {
-    let before = git.snapshot(&git.head_tree()?)?;
-    run_setup(command, config, git, cancel)?;
-    let mut added = git.changes(&before, &git.snapshot(&before)?)?;
-    added.retain(|change| change.old.is_none());
-    if added.len() > MAX_SETUP_FILES {
-        return Err(Error::new(format!("the setup command made {}", Change::names(&added)))
-            .hint("add what it makes to .gitignore"));
-    }
-    let added: Vec<PathBuf> = added.into_iter().map(|change| change.path).collect();
-    git.clone().leaving_out(added.clone()).snapshot(&before)?;
-    let done = serde_json::to_vec(&SetupRecord { version: 1, command: command.into(), added });
-    files::write_atomically(&SetupRecord::path(git), &done.unwrap_or_default())
-}
-
-/// Prepares a new checkout of the project.
-pub fn run_setup(command: &str, config: &Config, git: &Checkout, cancel: &Stop) -> Result<()> {
-    let mut spec = Spec::shell(command, &git.root).env("RALPH_PROJECT", &config.root);
-    spec.timeout = config.limits.check_timeout;
-    let how = match process::capture(&spec, cancel, 2000) {
-        Ok(ran) if ran.ending.success() => return Ok(()),
-        Ok(ran) => {
-            let said = [ran.stdout, ran.stderr].concat();
-            format!("{}\n{}", ran.ending, secrets::mask(String::from_utf8_lossy(&said).trim()))
-        }
-        Err(error) => format!("cannot start: {error}"),
-    };
-    Err(Error::new(format!("the setup command `{command}` {how}"))
-        .hint("fix `setup` under [parallel]"))
-}
-
-/// What to tell the user if a new checkout would lack the project's submodules.
-pub fn submodule_warning(git: &Checkout, config: &Config) -> Option<&'static str> {
-    (config.parallel.setup.is_none() && git.top.join(".gitmodules").exists()).then_some(
-        "submodules are empty in a new checkout; if the checks need them, put \
-        setup = \"git submodule update --init --recursive\" under [parallel]",
-    )
+pub fn remove(main: &Checkout, top: &Path) -> Result<()> {
+    main.remove_worktree(top);
+    files::remove(top)
 }
 
 pub fn remove_all(main: &Checkout) -> Result<()> {
-    let folder = folder(main);
-    for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
-        main.remove_worktree(&entry.path());
-    }
-    files::remove(&folder)
+    folders(main).iter().try_for_each(|top| remove(main, top))?;
+    files::remove(&folder(main))
 }
 
 /// A name that no other checkout has, and no other branch that a run was given.
 pub fn checkout_id(main: &Checkout) -> String {
-    let unique =
-        if main.given_branch.is_some() { &main.state_folder() } else { &main.git_directory };
-    files::sha256(unique.as_os_str().as_encoded_bytes())[..16].to_owned()
+    id(if main.given_branch.is_some() { main.state_folder() } else { main.git_directory.clone() })
+}
+
+/// Every `checkout_id` that the repository may be using.
+pub fn all_ids(git: &Checkout) -> Vec<String> {
+    [git.git_directories(), git.state_folders()].concat().iter().map(id).collect()
+}
+
+fn id(folder: impl AsRef<Path>) -> String {
+    files::sha256(folder.as_ref().as_os_str().as_encoded_bytes())[..16].to_owned()
 }
 
 /// Away from the project if possible, since many tools search upwards or skip paths with `.git`.

@@ -48,6 +48,12 @@ pub struct Args {
     /// Rely on the checks alone
     #[arg(long)]
     no_oracle: bool,
+    /// Have runs work in a worktree, and leave the checkout alone [default for a new project]
+    #[arg(long, conflicts_with = "no_worktree")]
+    worktree: bool,
+    /// Have runs work in the checkout
+    #[arg(long)]
+    no_worktree: bool,
     /// Also install skills with which the agent can drive ralph
     #[arg(long)]
     skills: bool,
@@ -68,6 +74,7 @@ impl Args {
             pull_request: either(self.pr, self.no_pr),
             checks: self.checks,
             oracle: either(self.oracle, self.no_oracle),
+            worktree: either(self.worktree, self.no_worktree),
         }
     }
 }
@@ -124,6 +131,15 @@ fn say_what_comes_next(config: &Config, launcher: &Path) {
             say::hint("add one with `ralph init --check COMMAND`");
         }
         ref checks => say::note(&format!("Checks: {}", checks.join("; "))),
+    }
+    if config.workspace.worktree {
+        say::note(
+            "Runs work in a worktree, on a branch of their own, so you can keep working here.",
+        );
+    } else {
+        say::hint(
+            "runs take over this checkout; with `ralph init --worktree` you can keep working",
+        );
     }
     say::note("\nNext:");
     if plan::find(&config.root, config.prd.as_deref()).is_err() {

@@ -1,5 +1,6 @@
 //! The command line: a file for each subcommand, which parses, calls and prints.
 
+mod clean;
 mod decompose;
 mod demo;
 mod doctor;
@@ -75,6 +76,8 @@ enum Command {
     Report(report::Args),
     /// Run the verifiers by hand
     Verify(verify::Args),
+    /// List and remove old worktrees, saved refs and logs
+    Clean(clean::Args),
     /// Check that git, the agents and the configuration are ready
     Doctor(doctor::Args),
     /// Install, inspect and write plugins
@@ -103,6 +106,7 @@ pub fn main() -> Result<Exit> {
         Command::Watch(args) => watch::run(args),
         Command::Report(args) => report::run(args),
         Command::Verify(args) => verify::run(args),
+        Command::Clean(args) => clean::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Plugin(args) => plugin::run(args),
         Command::Generate(args) => generate::run(args),

@@ -85,7 +85,7 @@ impl Checkout {
             !self.hooks.starts_with(&self.top) && !self.hooks.starts_with(&self.common_directory);
         let setting = format!("core.hooksPath={}", self.hooks.display());
         let option = is_elsewhere.then_some(["-c", &setting]).into_iter().flatten();
-        Spec { timeout, ..self.command(option).args(words.split_whitespace()) }
+        Spec { timeout, ..self.with_env(self.command(option).args(words.split_whitespace())) }
     }
 }
 

@@ -10,9 +10,10 @@ mod refs;
 mod repair;
 mod snapshot;
 mod trees;
+mod untracked;
 mod worktrees;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -37,6 +38,8 @@ pub struct Checkout {
     pub git_directory: PathBuf,
     /// The branch of a `--worktree` run, which only ever reads this checkout.
     pub given_branch: Option<String>,
+    /// The variables for agents, checks and hooks that run here.
+    pub env: Vec<(String, OsString)>,
     common_directory: PathBuf,
     hooks: PathBuf,
     /// Files that snapshots do not look at, and that never count as changed.
@@ -67,6 +70,7 @@ impl Checkout {
             prefix: root.strip_prefix(&top).unwrap_or(Path::new("")).to_owned(),
             hooks: hooks.unwrap_or_else(|| common_directory.join("hooks")),
             given_branch: None,
+            env: Vec::new(),
             left_out: Vec::new(),
             snapshot_index: git_directory.join("ralph-index"),
             excludes: git_directory.join(exclude::EXCLUDES),
@@ -86,6 +90,13 @@ impl Checkout {
 
     pub fn paths(&self) -> ProjectPaths {
         ProjectPaths { top: self.top.clone(), prefix: self.prefix.clone() }
+    }
+
+    /// `spec` with this checkout's variables, over which its own win.
+    pub fn with_env(&self, mut spec: Spec) -> Spec {
+        let own = self.env.iter().map(|(name, value)| (name.into(), Some(value.clone())));
+        spec.env.splice(..0, own);
+        spec
     }
 
     /// A git command at the top of the checkout.

@@ -26,13 +26,21 @@ impl Checkout {
         let _alone = ADDING.lock();
         files::remove(top)?;
         let add = "-c submodule.recurse=false worktree add --quiet --force --force --detach";
-        let add = self.command(add.split(' ')).args([top.as_os_str(), commit.as_ref()]);
+        // git-crypt looks for its keys in each checkout's own git directory, and fails without them.
+        let keys = Some(self.git_directory.join("git-crypt")).filter(|keys| keys.is_dir());
+        let add = self.command(add.split(' ')).args(keys.is_some().then_some("--no-checkout"));
+        let add = add.args([top.as_os_str(), commit.as_ref()]);
         // It starts a second git and a hook, which must not outlive ralph.
         let output = process::capture(&add, &Stop::default(), 4000).map_err(cannot_start)?;
         if !output.ending.success() {
             return Err(failure(&add, &output));
         }
         let made = self.worktree_at(top)?;
+        if let Some(keys) = keys {
+            let linked = std::os::unix::fs::symlink(&keys, made.git_directory.join("git-crypt"));
+            linked.context(|| format!("cannot link to {}", keys.display()))?;
+            made.run(["reset", "--quiet", "--hard", "--no-recurse-submodules"])?;
+        }
         made.reset_snapshot_index()?;
         Ok(made)
     }

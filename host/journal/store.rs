@@ -134,6 +134,11 @@ impl RunFolder {
         self.path.join("remains")
     }
 
+    /// The user's files that were in the way, and that no ref could keep.
+    pub fn displaced(&self) -> PathBuf {
+        self.path.join("displaced")
+    }
+
     /// Its time is when the run was last known to be alive.
     pub fn heartbeat(&self) -> PathBuf {
         self.path.join("alive")

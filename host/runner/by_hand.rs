@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::screen::{Frontend, Screen};
 use super::signals;
-use crate::attempt::{Verification, Workspace, worktree};
+use crate::attempt::{Provision, Verification, Workspace};
 use crate::config::Config;
 use crate::core::{Action, Grant, Ledger, Report, Review, Ticket};
 use crate::error::{Context, Error, Result};
@@ -16,7 +16,7 @@ use crate::git::Checkout;
 use crate::journal::RunFolder;
 use crate::plugin::Plugins;
 use crate::process::Stop;
-use crate::record::{Budget, CommitId, Overrides, PROOF, State, TASK, TreeId, Verdict};
+use crate::record::{Budget, CommitId, Overrides, PROOF, Record, State, TASK, TreeId, Verdict};
 use crate::text::one_line;
 use crate::verify::{self, Claim, trial};
 use crate::work::Goal;
@@ -61,8 +61,7 @@ pub fn verify_by_hand(
         let no_commit =
             || Error::new("there is no commit to check out").hint("commit, or leave out --clean");
         by_hand.in_worktree(&main, &head.ok_or_else(no_commit)?, |clean| {
-            by_hand.set_up(&clean)?;
-            by_hand.verify(clean, &scope.goal, &base)
+            by_hand.verify(by_hand.set_up(&main, clean)?, &scope.goal, &base)
         })
     })
 }
@@ -89,9 +88,9 @@ pub fn verify_commits(
                 clean.run(["checkout", "--quiet", "--force", "--detach", commit.as_str()])?;
                 clean.run(["clean", "--quiet", "--force", "-d"])?;
                 clean.reset_snapshot_index()?;
-                by_hand.set_up(&clean)?;
+                let clean = by_hand.set_up(&main, clean.clone())?;
                 let base = main.tree_of(main.resolve(&format!("{commit}^"))?.as_ref())?;
-                results.push(by_hand.verify(clean.clone(), goal, &base)?);
+                results.push(by_hand.verify(clean, goal, &base)?);
             }
             Ok(results)
         })
@@ -148,12 +147,10 @@ impl ByHand<'_> {
         result
     }
 
-    fn set_up(&self, git: &Checkout) -> Result<()> {
-        if let Some(warning) = worktree::submodule_warning(git, self.config) {
-            self.screen.warn(warning.into());
-        }
-        let setup = self.config.parallel.setup.as_ref();
-        setup.map_or(Ok(()), |command| worktree::run_setup(command, self.config, git, self.cancel))
+    fn set_up(&self, main: &Checkout, git: Checkout) -> Result<Checkout> {
+        let report = |event| self.screen.show(Record::new(Timestamp::now(), event));
+        Provision { main, config: self.config, cancel: self.cancel, report: &report }
+            .set_up_anew(git)
     }
 
     fn verify(&self, git: Checkout, goal: &Goal, base: &TreeId) -> Result<Vec<Verdict>> {

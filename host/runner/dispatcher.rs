@@ -15,7 +15,9 @@ use super::requests::Requests;
 use super::screen::Screen;
 use super::{cleanup, landing, signals};
 use crate::attempt::{Executor, Request, Response, Setup, Step};
-use crate::core::{Action, Candidate, Committed, Core, Input, Report, Task, TaskResult, Ticket};
+use crate::core::{
+    Action, Candidate, Committed, Core, Input, Landing, Report, Task, TaskResult, Ticket,
+};
 use crate::error::{Error, Result};
 use crate::journal::{Follower, InboxEntry, Journal};
 use crate::paths::Files;
@@ -339,11 +341,11 @@ impl<'a> Dispatcher<'a> {
                 let Phase::Committing(pending) = core.state().item(&item.id).phase else {
                     return Ok(Some(TaskResult::Cancelled));
                 };
-                return Ok(Some(TaskResult::Landed(landing::land(
-                    &managed.checkout,
-                    &pending.head,
-                    &commit,
-                )?)));
+                let landing = landing::land(&managed.checkout, &pending.head, &commit)?;
+                if matches!(landing, Landing::Landed) {
+                    self.run.managed.known_tip = Some(commit);
+                }
+                return Ok(Some(TaskResult::Landed(landing)));
             }
             Task::TakeAnswer { message } => return Ok(self.take_answer(slot, item, &message)),
             Task::AskPerson { reason } => {

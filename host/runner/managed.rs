@@ -10,7 +10,7 @@ use crate::attempt::{Workspace, managed_files, stored_plan};
 use crate::error::{Context, Result};
 use crate::paths::{Contents, Files, ProjectPaths};
 use crate::plan::archive;
-use crate::record::{Event, Head};
+use crate::record::{CommitId, Event, Head};
 use crate::work::{Merged, Work};
 use crate::{config, files};
 
@@ -25,6 +25,8 @@ pub struct ManagedFiles {
     pub shown: Files,
     /// For a run with a branch of its own: where the checkout was when `shown` was first read.
     started_from: Option<Head>,
+    /// For such a run: its branch, when ralph last moved it or read the plan there.
+    pub known_tip: Option<CommitId>,
     /// The user's edits that could not be taken in, and of which they have been told.
     refused: Files,
     /// Launchers and prompts, which git ignores and so could not bring back.
@@ -56,6 +58,7 @@ impl ManagedFiles {
             config: (git.paths().key(config::FILE_NAME), config),
             shown: Files::new(),
             started_from: None,
+            known_tip: None,
             refused: Files::new(),
             work,
             checkout,
@@ -66,7 +69,8 @@ impl ManagedFiles {
     }
 
     /// For a run with a branch of its own, which has taken in the checkout's files as they were `seen`.
-    pub fn follow(&mut self, started_from: Head, seen: Files) {
+    pub fn follow(&mut self, started_from: Head, seen: Files, tip: Option<CommitId>) {
+        self.known_tip = tip;
         self.started_from = Some(started_from);
         self.shown = seen;
         self.launcher_backups.clear();
@@ -117,8 +121,8 @@ impl ManagedFiles {
     /// Takes in the edits to the plan in the user's checkout, at a time when no agent can have made
     /// them. The items `in_use` are being worked on. Returns whether there were any.
     pub fn take_users_edits(&mut self, in_use: &[String]) -> Result<bool> {
+        let mut is_edited = self.take_edits_on_branch(in_use)?;
         let git = &self.checkout.git;
-        let mut is_edited = false;
         for (key, found) in self.checkout.read_files(&self.shown) {
             let Some(bytes) = found.as_ref().filter(|_| found != self.shown[&key]) else {
                 continue;
@@ -154,6 +158,37 @@ impl ManagedFiles {
         }
         if is_edited {
             self.back_up()?;
+        }
+        Ok(is_edited)
+    }
+
+    /// The next commit would undo an edit that the user has committed on the run's own branch.
+    fn take_edits_on_branch(&mut self, in_use: &[String]) -> Result<bool> {
+        let git = &self.checkout.git;
+        let Some(branch) = &git.given_branch else { return Ok(false) };
+        let tip = git.branch_tip(branch)?;
+        if tip.is_none() || tip == self.known_tip {
+            return Ok(false);
+        }
+        let old = git.tree_of(self.known_tip.as_ref())?;
+        let new = git.tree_of(tip.as_ref())?;
+        self.known_tip = tip;
+        let mut is_edited = false;
+        for key in self.work.files().into_keys().filter(|key| key.is_relative()) {
+            let before = git.file(&old, &key)?;
+            let after = git.file(&new, &key)?.filter(|after| before.as_ref() != Some(after));
+            match after.map(|after| self.work.take_users_edit(&key, &before, &after, in_use)) {
+                Some(Ok(())) => is_edited = true,
+                Some(Err(error)) => {
+                    let name = git.paths().name(&key);
+                    let cause = error.message;
+                    self.checkout.warn(
+                        None,
+                        format!("the edit to {name} on {branch} is not taken in: {cause}"),
+                    );
+                }
+                None => {}
+            }
         }
         Ok(is_edited)
     }

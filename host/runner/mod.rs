@@ -6,6 +6,7 @@ mod cleanup;
 mod commit_message;
 mod dispatcher;
 mod landing;
+mod leftovers;
 mod managed;
 mod opening;
 mod own_branch;
@@ -24,6 +25,7 @@ mod warnings;
 use std::path::{Path, PathBuf};
 
 pub use self::by_hand::{Scope, StoryCommit, verify_by_hand, verify_commits};
+pub use self::leftovers::{Leftover, Leftovers, Place};
 pub use self::own_branch::branch_for;
 pub use self::plan_branch::archive;
 pub use self::preview::preview;

@@ -1,10 +1,12 @@
 //! Opening the project for a run: its work and its tools, and the checkout or the branch made ready.
 
+use std::path::PathBuf;
+
 use super::own_branch;
 use super::start::Start;
 use super::{managed, plan_branch, resume};
 use crate::attempt::stored_plan::{self, BranchWork};
-use crate::attempt::{self, SET_ASIDE, managed_files};
+use crate::attempt::{self, SET_ASIDE, isolation, managed_files};
 use crate::config::{self, Config};
 use crate::error::{Error, Result};
 use crate::files::PARTIAL_PREFIX;
@@ -14,6 +16,7 @@ use crate::paths::{Contents, Files, OWN_FOLDERS};
 use crate::record::{Head, Role, State, TreeId, WorkSpec};
 use crate::text::{shown_path, some_of};
 use crate::toolset::Toolset;
+use crate::verify;
 use crate::work::{self, Stories, Work};
 
 /// The checkout, once it is on the plan's branch, and the work that it holds.
@@ -24,6 +27,8 @@ pub struct Project {
     pub stories: Option<Stories>,
     /// The files, if they hold uncommitted work that is not the run's.
     pub stray: Option<TreeId>,
+    /// What `ralph init` left uncommitted, if worktrees must bring it into a commit.
+    pub own_changes: Vec<Change>,
     /// `ralph.toml`.
     pub config_file: Contents,
     /// For a run with a branch of its own: where the checkout was, and its copies of the work's files.
@@ -70,17 +75,45 @@ impl Start<'_> {
             }
             None => (Config::load(&git.root, &self.launch.flags)?, paths.read(&key)?),
         };
-        let tools = self.tools_for(&git, &*work, config)?;
+        let mut tools = self.tools_for(&git, &*work, config)?;
         let git = git.leaving_out(managed::keys(&paths, &*work));
+        for path in stories.iter().flat_map(|stories| stories.plan.references()) {
+            let key = paths.key(path);
+            let pattern = format!(":(top,literal){}", key.display());
+            if key.is_relative() && !git.untracked(Some(&pattern))?.is_empty() {
+                tools.config.workspace.copy.push(pattern);
+            }
+        }
         if earlier.is_some() || !work.backlog().is_complete {
             own_branch::enter(&git, branch, &start)?;
         }
         exclude_own_files(&git)?;
         if earlier.is_none() {
             git.note_ignored()?;
+            self.tell_of_uncommitted(&git)?;
         }
         let users = Some((started_from.map_or_else(|| git.head(), Ok)?, seen));
-        Ok(Project { git, work, tools, stories, stray: None, config_file, users })
+        Ok(Project {
+            git,
+            work,
+            tools,
+            stories,
+            stray: None,
+            own_changes: Vec::new(),
+            config_file,
+            users,
+        })
+    }
+
+    fn tell_of_uncommitted(&self, git: &Checkout) -> Result<()> {
+        let mut paths = git.uncommitted()?;
+        paths.retain(|path| !git.is_left_out(path));
+        if !paths.is_empty() {
+            let names =
+                some_of(&paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>());
+            self.screen.note(format!("The run does not see your uncommitted changes to {names}."));
+        }
+        Ok(())
     }
 
     pub fn open_in_place(
@@ -100,10 +133,23 @@ impl Start<'_> {
                 .hint(format!("finish it, or give it up with `git {operation} --abort`")));
         }
         let git = git.leaving_out(managed::keys(&paths, &*work));
-        let tree = self.first_snapshot(&git, unfinished.is_some())?;
+        let mut tree = self.first_snapshot(&git, unfinished.is_some())?;
+        let output = own_output(&git, git.changes(&git.head_tree()?, &tree)?);
+        if !output.is_empty() {
+            git.exclude_artifacts(output)?;
+            tree = git.snapshot(&git.head_tree()?)?;
+        }
         let config_file = paths.read(&paths.key(config::FILE_NAME))?;
-        let mut project =
-            Project { git, work, tools, stories, stray: None, config_file, users: None };
+        let mut project = Project {
+            git,
+            work,
+            tools,
+            stories,
+            stray: None,
+            own_changes: Vec::new(),
+            config_file,
+            users: None,
+        };
         let has_stray = self.has_stray_work(&project, &tree, unfinished)?;
         project.stray = has_stray.then_some(tree);
 
@@ -131,8 +177,19 @@ impl Start<'_> {
             project.stray =
                 has_stray.then(|| project.git.snapshot(&project.git.head_tree()?)).transpose()?;
         }
+        if jobs(&project.tools, &*project.work, &project.git)? > 1 {
+            project.own_changes = self.own_changes(&project.git)?;
+        }
         stories.plan.warnings.iter().for_each(|warning| self.screen.warn(warning.clone()));
         Ok(project)
+    }
+
+    fn own_changes(&self, git: &Checkout) -> Result<Vec<Change>> {
+        let tree = git.snapshot(&git.head_tree()?)?;
+        let stray = plan_branch::stray_changes(git, &tree, self.is_own_change)?;
+        let mut own = git.changes(&git.head_tree()?, &tree)?;
+        own.retain(|change| stray.iter().all(|other| other.path != change.path));
+        Ok(own)
     }
 
     fn load_tools(&self, git: &Checkout, work: &dyn Work) -> Result<Toolset> {
@@ -150,6 +207,7 @@ impl Start<'_> {
             if policy.commits {
                 git.ensure_identity()?;
             }
+            ensure_worktrees_work(git, &tools, work)?;
         }
         Ok(tools)
     }
@@ -219,9 +277,36 @@ impl Start<'_> {
     }
 }
 
+fn ensure_worktrees_work(git: &Checkout, tools: &Toolset, work: &dyn Work) -> Result<()> {
+    let is_parallel = jobs(tools, work, git)? > 1;
+    if is_parallel {
+        // An older git would fail only once two stories were paid for.
+        let empty = git.tree_of(None)?;
+        git.merge(&empty, &empty, &empty).map_err(|error| error.hint("or run with --jobs 1"))?;
+    }
+    if is_parallel || git.given_branch.is_some() {
+        let mut commands = verify::commands(&tools.verifiers);
+        commands
+            .extend(work.backlog().open.iter().filter_map(|open| work.goal(&open.item.id).check));
+        isolation::refuse_absolute_paths(git, &commands)?;
+    }
+    Ok(())
+}
+
+/// The new files among `changes` to which ralph's output goes, as with `ralph run >log`.
+fn own_output(git: &Checkout, changes: Vec<Change>) -> Vec<PathBuf> {
+    let streams = [rustix::fs::fstat(std::io::stdout()), rustix::fs::fstat(std::io::stderr())];
+    let is_output = |path: &PathBuf| {
+        let Ok(file) = rustix::fs::lstat(git.top.join(path)) else { return false };
+        streams.iter().flatten().any(|out| (out.st_dev, out.st_ino) == (file.st_dev, file.st_ino))
+    };
+    let new = changes.into_iter().filter(|change| change.old.is_none());
+    new.map(|change| change.path).filter(is_output).collect()
+}
+
 fn exclude_own_files(git: &Checkout) -> Result<()> {
     let mut own = OWN_FOLDERS.map(String::from).to_vec();
-    own.extend([format!("{PARTIAL_PREFIX}*"), SET_ASIDE.into()]);
+    own.extend([format!("{PARTIAL_PREFIX}*"), SET_ASIDE.into(), "nohup.out".into()]);
     git.exclude(&own)
 }
 

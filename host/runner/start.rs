@@ -159,7 +159,7 @@ impl Start<'_> {
     ) -> Result<(RunEnding, Setup, RunInfo)> {
         let requests = unread_requests(&mut inbox, &run, &state)?;
         let info = self.info(&project, &state, run.number, inbox.position)?;
-        let Project { git, work, tools, stories, stray, config_file, users } = project;
+        let Project { git, work, tools, stories, stray, own_changes, config_file, users } = project;
         let policy = work.policy();
         let prompt_file = prompt::instructions_path(&tools.config, policy.role);
         if let Some(missing) =
@@ -178,10 +178,11 @@ impl Start<'_> {
             run.clone(),
             Arc::new(move |report| _ = sender.send(report)),
         );
-        let setup = Setup { tools, policy, checkout: git, run, isolated: info.isolated };
+        let setup =
+            Setup { tools, policy, checkout: git, run, isolated: info.isolated, own_changes };
         let mut managed = ManagedFiles::new(checkout, info.head.branch.clone(), work, config_file);
         if let Some((started_from, seen)) = users {
-            managed.follow(started_from, seen);
+            managed.follow(started_from, seen, info.head.commit.clone());
         }
         let parts = Parts {
             core: Core::new(self.policy(&setup, &info), state.clone()),

@@ -1,11 +1,11 @@
 //! What a person should know of a run's settings before it begins.
 
-use crate::attempt::{Setup, worktree};
+use crate::attempt::Setup;
 use crate::record::{Event, Role, RunInfo, word};
 use crate::work::Stories;
 
 pub fn about_settings(setup: &Setup, info: &RunInfo, stories: Option<&Stories>) -> Vec<Event> {
-    let Setup { tools, policy, checkout, .. } = setup;
+    let Setup { tools, policy, .. } = setup;
     let mut events = Vec::new();
     let unpriced = tools.everyone(policy.role).filter(|(agent, _)| !agent.plugin.has("cost"));
     let mut unpriced: Vec<&str> = unpriced.map(|(agent, _)| agent.name.as_str()).collect();
@@ -16,12 +16,6 @@ pub fn about_settings(setup: &Setup, info: &RunInfo, stories: Option<&Stories>) 
             --max-time or --max-iterations"
         );
         events.push(Event::warning(None, message));
-    }
-    if info.isolated {
-        events.extend(
-            worktree::submodule_warning(checkout, &tools.config)
-                .map(|text| Event::warning(None, text)),
-        );
     }
     let mut readers = tools.everyone(policy.role).filter(|(_, role)| *role != Role::Worker);
     if let Some((agent, role)) = readers.find(|(agent, _)| !agent.plugin.has("read-only")) {

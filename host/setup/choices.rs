@@ -6,6 +6,7 @@ use super::ask::{self, Ask};
 use crate::agent::Agent;
 use crate::config::{self, Config, base_branch, chosen_model, detect_checks, slug};
 use crate::error::{Error, Exit, Result};
+use crate::git::Checkout;
 use crate::input;
 use crate::plan::{self, Plan};
 use crate::plugin::contract::Access;
@@ -20,6 +21,7 @@ pub struct Given {
     pub pull_request: Option<bool>,
     pub checks: Vec<String>,
     pub oracle: Option<bool>,
+    pub worktree: Option<bool>,
 }
 
 pub struct Choices {
@@ -32,6 +34,7 @@ pub struct Choices {
     pub pull_request: Option<String>,
     pub checks: Vec<String>,
     pub oracle: bool,
+    pub worktree: bool,
 }
 
 impl Choices {
@@ -61,9 +64,17 @@ impl Choices {
         let asked = || ask.yes_or_no(question, config.has_oracle());
         let oracle = given.oracle.map_or_else(asked, Ok)?;
 
+        // A project that has a configuration keeps its behaviour, and a worktree needs a commit.
+        let has_commit = || {
+            Checkout::open(&config.root).is_ok_and(|git| matches!(git.resolve("HEAD"), Ok(Some(_))))
+        };
+        let is_new = !config.root.join(config::FILE_NAME).exists();
+        let worktree =
+            given.worktree.unwrap_or(config.workspace.worktree || (is_new && has_commit()));
+
         let (agent, agent_keys) = place_agent(config, agent, &name);
         let model = chosen_model(&model);
-        Ok(Self { agent, agent_keys, model, name, pull_request, checks, oracle })
+        Ok(Self { agent, agent_keys, model, name, pull_request, checks, oracle, worktree })
     }
 
     /// The choices that are this loop's own. The rest are the project's, in `ralph.toml` only.

@@ -45,6 +45,9 @@ impl Editor {
         if let (Some(base), None) = (pull_request, &config.finish.base) {
             self.set(&["finish"], "base", base.into());
         }
+        if is_new || config.workspace.worktree != choices.worktree {
+            self.set(&["workspace"], "worktree", choices.worktree.into());
+        }
         for (key, value) in &choices.agent_keys {
             self.set(&["agents", agent], key, from_json(value));
         }

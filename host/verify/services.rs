@@ -30,6 +30,7 @@ impl<'a> VerifierServices<'a> {
 
     fn capture(&self, mut spec: Spec, seconds: Option<u32>) -> Result<Output, HostError> {
         let VerifierContext { claim, timeout, cancel, .. } = self.context;
+        spec = self.context.trees.git.with_env(spec);
         let asked = seconds.map(|seconds| Duration::from_secs(seconds.into()));
         spec.timeout = asked.into_iter().chain(*timeout).min();
         spec.env.push(("RALPH_STORY".into(), claim.goal.story.as_ref().map(Into::into)));

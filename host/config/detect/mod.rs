@@ -1,11 +1,14 @@
 //! The checks that a project already has, told from its files alone. Every command ends by itself.
 
+pub mod environments;
+mod installs;
 mod node;
 mod python;
 mod stacks;
 
 use std::path::Path;
 
+pub use self::installs::{Install, detect_installs};
 use crate::input;
 
 pub fn detect_checks(root: &Path) -> Vec<String> {

@@ -59,7 +59,7 @@ fn package(folder: &Path) -> Option<Value> {
 }
 
 /// In a monorepo only the top folder says which it is.
-fn manager(root: &Path) -> &'static str {
+pub fn manager(root: &Path) -> &'static str {
     const LOCKS: [(&str, &str); 5] = [
         ("pnpm", "pnpm-lock.yaml"),
         ("yarn", "yarn.lock"),

@@ -57,7 +57,10 @@ pub fn idea_to_pushed_branch(project: &Project, vendors: &[Vendor]) -> Result<()
     let scripted = project.script(&steps)?;
 
     let choices = ["--agent", name, "--model", model, "--name", "add-task-priorities", "--pr"];
-    project.ralph(&[&["init", "--yes", "--check", "node --test"], &choices[..]].concat(), 0)?;
+    project.ralph(
+        &[&["init", "--yes", "--no-worktree", "--check", "node --test"], &choices[..]].concat(),
+        0,
+    )?;
     project.commit(&[])?;
     project.ralph(&["plan", IDEA, "--yes"], 0)?;
     project.ralph(&["lint"], 0)?;

@@ -1,0 +1,25 @@
+//! What is in a checkout and not in git, and so in no worktree.
+
+use std::path::PathBuf;
+
+use super::{Checkout, bytes, command, fields};
+use crate::error::Result;
+
+impl Checkout {
+    /// Ignored or not, and a whole folder as one path. `pattern` is a pathspec from the project's
+    /// folder; without one, the whole checkout is listed.
+    pub fn untracked(&self, pattern: Option<&str>) -> Result<Vec<PathBuf>> {
+        let list = ["ls-files", "-z", "--others", "--directory", "--full-name", "--"];
+        let listed = bytes(&command(&self.root).args(list).args([pattern.unwrap_or(":/")]))?;
+        Ok(fields(&listed, 0).map(|path| path.components().collect()).collect())
+    }
+
+    /// The tracked files with changes that are not committed. The index is not written.
+    pub fn uncommitted(&self) -> Result<Vec<PathBuf>> {
+        let status =
+            "--no-optional-locks status --porcelain -z --no-renames -uno --ignore-submodules";
+        let listed = bytes(&self.command(status.split(' ')))?;
+        let names = listed.split(|&byte| byte == 0).filter_map(|entry| entry.get("XY ".len()..));
+        Ok(names.flat_map(|name| fields(name, 0)).collect())
+    }
+}
