@@ -21,11 +21,27 @@ const LAST_WORDS: &str = "AUTH DSN HEADERS JWT PASS PAT PWD TOKENS";
 /// unless its last word says that it only describes one.
 const DESCRIPTIONS: &str = "DIR FILE METHOD MODE NAME PATH TTL TYPE";
 
-static INHERITED: LazyLock<Secrets> = LazyLock::new(|| {
+static VARIABLES: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
     let variables = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    Secrets::default().and(&variables.collect::<Vec<_>>())
+    variables.collect()
 });
+static INHERITED: LazyLock<Secrets> = LazyLock::new(|| Secrets::default().and(&VARIABLES));
+
+/// The names of the secrets of ralph's own environment whose values are in `bytes`.
+pub fn variables_in(bytes: &[u8]) -> impl Iterator<Item = &'static str> {
+    // Of several lines only the longest counts, since the others may be any key's header.
+    static NAMED: LazyLock<Vec<(&str, Secrets)>> = LazyLock::new(|| {
+        let named = |(name, value): &'static (String, String)| {
+            let longest = value.lines().rev().max_by_key(|line| line.len())?;
+            let secrets = Secrets::default().and(&[(name.clone(), longest.to_owned())]);
+            (!secrets.0.is_empty()).then_some((name.as_str(), secrets))
+        };
+        VARIABLES.iter().filter_map(named).collect()
+    });
+    let is_there = move |secrets: &Secrets| secrets.0.iter().any(|form| form.find(bytes).is_some());
+    NAMED.iter().filter(move |(_, secrets)| is_there(secrets)).map(|(name, _)| *name)
+}
 
 /// `text` without the secrets of ralph's own environment.
 pub fn mask(text: &str) -> Cow<'_, str> {

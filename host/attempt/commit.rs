@@ -1,19 +1,27 @@
 //! Commits a verified tree in the workspace, and takes the commit back if a hook changed it.
 
+use super::screening::Screening;
 use super::{Attempt, CommitStep};
 use crate::core::{Candidate, Committed, TaskResult};
 use crate::error::{Error, Result};
 use crate::git::CommitResult;
-use crate::record::{Base, Head};
+use crate::record::{Base, CommitId, Head};
 use crate::secrets::mask;
 
 pub fn commit(attempt: &Attempt, step: &CommitStep) -> Result<TaskResult> {
     let Attempt { workspace, cancel, .. } = attempt;
     let git = &workspace.git;
     let tree = &step.candidate.tree;
+    workspace.wait_for_git(cancel);
+    workspace.ensure_undisturbed(&step.tip)?;
     let Some(base) = base_on_tip(attempt, step)? else {
         return Ok(TaskResult::Committed(Committed::BranchMoved));
     };
+    // Work that a person calls done comes here with no verification.
+    let screening = Screening::of(git, &git.tree_of(step.tip.commit.as_ref())?, tree)?;
+    if let Some(refusal) = screening.refusal() {
+        return Ok(TaskResult::Committed(Committed::Refused(refusal)));
+    }
     let mut parent = step.tip.clone();
     if workspace.worktree.is_some() {
         parent.branch = None;
@@ -23,6 +31,8 @@ pub fn commit(attempt: &Attempt, step: &CommitStep) -> Result<TaskResult> {
         workspace.write_files(attempt.files)?;
     }
 
+    let has_hooks = git.has_hooks()?;
+    let files_before = if has_hooks { git.snapshot(tree)? } else { tree.clone() };
     let timeout = attempt.setup.tools.config.limits.check_timeout;
     let result = match &step.hook_commit {
         // A hook that stamps each commit would never leave a second one alone.
@@ -30,35 +40,39 @@ pub fn commit(attempt: &Attempt, step: &CommitStep) -> Result<TaskResult> {
             git.move_branch(&parent, Some(earlier))?;
             git.unstage().map(|()| CommitResult::Made)
         }
-        _ => git.commit(tree, &step.committed_files, &step.message, timeout, cancel),
+        _ => git.commit(tree, &step.committed_files, &mask(&step.message), timeout, cancel),
     };
     if !matches!(result, Ok(CommitResult::Made | CommitResult::Refused(_))) {
         git.clear_stale_locks(&parent)?;
     }
 
-    let new = git.commits_between(parent.commit.as_ref(), git.resolve("HEAD")?.as_ref())?;
+    let head = git.head()?;
+    let new = git.commits_between(parent.commit.as_ref(), head.commit.as_ref())?;
     let is_ours = |subject: &str| {
         matches!(result, Ok(CommitResult::Made)) || step.message.starts_with(subject)
     };
     let made = match &new[..] {
         [] => None,
-        [(made, subject)] if is_ours(subject) => Some(made.clone()),
-        // Someone else committed in the same moment. Their commit stays, whatever else is there.
-        _ => return Ok(TaskResult::Committed(Committed::BranchMoved)),
+        [(made, subject)] if is_ours(subject) && head.branch == parent.branch => Some(made.clone()),
+        _ => return after_race(attempt, step, &head, &new),
     };
     let committed = made.as_ref().map(|made| git.tree_of(Some(made))).transpose()?;
     let known = committed.as_ref().unwrap_or(tree);
-    let files = if git.has_hooks()? { git.snapshot(known)? } else { known.clone() };
+    let files = if has_hooks { git.snapshot(known)? } else { files_before.clone() };
     let is_as_verified =
-        git.changes(tree, known)?.is_empty() && git.changes(tree, &files)?.is_empty();
+        git.changes(tree, known)?.is_empty() && git.changes(&files_before, &files)?.is_empty();
     if made.is_some() && is_as_verified {
+        if let Some(doubts) = screening.doubts() {
+            workspace.warn(Some(&attempt.item.id), format!("the commit holds {doubts}"));
+        }
         return Ok(TaskResult::Committed(Committed::Made(made)));
     }
 
     if made.is_some() {
         git.move_branch(&Head { commit: made.clone(), ..parent.clone() }, parent.commit.as_ref())?;
     }
-    git.unstage()?;
+    let files = if has_hooks { files } else { git.snapshot(known)? };
+    workspace.unstage(&[tree, &files])?;
     Ok(TaskResult::Committed(match result? {
         CommitResult::Cancelled => return Ok(TaskResult::Cancelled),
         CommitResult::Refused(said) if git.refuses_message(&step.message, timeout, cancel) => {
@@ -75,14 +89,41 @@ pub fn commit(attempt: &Attempt, step: &CommitStep) -> Result<TaskResult> {
     }))
 }
 
-/// The candidate's base, if the branch's newest commit is still what it was verified on.
+/// Someone committed or switched branch in the same moment. Their commits stay, and ralph's goes if
+/// it came after them, since it would undo them.
+fn after_race(
+    attempt: &Attempt,
+    step: &CommitStep,
+    head: &Head,
+    new: &[(CommitId, String)],
+) -> Result<TaskResult> {
+    let git = &attempt.workspace.git;
+    if let Some((last, subject)) = new.last()
+        && step.message.lines().next() == Some(subject)
+    {
+        git.move_branch(head, git.resolve(&format!("{last}^"))?.as_ref())?;
+        attempt.workspace.unstage(&[&step.candidate.tree])?;
+    }
+    Ok(TaskResult::Committed(Committed::BranchMoved))
+}
+
+/// The candidate's base, if committing it on the branch's newest commit undoes nothing.
 fn base_on_tip(attempt: &Attempt, step: &CommitStep) -> Result<Option<Base>> {
     let git = &attempt.workspace.git;
     let base = &step.candidate.base;
     if attempt.workspace.worktree.is_none() {
+        if git.head()? != step.tip {
+            return Ok(None);
+        }
         // A task's agent may commit as it goes.
-        let has_moved = attempt.setup.policy.commit_per_item && base.commit != step.tip.commit;
-        return Ok((!has_moved).then(|| base.clone()));
+        if !attempt.setup.policy.commit_per_item || base.commit == step.tip.commit {
+            return Ok(Some(base.clone()));
+        }
+        let tree = &step.candidate.tree;
+        let old = git.tree_of(base.commit.as_ref())?;
+        let new = git.apply(&old, &git.changes(&old, &git.tree_of(step.tip.commit.as_ref())?)?)?;
+        let Some(merged) = git.merge_cleanly(&old, tree, &new)? else { return Ok(None) };
+        return Ok(git.changes(tree, &merged)?.is_empty().then(|| base.clone()));
     }
     let tree = git.tree_of(step.tip.commit.as_ref())?;
     Ok(git

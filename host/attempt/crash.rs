@@ -64,7 +64,7 @@ pub fn read(run: &RunFolder) -> Option<CrashRecord> {
 pub fn git_state(git: &Checkout) -> Result<GitState> {
     Ok(GitState {
         head: git.head()?,
-        reflog_position: git.reflog().len() as u64,
+        reflog_position: git.reflog_position(),
         operation: git.unfinished_operation()?.map(str::to_owned),
     })
 }
@@ -79,7 +79,8 @@ pub fn serve_if_helper() {
     }
 }
 
-fn write(run: &RunFolder) -> Result<()> {
+/// Also for a turn that ralph must leave as it is.
+pub(super) fn write(run: &RunFolder) -> Result<()> {
     let order = files::read_optional(&order_path(&run.path))?.unwrap_or_default();
     let order: Order = serde_json::from_slice(&order).context(|| "cannot read the order")?;
     let git = Checkout::open(&order.root)?.leaving_out(order.managed.clone());

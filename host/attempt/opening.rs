@@ -33,6 +33,7 @@ pub fn run_checks(attempt: &Attempt, step: &OpeningStep) -> Result<TaskResult> {
     let claim = Claim::default();
     let verification = Verification::of(attempt, None, &claim, &verifiers);
     let round = verification.run(&wanted, &tree, &tree, &[])?;
+    workspace.ensure_undisturbed(&step.tip)?;
     let after = if wanted.is_empty() { tree } else { without_artifacts(workspace, &tree)? };
     let Some(round) = round else { return Ok(TaskResult::Cancelled) };
     if workspace.worktree.is_some() {
@@ -63,6 +64,7 @@ pub fn recheck(attempt: &Attempt, tip: &Head, goals: &[Goal]) -> Result<TaskResu
                 .map(|failed| (story.clone(), failed)),
         );
     }
+    attempt.workspace.ensure_undisturbed(tip)?;
     super::verification::take_back_artifacts(attempt.workspace, &tree)?;
     Ok(TaskResult::Rechecked(failures))
 }
@@ -83,8 +85,9 @@ fn look_at_tip(attempt: &Attempt, tip: &Head) -> Result<TreeId> {
 fn without_artifacts(workspace: &Workspace, tree: &TreeId) -> Result<TreeId> {
     let git = &workspace.git;
     let after = git.snapshot(tree)?;
-    let mut added = git.changes(tree, &after)?;
-    added.retain(|change| change.old.is_none());
+    let (added, rewritten): (Vec<_>, Vec<_>) =
+        git.changes(tree, &after)?.into_iter().partition(|change| change.old.is_none());
+    git.note_rewritten(rewritten.into_iter().map(|change| change.path).collect())?;
     if added.is_empty() {
         return Ok(after);
     }

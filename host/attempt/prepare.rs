@@ -3,12 +3,14 @@
 use super::{Attempt, PrepareStep};
 use crate::core::{Candidate, Prepared, Stacked, TaskResult};
 use crate::error::Result;
-use crate::git::{Checkout, Merged};
-use crate::record::{Base, Event, Head, TreeId, WorkInProgress};
+use crate::git::{Change, Checkout, Merged};
+use crate::record::{Base, CommitId, Event, Head, TreeId, WorkInProgress};
 use crate::text::some_of;
 
 pub fn prepare(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
     let workspace = attempt.workspace;
+    workspace.wait_for_git(attempt.cancel);
+    workspace.ensure_undisturbed(&step.tip)?;
     let mut work = current_work(attempt, step)?;
     let mut conflict = None;
     if workspace.worktree.is_some() {
@@ -65,7 +67,18 @@ fn candidate(attempt: &Attempt, base: Base, tree: &TreeId) -> Result<Candidate> 
 pub fn set_aside(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
     let Attempt { workspace, item, .. } = attempt;
     let git = &workspace.git;
+    workspace.wait_for_git(attempt.cancel);
+    workspace.ensure_undisturbed(&step.tip)?;
     let WorkInProgress { base, tree, .. } = current_work(attempt, step)?;
+    let seen = git.last_snapshot()?;
+    let refused = git.full_snapshot(&seen)?.refused;
+    let refused: Vec<_> = refused.into_iter().map(|(path, _)| path).collect();
+    workspace.displace(&refused, "what git refuses to add")?;
+    // A tracked file is missing now, and comes back as git last accepted it.
+    let found = git.snapshot(&seen)?;
+    let mut missing = git.changes(&found, &seen)?;
+    missing.retain(|change| refused.contains(&change.path));
+    workspace.restore(&found, &git.apply(&found, &missing)?)?;
     // Taking back the files of commits that stay would only leave a mess.
     let has_commits = workspace.worktree.is_none() && step.tip.commit != base.commit;
     if tree == base.tree || has_commits {
@@ -82,7 +95,7 @@ pub fn set_aside(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
     workspace.save(Some(&item.id), &tree, parent.as_ref(), &format!("the work on {}", item.id))?;
     // A worktree is loaded anew for its next item.
     if workspace.worktree.is_none() {
-        workspace.restore(&tree, &base.tree)?;
+        workspace.put_away(&tree, &base.tree)?;
         if attempt.setup.policy.commit_per_item {
             workspace.unstage(&[&tree])?;
         }
@@ -124,8 +137,7 @@ fn with_users_edits(
 ) -> Result<WorkInProgress> {
     let git = &attempt.workspace.git;
     if attempt.setup.policy.commit_per_item && step.tip.commit != work.base.commit {
-        let base = base_of(git, &step.tip)?;
-        return Ok(WorkInProgress { tree: git.snapshot(&base.tree)?, base, ..work.clone() });
+        return on_users_commit(git, work, &step.tip);
     }
     let found = git.snapshot(&work.tree)?;
     if found == work.tree {
@@ -141,6 +153,37 @@ fn with_users_edits(
             .record(Event::Baseline { base: edited(origin)?, verdicts: verdicts.clone() });
     }
     Ok(WorkInProgress { base: edited(&work.base)?, tree: found.clone(), ..work.clone() })
+}
+
+/// The branch has moved under the work, in the user's checkout.
+fn on_users_commit(git: &Checkout, work: &WorkInProgress, tip: &Head) -> Result<WorkInProgress> {
+    let committed = committed_since(git, &work.base, tip.commit.as_ref())?;
+    let found = git.snapshot(&git.apply(&work.tree, &committed)?)?;
+    let edited = git.merge_cleanly(&work.tree, &found, &work.base.tree)?;
+    let edited = edited.unwrap_or(work.base.tree.clone());
+    let base = git.apply(&edited, &committed)?;
+    // If the user committed all of the item's work with their own, it is still what gets judged.
+    let tree = if git.changes(&base, &found)?.is_empty() { edited } else { base };
+    let base = Base { commit: tip.commit.clone(), tree };
+    Ok(WorkInProgress { base, tree: found, ..work.clone() })
+}
+
+/// What someone else committed during a story's turn is no work of the agent's.
+pub(super) fn follow_branch(attempt: &Attempt, tip: Option<&CommitId>) -> Result<()> {
+    let Attempt { workspace, item, .. } = attempt;
+    let work = attempt.work()?;
+    if work.base.commit.as_ref() != tip {
+        let git = &workspace.git;
+        let committed = committed_since(git, &work.base, tip)?;
+        let base = Base { commit: tip.cloned(), tree: git.apply(&work.base.tree, &committed)? };
+        let tree = git.apply(&work.tree, &committed)?;
+        workspace.record(Event::item_started(item, &WorkInProgress { base, tree, ..work.clone() }));
+    }
+    Ok(())
+}
+
+fn committed_since(git: &Checkout, base: &Base, tip: Option<&CommitId>) -> Result<Vec<Change>> {
+    git.changes(&git.tree_of(base.commit.as_ref())?, &git.tree_of(tip)?)
 }
 
 /// Takes `merged` for the item's work. Also returns what to tell the agent of its conflicts.

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use super::screening::Screening;
 use super::{Workspace, managed_files};
 use crate::core::WorkPolicy;
 use crate::error::{Context, Result};
@@ -39,13 +40,18 @@ pub struct Repair<'a> {
 impl Repair<'_> {
     /// Where there is uncommitted work, `git clean` must leave a trace.
     pub fn before_turn(&self) -> Result<()> {
-        if self.before.tree != self.committed()? {
+        let committed = self.committed()?;
+        self.workspace.keep_submodule_work(None, &committed)?;
+        if self.policy.commits {
+            self.workspace.save_staged(&[&self.before.tree])?;
+        }
+        if self.before.tree != committed {
             files::create_private_folder(&self.workspace.git.root.join(SENTINEL))?;
         }
         Ok(())
     }
 
-    /// `base` is the tree whose files count even if they are ignored.
+    /// `base` is the files without the item's work.
     pub fn after_turn(&self, base: &TreeId, managed: &Files) -> Result<Repaired> {
         let git = &self.workspace.git;
         let was_cleaned = std::fs::remove_dir(git.root.join(SENTINEL)).is_err();
@@ -53,9 +59,20 @@ impl Repair<'_> {
             self.warn(format!("removed a stale {lock}"));
         }
         managed_files::remove_links(&git.top, self.workspace.keys(managed))?;
-        let committed = self.committed()?;
         let head = git.head()?;
-        let tree = self.snapshot(base, &committed)?;
+        let before = &self.with_users_commits(&head)?;
+        let repair = Repair { before, ..*self };
+        let repaired = repair.repair(head, was_cleaned)?;
+        self.workspace.keep_submodule_work(Some(self.item), &repair.committed()?)?;
+        self.workspace.restore_branches(Some(self.item), before.head.branch.as_deref())?;
+        repair.save_overwritten_work(base, &repaired.tree)?;
+        Ok(repaired)
+    }
+
+    fn repair(&self, head: Head, was_cleaned: bool) -> Result<Repaired> {
+        let git = &self.workspace.git;
+        let committed = self.committed()?;
+        let tree = self.snapshot(&committed)?;
         if let Some(operation) = git.unfinished_operation()? {
             return self.undo(&head, &tree, &format!("the turn left a {operation} half done"));
         }
@@ -76,21 +93,35 @@ impl Repair<'_> {
 
     /// For an agent that may only read: takes back any change, and says that there was one.
     pub fn undo_changes(&self) -> Result<Repaired> {
-        let head = self.workspace.git.head()?;
-        let tree = self.workspace.git.snapshot(&self.before.tree)?;
-        if head == self.before.head && tree == self.before.tree {
-            return Ok(self.on_old_head(tree));
+        if let Some(error) = self.interruption()? {
+            return Err(error);
         }
-        self.undo(&head, &tree, "the project changed during a turn that may only read")
+        let head = self.workspace.git.head()?;
+        let before = &self.with_users_commits(&head)?;
+        let repair = Repair { before, ..*self };
+        let tree = self.workspace.git.snapshot(&before.tree)?;
+        if head == before.head && (tree == before.tree || tree == self.before.tree) {
+            return Ok(repair.on_old_head(tree));
+        }
+        repair.undo(&head, &tree, "the project changed during a turn that may only read")
     }
 
     /// A snapshot with all of the turn's files, and none that was ignored before the run.
-    fn snapshot(&self, base: &TreeId, committed: &TreeId) -> Result<TreeId> {
+    fn snapshot(&self, committed: &TreeId) -> Result<TreeId> {
         let git = &self.workspace.git;
-        // `git rm --cached` is work too, though the file stays.
-        let mut untracked = git.staged_changes(committed)?;
-        untracked.retain(|change| change.new.is_none() && git.top.join(&change.path).exists());
-        let known = git.apply(&self.before.tree, &untracked)?;
+        // The index shows work that the files cannot: `git rm --cached`, `git add --force`, and a
+        // change of case or mode on a file system that knows none.
+        let kept_out: HashSet<PathBuf> = git.kept_out().into_iter().collect();
+        let mut staged = git.staged_changes(committed)?;
+        staged.retain(|change| match (&change.old, &change.new) {
+            (_, None) => git.top.join(&change.path).exists(),
+            (None, Some(new)) => {
+                new.kind() != EntryKind::Submodule
+                    && !change.path.ancestors().any(|part| kept_out.contains(part))
+            }
+            (Some(old), Some(new)) => old.mode != new.mode || new.kind() == EntryKind::Submodule,
+        });
+        let known = git.apply(&self.before.tree, &staged)?;
 
         let snapshot = git.full_snapshot(&known)?;
         let mut tree = snapshot.tree;
@@ -98,8 +129,9 @@ impl Repair<'_> {
         if self.unnest_repositories(snapshot.empty_repositories, &changes)? {
             tree = git.snapshot(&known)?;
         }
-        if changes.iter().any(|change| change.path.ends_with(".gitignore")) {
-            tree = self.follow_gitignore(base, tree)?;
+        let uncommitted = git.changes(committed, &tree)?;
+        if changes.iter().chain(&uncommitted).any(|change| change.path.ends_with(".gitignore")) {
+            tree = self.follow_gitignore(committed, tree)?;
         }
         Ok(tree)
     }
@@ -118,6 +150,11 @@ impl Repair<'_> {
         });
         for folder in &nested {
             let inner = git.top.join(folder).join(".git");
+            if inner.is_file() {
+                git.exclude_artifacts(vec![folder.clone()])?;
+                self.warn(format!("{} is a worktree, so commits leave it out", folder.display()));
+                continue;
+            }
             files::remove(&inner.with_file_name(SET_ASIDE))?;
             std::fs::rename(&inner, inner.with_file_name(SET_ASIDE))
                 .context(|| format!("cannot move {}", inner.display()))?;
@@ -129,11 +166,11 @@ impl Repair<'_> {
         Ok(!nested.is_empty())
     }
 
-    /// Drops what earlier turns added and is ignored now, and warns of what is ignored no longer.
-    fn follow_gitignore(&self, base: &TreeId, tree: TreeId) -> Result<TreeId> {
+    /// Drops what is not committed yet and is ignored now, and warns of what is ignored no longer.
+    fn follow_gitignore(&self, committed: &TreeId, tree: TreeId) -> Result<TreeId> {
         let git = &self.workspace.git;
         let ignored: HashSet<PathBuf> = git.ignored_in_snapshot()?.into_iter().collect();
-        let mut dropped = git.changes(&tree, base)?;
+        let mut dropped = git.changes(&tree, committed)?;
         dropped.retain(|change| change.new.is_none() && ignored.contains(&change.path));
         let tree = git.apply(&tree, &dropped)?;
         git.set_snapshot(&tree)?;
@@ -172,8 +209,8 @@ impl Repair<'_> {
         if head.branch != target.branch {
             self.warn(format!("the agent went to {head}; its work is brought back to {target}"));
         }
-        if self.policy.commit_per_item && !commits.is_empty() {
-            let what = "the agent's own commits, which become part of the story's";
+        if !commits.is_empty() && (self.policy.commit_per_item || self.has_secret(&commits)?) {
+            let what = "the agent's own commits, whose work stays in the files";
             self.workspace.save_quietly(
                 &git.tree_of(head.commit.as_ref())?,
                 head.commit.as_ref(),
@@ -189,13 +226,26 @@ impl Repair<'_> {
         Ok(())
     }
 
+    /// Whether one of the agent's commits holds a secret's value, and so cannot stay.
+    fn has_secret(&self, commits: &[(CommitId, String)]) -> Result<bool> {
+        let git = &self.workspace.git;
+        let committed = self.committed()?;
+        for (commit, _) in commits {
+            let screening = Screening::of(git, &committed, &git.tree_of(Some(commit))?)?;
+            if let Some(refusal) = screening.refusal() {
+                self.warn(format!("the agent's commits are taken back: {refusal}"));
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// HEAD has lost commits that it had. They come back, with the turn's work on top.
     fn restore_history(&self, head: &Head, tree: TreeId) -> Result<Repaired> {
         let git = &self.workspace.git;
         let before = self.before;
         let is_same_branch = head.branch == before.head.branch;
-        let was_amended =
-            is_same_branch && head.commit.is_some() && !git.was_reset_since(before.reflog_position);
+        let was_amended = is_same_branch && head.commit.is_some() && !self.was_reset();
         let mut wanted = tree.clone();
         if !was_amended {
             let fork = match before.head.commit.as_ref().zip(head.commit.as_ref()) {
@@ -241,7 +291,7 @@ impl Repair<'_> {
         if before.tree == *committed || before.tree == tree {
             return Ok(tree);
         }
-        let was_reset = git.was_reset_since(before.reflog_position);
+        let was_reset = self.was_reset();
         let still_changed = git.changed_paths(committed, &tree)?;
         let mut gone = git.changes(committed, &before.tree)?;
         gone.retain(|earlier| !still_changed.contains(&earlier.path));
@@ -263,6 +313,27 @@ impl Repair<'_> {
         Ok(restored)
     }
 
+    /// `base` has the user's uncommitted work, if there was any. The turn may have removed some.
+    fn save_overwritten_work(&self, base: &TreeId, tree: &TreeId) -> Result<()> {
+        let git = &self.workspace.git;
+        let committed = self.committed()?;
+        let mut touched = git.changes(&committed, base)?;
+        if !touched.is_empty() {
+            let changed = git.changed_paths(&self.before.tree, tree)?;
+            touched.retain(|change| changed.contains(&change.path));
+        }
+        if touched.is_empty() {
+            return Ok(());
+        }
+        let users = git.apply(&committed, &touched)?;
+        if git.merge_cleanly(&committed, tree, &users)?.as_ref() == Some(tree) {
+            return Ok(());
+        }
+        let what =
+            format!("the uncommitted {} from before the agent's change", Change::names(&touched));
+        self.workspace.save(None, &users, self.before.head.commit.as_ref(), &what).map(drop)
+    }
+
     fn on_old_head(&self, tree: TreeId) -> Repaired {
         Repaired {
             commit: self.before.head.commit.clone(),
@@ -281,10 +352,12 @@ impl Repair<'_> {
         let git = &self.workspace.git;
         self.workspace.save_staged(&[files])?;
         if let Some(branch) = &to.branch {
-            let now = Head { branch: to.branch.clone(), commit: git.branch_tip(branch)? };
+            let is_same = from.branch == to.branch;
+            let commit = if is_same { from.commit.clone() } else { git.branch_tip(branch)? };
+            let now = Head { branch: to.branch.clone(), commit };
             if now.commit != to.commit {
                 // The agent may have committed here before it went elsewhere.
-                if let Some(left) = now.commit.as_ref().filter(|_| from.branch != to.branch) {
+                if let Some(left) = now.commit.as_ref().filter(|_| !is_same) {
                     let what = format!("the commits that the turn left on {branch}");
                     self.workspace.save(
                         Some(self.item),
@@ -306,7 +379,7 @@ impl Repair<'_> {
             .map(drop)
     }
 
-    fn warn(&self, message: String) {
+    pub(super) fn warn(&self, message: String) {
         self.workspace.warn(Some(self.item), message);
     }
 }

@@ -4,11 +4,13 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use super::submodules::ignored_repositories;
 use super::{Attempt, Repair, TurnStep, Workspace, crash};
 use crate::agent::{Agent, Ended, Turn};
 use crate::config::Limits;
 use crate::core::{PlanEdits, Reply, Report, TaskResult, Ticket, TurnFacts};
 use crate::error::Result;
+use crate::git::AGENT_COMMITTER;
 use crate::plugin::contract::{self, Access, Session};
 use crate::process::{Ending, Stop};
 use crate::record::{ActivityKind, Base, Conversation, Event, Role, TurnOutcome, Usage, word};
@@ -38,21 +40,43 @@ pub(super) fn work(attempt: &Attempt, step: &TurnStep) -> Result<TaskResult> {
     if workspace.worktree.is_none() {
         turn.on_orphan = crash::prepare(workspace, attempt.files, before)?;
     }
+    if is_worker && setup.policy.commit_per_item {
+        mark_as_agent(&mut turn);
+    }
+    let clones = ignored_repositories(&workspace.git);
     let reply = run(workspace, setup.tools.agent(&ticket.agent)?, ticket, turn, attempt.cancel)?;
+    workspace.wait_for_git(attempt.cancel);
+    if let Some(error) = repair.interruption()? {
+        let tree = workspace.git.snapshot(&before.tree)?;
+        workspace.save_on_head(Some(repair.item), &tree, "the files as the turn left them")?;
+        crash::write(&workspace.run)?;
+        return Err(error);
+    }
+    let changed_clone =
+        ignored_repositories(&workspace.git).into_iter().find(|clone| !clones.contains(clone));
     let repaired = if is_worker {
         repair.after_turn(&attempt.work()?.base.tree, attempt.files)?
     } else {
         repair.undo_changes()?
     };
+    if setup.policy.commit_per_item && workspace.worktree.is_none() {
+        super::prepare::follow_branch(attempt, repaired.commit.as_ref())?;
+    }
     Ok(TaskResult::Turn(Box::new(TurnFacts {
         reply,
         changed: repaired.tree != before.tree,
         files: Base { commit: repaired.commit, tree: repaired.tree },
         agent_commits: repaired.agent_commits,
         undone: repaired.undone,
+        changed_clone: changed_clone.map(|(path, _)| path.display().to_string()),
         // The dispatcher has the plan, and fills this in.
         edits: PlanEdits::default(),
     })))
+}
+
+/// What the agent does in git can then be told from what the user does meanwhile.
+fn mark_as_agent(turn: &mut Turn) {
+    turn.env.push(("GIT_COMMITTER_NAME".into(), Some(AGENT_COMMITTER.into())));
 }
 
 pub fn turn_for<'a>(
@@ -93,6 +117,9 @@ pub(super) fn run(
     let mut turn = Turn { logs: Some(workspace.run.turn(ticket.turn)), ..turn };
     turn.env
         .splice(..0, workspace.git.env.iter().cloned().map(|(name, value)| (name, Some(value))));
+    if ticket.role != Role::Worker {
+        mark_as_agent(&mut turn);
+    }
     let mut listener = Listener::new(workspace, ticket);
     let ended = agent.run(&turn, cancel, &mut |event| listener.on_event(event))?;
     let outcome = outcome(&ended);

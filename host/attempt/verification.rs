@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::mpsc::Receiver;
 
+use super::screening::{self, Screening};
 use super::{Attempt, Repair, VerifyStep, Workspace, turn};
 use crate::agent::Turn;
 use crate::config::{Limits, Verifier};
@@ -11,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::git::Change;
 use crate::plugin::contract::{Access, Answer, HostError, Question};
 use crate::process::Stop;
-use crate::record::{Event, Role, TreeId, TurnOutcome, Verdict};
+use crate::record::{Event, Head, Role, TreeId, TurnOutcome, Verdict};
 use crate::toolset::agent_info;
 use crate::verify::{self, Claim, Surroundings, Trees, VerifierContext};
 
@@ -227,10 +228,12 @@ pub(super) fn verify(attempt: &Attempt, step: &VerifyStep) -> Result<TaskResult>
         wanted: verifiers.iter().filter(|verifier| stage_of(verifier) == step.stage).collect(),
         tree: candidate.tree.clone(),
         is_only_artifacts: false,
+        head: workspace.git.head()?,
     };
     let round =
         if step.stage == Stage::Checks { stage.run_checks() } else { stage.run_later_stage() };
     let has_passed = matches!(&round, Ok(Some(round)) if !round.is_rejected());
+    stage.ensure_undisturbed()?;
     if !has_passed && setup.policy.commits {
         workspace.unstage(&[&candidate.tree, &stage.tree])?;
     }
@@ -253,6 +256,7 @@ struct StageRun<'a> {
     /// The files as the verifiers last left them.
     tree: TreeId,
     is_only_artifacts: bool,
+    head: Head,
 }
 
 impl StageRun<'_> {
@@ -261,18 +265,34 @@ impl StageRun<'_> {
         let Attempt { workspace, cancel, .. } = self.attempt;
         let git = &workspace.git;
         let base = &self.step.candidate.base.tree;
+        if let Some(verdict) = self.screen()? {
+            let item = self.attempt.item.id.clone();
+            workspace.record(Event::Verdict { item, verdict: verdict.clone() });
+            return Ok(Some(Round { verdicts: vec![verdict], fingerprint: None }));
+        }
         if self.step.run_hook_first {
             self.stage()?;
             git.run_pre_commit_hook(self.verification.limits.check_timeout, cancel);
             self.take_files(git.snapshot(&self.tree)?);
         }
+        let began = self.step.claim.began.filter(|_| self.step.passed.is_empty());
+        let written = || began.map(|began| git.artifacts_written(began)).unwrap_or_default();
+        let by_agent = written();
         let round = self.run_once(&[]);
+        self.ensure_undisturbed()?;
+        if matches!(&round, Ok(Some(round)) if !round.is_rejected()) {
+            // A file that appeared during the first checks is not theirs if only the agent edits it.
+            let untouched = written().into_iter().filter(|file| by_agent.contains(file));
+            let untouched: Vec<_> = untouched.map(|(path, _)| path).collect();
+            if !untouched.is_empty() {
+                git.include_artifacts(&untouched)?;
+            }
+        }
         let after = git.snapshot(&self.tree)?;
         if after == self.tree {
             return round;
         }
-        self.save_undone_work(&after)?;
-        self.is_only_artifacts = after == *base;
+        self.is_only_artifacts = self.save_undone_work(&after)? || after == *base;
         self.take_files(after);
         match round? {
             Some(round) if !round.is_rejected() => {}
@@ -281,12 +301,39 @@ impl StageRun<'_> {
 
         workspace.record(Event::notice("the checks changed files, so they run again"));
         let round = self.run_once(&[]);
+        self.ensure_undisturbed()?;
         let artifacts = take_back_artifacts(workspace, &self.tree)?;
         // An agent that only ran the checks has changed these files too.
         let is_artifact =
             |change: &Change| artifacts.iter().any(|artifact| artifact.path == change.path);
         self.is_only_artifacts |= git.changes(base, &self.tree)?.iter().all(is_artifact);
         round
+    }
+
+    /// A rejection, if the files cannot or should not be committed as they are.
+    fn screen(&self) -> Result<Option<Verdict>> {
+        let Attempt { workspace, setup, .. } = self.attempt;
+        let git = &workspace.git;
+        if !setup.policy.commits {
+            return Ok(None);
+        }
+        let refused = git.full_snapshot(&self.tree)?.refused.into_iter();
+        let refused = refused.map(|(path, why)| format!("git refuses {}: {why}", path.display()));
+        let refused: Vec<String> = refused.collect();
+        if !refused.is_empty() {
+            return Ok(Some(screening::rejection(refused.join("\n"))));
+        }
+        // In place, the commit also takes what the user left uncommitted.
+        let parent = match workspace.worktree {
+            Some(_) => self.step.candidate.base.tree.clone(),
+            None => git.tree_of(self.head.commit.as_ref())?,
+        };
+        Ok(Screening::of(git, &parent, &self.tree)?.verdict(&self.step.claim.challenged))
+    }
+
+    fn ensure_undisturbed(&self) -> Result<()> {
+        self.attempt.workspace.wait_for_git(self.attempt.cancel);
+        self.attempt.workspace.ensure_undisturbed(&self.head)
     }
 
     fn run_later_stage(&mut self) -> Result<Option<Round>> {
@@ -297,6 +344,7 @@ impl StageRun<'_> {
         };
         let earlier: Vec<Verdict> = before_this.filter_map(verdict_of).cloned().collect();
         let round = self.run_once(&earlier);
+        self.ensure_undisturbed()?;
         take_back_artifacts(self.attempt.workspace, &self.tree)?;
         round
     }
@@ -311,6 +359,7 @@ impl StageRun<'_> {
         if !self.attempt.setup.policy.commits {
             return Ok(());
         }
+        self.ensure_undisturbed()?;
         self.attempt.workspace.stage(&self.tree, &[&self.step.candidate.tree])
     }
 
@@ -321,32 +370,48 @@ impl StageRun<'_> {
         }
     }
 
-    /// A check may restore or clean files, and take the agent's work on them along.
-    fn save_undone_work(&self, after: &TreeId) -> Result<()> {
+    /// A check, or the user's `git stash`, may take the agent's work away. True if none is left.
+    fn save_undone_work(&self, after: &TreeId) -> Result<bool> {
         let workspace = self.attempt.workspace;
         let base = &self.step.candidate.base.tree;
         let still_changed = workspace.git.changed_paths(base, after)?;
-        let mut undone = workspace.git.changes(base, &self.tree)?;
-        undone.retain(|change| !still_changed.contains(&change.path));
+        let work = workspace.git.changes(base, &self.tree)?.into_iter();
+        let (left, undone): (Vec<_>, Vec<_>) =
+            work.partition(|change| still_changed.contains(&change.path));
         if undone.is_empty() {
-            return Ok(());
+            return Ok(false);
         }
         let item = self.verification.item;
         workspace.warn(item, format!("the checks undid the work on {}", Change::names(&undone)));
-        workspace.save_on_head(item, &self.tree, "the work as it was before the checks")
+        workspace.save_on_head(item, &self.tree, "the work as it was before the checks")?;
+        Ok(left.is_empty())
     }
 }
 
-/// Brings the files back to the tree that was verified. Returns what the checks had changed.
+/// Takes back what the checks changed in the tree that was verified, and returns that. In the
+/// user's checkout a change may be theirs, so it stays unless the first checks made it too.
 pub(super) fn take_back_artifacts(workspace: &Workspace, verified: &TreeId) -> Result<Vec<Change>> {
-    let after = workspace.git.snapshot(verified)?;
-    let artifacts = workspace.git.changes(verified, &after)?;
+    let git = &workspace.git;
+    let after = git.snapshot(verified)?;
+    let changes = git.changes(&after, verified)?;
+    let rewritten = git.rewritten();
+    let is_artifact =
+        |change: &Change| workspace.worktree.is_some() || rewritten.contains(&change.path);
+    let (artifacts, others): (Vec<_>, Vec<_>) = changes.iter().cloned().partition(is_artifact);
     if !artifacts.is_empty() {
         let names = Change::names(&artifacts);
         workspace
             .warn(None, format!("the checks rewrite {names} each time; git should ignore that"));
         workspace.save_on_head(None, &after, "what the checks wrote last")?;
-        workspace.restore(&after, verified)?;
+        workspace.restore(&after, &git.apply(&after, &artifacts)?)?;
     }
-    Ok(artifacts)
+    if !others.is_empty() {
+        let message = format!(
+            "{} changed while the checks ran, and stays uncommitted; if they write it each time, \
+            git should ignore it",
+            Change::names(&others)
+        );
+        workspace.warn(None, message);
+    }
+    Ok(changes)
 }

@@ -6,13 +6,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::managed_files;
-use crate::config;
 use crate::core::Report;
 use crate::error::{Context, Result};
 use crate::git::{Change, Checkout, EntryKind};
 use crate::journal::RunFolder;
 use crate::paths::Files;
+use crate::process::Stop;
 use crate::record::{BeforeTurn, CommitId, Event, Head, TreeId};
+use crate::text::some_of;
+use crate::{config, files};
+
+const DISPLACED: &str = "displaced";
 
 pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
 
@@ -69,7 +73,53 @@ impl Workspace {
             return Ok(());
         }
         self.move_out_of_the_way(&changes)?;
-        self.git.check_out(from, to)
+        self.git.check_out(from, to)?;
+        self.move_submodules(&changes)
+    }
+
+    /// The same, for putting one item's work away. The files that only its `.gitignore` covered go
+    /// too, or they would be taken for the next item's work.
+    pub fn put_away(&self, from: &TreeId, to: &TreeId) -> Result<()> {
+        let changes = self.git.changes(from, to)?;
+        if !changes.iter().any(|change| change.path.ends_with(".gitignore")) {
+            return self.restore(from, to);
+        }
+        let unseen: HashSet<PathBuf> = self.git.not_in_snapshot()?.into_iter().collect();
+        self.restore(from, to)?;
+        let mut exposed = self.git.not_in_snapshot()?;
+        exposed.retain(|path| !unseen.contains(path));
+        if self.worktree.is_some() {
+            // An ignored file lasts no longer than its worktree in any case.
+            return exposed.iter().try_for_each(|path| files::remove(&self.git.top.join(path)));
+        }
+        self.displace(&exposed, "what only the removed work had git ignore")
+    }
+
+    /// Moves files that no ref can keep into the run's folder, and says so.
+    pub fn displace(&self, paths: &[PathBuf], what: &str) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        for path in paths {
+            self.move_aside(path)?;
+            // Only folders that are empty now go.
+            let folders = path.ancestors().skip(1).take_while(|folder| *folder != self.git.prefix);
+            folders
+                .map_while(|folder| fs::remove_dir(self.git.top.join(folder)).ok())
+                .for_each(drop);
+        }
+        let names = some_of(&paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>());
+        let folder = self.run.path.join(DISPLACED);
+        self.warn(None, format!("{what} is moved to {}: {names}", folder.display()));
+        Ok(())
+    }
+
+    /// Waits while a git command of the user's has the index.
+    pub fn wait_for_git(&self, cancel: &Stop) {
+        if self.worktree.is_none() && self.git.is_index_in_use() {
+            self.record(Event::notice("waiting for a git command that has locked the index"));
+            while !cancel.is_requested() && self.git.is_index_in_use() {}
+        }
     }
 
     /// Git would overwrite an ignored file in silence, and no ref could bring it back.
@@ -101,12 +151,14 @@ impl Workspace {
     /// Moves a file or a folder into the run's folder. Returns where it is now.
     pub fn move_aside(&self, path: &Path) -> Result<PathBuf> {
         let from = self.git.top.join(path);
-        let mut to = self.run.path.join("displaced").join(path);
+        let mut to = self.run.path.join(DISPLACED).join(path);
         while to.symlink_metadata().is_ok() {
             to.add_extension("old");
         }
-        let moved =
-            fs::create_dir_all(to.parent().unwrap_or(&to)).and_then(|()| fs::rename(&from, &to));
+        // A worktree may be on another file system.
+        let copy = |_| fs::copy(&from, &to).and_then(|_| fs::remove_file(&from));
+        let moved = fs::create_dir_all(to.parent().unwrap_or(&to))
+            .and_then(|()| fs::rename(&from, &to).or_else(copy));
         moved.context(|| format!("cannot move {} out of the way", from.display()))?;
         Ok(to)
     }
@@ -146,7 +198,7 @@ impl Workspace {
             let what = format!("what was changed in {} between turns", self.git.top.display());
             self.save_on_head(None, &found, &what)?;
         }
-        self.restore(&found, tree)?;
+        self.put_away(&found, tree)?;
         let head = Head { branch: None, commit: commit.cloned() };
         self.git.clear_stale_locks(&head)?;
         self.git.point_head_at(&head)?;
@@ -175,7 +227,7 @@ impl Workspace {
             worktree: self.worktree.map(|_| self.git.root.clone()),
             head: self.git.head()?,
             tree: tree.clone(),
-            reflog_position: self.git.reflog().len() as u64,
+            reflog_position: self.git.reflog_position(),
         })
     }
 }

@@ -107,7 +107,16 @@ impl Core {
         if open.is_some_and(|open| open.may_be_unchanged) {
             return false;
         }
-        let failure = self.failure(UNCHANGED);
+        let failure = match &self.slots[self.queue.entries[position].slot].changed_clone {
+            Some(folder) => {
+                let reason = format!(
+                    "the work is in {folder}, a repository of its own that git ignores, so ralph \
+                    cannot commit it; run ralph in {folder}, or give the work a check of its own"
+                );
+                Failure { gave_up: true, ..self.failure(&reason) }
+            }
+            None => self.failure(UNCHANGED),
+        };
         let entry = &mut self.queue.entries[position];
         entry.needs_review = entry.later_stages.contains(&Stage::Reviews);
         if !entry.needs_review {
@@ -210,7 +219,8 @@ impl Core {
         let rejection = verified.verdicts.last().filter(|verdict| verdict.rejects());
         let failure =
             rejection.map(|verdict| self.rejection(verdict, verified.fingerprint.clone()));
-        if verified.stage == Stage::Checks {
+        let is_challenge = rejection.is_some_and(|verdict| !verdict.challenges.is_empty());
+        if verified.stage == Stage::Checks && !is_challenge {
             return self.on_checked(position, item, task, verified, failure);
         }
         let entry = &mut self.queue.entries[position];

@@ -58,7 +58,8 @@ impl Core {
 
     pub(super) fn on_turn(&mut self, slot: usize, item: &Item, facts: TurnFacts) {
         let meaning = self.excuse_outage(item, &facts, turn::meaning(&facts));
-        let TurnFacts { reply, files, changed, agent_commits, edits, .. } = facts;
+        let TurnFacts { reply, files, changed, agent_commits, edits, changed_clone, .. } = facts;
+        self.slots[slot].changed_clone = changed_clone;
         self.slots[slot].is_up_to_date = true;
         self.slots[slot].rests_until = Some(self.ledger.now + self.policy.pause);
 

@@ -231,6 +231,8 @@ pub struct TurnFacts {
     pub agent_commits: Vec<String>,
     /// Why all of the turn's work had to be taken back.
     pub undone: Option<String>,
+    /// An ignored folder that is a repository of its own, and that the turn worked in.
+    pub changed_clone: Option<String>,
     pub edits: PlanEdits,
 }
 

@@ -21,6 +21,8 @@ pub struct Slot {
     /// The next turn should see the work on top of the branch's newest commit.
     pub wants_rebase: bool,
     pub is_set_aside: bool,
+    /// See `TurnFacts::changed_clone`.
+    pub changed_clone: Option<String>,
     pub conflict: Option<Conflict>,
     /// The item's newest tree that passed the checks, with their verdicts.
     pub passed: Option<(TreeId, Vec<Verdict>)>,

@@ -20,14 +20,36 @@ impl BlobReader {
         self.ask(name, limit).context(|| "git cat-file failed")
     }
 
-    fn ask(&mut self, name: &str, limit: u64) -> io::Result<Option<Vec<u8>>> {
-        let Coprocess { input, output, .. } = &mut self.0;
-        input.write_all(format!("{name}\n").as_bytes())?;
+    /// Shows `look` an object of any size, in parts that overlap. Returns its size.
+    pub fn scan(&mut self, id: &str, mut look: impl FnMut(&[u8])) -> Result<u64> {
+        const PART_BYTES: u64 = 1 << 20;
+        const OVERLAP_BYTES: usize = 1 << 16;
+        let mut scan = || {
+            let Some(size) = self.request(id)? else { return Ok(0) };
+            let mut object = self.0.output.by_ref().take(size);
+            let mut part = Vec::new();
+            while object.by_ref().take(PART_BYTES).read_to_end(&mut part)? > 0 {
+                look(&part);
+                part.drain(..part.len().saturating_sub(OVERLAP_BYTES));
+            }
+            self.0.output.read_exact(&mut [0]).map(|()| size)
+        };
+        scan().context(|| "git cat-file failed")
+    }
+
+    /// The object's size. Its contents and a newline follow in the output.
+    fn request(&mut self, name: &str) -> io::Result<Option<u64>> {
+        self.0.input.write_all(format!("{name}\n").as_bytes())?;
         let mut header = String::new();
-        if output.read_line(&mut header)? == 0 {
+        if self.0.output.read_line(&mut header)? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        let Ok(size) = header.trim_end().parse::<u64>() else { return Ok(None) };
+        Ok(header.trim_end().parse().ok())
+    }
+
+    fn ask(&mut self, name: &str, limit: u64) -> io::Result<Option<Vec<u8>>> {
+        let Some(size) = self.request(name)? else { return Ok(None) };
+        let output = &mut self.0.output;
         let wanted = if size <= limit { size } else { 0 };
         let mut contents = Vec::new();
         output.by_ref().take(wanted).read_to_end(&mut contents)?;

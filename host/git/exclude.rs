@@ -6,9 +6,11 @@
 
 use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
+use jiff::Timestamp;
 
 use super::{Checkout, answer, attempt, bytes, fields, path_list};
 use crate::error::Result;
@@ -17,6 +19,8 @@ use crate::files;
 /// This list outlives a run, or the next would refuse the artifacts as uncommitted work.
 const ARTIFACTS: &str = "ralph-leavings";
 const FOUND_IGNORED: &str = "ralph-found-ignored";
+/// The tracked files that the checks changed before any work.
+const REWRITTEN: &str = "ralph-rewritten";
 pub const EXCLUDES: &str = "ralph-excludes";
 
 impl Checkout {
@@ -37,6 +41,46 @@ impl Checkout {
     pub fn exclude_artifacts(&self, paths: Vec<PathBuf>) -> Result<()> {
         self.store(ARTIFACTS, [self.listed(ARTIFACTS), paths].concat())?;
         self.write_excludes()
+    }
+
+    /// The artifacts that are text files written after `since`, each with the time of that.
+    pub fn artifacts_written(&self, since: Timestamp) -> Vec<(PathBuf, Timestamp)> {
+        const MAX_TEXT_BYTES: u64 = 1 << 20;
+        let written = |path: PathBuf| {
+            let file = self.top.join(&path);
+            let found = file.symlink_metadata().ok()?;
+            let time = Timestamp::new(found.mtime(), found.mtime_nsec() as i32);
+            let time = time.ok().filter(|time| *time >= since)?;
+            let is_small = found.is_file() && found.len() <= MAX_TEXT_BYTES;
+            (is_small && !std::fs::read(file).ok()?.contains(&0)).then_some((path, time))
+        };
+        self.listed(ARTIFACTS).into_iter().filter_map(written).collect()
+    }
+
+    /// Lets snapshots see paths that turned out to be no artifacts.
+    pub fn include_artifacts(&self, paths: &[PathBuf]) -> Result<()> {
+        let mut artifacts = self.listed(ARTIFACTS);
+        artifacts.retain(|path| !paths.contains(path));
+        self.store(ARTIFACTS, artifacts)?;
+        self.write_excludes()
+    }
+
+    pub fn note_rewritten(&self, paths: Vec<PathBuf>) -> Result<()> {
+        self.store(REWRITTEN, paths)
+    }
+
+    pub fn rewritten(&self) -> Vec<PathBuf> {
+        self.listed(REWRITTEN)
+    }
+
+    /// What was ignored when the run began.
+    pub fn found_ignored(&self) -> Vec<PathBuf> {
+        self.listed(FOUND_IGNORED)
+    }
+
+    /// The files and folders that are nobody's work.
+    pub fn kept_out(&self) -> Vec<PathBuf> {
+        [self.listed(FOUND_IGNORED), self.listed(ARTIFACTS)].concat()
     }
 
     /// Keeps patterns out of `git status` and of snapshots, without touching `.gitignore`.
@@ -93,7 +137,7 @@ impl Checkout {
         let users = chosen.map(|path| self.top.join(path)).or_else(usual);
         let mut patterns = users.and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
         patterns.extend(b"\n__pycache__/\n");
-        for path in [self.listed(FOUND_IGNORED), self.listed(ARTIFACTS)].concat() {
+        for path in self.kept_out() {
             patterns.push(b'/');
             for &byte in path.as_os_str().as_bytes() {
                 match byte {

@@ -92,15 +92,9 @@ impl Checkout {
     pub fn clear_index_flags(&self) -> Result<Vec<PathBuf>> {
         let ask = command_as_configured(&self.top).args(["config", "--bool", "core.ignoreStat"]);
         let git_flags_files = answer(&ask)?.is_some_and(|set| set == "true");
-        let listed = bytes(&self.command(["ls-files", "-v", "-z"]))?;
-        let flagged = fields(&listed, 0).filter_map(|entry| match entry.as_os_str().as_bytes() {
-            [tag @ (b'S' | b'a'..=b'z'), b' ', name @ ..] => {
-                Some((*tag, PathBuf::from(std::ffi::OsStr::from_bytes(name))))
-            }
-            _ => None,
-        });
-        let (cleared, chosen): (Vec<_>, Vec<_>) = flagged
-            .filter(|(_, path)| self.top.join(path).exists())
+        let (cleared, chosen): (Vec<_>, Vec<_>) = self
+            .flagged_files()?
+            .into_iter()
             .partition(|(tag, path)| self.is_left_out(path) || (*tag == b'h' && git_flags_files));
         if !cleared.is_empty() {
             let paths = path_list(cleared.iter().map(|(_, path)| path));
@@ -112,10 +106,38 @@ impl Checkout {
         }
         Ok(chosen.into_iter().map(|(_, path)| path).collect())
     }
+
+    /// The files that exist and that git is set to overlook, with their tags in `git ls-files -v`.
+    fn flagged_files(&self) -> Result<Vec<(u8, PathBuf)>> {
+        let listed = bytes(&self.command(["ls-files", "-v", "-z"]))?;
+        let flagged = fields(&listed, 0).filter_map(|entry| match entry.as_os_str().as_bytes() {
+            [tag @ (b'S' | b'a'..=b'z'), b' ', name @ ..] => {
+                Some((*tag, PathBuf::from(std::ffi::OsStr::from_bytes(name))))
+            }
+            _ => None,
+        });
+        Ok(flagged.filter(|(_, path)| self.top.join(path).exists()).collect())
+    }
+
+    /// Lets snapshots see those of the changed files that git is set to overlook, until
+    /// `reset_snapshot_index`. Returns whether there are any.
+    pub fn reveal_flagged(&self, changes: &[Change]) -> Result<bool> {
+        let mut flagged = self.flagged_files()?;
+        flagged.retain(|(_, path)| changes.iter().any(|change| change.path == *path));
+        if !flagged.is_empty() {
+            self.reset_snapshot_index()?;
+            let paths = path_list(flagged.iter().map(|(_, path)| path));
+            for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
+                let update = ["update-index", flag, "-z", "--stdin"];
+                text(&self.command_on(&self.snapshot_index, update).stdin(paths.clone()))?;
+            }
+        }
+        Ok(!flagged.is_empty())
+    }
 }
 
 impl IndexLock<'_> {
-    /// Stages the new side of each change. All else that is staged stays so.
+    /// Stages the new side of each change. All else that is staged stays so, and so do flags.
     pub fn apply(&self, changes: &[Change]) -> Result<()> {
         let git = self.0;
         let index = git.git_directory.join("index");
@@ -124,6 +146,12 @@ impl IndexLock<'_> {
         files::remove(&draft.with_extension("lock"))?;
         copy_index(&index, &draft)?;
         text(&git.command_on(&draft, UPDATE_ENTRIES).stdin(index_info(changes)))?;
+        for (tag, path) in git.flagged_files()? {
+            if changes.iter().any(|change| change.path == path && change.new.is_some()) {
+                let flag = if tag == b'h' { "--assume-unchanged" } else { "--skip-worktree" };
+                text(&git.command_on(&draft, ["update-index", flag, "--"]).args([path]))?;
+            }
+        }
         fs::rename(&draft, &index).context(|| "cannot update git's index")?;
         // Renaming one link of a file over another leaves both.
         files::remove(&draft)

@@ -6,9 +6,11 @@ mod commit;
 mod exclude;
 mod given_branch;
 mod index;
+mod reflog;
 mod refs;
 mod repair;
 mod snapshot;
+mod submodules;
 mod trees;
 mod untracked;
 mod worktrees;
@@ -20,6 +22,7 @@ use std::path::{Path, PathBuf};
 pub use self::blobs::BlobReader;
 pub use self::commit::CommitResult;
 pub use self::index::IndexLock;
+pub use self::reflog::{AGENT_COMMITTER, Move};
 pub use self::trees::{Change, Entry, EntryKind, Merged};
 use crate::error::{Error, ErrorKind, Result};
 use crate::paths::ProjectPaths;
@@ -65,6 +68,10 @@ impl Checkout {
         };
         let setting = |kind, key| answer(&command(&top).args(["config", kind, key]));
         let hooks = setting("--path", "core.hooksPath")?.map(|path| top.join(path));
+        let is_sparse = setting("--bool", "core.sparseCheckout")?.is_some_and(|set| set == "true");
+        if is_sparse {
+            ensure_version(&top, 34, "a sparse checkout")?;
+        }
         let root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
         Ok(Self {
             prefix: root.strip_prefix(&top).unwrap_or(Path::new("")).to_owned(),
@@ -74,7 +81,7 @@ impl Checkout {
             left_out: Vec::new(),
             snapshot_index: git_directory.join("ralph-index"),
             excludes: git_directory.join(exclude::EXCLUDES),
-            is_sparse: setting("--bool", "core.sparseCheckout")?.is_some_and(|set| set == "true"),
+            is_sparse,
             top,
             root,
             git_directory,
@@ -108,6 +115,19 @@ impl Checkout {
     pub fn run<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<String> {
         text(&self.command(args))
     }
+}
+
+/// Fails if git is older than 2.`minor`, which `what` needs.
+fn ensure_version(directory: &Path, minor: u32, what: &str) -> Result<()> {
+    let version = text(&command(directory).args(["--version"]))?;
+    let found = version.strip_prefix("git version 2.").and_then(|rest| rest.split('.').next());
+    if found.and_then(|found| found.parse().ok()).is_some_and(|found: u32| found < minor) {
+        return Err(Error::new(format!(
+            "{what} needs git 2.{minor} or later, and this is {version}"
+        ))
+        .hint("install a newer git"));
+    }
+    Ok(())
 }
 
 /// Variables by which a git hook or alias that started ralph would send git to other files.

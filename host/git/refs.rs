@@ -1,7 +1,7 @@
 //! HEAD, branches, history, and the refs under which ralph saves work.
 
 use super::{Checkout, answer, text};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::record::{CommitId, Head, TreeId};
 
 impl Checkout {
@@ -82,7 +82,22 @@ impl Checkout {
 
     /// Checks a branch out, making it at HEAD unless it or origin's has commits that HEAD lacks.
     pub fn switch(&self, branch: &str) -> Result<()> {
-        let flag = if self.destination(branch)?.is_some() { "--guess" } else { "--force-create" };
+        // Before 2.44, git would move a branch that another worktree is on.
+        if let Some(other) = self.checkout_using(branch)? {
+            let other = other.display();
+            return Err(Error::new(format!("the branch {branch} is checked out in {other}"))
+                .hint("run ralph there, or change `branchName` in the plan"));
+        }
+        let destination = self.destination(branch)?;
+        if destination.is_some()
+            && let Head { branch: None, commit: Some(commit) } = self.head()?
+            && self.run(["for-each-ref", "--count=1", "--contains", commit.as_str()])?.is_empty()
+        {
+            let message =
+                format!("going to {branch} would leave the commits of the detached HEAD behind");
+            return Err(Error::new(message).hint("keep them with `git branch NAME`"));
+        }
+        let flag = if destination.is_some() { "--guess" } else { "--force-create" };
         let switch = ["switch", "--quiet", "--no-recurse-submodules", "--no-overwrite-ignore"];
         text(&self.command(switch).args([flag, branch])).map(drop).map_err(|error| {
             error.hint(format!("switch to {branch} yourself, or change `branchName` in the plan"))
@@ -114,27 +129,6 @@ impl Checkout {
             }
         }
         .map(drop)
-    }
-
-    /// What was done to HEAD, the newest first.
-    pub fn reflog(&self) -> Vec<String> {
-        // It fails while HEAD has no commit.
-        let listed = self.run([
-            "log",
-            "--walk-reflogs",
-            "--no-show-signature",
-            "--format=%gs",
-            "HEAD",
-            "--",
-        ]);
-        listed.unwrap_or_default().lines().map(str::to_owned).collect()
-    }
-
-    /// Whether `git reset` or `git stash` ran since the reflog had `position` entries.
-    pub fn was_reset_since(&self, position: u64) -> bool {
-        let reflog = self.reflog();
-        let newer = reflog.len().saturating_sub(position as usize);
-        reflog[..newer].iter().any(|entry| entry.starts_with("reset: "))
     }
 
     /// Keeps `tree` for good as a commit on `parent`, under `refs/ralph/<name>`. Returns that ref.

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use super::{Checkout, text};
 use crate::error::Result;
-use crate::files;
 use crate::record::Head;
+use crate::{files, process};
 
-/// How long a lock may belong to a live process, such as an editor that runs `git status`.
+/// How long a lock may belong to a program that has git built in, as many editors have.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 
 /// The refs that git has while an operation waits to be finished, and that operation's name.
@@ -23,7 +23,8 @@ const OPERATION_FOLDERS: [(&str, &str); 4] = [
 ];
 
 impl Checkout {
-    /// Removes the locks that would stop a commit on `head`. Returns their names.
+    /// Removes the locks that would stop a commit on `head`, unless a git is running that may own
+    /// them. Returns their names.
     pub fn clear_stale_locks(&self, head: &Head) -> Result<Vec<String>> {
         let own = ["index.lock", "HEAD.lock"].map(|name| (&self.git_directory, name.to_owned()));
         let branch = head
@@ -32,12 +33,21 @@ impl Checkout {
             .map(|name| (&self.common_directory, format!("refs/heads/{name}.lock")));
         let mut cleared = Vec::new();
         for (folder, name) in own.into_iter().chain(branch) {
-            if stays(&folder.join(&name)) {
+            if stays(&folder.join(&name)) && !self.is_git_running() && folder.join(&name).exists() {
                 files::remove(&folder.join(&name))?;
                 cleared.push(name);
             }
         }
         Ok(cleared)
+    }
+
+    /// Whether a running git has the index, as `git commit -a` has while its editor is open.
+    pub fn is_index_in_use(&self) -> bool {
+        stays(&self.git_directory.join("index.lock")) && self.is_git_running()
+    }
+
+    fn is_git_running(&self) -> bool {
+        process::is_git_running_in(&[&self.top, &self.git_directory])
     }
 
     pub fn unfinished_operation(&self) -> Result<Option<&'static str>> {

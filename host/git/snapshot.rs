@@ -8,15 +8,20 @@ use super::index::copy_index;
 use super::{Checkout, attempt, bytes, failure, fields, path_list, text};
 use crate::error::Result;
 use crate::files;
-use crate::process::Spec;
+use crate::process::{Ending, Spec};
 use crate::record::TreeId;
 
+const ADD_PATHS: [&str; 6] = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
 const NO_COMMIT: &str = "/' does not have a commit checked out";
+const NOT_ABOUT_A_FILE: [&str; 4] =
+    ["No space left", "quota exceeded", "index file", "insufficient permission"];
 
 pub struct Snapshot {
     pub tree: TreeId,
     /// The nested repositories that git could not record, because they have no commit.
     pub empty_repositories: Vec<PathBuf>,
+    /// The files that git would not add, each with its reason. The tree has them as they were.
+    pub refused: Vec<(PathBuf, String)>,
 }
 
 impl Checkout {
@@ -76,13 +81,47 @@ impl Checkout {
         let add = self.add_all();
         let output = attempt(&add)?;
         let errors = String::from_utf8_lossy(&output.stderr);
+        let mut refused = Vec::new();
         if !output.ending.success() && !only_empty_repositories(&errors) {
-            return Err(failure(&add, &output));
+            if matches!(output.ending, Ending::Exited(_))
+                && !NOT_ABOUT_A_FILE.iter().any(|part| errors.contains(part))
+            {
+                let changed = bytes(&self.snapshot_command(["diff-files", "--name-only", "-z"]))?;
+                let changed = fields(&changed, 0).filter(|path| !self.is_left_out(path));
+                let paths: Vec<PathBuf> = changed.chain(self.not_in_snapshot()?).collect();
+                self.add_accepted(&paths, &mut refused)?;
+            }
+            if refused.is_empty() {
+                return Err(failure(&add, &output));
+            }
         }
         let named =
             |line: &str| Some(line.strip_prefix("error: '")?.strip_suffix(NO_COMMIT)?.into());
         let empty_repositories = errors.lines().filter_map(named).collect();
-        Ok(Snapshot { tree: self.last_snapshot()?, empty_repositories })
+        Ok(Snapshot { tree: self.last_snapshot()?, empty_repositories, refused })
+    }
+
+    /// Git stops at the first file that it refuses, so halving finds those.
+    fn add_accepted(&self, paths: &[PathBuf], refused: &mut Vec<(PathBuf, String)>) -> Result<()> {
+        match (text(&self.snapshot_command(ADD_PATHS).stdin(path_list(paths))), paths) {
+            (Ok(_), _) => {}
+            (Err(error), []) => return Err(error),
+            (Err(error), [path]) => refused.push((path.clone(), error.message)),
+            (Err(_), _) => {
+                let (first, second) = paths.split_at(paths.len() / 2);
+                self.add_accepted(first, refused)?;
+                self.add_accepted(second, refused)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The files that are neither in the last snapshot nor ignored.
+    pub fn not_in_snapshot(&self) -> Result<Vec<PathBuf>> {
+        let list = ["ls-files", "-z", "--others", "--exclude-standard"];
+        let listed = bytes(&self.snapshot_command(self.excludes_option()).args(list))?;
+        let is_seen = |path: &PathBuf| !path.ancestors().any(|part| self.is_left_out(part));
+        Ok(fields(&listed, 0).filter(is_seen).collect())
     }
 
     /// Takes `tree` for the last snapshot, without looking at the files.
@@ -98,8 +137,7 @@ impl Checkout {
 
     /// The last snapshot, after a new look at just these files.
     pub fn snapshot_paths(&self, paths: &[&Path]) -> Result<TreeId> {
-        let update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
-        text(&self.snapshot_command(update).stdin(path_list(paths)))?;
+        text(&self.snapshot_command(ADD_PATHS).stdin(path_list(paths)))?;
         self.last_snapshot()
     }
 

@@ -56,6 +56,15 @@ impl Checkout {
         })
     }
 
+    /// Connects the worktree that holds `path` again, if the project's folder has been moved.
+    pub fn reconnect_worktree(&self, path: &Path) {
+        let top = path.ancestors().find(|folder| folder.join(".git").is_file());
+        // One that works belongs to the project of which this is a copy.
+        if let Some(top) = top.filter(|top| Checkout::open(top).is_err()) {
+            let _ = super::text(&self.command(["worktree", "repair"]).args([top]));
+        }
+    }
+
     /// The git directory of every checkout of this repository.
     pub fn git_directories(&self) -> Vec<PathBuf> {
         let linked = std::fs::read_dir(self.common_directory.join("worktrees"));

@@ -27,4 +27,5 @@ pub use spec::{Captured, Ending, Spec, find_program, own_executable};
 pub use stop::Stop;
 pub use supervised::{Flow, Peer, capture, converse, share_with_supervisors, stream};
 pub use supervisor::serve_if_helper;
+pub use table::is_git_running_in;
 pub use tree::is_ancestor;

@@ -1,7 +1,7 @@
 //! What a run keeps in the repository for its own use, and what becomes of that when it ends.
 
 use super::managed::ManagedFiles;
-use super::own_branch;
+use super::{landing, own_branch};
 use crate::attempt::{Setup, Workspace, worktree};
 use crate::error::Result;
 use crate::files;
@@ -38,6 +38,9 @@ pub fn clean_up(
     }
     if setup.run.is_temporary() {
         return Ok(());
+    }
+    if setup.isolated && git.given_branch.is_none() {
+        landing::name_uncommitted(&managed.checkout)?;
     }
     if setup.isolated {
         for (item, work) in state.under_way() {

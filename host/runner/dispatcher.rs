@@ -324,6 +324,7 @@ impl<'a> Dispatcher<'a> {
             }
             Task::Stack { onto } => Step::Stack { tip: requests.tip()?, onto },
             Task::Verify { stage, candidate, passed, run_hook_first } => {
+                requests.tip()?;
                 requests.verify(stage, candidate, passed, run_hook_first)
             }
             Task::SetAside => Step::SetAside(requests.prepare(false)?),

@@ -8,7 +8,7 @@ use crate::attempt::Workspace;
 use crate::core::Landing;
 use crate::error::{Error, Result};
 use crate::git::{Change, IndexLock};
-use crate::record::{CommitId, Head};
+use crate::record::{CommitId, Event, Head};
 
 /// `parent` is the branch as it was when `commit` was made on it.
 pub fn land(checkout: &Workspace, parent: &Head, commit: &CommitId) -> Result<Landing> {
@@ -61,6 +61,7 @@ fn update_checkout(
         folders.contains(&*own.path) || own.path.ancestors().any(|above| paths.contains(above))
     };
 
+    let has_flagged = git.reveal_flagged(&landing)?;
     let found = git.snapshot(&old)?;
     let mut staged = git.only_staged(&[&old, &new, &found])?;
     staged.retain(overlaps);
@@ -86,5 +87,21 @@ fn update_checkout(
             git.apply(&new, &kept)?
         }
     };
-    checkout.restore(&found, &wanted)
+    checkout.restore(&found, &wanted)?;
+    if has_flagged { git.reset_snapshot_index() } else { Ok(()) }
+}
+
+/// Nothing keeps an agent in a worktree from writing into the user's checkout.
+pub fn name_uncommitted(checkout: &Workspace) -> Result<()> {
+    let git = &checkout.git;
+    let committed = git.head_tree()?;
+    let changes = git.changes(&committed, &git.snapshot(&committed)?)?;
+    if !changes.is_empty() {
+        checkout.record(Event::notice(format!(
+            "no commit holds the changes to {} in your checkout; if they are not yours, an agent \
+            wrote outside its worktree",
+            Change::names(&changes)
+        )));
+    }
+    Ok(())
 }

@@ -12,7 +12,7 @@ use crate::paths::{Contents, Files, ProjectPaths};
 use crate::plan::archive;
 use crate::record::{CommitId, Event, Head};
 use crate::work::{Merged, Work};
-use crate::{config, files};
+use crate::{config, files, secrets};
 
 pub struct ManagedFiles {
     pub work: Box<dyn Work>,
@@ -35,6 +35,16 @@ pub struct ManagedFiles {
 
 pub fn keys(paths: &ProjectPaths, work: &dyn Work) -> Vec<PathBuf> {
     work.files().into_keys().chain([paths.key(config::FILE_NAME)]).collect()
+}
+
+/// `found` without the secrets that it has gained, since these files are committed.
+fn masked(shown: &Contents, found: &Contents) -> Contents {
+    let count =
+        |file: &Contents| secrets::variables_in(file.as_deref().unwrap_or_default()).count();
+    if count(found) <= count(shown) {
+        return found.clone();
+    }
+    found.as_ref().map(|bytes| secrets::mask(&String::from_utf8_lossy(bytes)).as_bytes().to_vec())
 }
 
 impl ManagedFiles {
@@ -223,7 +233,7 @@ impl ManagedFiles {
             let merged = if *key == self.config.0 {
                 Merged::refused()
             } else {
-                self.work.merge_edits(item.unwrap_or_default(), key, shown, found)
+                self.work.merge_edits(item.unwrap_or_default(), key, shown, &masked(shown, found))
             };
             all.ticked |= merged.ticked;
             all.advanced |= merged.advanced;

@@ -10,13 +10,13 @@ use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 
-use super::landing;
 use super::managed::{self, ManagedFiles};
 use super::screen::Screen;
+use super::{Launch, cleanup, landing};
 use crate::attempt::{Repair, Repaired, Workspace, crash, managed_files, worktree};
 use crate::core::recovery::{self, CutCommit, CutTurn, FoundCommit};
 use crate::core::{Report, done_event};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::git::Checkout;
 use crate::journal::{Journal, RunFolder, Store};
 use crate::paths::{Contents, Files};
@@ -54,6 +54,27 @@ pub fn recover_newest(
     screen.now(|_| ());
     let state = run.state()?;
     Ok(Some((run, state)))
+}
+
+/// A run that cannot be recovered must not keep every later one from starting.
+pub fn unless_reset<T>(
+    recovered: Result<Option<T>>,
+    launch: &Launch,
+    screen: &Screen,
+) -> Result<Option<T>> {
+    match recovered {
+        Err(error) if launch.resume == Some(false) => {
+            screen.warn(format!(
+                "the last run stays as it was cut off, so look over the plan's marks: {}",
+                error.message
+            ));
+            Ok(None)
+        }
+        Err(error) if error.kind == ErrorKind::Git => {
+            Err(error.hint("fix that, or begin a new run with --reset"))
+        }
+        recovered => recovered,
+    }
 }
 
 fn recover(top: &Path, run: &RunFolder, state: &State, screen: &Screen) -> Result<()> {
@@ -184,7 +205,22 @@ impl Recovery<'_> {
             };
             managed_files::write(&self.managed.checkout.git.top.join(&key), &contents)?;
         }
+        if self.info.isolated {
+            self.save_unfinished(&events)?;
+        }
         events.into_iter().for_each(|event| self.managed.checkout.record(event));
+        Ok(())
+    }
+
+    /// A new run may take this one's place, and use its worktrees.
+    fn save_unfinished(&self, events: &[Event]) -> Result<()> {
+        let mut state = self.state.clone();
+        events.iter().for_each(|event| state.apply(&Record::new(Timestamp::now(), event.clone())));
+        let checkout = &self.managed.checkout;
+        for (item, mut work) in state.under_way() {
+            work.tree = checkout.git.tree_or_that_of(&work.tree, work.base.commit.as_ref())?;
+            cleanup::save_unfinished(checkout, &item, &work)?;
+        }
         Ok(())
     }
 
@@ -223,6 +259,7 @@ impl Recovery<'_> {
 
     fn close_turn_in_worktree(&mut self, item: &Item, before: &BeforeTurn) -> Result<Event> {
         let path = before.worktree.clone().unwrap_or_default();
+        self.managed.checkout.git.reconnect_worktree(&path);
         let Some(workspace) = worktree::reopen(&self.managed.checkout, &path)? else {
             let message = format!(
                 "{} is no longer a worktree, so the last turn's work is only there, if anywhere",
@@ -250,14 +287,17 @@ impl Recovery<'_> {
             return Ok(recovery::turn_closed(item, before, before.tree.clone(), Vec::new()));
         }
         // What differs from the tree in the journal is the user's, when the work goes on.
-        let agents = at_crash.map(|record| record.tree);
-        if decision == CutTurn::LeaveAlone {
-            return Ok(recovery::turn_closed(
-                item,
-                before,
-                agents.unwrap_or(before.tree.clone()),
-                Vec::new(),
-            ));
+        let agents = at_crash
+            .map(|record| checkout.git.tree_or_that_of(&record.tree, before.head.commit.as_ref()))
+            .transpose()?;
+        let policy = self.managed.work.policy();
+        let repair = Repair { workspace: checkout, policy, item: &item.id, before };
+        if decision == CutTurn::LeaveAlone || repair.interruption()?.is_some() {
+            // An agent's commit may mark its story as done.
+            let in_use = now.operation.and(now.head.branch);
+            checkout.restore_branches(Some(&item.id), in_use.as_deref())?;
+            let tree = agents.unwrap_or(before.tree.clone());
+            return Ok(recovery::turn_closed(item, before, tree, Vec::new()));
         }
         let found = checkout.git.snapshot(&before.tree)?;
         let repaired = self.repair(checkout, item, before)?;
@@ -311,7 +351,7 @@ impl Recovery<'_> {
             }
             CutCommit::TakeBack(id) => {
                 git.move_branch(&Head { commit: Some(id), ..head }, pending.head.commit.as_ref())?;
-                git.unstage()?;
+                checkout.unstage(&[&pending.tree])?;
             }
             CutCommit::NotMade if is_index_ours && head == pending.head => {
                 checkout.unstage(&[&pending.tree])?

@@ -53,8 +53,9 @@ pub fn run(
     let store = Store::of(&git);
     let screen = Screen::open(frontend);
     let started = lock(&store).and_then(|lock| {
-        let newest = recovery::recover_newest(&git, &store, &screen)?;
+        let newest = recovery::recover_newest(&git, &store, &screen);
         let launch = choose()?;
+        let newest = recovery::unless_reset(newest, &launch, &screen)?;
         let git = if launch.root == root { git } else { open(&launch.root)? };
         let start = Start { launch, store, screen: &screen, is_own_change };
         start.run(git, newest, lock)

@@ -170,6 +170,7 @@ impl World {
             files: Base { commit: None, tree },
             agent_commits: Vec::new(),
             undone: None,
+            changed_clone: None,
             edits: PlanEdits::default(),
         }))
     }

@@ -4,6 +4,8 @@
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
 
+use std::path::Path;
+
 use rustix::process::{Pid, Signal, kill_process};
 
 pub use system::{environment, find};
@@ -21,6 +23,15 @@ pub struct Process {
 
 pub fn list() -> Vec<Process> {
     system::ids().into_iter().filter_map(find).collect()
+}
+
+/// Whether a git is running in one of `folders`, or may be because the system does not say where.
+pub fn is_git_running_in(folders: &[&Path]) -> bool {
+    let is_here = |pid: Pid| match std::fs::read_link(format!("/proc/{}/cwd", pid.as_raw_pid())) {
+        Ok(directory) => folders.iter().any(|folder| directory.starts_with(folder)),
+        Err(_) => find(pid).is_some_and(|process| !process.is_dead),
+    };
+    list().iter().any(|process| process.is_git && is_here(process.pid))
 }
 
 /// Signals `process`, unless it is gone and its id has passed to another.

@@ -1,0 +1,94 @@
+//! Submodules. A tree has only a submodule's commit id, and each worktree has its own clone.
+
+use std::path::{Path, PathBuf};
+
+use super::{Checkout, answer, attempt, command, text};
+use crate::error::{Context, Result};
+use crate::record::CommitId;
+
+/// A submodule that is checked out.
+pub struct Submodule {
+    pub path: PathBuf,
+    pub git: Checkout,
+    /// The git directory that keeps its commits when a worktree is removed: the main checkout's
+    /// clone of it or, if there is none, the project's own.
+    pub store: PathBuf,
+}
+
+impl Checkout {
+    pub fn submodules(&self) -> Result<Vec<Submodule>> {
+        if !self.top.join(".gitmodules").is_file() {
+            return Ok(Vec::new());
+        }
+        let list = ["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$"];
+        let listed = attempt(&self.command(list))?.stdout;
+        let open = |entry: &str| {
+            let (key, path) = entry.split_once('\n')?;
+            let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?;
+            let folder = self.top.join(path);
+            let git = folder.join(".git").exists().then(|| Checkout::open(&folder))?.ok()?;
+            let clone = self.common_directory.join("modules").join(name);
+            let has_clone = clone.join("objects").is_dir();
+            let store = if has_clone { clone } else { self.common_directory.clone() };
+            let is_inside = git.top != self.top && git.top.starts_with(&self.top);
+            is_inside.then(|| Submodule { path: path.into(), git, store })
+        };
+        Ok(String::from_utf8_lossy(&listed).split('\0').filter_map(open).collect())
+    }
+}
+
+impl Submodule {
+    /// Its uncommitted work, if there is any, as a commit on no branch. Also returns a name that
+    /// is the same for the same work.
+    pub fn uncommitted(&self) -> Result<Option<(String, CommitId)>> {
+        if self.git.run(["--no-optional-locks", "status", "--porcelain", "-unormal"])?.is_empty() {
+            return Ok(None);
+        }
+        let folder = tempfile::tempdir().context(|| "cannot make a temporary folder")?;
+        let git = self.git.clone().with_index(folder.path().join("index"));
+        git.reset_snapshot_index()?;
+        let tree = git.snapshot(&git.head_tree()?)?;
+        let commit = git.loose_commit(&tree, git.resolve("HEAD")?.as_ref(), "uncommitted work")?;
+        Ok(Some((format!("refs/ralph/uncommitted-{}", &tree.as_str()[..8]), commit)))
+    }
+
+    /// Its HEAD and a name for that, unless a remote has the commit.
+    pub fn unpushed(&self) -> Result<Option<(String, CommitId)>> {
+        let ask = self.git.command(["rev-list", "--max-count=1", "HEAD", "--not", "--remotes"]);
+        let listed = attempt(&ask)?.stdout;
+        let id = String::from_utf8_lossy(&listed).trim().to_owned();
+        Ok(id.get(..8).map(|short| (format!("refs/ralph/commit-{short}"), CommitId::new(&id))))
+    }
+
+    /// Keeps `commit` under `reference` in the git directory `store`. False if it was there before.
+    pub fn keep(&self, store: &Path, reference: &str, commit: &CommitId) -> Result<bool> {
+        let there = || command(store).args(["--git-dir=.", "--work-tree=."]);
+        if answer(&there().args(["rev-parse", "--quiet", "--verify", reference]))?.is_some() {
+            return Ok(false);
+        }
+        self.git.run(["update-ref", reference, commit.as_str()])?;
+        if store != self.git.git_directory {
+            let fetch = there().args(FETCH.split(' ')).args([&self.git.git_directory]);
+            text(&fetch.args([format!("{reference}:{reference}")]))?;
+        }
+        Ok(true)
+    }
+
+    /// Without `force`, git carries edits along, or else refuses.
+    pub fn check_out(&self, commit: &str, force: bool) -> Result<()> {
+        for source in [self.store.as_path(), Path::new("origin")] {
+            if self.git.resolve(commit)?.is_none() {
+                attempt(&self.git.command(FETCH.split(' ')).args([source]).args([commit]))?;
+            }
+        }
+        if let Some((reference, left)) = self.unpushed()? {
+            self.keep(&self.git.git_directory, &reference, &left)?;
+        }
+        let care = if force { "--force" } else { "--no-overwrite-ignore" };
+        let options = ["checkout", "--quiet", "--detach", "--no-recurse-submodules", care];
+        self.git.run(options.into_iter().chain([commit])).map(drop)
+    }
+}
+
+const FETCH: &str = "-c protocol.file.allow=always fetch --quiet --no-tags --update-shallow \
+    --no-recurse-submodules --no-write-fetch-head --no-auto-gc";
