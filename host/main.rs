@@ -24,6 +24,7 @@ mod record;
 mod runner;
 mod secrets;
 mod setup;
+mod story_desk;
 mod text;
 mod toolset;
 mod ui;

@@ -1,6 +1,9 @@
 //! Shaping text that came from an agent or a user.
 
+use std::sync::LazyLock;
+
 use anstream::adapter::strip_str;
+use regex::Regex;
 use unicode_width::UnicodeWidthChar;
 
 /// Text that is safe to print: no escape sequence, control or direction override is left, except
@@ -41,6 +44,14 @@ pub fn without_middle(text: &str, bytes: usize) -> String {
     let head = text.floor_char_boundary(bytes / 3);
     let tail = text.ceil_char_boundary(text.len() - (bytes - bytes / 3));
     format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
+}
+
+/// An agent's last message for others to read: without its promise, and within `bytes`.
+pub fn closing_words(message: &str, bytes: usize) -> String {
+    static PROMISE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)[*`]*<promise>[^<]*</promise>[*`]*").expect("it is valid")
+    });
+    without_middle(printable(&PROMISE.replace_all(message, "")).trim(), bytes)
 }
 
 /// "1 story", "2 stories".

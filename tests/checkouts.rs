@@ -99,10 +99,11 @@ fn hooks_in_an_ignored_folder_run_for_every_job() {
 }
 
 #[test]
-fn a_hook_that_refuses_the_message_stops_the_run_and_keeps_the_work() {
+fn a_hook_that_refuses_the_message_stops_the_run_before_any_turn() {
     let project = Project::looping(1, "work; claim");
     project.executable(&project.root.join(".git/hooks/commit-msg"), r#"grep -q ^JIRA- "$1""#);
     project.ralph(&["run"]).exits(3).says("set `commit_subject`");
+    assert!(project.turns().is_empty());
     project.write(
         "ralph.toml",
         format!("commit_subject = 'JIRA-7 {{title}} ({{id}})'\n{}", project.read("ralph.toml")),

@@ -14,7 +14,7 @@ const LAYERS: [&str; 15] = [
     "config",
     "plan",
     "work toolset",
-    "verify",
+    "verify story_desk",
     "attempt",
     "runner ui",
     "finish setup",

@@ -2,11 +2,13 @@
 
 mod adapters;
 mod authoring;
+mod catch_up;
 mod checkouts;
 mod claims;
 mod clean;
 mod config;
 mod decompose;
+mod detach;
 mod dialogue;
 mod doctor;
 mod escalation;
@@ -20,6 +22,7 @@ mod guard;
 mod init;
 mod layers;
 mod lint;
+mod morning;
 mod oracle;
 mod parallel;
 mod plan_formats;

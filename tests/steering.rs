@@ -40,7 +40,7 @@ fn cancel_after_the_iteration_lets_its_claim_land() {
 }
 
 #[test]
-fn a_hint_reaches_the_next_prompt_alone_and_logs_follow_the_run() {
+fn a_hint_reaches_the_next_story_alone_and_logs_follow_the_run() {
     let project = Project::looping(3, WAITS);
     project.ralph(&["hint", "given before"]).exits(0);
     let running = project.start_hanging(&["run"], 1);

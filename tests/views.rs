@@ -16,7 +16,7 @@ fn one_todo(status: &str) -> String {
 #[test]
 fn status_works_before_any_run_and_starts_nothing() {
     let project = Project::looping(2, "work; claim");
-    let first = json!({"id": "US-1", "title": "Story 1", "state": "open"});
+    let first = json!({"id": "US-1", "title": "Story 1", "state": "open", "ready": true});
     assert_eq!((&project.status()["stories"][0], &project.status()["run"]), (&first, &json!(null)));
     project.ralph(&["status"]).exits(0).says("2 stories, 2 open");
     project.ralph(&["report"]).exits(2).says("nothing has run");

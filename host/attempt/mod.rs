@@ -7,6 +7,7 @@
 mod commit;
 pub mod crash;
 pub mod isolation;
+mod handover;
 pub mod managed_files;
 mod opening;
 mod prepare;

@@ -12,6 +12,9 @@ pub fn prepare(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
     workspace.wait_for_git(attempt.cancel);
     workspace.ensure_undisturbed(&step.tip)?;
     let mut work = current_work(attempt, step)?;
+    if let Some(commit) = &step.handover.work {
+        work = super::handover::take(attempt, &step.tip, work, &step.handover, commit)?;
+    }
     let mut conflict = None;
     if workspace.worktree.is_some() {
         if step.rebase && work.base.commit != step.tip.commit {

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::core::{Candidate, Stage, TaskResult, Ticket};
 use crate::paths::Files;
-use crate::record::{Base, BeforeTurn, CommitId, Head, Item, TreeId, Verdict, WorkInProgress};
+use crate::record::{
+    Base, BeforeTurn, CommitId, Handover, Head, Item, TreeId, Verdict, WorkInProgress,
+};
 use crate::verify::Claim;
 use crate::work::Goal;
 
@@ -54,6 +56,7 @@ pub struct PrepareStep {
     pub rebase: bool,
     /// For a task: the files that it began with, and the verdicts on them.
     pub origin: Option<(Base, Vec<Verdict>)>,
+    pub handover: Handover,
 }
 
 #[derive(Serialize, Deserialize)]

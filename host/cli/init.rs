@@ -103,7 +103,11 @@ pub fn run(args: Args) -> Result<Exit> {
     let launcher = setup::write_launcher(&root, &choices.name, &choices.run_arguments())?;
     say::note(&format!("Wrote {}", shown_path(&launcher)));
     for (path, text) in skills {
-        write_once(&root.join(path), text)?;
+        let path = root.join(path);
+        if files::read_optional(&path)?.is_some_and(|old| setup::skills::is_outdated(&path, &old)) {
+            files::remove(&path)?;
+        }
+        write_once(&path, text)?;
     }
 
     let not_ready = [Checkout::open(&root).err(), worker.ensure_usable(&root, Access::Full).err()];

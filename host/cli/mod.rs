@@ -1,12 +1,16 @@
 //! The command line: a file for each subcommand, which parses, calls and prints.
 
 mod clean;
+mod catch_up;
 mod decompose;
 mod demo;
+mod detach;
+mod diff;
 mod doctor;
 mod flags;
 mod follow;
 mod generate;
+mod hand_over;
 mod init;
 mod lint;
 mod logs;
@@ -14,6 +18,7 @@ mod plan;
 mod plugin;
 mod report;
 mod resume;
+mod reverify;
 mod run;
 mod running;
 mod status;
@@ -62,10 +67,14 @@ enum Command {
     Follow(follow::Args),
     /// Stop the run in this checkout
     Cancel(steer::Cancel),
-    /// Put advice into the next prompt
+    /// Give the agent advice, which lasts until its story or task is settled
     Hint(steer::Hint),
-    /// Mark a story as done, skip it or reopen it, also during a run
+    /// Finish, skip, reopen, redo or revert a story, also during a run
     Story(story::Args),
+    /// Show a story's commit, or the work that was saved when it was blocked
+    Diff(diff::Args),
+    /// Bring the branch up to date with its base, and verify the result
+    CatchUp(catch_up::Args),
     /// Show where the plan and the newest run stand
     Status(status::Args),
     /// Show what happened in a run
@@ -101,6 +110,8 @@ pub fn main() -> Result<Exit> {
         Command::Cancel(args) => steer::cancel(args),
         Command::Hint(args) => steer::hint(args),
         Command::Story(args) => story::run(args),
+        Command::Diff(args) => diff::run(args),
+        Command::CatchUp(args) => catch_up::run(args),
         Command::Status(args) => status::run(args),
         Command::Logs(args) => logs::run(args),
         Command::Watch(args) => watch::run(args),

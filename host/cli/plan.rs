@@ -8,6 +8,7 @@ use crate::config::{Config, Overrides, project_root};
 use crate::error::{Exit, Result};
 use crate::finish::Issues;
 use crate::git::Checkout;
+use crate::journal::Store;
 use crate::plan::{self, Draft, Plan, Proposal, archive, progress};
 use crate::record::WorkSpec;
 use crate::runner::{self, Launch};
@@ -46,23 +47,45 @@ pub fn run(args: Args) -> Result<Exit> {
     };
     let name = config.name.unwrap_or(title);
     let ask = if args.yes || json || !say::interactive() { Ask::Nobody } else { Ask::Person };
-    let (result, proposed) = mpsc::channel();
-    let work = Box::new(Planning::new(spec, name, ask == Ask::Person, result));
-    let launch = Launch { work: Some(work), ..Launch::new(&root, WorkSpec::Planning, flags) };
-    let exit = super::running::run(&root, json, || Ok(launch))?;
-    let Ok(mut proposal) = proposed.try_recv() else { return Ok(exit) };
+    let mut feedback = Vec::new();
+    let mut earlier = None;
+    loop {
+        let (result, proposed) = mpsc::channel();
+        let mut work = Planning::new(spec.clone(), name.clone(), ask == Ask::Person, result);
+        if let Some(Proposal { draft, .. }) = &earlier {
+            work = work.revising(draft.clone(), feedback.clone());
+        }
+        let launch = Launch::new(&root, WorkSpec::Planning, flags.clone());
+        let launch = Launch { work: Some(Box::new(work)), ..launch };
+        let exit = super::running::run(&root, json, || Ok(launch))?;
+        let logs = Store::of(&Checkout::open(&root)?).side_run().turns();
+        say::note(&format!("The planner's prompts and output are in {}", shown_path(&logs)));
+        // If a change fails, the plan before it is still on offer.
+        let fresh = proposed.try_recv().ok().map(|proposal| with_sources(proposal, issues.as_ref()));
+        let Some(proposal) = fresh.or(earlier) else { return Ok(exit) };
+        if !json {
+            show(&proposal.draft);
+        }
+        let answer = ask.text("Write this plan? Say yes, no, or what to change", "yes")?;
+        match answer.to_lowercase().trim_end_matches(['.', '!']) {
+            "y" | "yes" | "ok" => return adopt(&root, &proposal).map(|()| Exit::Done),
+            "n" | "no" => {
+                say::note("Nothing is written.");
+                return Ok(Exit::NeedsPerson);
+            }
+            _ => feedback.push(answer),
+        }
+        earlier = Some(proposal);
+    }
+}
+
+/// Only an issue that was really fetched can be a story's source.
+fn with_sources(mut proposal: Proposal, issues: Option<&Issues>) -> Proposal {
     match issues {
         Some(issues) => proposal.doubts.extend(issues.link(&mut proposal.draft)),
         None => proposal.draft.user_stories.iter_mut().for_each(|story| story.source_issue = None),
     }
-    if !json {
-        show(&proposal.draft);
-    }
-    if !ask.yes_or_no("Write this plan?", true)? {
-        say::note("Nothing is written.");
-        return Ok(Exit::NeedsPerson);
-    }
-    adopt(&root, &proposal).map(|()| Exit::Done)
+    proposal
 }
 
 fn show(draft: &Draft) {
@@ -72,10 +95,12 @@ fn show(draft: &Draft) {
             some => format!(" (after {some})"),
         };
         say::data(&format!("\n{}: {}{after}", story.id, one_line(&story.title, 200)));
-        story
-            .acceptance_criteria
-            .iter()
-            .for_each(|it| say::data(&format!("  - {}", one_line(it, 300))));
+        if !story.description.is_empty() {
+            say::data(&format!("  {}", one_line(&story.description, 600)));
+        }
+        for criterion in &story.acceptance_criteria {
+            say::data(&format!("  - {}", one_line(criterion, 300)));
+        }
     }
     say::data("");
 }

@@ -26,11 +26,12 @@ pub fn run(args: Args) -> Result<Exit> {
     let report = Report::of(&found.git, &found.run()?)?;
     match args.html {
         None => say::data(report.markdown().trim_end()),
-        Some(path) if path.as_os_str() == "-" => say::data(&report.html()?),
+        Some(path) if path.as_os_str() == "-" => say::data(&report.with_changes(&checkout).html()?),
         Some(path) => {
-            files::write_atomically(&path, report.html()?.as_bytes())?;
+            files::write_atomically(&path, report.with_changes(&checkout).html()?.as_bytes())?;
             say::note(&format!("Wrote {}", shown_path(&path)));
         }
     }
+    super::catch_up::advice(&found.git).iter().for_each(|advice| say::hint(advice));
     Ok(Exit::Done)
 }

@@ -1,5 +1,6 @@
 //! `ralph resume`.
 
+use super::detach::DetachFlags;
 use super::flags::LoopFlags;
 use crate::config::{Overrides, project_root};
 use crate::error::{Error, Exit, Result};
@@ -21,10 +22,15 @@ pub struct Args {
     allow_dirty: bool,
     #[command(flatten)]
     flags: LoopFlags,
+    #[command(flatten)]
+    detach: DetachFlags,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
     let (root, json) = (project_root()?, args.flags.agent.json);
+    if let Some(exit) = args.detach.hand_off("", json)? {
+        return Ok(exit);
+    }
     let mut decomposition = None;
     let Found { git, store, .. } = choose(&Checkout::open(&root)?, args.run)?;
     let exit = super::running::run_on(&root, git.given_branch.as_deref(), json, || {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::detach::DetachFlags;
 use super::flags::{LoopFlags, StartFlags};
 use crate::config::{Config, Overrides, project_root};
 use crate::error::{Exit, Result};
@@ -26,11 +27,16 @@ pub struct Args {
     #[command(flatten)]
     flags: LoopFlags,
     #[command(flatten)]
+    detach: DetachFlags,
+    #[command(flatten)]
     start: StartFlags,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
     let (root, json) = (project_root()?, args.flags.agent.json);
+    if let Some(exit) = args.detach.hand_off("", json)? {
+        return Ok(exit);
+    }
     let launch = || {
         let flags = args.flags.over(Overrides { jobs: args.jobs, ..args.start.overrides() });
         let plan = find_plan(&root, args.prd.clone())?;

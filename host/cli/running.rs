@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::config::Config;
 use crate::error::{Exit, Result};
 use crate::process::Stop;
-use crate::record::{Choice, Record, State};
+use crate::record::{Choice, Outcome, Record, State};
 use crate::runner::{self, Finished, Frontend, Launch};
 use crate::ui::{Live, ask, say};
 use crate::{finish, setup};
@@ -24,6 +24,11 @@ pub fn run_on(
 ) -> Result<Exit> {
     let Finished { ending, config, checkout, info, run, lock: _lock } =
         runner::run(root, given_branch, frontend(json), setup::is_own_change, choose)?;
+    let is_due = matches!(ending.outcome, Outcome::Complete | Outcome::Blocked | Outcome::Limit);
+    let is_asked = run.is_some() || info.flags.pull_request == Some(true);
+    if config.finish.pull_request && is_due && is_asked {
+        let _ = super::reverify::if_rewritten(&checkout, &info, json).inspect_err(say::setback);
+    }
     match run {
         Some(run) => finish::conclude(&config, &checkout, &run),
         None if info.flags.pull_request == Some(true) => {
@@ -67,6 +72,7 @@ impl Frontend for Terminal {
             Some(live) => live.show(record),
             None => say::json(record),
         }
+        super::detach::on_event(&record.event);
     }
 
     fn tick(&mut self, state: &State) {

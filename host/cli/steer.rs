@@ -6,7 +6,7 @@ use crate::config::project_root;
 use crate::error::{Error, Exit, Result};
 use crate::git::Checkout;
 use crate::journal::{self, Found, Wanted};
-use crate::record::Request;
+use crate::record::{Request, Status};
 use crate::ui::say;
 
 pub const BETWEEN_LOOKS: Duration = Duration::from_millis(25);
@@ -29,6 +29,9 @@ pub struct Hint {
     /// The run that it is for, if several are going on
     #[arg(long, value_name = "N")]
     run: Option<u32>,
+    /// The story that it is for [default: the one of the next prompt]
+    #[arg(long, value_name = "ID")]
+    story: Option<String>,
 }
 
 /// The run to steer. Refuses an agent that would steer its own run, and never guesses between two.
@@ -84,9 +87,20 @@ pub fn cancel(Cancel { after_iteration, run }: Cancel) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn hint(Hint { text, run }: Hint) -> Result<Exit> {
+pub fn hint(Hint { text, run, story }: Hint) -> Result<Exit> {
     let text = text.join(" ").trim().to_owned();
-    open(&Wanted { run, plan: None })?.store.post(Request::Hint { text })?;
-    say::note("The next prompt will have it.");
+    let wanted = Wanted { run, plan: None };
+    let Some(id) = story else {
+        open(&wanted)?.store.post(Request::Hint { text, story: None })?;
+        say::note("The next prompt will have it, and so will the rest for that story or task.");
+        return Ok(Exit::Done);
+    };
+    let target = super::story::Target::find(&id, &wanted)?;
+    if target.story.state == Status::Done {
+        return Err(Error::new(format!("{id} is done, so no agent would read it"))
+            .hint(format!("`ralph story redo {id} \"...\"` has it changed")));
+    }
+    target.store.post(Request::Hint { text, story: Some(target.story.item()) })?;
+    say::note(&format!("Each prompt for {id} will have it, until that is settled."));
     Ok(Exit::Done)
 }

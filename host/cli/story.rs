@@ -4,116 +4,295 @@ use std::path::{Path, PathBuf};
 
 use super::steer::{BETWEEN_LOOKS, open};
 use crate::attempt::stored_plan::StoredPlan;
+use crate::config::project_root;
 use crate::error::{Error, Exit, Result};
+use crate::git::Checkout;
 use crate::journal::{Found, Store, Wanted};
-use crate::record::{Decision, Event, Listed, Request, Status, TODO_PREFIX, WorkSpec};
+use crate::record::{
+    Aim, Decision, Handover, Listed, Request, State, Status, TODO_PREFIX, WorkSpec,
+};
+use crate::story_desk::StoryDesk;
+use crate::text::shell_word;
+use crate::ui::watch::StoryAction;
 use crate::ui::{self, say};
-use crate::work::Work;
+use crate::work::{Stories, Work};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What to do with it
-    decision: Decision,
-    /// The story's id, or during `ralph loop` a todo's
-    id: String,
+    #[command(subcommand)]
+    action: Action,
     /// The plan [default: the newest run's, or else the project's]
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", global = true)]
     prd: Option<PathBuf>,
     /// The run whose plan it is, if several are going on
-    #[arg(long, value_name = "N", conflicts_with = "prd")]
+    #[arg(long, value_name = "N", conflicts_with = "prd", global = true)]
     run: Option<u32>,
 }
 
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Mark a story as done: on your word, or by verifying and committing your own changes
+    Done {
+        #[command(flatten)]
+        story: Id,
+        /// Verify your uncommitted changes and commit them as this story, or exit 1
+        #[arg(long)]
+        verify: bool,
+        /// Take the changes from this branch or commit instead
+        #[arg(long, value_name = "REVISION", requires = "verify")]
+        from: Option<String>,
+    },
+    /// Leave a story out until it is reopened
+    Skip(Id),
+    /// Open a story again
+    Reopen {
+        #[command(flatten)]
+        story: Id,
+        /// Go on from the work that was saved when it was blocked or skipped
+        #[arg(long)]
+        with_work: bool,
+    },
+    /// Open a done story again, and tell the agent what is wrong with it
+    Redo {
+        #[command(flatten)]
+        story: Id,
+        /// What is wrong
+        #[arg(required = true)]
+        feedback: Vec<String>,
+    },
+    /// Take a story's change out in a new, verified commit, and open the story again
+    Revert(Id),
+}
+
+#[derive(clap::Args)]
+struct Id {
+    /// The story's id, or during `ralph loop` a todo's
+    id: String,
+}
+
+/// The story or todo that a command is about.
+pub struct Target {
+    pub git: Checkout,
+    pub store: Store,
+    /// Of the newest run, if that was of this work.
+    pub state: State,
+    /// `None` for a todo.
+    pub plan: Option<PathBuf>,
+    pub story: Listed,
+    pub is_live: bool,
+    stories: Option<Stories>,
+}
+
+impl Target {
+    pub fn find(id: &str, wanted: &Wanted) -> Result<Self> {
+        let Found { mut git, store, .. } = open(wanted)?;
+        let prd = wanted.plan.clone();
+        let state = store.newest_run().map(|run| store.state_with_inbox(&run)).transpose()?;
+        let mut state = state.unwrap_or_default();
+        let is_live = store.holder().is_some();
+        let is_unfinished = is_live || state.resumable() || state.awaits_a_person();
+        let job = state.info.as_ref().map(|info| (&info.job, git.top.join(&info.folder)));
+        let earlier_plan = match &job {
+            Some((WorkSpec::Stories { plan, .. }, root)) => Some(root.join(plan)),
+            _ => None,
+        };
+        let is_there = git.given_branch.is_some() || earlier_plan.as_deref().is_some_and(Path::exists);
+        let plan = match job {
+            Some((WorkSpec::Task { .. }, _)) if prd.is_none() && is_unfinished => None,
+            Some((WorkSpec::Stories { .. }, root)) if prd.is_none() && is_there => {
+                let project = Checkout::open(&root)?;
+                git = match &git.given_branch {
+                    Some(branch) => project.with_given_branch(branch),
+                    None => project,
+                };
+                earlier_plan.clone()
+            }
+            _ => Some(git.root.join(super::run::find_plan(&git.root, prd)?)),
+        };
+        let branch = git.tip()?.branch;
+        let is_elsewhere = state.info.as_ref().is_some_and(|info| info.head.branch != branch);
+        if !is_live && plan.is_some() && (plan != earlier_plan || is_elsewhere) {
+            state = State::default();
+        }
+        // During a turn the plan is in the agent's hands, and may be unreadable for a moment.
+        let stories = plan.as_deref().map(|plan| StoredPlan::open(&git, plan).map(|plan| plan.stories));
+        let stories = if is_live { stories.and_then(Result::ok) } else { stories.transpose()? };
+        let listing = match &stories {
+            Some(stories) if !is_live => stories.backlog().items,
+            _ => state.listing(),
+        };
+        let story = find_in(&listing, id)?.clone();
+        Ok(Self { git, store, state, plan, story, is_live, stories })
+    }
+
+    pub fn desk(&self) -> Result<StoryDesk<'_>> {
+        let stories = self.stories.as_ref().ok_or_else(|| {
+            Error::new(format!("{} is no story of a plan", ui::item_name(&self.story.id)))
+                .hint("a todo can only be marked done, skipped or reopened")
+        })?;
+        Ok(StoryDesk::new(&self.git, &self.store, stories, &self.state, &self.story))
+    }
+
+    /// Posts a decision, and sees that the plan shows it.
+    fn decide(&self, request: Request) -> Result<()> {
+        let Request::Decide { decision, .. } = request else { return Ok(()) };
+        if !self.is_live {
+            self.edit_plan(decision)?;
+        }
+        let position = self.store.post(request)?;
+        // A run owns its plan, so the file is edited here only if the run ended before it could.
+        if self.is_live && !is_read(&self.store, position)? {
+            self.edit_plan(decision)?;
+        }
+        Ok(())
+    }
+
+    fn edit_plan(&self, decision: Decision) -> Result<()> {
+        let Some(plan) = self.plan.as_deref().filter(|_| decision != Decision::Skip) else {
+            return Ok(());
+        };
+        StoredPlan::open(&self.git, plan)?.set_done(&self.story.id, decision == Decision::Done)
+    }
+
+    fn say_what_comes_next(&self) {
+        if self.is_live {
+            return;
+        }
+        let can_resume = self.state.resumable() || self.state.awaits_a_person();
+        say::hint(match self.git.given_branch {
+            _ if can_resume => "`ralph resume` goes on",
+            Some(_) => "`ralph run --worktree` goes on",
+            None => "`ralph run` goes on",
+        });
+    }
+}
+
 pub fn run(args: Args) -> Result<Exit> {
-    let Found { git, store, .. } = open(&Wanted { run: args.run, plan: args.prd.clone() })?;
-    let state =
-        store.newest_run().map(|run| store.state_with_inbox(&run)).transpose()?.unwrap_or_default();
-    let job = state.info.as_ref().map(|info| (&info.job, git.top.join(&info.folder)));
-    let is_live = store.holder().is_some();
-    // None where the id is a todo's.
-    let plan = match job {
-        Some((WorkSpec::Task { .. }, _))
-            if args.prd.is_none() && (is_live || state.resumable() || state.awaits_a_person()) =>
-        {
-            None
+    let (Action::Done { story, .. }
+    | Action::Skip(story)
+    | Action::Reopen { story, .. }
+    | Action::Redo { story, .. }
+    | Action::Revert(story)) = &args.action;
+    let target = Target::find(&story.id, &Wanted { run: args.run, plan: args.prd })?;
+    let own = Checkout::open(&project_root()?)?;
+    match args.action {
+        Action::Done { from: Some(revision), .. } => {
+            super::hand_over::run(&target, target.desk()?.finish_from(&revision)?)
         }
-        Some((WorkSpec::Stories { plan, .. }, root))
-            if args.prd.is_none() && (root.join(plan).exists() || git.given_branch.is_some()) =>
-        {
-            Some(root.join(plan))
+        Action::Done { verify: true, .. } => {
+            super::hand_over::run(&target, target.desk()?.finish(&own, Aim::Finish)?)
         }
-        _ => Some(super::run::find_plan(&git.root, args.prd.clone())?),
-    };
-    let stories = |plan: &Path| StoredPlan::open(&git, plan);
-    let offline = plan.as_deref().filter(|_| !is_live).map(stories).transpose()?;
-    let listing =
-        offline.as_ref().map_or_else(|| state.listing(), |plan| plan.stories.backlog().items);
-    let Listed { id, title, .. } = find(&listing, &args)?.clone();
-    let edit = |plan: StoredPlan| match args.decision {
-        Decision::Skip => Ok(()),
-        decision => plan.set_done(&id, decision == Decision::Done),
-    };
-    offline.map_or(Ok(()), edit)?;
-    let position =
-        store.post(Request::Decide { item: id.clone(), title, decision: args.decision })?;
-    // A run owns its plan, so the file is edited here only if the run ended before it could.
-    if is_live && !is_read(&store, position)? {
-        plan.as_deref().map_or(Ok(()), |plan| edit(stories(plan)?))?;
+        Action::Done { .. } => match vouched_work(&target, &own) {
+            Some(request) => super::hand_over::run(&target, request),
+            None => mark(&target, Decision::Done),
+        },
+        Action::Skip(_) => mark(&target, Decision::Skip),
+        Action::Reopen { with_work: false, .. } => mark(&target, Decision::Reopen),
+        Action::Reopen { .. } => {
+            reopen(&target, target.desk()?.reopen_with_work()?, "goes on from its saved work")
+        }
+        Action::Redo { feedback, .. } => {
+            reopen(&target, target.desk()?.redo(&feedback.join(" "))?, "has your feedback")
+        }
+        Action::Revert(_) => revert(&target),
     }
-    if matches!(state.item(&id).settled, Some(Status::Blocked | Status::Skipped)) {
-        tell_of_saved_work(&store, &id)?;
+}
+
+/// A person who got a story's saved work back and calls it done means that work. Left among the
+/// files, it would go into another story's commit.
+fn vouched_work(target: &Target, own: &Checkout) -> Option<Request> {
+    let desk = target.desk().ok()?;
+    desk.has_saved_work_in(own).ok()?.then(|| desk.finish(own, Aim::Vouch).ok())?
+}
+
+fn mark(target: &Target, decision: Decision) -> Result<Exit> {
+    let Listed { id, title, state } = target.story.clone();
+    if state == Status::Done && decision == Decision::Skip {
+        return Err(Error::new(format!("{id} is done already")).hint("reopen it first"));
     }
+    let handover = Handover::default();
+    target.decide(Request::Decide { item: id.clone(), title, decision, handover })?;
     let name = ui::item_name(&id);
-    say::note(&match args.decision {
+    say::note(&match decision {
         Decision::Done => format!("{name} is done on your word, unverified."),
         Decision::Skip => format!("{name} is skipped until `ralph story reopen`."),
         Decision::Reopen => format!("{name} is open again."),
     });
+    if matches!(target.state.item(&id).settled, Some(Status::Blocked | Status::Skipped))
+        && let Some(reference) = crate::story_desk::saved_reference(&target.store, &target.story)
+    {
+        say::warning(&format!("the work on {id} is set aside, and is not among the files"));
+        if decision == Decision::Done || target.plan.is_none() {
+            say::hint(&format!("to get it back: {}", ui::recovery(&reference)));
+        } else {
+            say_how_to_use(&id, &reference);
+        }
+    }
     Ok(Exit::Done)
 }
 
-fn tell_of_saved_work(store: &Store, id: &str) -> Result<()> {
-    let mut newest = None;
-    let Some(run) = store.newest_run() else { return Ok(()) };
-    run.each_record(|record| {
-        if let Event::Saved { item: Some(item), reference, .. } = record.event
-            && item == id
-        {
-            newest = Some(reference);
-        }
-    })?;
-    if let Some(reference) = newest {
-        say::warning(&format!("the work on {id} is set aside, and is not among the files"));
-        say::hint(&format!("to get it back: {}", ui::recovery(&reference)));
-    }
-    Ok(())
+fn reopen(target: &Target, request: Request, how: &str) -> Result<Exit> {
+    target.decide(request)?;
+    say::note(&format!("{} is open again, and its agent {how}.", target.story.id));
+    target.say_what_comes_next();
+    Ok(Exit::Done)
 }
 
-fn find<'a>(listing: &'a [Listed], args: &Args) -> Result<&'a Listed> {
-    let id = &args.id;
-    let named = |listed: &&Listed| listed.id.strip_prefix(TODO_PREFIX).unwrap_or(&listed.id) == id;
-    let found =
-        listing.iter().find(|listed| listed.id == *id).or_else(|| listing.iter().find(named));
-    match found {
-        Some(listed) if listed.state == Status::Done && args.decision == Decision::Skip => {
-            Err(Error::new(format!("{id} is done already")).hint("reopen it first"))
-        }
-        Some(listed) => Ok(listed),
-        None => Err(Error::new(format!("there is no story `{id}`"))
-            .suggest(id, listing.iter().map(|listed| listed.id.as_str()))),
+fn revert(target: &Target) -> Result<Exit> {
+    let desk = target.desk()?;
+    let request = desk.revert()?;
+    let id = shell_word(&target.story.id);
+    desk.dependents_warning().iter().for_each(|warning| say::warning(warning));
+    let exit = super::hand_over::run(target, request)?;
+    if exit == Exit::Done {
+        say::hint(&format!(
+            "`ralph hint --story {id} \"...\"` advises the next try, and `ralph story skip {id}` leaves it out"
+        ));
     }
+    Ok(exit)
+}
+
+/// The dashboard shows what comes of it.
+pub fn act_from_dashboard(run: u32, id: &str, action: StoryAction) -> Result<Option<String>> {
+    let target = Target::find(id, &Wanted { run: Some(run), plan: None })?;
+    let desk = target.desk()?;
+    let request = match &action {
+        StoryAction::Verify => desk.finish(&Checkout::open(&project_root()?)?, Aim::Finish),
+        StoryAction::ReopenWithWork => desk.reopen_with_work(),
+        StoryAction::Redo(feedback) => desk.redo(feedback),
+        StoryAction::Revert => desk.revert(),
+    };
+    match action {
+        StoryAction::ReopenWithWork | StoryAction::Redo(_) => target.decide(request?)?,
+        StoryAction::Verify | StoryAction::Revert => _ = target.store.post(request?)?,
+    }
+    Ok(desk.dependents_warning().filter(|_| action == StoryAction::Revert))
+}
+
+pub fn say_how_to_use(id: &str, reference: &str) {
+    let id = shell_word(id);
+    say::hint(&format!("`ralph story reopen {id} --with-work` has an agent go on from it"));
+    say::hint(&format!(
+        "or fix it yourself: `{}`, edit, and then `ralph story done {id} --verify`",
+        ui::recovery(reference)
+    ));
+}
+
+fn find_in<'a>(listing: &'a [Listed], id: &str) -> Result<&'a Listed> {
+    let is_todo = |listed: &&Listed| listed.id.strip_prefix(TODO_PREFIX) == Some(id);
+    let found = listing.iter().find(|listed| listed.id == id);
+    found.or_else(|| listing.iter().find(is_todo)).ok_or_else(|| {
+        Error::new(format!("there is no story `{id}`"))
+            .suggest(id, listing.iter().map(|listed| listed.id.as_str()))
+    })
 }
 
 /// Waits for the run to read its inbox up to `position`. False if it ended first.
 fn is_read(store: &Store, position: u64) -> Result<bool> {
     for _ in 0..200 {
         let is_live = store.holder().is_some();
-        if store
-            .newest_run()
-            .map(|run| run.state())
-            .transpose()?
-            .is_some_and(|state| state.inbox_position >= position)
-        {
+        let state = store.newest_run().map(|run| run.state()).transpose()?;
+        if state.is_some_and(|state| state.inbox_position >= position) {
             break;
         } else if !is_live {
             return Ok(false);

@@ -1,5 +1,6 @@
 //! `ralph loop` and `ralph ulw`.
 
+use super::detach::DetachFlags;
 use super::flags::{LoopFlags, StartFlags};
 use crate::config::{Overrides, project_root};
 use crate::error::{Exit, Result};
@@ -23,6 +24,8 @@ pub struct Args {
     #[command(flatten)]
     flags: LoopFlags,
     #[command(flatten)]
+    detach: DetachFlags,
+    #[command(flatten)]
     start: StartFlags,
 }
 
@@ -31,6 +34,9 @@ pub fn run(args: Args, is_ultra: bool) -> Result<Exit> {
     let (root, json) = (project_root()?, args.flags.agent.json);
     let Args { strategy, commit, allow_test_changes, .. } = args;
     let task = input::given_text(&args.task, "task")?;
+    if let Some(exit) = args.detach.hand_off(&task, json)? {
+        return Ok(exit);
+    }
     let job = WorkSpec::Task { task, strategy, commit, capped: !is_ultra, allow_test_changes };
     let flags = args.flags.over(Overrides { oracle: is_ultra, ..args.start.overrides() });
     let mut launch =

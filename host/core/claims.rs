@@ -9,7 +9,7 @@ use super::{
     Candidate, Committed, Core, Landing, OpenItem, Stacked, Stage, Task, Verified, done_event,
 };
 use crate::record::{
-    CommitId, Decision, Event, Evidence, Failure, Item, Phase, Role, Status, Verdict,
+    CommitId, Decision, Event, Evidence, Failure, Item, Phase, Role, Verdict,
     WorkInProgress,
 };
 use crate::text::some_of;
@@ -52,7 +52,7 @@ impl Core {
     }
 
     fn join_queue(&mut self, slot: usize, work: WorkInProgress) {
-        let mut entry = Entry::new(slot, self.policy.later_stages.clone());
+        let mut entry = Entry::new(slot, self.later_stages(slot));
         if !self.policy.isolated {
             // The todos of a task are steps of one change, which is judged as a whole.
             let origin = self.state().origin.clone().filter(|_| !self.policy.work.commit_per_item);
@@ -61,6 +61,13 @@ impl Core {
             entry.is_on_branch = true;
         }
         self.queue.entries.push(entry);
+    }
+
+    /// A revert has nothing to prove, and no criteria to be reviewed by.
+    fn later_stages(&self, slot: usize) -> Vec<Stage> {
+        let item = self.slots[slot].item.clone().unwrap_or_default();
+        let is_revert = self.state().item(&item.id).handover.is_reverting();
+        if is_revert { Vec::new() } else { self.policy.later_stages.clone() }
     }
 
     fn advance_entry(&mut self, position: usize, item: &Item, open: Option<&OpenItem>) -> Moved {
@@ -351,10 +358,11 @@ impl Core {
             }
             Committed::ChangedByHook { candidate, hook_commit } => {
                 self.queue.hook_changes_files = true;
+                let later_stages = self.later_stages(slot);
                 let entry = &mut self.queue.entries[0];
                 entry.is_on_branch = true;
                 entry.checks = Checks::Due;
-                entry.later_stages.clone_from(&self.policy.later_stages);
+                entry.later_stages = later_stages;
                 entry.hook_commit = hook_commit;
                 entry.hook_rounds += 1;
                 let gives_up = entry.hook_rounds == MAX_HOOK_ROUNDS;
@@ -405,7 +413,8 @@ impl Core {
             Phase::Committing(commit) => commit.entry,
             _ => String::new(),
         };
-        self.settle(item, Status::Done, entry, done_event(self.state(), item, commit));
+        let status = self.state().item(&item.id).status_once_committed();
+        self.settle(item, status, entry, done_event(self.state(), item, commit));
         // Once found, the project's checks hold for the run, whatever an agent does to their files.
         let commands = std::mem::take(&mut self.slots[slot].detected_checks);
         if !commands.is_empty() && self.state().detected_checks.is_empty() {

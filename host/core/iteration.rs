@@ -24,7 +24,8 @@ impl Core {
         if is_resting || self.state().paused {
             return Moved::Later;
         }
-        let Some(before) = prepared else {
+        let has_handover = self.state().item(&item.id).handover.work.is_some();
+        let Some(before) = prepared.filter(|_| !has_handover) else {
             let rebase = std::mem::take(&mut self.slots[slot].wants_rebase);
             self.start(slot, Task::Prepare { rebase });
             return Moved::On;

@@ -18,6 +18,7 @@ mod backlog;
 mod claims;
 mod failures;
 mod fingerprint;
+mod handover;
 mod iteration;
 mod ledger;
 mod limits;
@@ -150,7 +151,7 @@ impl Core {
     }
 
     fn steer(&mut self, request: Request, inbox_position: u64) {
-        if let Request::Decide { item, title, decision } = &request {
+        if let Request::Decide { item, title, decision, .. } = &request {
             let listing = self.state().listing();
             let listed = listing.iter().find(|listed| listed.id == *item && listed.title == *title);
             if listed.is_none_or(|known| known.state == Status::Done && *decision == Decision::Skip)
@@ -165,7 +166,9 @@ impl Core {
                 let reason = StopReason::new(Outcome::Cancelled, cause);
                 if after_iteration { self.ledger.drain(reason) } else { self.ledger.abort(reason) }
             }
-            Request::Decide { item, decision: Decision::Done | Decision::Skip, .. } => {
+            Request::Decide { item, decision, handover, .. }
+                if decision != Decision::Reopen || handover.aim.is_some() =>
+            {
                 if let Some(slot) = self.slot_of(&item) {
                     self.cancel(slot);
                 }

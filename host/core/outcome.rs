@@ -43,6 +43,10 @@ pub fn done_event(state: &State, item: &Item, commit: Option<CommitId>) -> Event
     let known = state.item(&item.id);
     let by_person = known.decision == Some(Decision::Done);
     let evidence = if by_person { Evidence::None } else { Evidence::of(&known.verdicts) };
+    if known.handover.is_reverting() {
+        let Item { id, title } = item.clone();
+        return Event::Reverted { item: id, title, commit, verified: evidence != Evidence::None };
+    }
     Event::Done {
         item: item.id.clone(),
         title: item.title.clone(),
@@ -100,12 +104,18 @@ pub fn ending(facts: &Facts) -> RunEnding {
         _ => StopReason::new(Outcome::Blocked, Error::new(standstill(&items))),
     };
     let resumable = can_go_on && policy.can_resume;
-    if reason.outcome == Outcome::Blocked && policy.work.role == Role::Worker {
+    if reason.outcome == Outcome::Blocked && policy.work.role == Role::Worker && policy.can_resume {
         let advice = "`ralph story done|skip|reopen ID` decides, and `ralph resume` goes on";
         reason.cause.hints.push(advice.into());
     } else if resumable {
         let advice = reason.how_to_resume.take();
         reason.cause.hints.push(advice.unwrap_or("`ralph resume` goes on from here".into()));
+    }
+
+    if policy.work.commit_per_item && policy.can_resume && !resumable {
+        let advice =
+            "`ralph report` tells what was built, and `ralph diff ID` shows one story's work";
+        reason.cause.hints.push(advice.into());
     }
 
     let last_failure = |item: &Listed| {

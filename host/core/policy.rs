@@ -30,6 +30,8 @@ pub struct Policy {
     pub max_checks: usize,
     /// The run is stored, so that `ralph resume` can go on with it.
     pub can_resume: bool,
+    /// The run only verifies and commits what a person has handed over.
+    pub starts_no_agent: bool,
     pub temp_folder: String,
 }
 

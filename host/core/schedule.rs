@@ -73,6 +73,9 @@ impl Core {
         let open = backlog.find(&item.id);
         let has_work = known.work.is_some() && self.policy.work.commit_per_item;
         match known.decision {
+            None if known.handover.aim.is_some() => {
+                return self.advance_handover(slot, &item, &known);
+            }
             _ if known.settled.is_some() => return self.release(slot),
             Some(Decision::Done) if has_work => return self.advance_claim(slot, &item, open),
             Some(Decision::Skip) => return self.skip(slot, &item, &known),
@@ -114,6 +117,9 @@ impl Core {
         if let Some((listed, _)) = decided {
             return Some(listed.item());
         }
+        if let Some(item) = self.next_handover() {
+            return Some(item);
+        }
         let may_iterate = self.ledger.stop_reason().is_none();
         let urgency = |item: &Item| match self.state().items.get(&item.id) {
             Some(known) if known.settled.is_some() || known.decision.is_some() => None,
@@ -138,7 +144,7 @@ impl Core {
             && self.outage.postpone(&item.id)
     }
 
-    fn release(&mut self, slot: usize) -> Moved {
+    pub(super) fn release(&mut self, slot: usize) -> Moved {
         self.leave_queue(slot);
         self.slots[slot].release();
         Moved::On
@@ -187,7 +193,7 @@ impl Core {
     }
 
     /// Makes way for the next item. Nothing comes after a whole task, so its work stays in place.
-    fn sets_aside_first(&mut self, slot: usize, item: &Item, known: &ItemState) -> bool {
+    pub(super) fn sets_aside_first(&mut self, slot: usize, item: &Item, known: &ItemState) -> bool {
         self.leave_queue(slot);
         let is_whole_task = !self.policy.work.commit_per_item && item.id == TASK;
         let is_due = known.work.is_some() && !is_whole_task && !self.slots[slot].is_set_aside;

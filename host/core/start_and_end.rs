@@ -10,9 +10,16 @@ impl Core {
     pub(super) fn open(&mut self, backlog: &Backlog) {
         let state = self.state();
         let is_between_stories = self.policy.work.commit_per_item && state.under_way().is_empty();
+        // Checks on files that hold the work already would be no baseline for it.
+        let has_work_in_files = state.items.values().any(|known| known.handover.is_in_checkout);
         let is_due = self.policy.work.role == Role::Worker
-            && backlog.ready().next().is_some()
+            && (backlog.ready().next().is_some() || self.next_handover().is_some())
+            && !has_work_in_files
             && (state.origin.is_none() || is_between_stories);
+        if self.policy.starts_no_agent {
+            let cause = Error::new("the stories that are left wait for an agent");
+            self.ledger.drain(StopReason::new(Outcome::Stopped, cause));
+        }
         if is_due && !self.ledger.is_aborted() {
             self.phase = RunPhase::OpeningChecks;
             self.start(0, Task::OpeningChecks);

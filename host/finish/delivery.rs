@@ -40,6 +40,12 @@ pub fn deliver(
     let base = base_branch(config, checkout, &default_branch);
     let own_branch =
         info.head.branch.clone().filter(|branch| ![&base, &default_branch].contains(&branch));
+    let below = own_branch.as_ref().map(|branch| checkout.stacked_on(branch, &base)).transpose()?;
+    // A pull request can only be for a branch that the remote has.
+    let is_pushed = |below: &String| {
+        checkout.resolve(&format!("refs/remotes/origin/{below}")).is_ok_and(|tip| tip.is_some())
+    };
+    let base = below.flatten().filter(is_pushed).unwrap_or(base);
 
     let report = Report::of(checkout, run)?;
     let closes = closing_lines(config, info, ending);
@@ -144,14 +150,17 @@ fn push(checkout: &Checkout, branch: &str, refspec: &str, stop: &Stop) -> Result
 }
 
 /// The newest commit that checks passed or a person vouched for, if any passed at all.
-fn newest_trusted_commit(run: &RunFolder) -> Result<Option<CommitId>> {
+pub fn newest_trusted_commit(run: &RunFolder) -> Result<Option<CommitId>> {
     let mut newest = None;
-    run.each_record(|record| {
-        if let Event::Done { commit: Some(commit), verified, by_person, .. } = record.event
-            && (verified || (by_person && newest.is_some()))
+    run.each_record(|record| match record.event {
+        Event::Done { commit: Some(commit), verified, by_person, .. }
+            if verified || (by_person && newest.is_some()) =>
         {
             newest = Some(commit);
         }
+        Event::Reverted { commit: Some(commit), verified: true, .. }
+        | Event::BranchVerified { commit } => newest = Some(commit),
+        _ => {}
     })?;
     Ok(newest)
 }

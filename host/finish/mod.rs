@@ -15,6 +15,7 @@ use std::time::Duration;
 
 pub use self::follow::{Follower, Next};
 pub use self::issues::Issues;
+pub use self::delivery::newest_trusted_commit;
 pub use self::notification::notify;
 pub use self::remote::{Failure, Remote};
 use crate::config::Config;

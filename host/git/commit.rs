@@ -61,6 +61,16 @@ impl Checkout {
                 .is_ok_and(|ran| matches!(ran.ending, Ending::Exited(1..)))
     }
 
+    /// Whether git hands the `commit-msg` hook a message as it was written.
+    pub fn keeps_messages(&self) -> bool {
+        !self.hooks.join("prepare-commit-msg").exists()
+    }
+
+    /// An empty `core.hooksPath` is how an agent's shell turns the user's hooks off.
+    pub fn has_hooks_turned_off(&self) -> bool {
+        self.hooks == self.top
+    }
+
     pub fn has_hooks(&self) -> Result<bool> {
         let mut entries = std::fs::read_dir(&self.hooks).into_iter().flatten().flatten();
         let has_scripts =

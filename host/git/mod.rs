@@ -5,6 +5,7 @@ mod blobs;
 mod commit;
 mod exclude;
 mod given_branch;
+mod history;
 mod index;
 mod reflog;
 mod refs;
@@ -21,6 +22,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::blobs::BlobReader;
 pub use self::commit::CommitResult;
+pub use self::history::LoggedCommit;
 pub use self::index::IndexLock;
 pub use self::reflog::{AGENT_COMMITTER, Move};
 pub use self::trees::{Change, Entry, EntryKind, Merged};
@@ -104,6 +106,11 @@ impl Checkout {
         let own = self.env.iter().map(|(name, value)| (name.into(), Some(value.clone())));
         spec.env.splice(..0, own);
         spec
+    }
+
+    /// The same checkout, with its top as the project's folder.
+    pub fn at_top(&self) -> Self {
+        Self { root: self.top.clone(), prefix: PathBuf::new(), ..self.clone() }
     }
 
     /// A git command at the top of the checkout.

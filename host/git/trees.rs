@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::{Checkout, attempt, bytes, cannot_start, failure, fields, text};
 use crate::error::{Context, Result};
 use crate::process::{self, Ending, Spec, Stop};
-use crate::record::TreeId;
+use crate::record::{CommitId, TreeId};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
@@ -138,6 +138,11 @@ impl Checkout {
         let base = self.loose_commit(base, None, "base")?;
         let ours = self.loose_commit(ours, Some(&base), "ours")?;
         let theirs = self.loose_commit(theirs, Some(&base), "theirs")?;
+        self.merge_commits(&ours, &theirs)
+    }
+
+    /// What `git merge` would make of two commits.
+    pub fn merge_commits(&self, ours: &CommitId, theirs: &CommitId) -> Result<Merged> {
         let options = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"];
         let merge = self.command(options).args([ours, theirs]);
         let output = attempt(&merge)?;
@@ -150,7 +155,7 @@ impl Checkout {
         }
     }
 
-    /// The same, or nothing if they conflict. A git before 2.38 can combine only whole files.
+    /// As `merge`, or nothing if they conflict. A git before 2.38 can combine only whole files.
     pub fn merge_cleanly(
         &self,
         base: &TreeId,

@@ -24,7 +24,7 @@ pub struct InboxEntry {
 impl Store {
     /// Returns the position after the entry.
     pub fn post(&self, request: Request) -> Result<u64> {
-        if matches!(&request, Request::Hint { text } if text.is_empty() || text.len() > HINT_BYTES)
+        if matches!(&request, Request::Hint { text, .. } if text.is_empty() || text.len() > HINT_BYTES)
         {
             return Err(Error::new(format!("a hint is 1 to {HINT_BYTES} bytes long"))
                 .hint("put long advice in a file, and name that in the hint"));
@@ -51,7 +51,7 @@ impl Store {
     pub fn skipped(&self) -> Result<HashSet<(String, String)>> {
         let mut skipped = HashSet::new();
         self.inbox(0).read(|entry: InboxEntry, _| match entry.request {
-            Request::Decide { item, title, decision: Decision::Skip } => {
+            Request::Decide { item, title, decision: Decision::Skip, .. } => {
                 _ = skipped.insert((item, title))
             }
             Request::Decide { item, title, .. } => _ = skipped.remove(&(item, title)),

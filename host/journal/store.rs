@@ -87,6 +87,18 @@ impl Store {
         Ok(run)
     }
 
+    /// A folder for a run that is not listed, such as the planner's. Its logs last until the next.
+    pub fn new_side_run(&self) -> Result<RunFolder> {
+        let run = self.side_run();
+        files::remove(&run.path)?;
+        files::create_private_folder(&run.path)?;
+        Ok(run)
+    }
+
+    pub fn side_run(&self) -> RunFolder {
+        RunFolder::temporary(&self.folder.join("side-run"))
+    }
+
     fn run(&self, number: u32) -> RunFolder {
         RunFolder { number, path: self.folder.join(format!("runs/{number}")) }
     }

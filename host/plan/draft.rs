@@ -18,6 +18,9 @@ pub struct Draft {
     /// What the feature is, as a whole.
     #[serde(default)]
     pub description: String,
+    /// The text that the plan was made from. Each story's prompt has it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub spec: String,
     #[schemars(length(min = 1))]
     pub user_stories: Vec<DraftStory>,
 }

@@ -43,6 +43,7 @@ impl Proposal {
             project: plan.project.clone().unwrap_or_else(|| name.to_owned()),
             branch_name,
             description: plan.description.clone().unwrap_or_default(),
+            spec: String::new(),
             user_stories: in_order(&plan),
         };
         let mut doubts = Vec::new();

@@ -4,6 +4,7 @@
 //! tree of descendants and ends it even when ralph is killed. Trusted commands run directly.
 //! Either way a child gets a session of its own, so it has no terminal to take or to wait for.
 
+mod detached;
 mod direct;
 mod excerpt;
 mod follow;
@@ -19,6 +20,7 @@ mod supervisor;
 mod table;
 mod tree;
 
+pub use detached::{Detached, report_begun, start_detached};
 pub use direct::{Coprocess, output};
 pub use excerpt::Excerpt;
 pub use pipes::Source;

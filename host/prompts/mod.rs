@@ -13,6 +13,7 @@ use crate::error::{Context, Result};
 pub const STORY_INSTRUCTIONS: &str = include_str!("instructions.md");
 pub const STORY: &str = include_str!("story.md");
 pub const TASK: &str = include_str!("task.md");
+pub const CATCH_UP: &str = include_str!("catch-up.md");
 pub const PLAN: &str = include_str!("plan.md");
 /// How to take a feature apart. `.ralph/decompose-<name>-prompt.md` takes its place.
 pub const SPLITTING_INSTRUCTIONS: &str = include_str!("splitting.md");

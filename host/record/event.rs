@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ActivityKind, Base, BeforeTurn, Caveats, Choice, Claim, CommitId, Conversation, Evidence,
+    ActivityKind, Aim, Base, BeforeTurn, Caveats, Choice, Claim, CommitId, Conversation, Evidence,
     Failure, Head, Item, Listed, Request, Role, RunEnding, RunInfo, Todo, TreeId, TurnOutcome,
     Usage, Verdict, WorkInProgress,
 };
@@ -190,6 +190,30 @@ pub enum Event {
     Reopened {
         item: String,
         title: String,
+    },
+    /// The item's work now holds the change of `commit`, which a person handed over. With an `aim`,
+    /// that is a claim.
+    HandoverTaken {
+        item: String,
+        commit: CommitId,
+        aim: Option<Aim>,
+    },
+    /// That claim failed, and the item stands as it did. With `keeps_work`, an agent goes on from it.
+    HandoverRefused {
+        item: String,
+        reason: String,
+        keeps_work: bool,
+    },
+    /// `commit` took the item's change out, so it is open again.
+    Reverted {
+        item: String,
+        title: String,
+        commit: Option<CommitId>,
+        verified: bool,
+    },
+    /// After the run the branch was rebased or merged, and the verifiers passed on this commit.
+    BranchVerified {
+        commit: CommitId,
     },
     /// A request from `ralph hint`, `story`, `cancel` or `watch`, and where the inbox is read to.
     Steered {

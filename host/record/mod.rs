@@ -5,6 +5,7 @@
 //! make an older ralph call the journal damaged.
 
 mod event;
+mod handover;
 mod ids;
 mod item;
 mod measures;
@@ -14,6 +15,7 @@ mod turn;
 mod verdict;
 
 pub use self::event::*;
+pub use self::handover::*;
 pub use self::ids::{CommitId, Head, TreeId};
 pub use self::item::*;
 pub use self::measures::{span, word};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Caveats, Evidence, Head, Listed, Usage};
+use super::{Caveats, Evidence, Handover, Head, Item, Listed, Usage};
 
 /// What a run was asked to do, and with what.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -110,9 +110,22 @@ pub struct Budget {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "request", rename_all = "snake_case")]
 pub enum Request {
-    Hint { text: String },
-    Decide { item: String, title: String, decision: Decision },
-    Cancel { after_iteration: bool },
+    /// Without a `story`, it is for whatever the next prompt is about.
+    Hint {
+        text: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        story: Option<Item>,
+    },
+    Decide {
+        item: String,
+        title: String,
+        decision: Decision,
+        #[serde(default, skip_serializing_if = "Handover::is_empty")]
+        handover: Handover,
+    },
+    Cancel {
+        after_iteration: bool,
+    },
     Pause,
     Continue,
 }

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 
 use super::{
-    Base, BeforeTurn, Caveats, Choice, Conversation, Decision, Event, Evidence, Failure, Head,
-    Listed, Outcome, Record, Request, Role, RunEnding, RunInfo, Status, Todo, TreeId, TurnOutcome,
-    Usage, Verdict, WorkInProgress,
+    Base, BeforeTurn, Caveats, Choice, Conversation, Decision, Event, Evidence, Failure, Handover,
+    Head, Listed, Outcome, Record, Request, Role, RunEnding, RunInfo, Status, Todo, TreeId,
+    TurnOutcome, Usage, Verdict, WorkInProgress, WorkSpec,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -32,7 +32,7 @@ pub struct State {
     pub blocked_in_a_row: u32,
     /// The item that was committed last, until the other items' own checks have run again.
     pub newest_commit: Option<String>,
-    /// The hints that no prompt has had yet.
+    /// The hints for a whole task, or those that no story has taken yet.
     pub hints: Vec<String>,
     pub inbox_position: u64,
     pub paused: bool,
@@ -69,8 +69,11 @@ pub struct ItemState {
     /// How many of the failures have been answered by a choice.
     pub answered: usize,
     pub choice: Option<Choice>,
-    /// The hints that a turn which did not count had been given.
+    /// They last until it is settled.
     pub hints: Vec<String>,
+    pub handover: Handover,
+    /// What the agent said at the end of its newest turn.
+    pub last_message: String,
     /// What the host has had to repair since the agent was last told.
     pub repairs: Vec<String>,
     pub agent_commits: Vec<String>,
@@ -154,6 +157,16 @@ impl State {
         self.ending.as_ref().is_some_and(|ending| ending.outcome == Outcome::Blocked)
     }
 
+    /// What people have told the agents that work on `item`.
+    pub fn hints_for(&self, item: &str) -> Vec<String> {
+        let for_all = if self.is_plan() { &[][..] } else { &self.hints };
+        [for_all, &self.item(item).hints].concat()
+    }
+
+    fn is_plan(&self) -> bool {
+        self.info.as_ref().is_some_and(|info| matches!(info.job, WorkSpec::Stories { .. }))
+    }
+
     pub fn item(&self, item: &str) -> ItemState {
         self.items.get(item).cloned().unwrap_or_default()
     }
@@ -209,9 +222,13 @@ impl State {
                 self.turns = self.turns.max(turn);
                 self.item_mut(item).turn = turn;
             }
-            Event::TurnEnded { turn, item, role, agent, outcome, usage, .. } => {
+            Event::TurnEnded { turn, item, role, agent, outcome, message, usage, .. } => {
                 if role != Role::Oracle {
-                    self.item_mut(item).repairs.clear();
+                    let known = self.item_mut(item);
+                    known.repairs.clear();
+                    if outcome == TurnOutcome::Finished {
+                        known.last_message = message;
+                    }
                 }
                 self.running_usage.remove(&turn);
                 self.ended_usage = self.ended_usage + usage;
@@ -261,7 +278,7 @@ impl State {
             if let Some(known) = self.items.get_mut(&listed.id)
                 && known.settled.is_some_and(|settled| settled != listed.state)
             {
-                *known = ItemState::default();
+                known.begin_anew();
             }
         }
         self.listed = items;
@@ -269,8 +286,11 @@ impl State {
 
     pub fn steer(&mut self, request: Request) {
         match request {
-            Request::Hint { text } => self.hints.push(text),
-            Request::Decide { item, decision, .. } => self.item_mut(item).decision = Some(decision),
+            Request::Hint { text, story: None } => self.hints.push(text),
+            Request::Hint { text, story: Some(story) } => self.item_mut(story.id).hints.push(text),
+            Request::Decide { item, decision, handover, .. } => {
+                self.item_mut(item).decide(decision, handover);
+            }
             Request::Pause => self.paused = true,
             Request::Continue | Request::Cancel { .. } => self.paused = false,
         }
@@ -297,7 +317,8 @@ impl State {
             }
             Event::IterationStarted { item, iteration, before, .. } => {
                 self.iterations = self.iterations.saturating_add(1);
-                let hints = std::mem::take(&mut self.hints);
+                let hints =
+                    if self.is_plan() { std::mem::take(&mut self.hints) } else { Vec::new() };
                 let known = self.item_mut(item);
                 known.began.get_or_insert(time);
                 known.hints.extend(hints);
@@ -309,7 +330,6 @@ impl State {
                 known.work.iter_mut().for_each(|work| work.tree = tree.clone());
                 known.changed |= changed;
                 known.agent_commits.extend(agent_commits);
-                known.hints.retain(|_| !counted);
                 known.verdicts.clear();
                 known.phase = Phase::Idle;
                 if let Some(claim) = claim {
@@ -325,8 +345,21 @@ impl State {
             }
             Event::Failed { item, failure } => {
                 let known = self.item_mut(item);
-                known.failures.push(failure);
+                let is_free = failure.is_free || known.handover.aim_under_way().is_some();
+                known.failures.push(Failure { is_free, ..failure });
                 known.phase = Phase::Idle;
+            }
+            // No agent is there to answer, so the claim is simply made again.
+            Event::Challenged { item, names, .. }
+                if self.item(&item).handover.aim_under_way().is_some() =>
+            {
+                self.item_mut(item).challenges.extend(names);
+            }
+            Event::HandoverTaken { item, commit, aim } => {
+                self.item_mut(item).take_handover(&commit, aim);
+            }
+            Event::HandoverRefused { item, keeps_work, .. } => {
+                self.item_mut(item).refuse_handover(keeps_work);
             }
             Event::Challenged { item, names, reason } => {
                 self.iterations = self.iterations.saturating_sub(1);
@@ -377,18 +410,25 @@ impl State {
             }
             Event::Skipped { item, .. } => _ = self.settle(item, Status::Skipped),
             Event::Reopened { item, .. } => {
-                self.listed
-                    .iter_mut()
-                    .filter(|listed| listed.id == item)
-                    .for_each(|listed| listed.state = Status::Open);
-                let known = self.item_mut(item);
+                let known = self.reopen(item);
                 match known.settled {
-                    Some(_) => *known = ItemState::default(),
+                    Some(_) => known.begin_anew(),
                     None => known.decision = None,
                 }
             }
+            Event::Reverted { item, .. } => {
+                let verdicts = std::mem::take(self.reopen(item.clone())).verdicts;
+                self.baseline = verdicts;
+                self.newest_commit = Some(item);
+            }
             _ => {}
         }
+    }
+
+    fn reopen(&mut self, id: String) -> &mut ItemState {
+        let same = self.listed.iter_mut().filter(|listed| listed.id == id);
+        same.for_each(|listed| listed.state = Status::Open);
+        self.item_mut(id)
     }
 
     fn item_mut(&mut self, id: String) -> &mut ItemState {
@@ -404,9 +444,10 @@ impl State {
                 (Decision::Done | Decision::Skip, Status::Done) | (Decision::Skip, Status::Skipped)
             )
         });
+        let handover = known.handover.left_after(status);
         std::mem::replace(
             known,
-            ItemState { settled: Some(status), decision, ..ItemState::default() },
+            ItemState { settled: Some(status), decision, handover, ..ItemState::default() },
         )
     }
 }

@@ -1,7 +1,17 @@
 //! What a story's commit, and its entry in the progress log, say.
 
-use crate::record::{Decision, Evidence, Grade, Item, ItemState, word};
-use crate::text::one_line;
+use std::time::Duration;
+
+use crate::attempt::Setup;
+use crate::error::{Error, Result};
+use crate::process::Stop;
+use crate::record::{Decision, Evidence, Grade, Item, ItemState, Phase, word};
+use crate::secrets::mask;
+use crate::text::{closing_words, one_line};
+
+const HOOK_TRIAL_TIMEOUT: Duration = Duration::from_secs(30);
+const BODY_BYTES: usize = 4000;
+const BODY_COLUMNS: usize = 72;
 
 pub struct CommitMessage {
     pub subject: String,
@@ -11,9 +21,25 @@ pub struct CommitMessage {
 }
 
 impl CommitMessage {
+    /// Fails if the `commit-msg` hook would refuse the commit of `item`, before any turn is paid for.
+    pub fn try_on_hook(setup: &Setup, item: &Item) -> Result<()> {
+        let Setup { checkout: git, policy, tools, .. } = setup;
+        if !policy.commits || git.has_hooks_turned_off() || !git.keeps_messages() {
+            return Ok(());
+        }
+        let template = tools.config.commit_subject.as_deref();
+        let sample = Self::new(item, &ItemState::default(), policy.commit_per_item, template);
+        if !git.refuses_message(&sample.whole, Some(HOOK_TRIAL_TIMEOUT), &Stop::default()) {
+            return Ok(());
+        }
+        Err(Error::new(format!("the commit-msg hook refuses ralph's message: {}", sample.subject))
+            .hint("set `commit_subject` in ralph.toml to a form that it accepts"))
+    }
+
     /// `template` is the user's `commit_subject`.
     pub fn new(item: &Item, known: &ItemState, is_story: bool, template: Option<&str>) -> Self {
-        let subject = subject(item, is_story, template);
+        let is_revert = known.handover.is_reverting();
+        let subject = subject(item, is_story, is_revert, template);
         let by_person = known.decision == Some(Decision::Done);
         let evidence = if by_person { Evidence::None } else { Evidence::of(&known.verdicts) };
         let passed = known.verdicts.iter().filter(|verdict| verdict.verdict == Grade::Pass);
@@ -24,14 +50,22 @@ impl CommitMessage {
             _ => format!("Verified by: {}", passed.join("; ")),
         };
 
-        let mut paragraphs = vec![subject.clone(), entry.clone()];
+        let mut paragraphs = vec![subject.clone()];
+        if let Phase::Claimed(message) = &known.phase {
+            paragraphs.extend(Some(body(message)).filter(|body| !body.is_empty()));
+        }
+        if let Some(redo) = &known.handover.redo {
+            paragraphs.push(body(&format!("Done again, after this feedback: {}", redo.feedback)));
+        }
+        paragraphs.push(entry.clone());
         if !known.agent_commits.is_empty() {
             let lines =
                 known.agent_commits.iter().map(|subject| format!("\n- {}", one_line(subject, 200)));
             paragraphs.push(format!("The agent's own commits:{}", lines.collect::<String>()));
         }
         let story = if is_story {
-            format!("Ralph-Story: {}\n", one_line(&item.id, 200))
+            let key = if is_revert { "Ralph-Revert" } else { "Ralph-Story" };
+            format!("{key}: {}\n", one_line(&item.id, 200))
         } else {
             String::new()
         };
@@ -40,7 +74,21 @@ impl CommitMessage {
     }
 }
 
-fn subject(item: &Item, is_story: bool, template: Option<&str>) -> String {
+/// Wrapped, since hooks often limit the length of a message's lines.
+fn body(text: &str) -> String {
+    let options = textwrap::Options::new(BODY_COLUMNS)
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&closing_words(&mask(text), BODY_BYTES), options)
+}
+
+fn subject(item: &Item, is_story: bool, is_revert: bool, template: Option<&str>) -> String {
+    if is_revert && template.is_none() {
+        return subject(item, is_story, false, Some("revert: {id} - {title}"));
+    } else if is_revert {
+        let item = Item { id: item.id.clone(), title: format!("revert {}", item.title) };
+        return subject(&item, is_story, false, template);
+    }
     let (usual, columns) =
         if is_story { ("feat: {id} - {title}", 200) } else { ("feat: {title}", 66) };
     // The title goes in last, since it may itself hold "{id}".

@@ -2,6 +2,8 @@
 //! the executors, the journal, the plan and the branch.
 
 mod by_hand;
+mod carry_over;
+mod catch_up;
 mod cleanup;
 mod commit_message;
 mod dispatcher;
@@ -27,7 +29,8 @@ use std::path::{Path, PathBuf};
 pub use self::by_hand::{Scope, StoryCommit, verify_by_hand, verify_commits};
 pub use self::leftovers::{Leftover, Leftovers, Place};
 pub use self::own_branch::branch_for;
-pub use self::plan_branch::archive;
+pub use self::catch_up::{CatchUp, CaughtUp};
+pub use self::plan_branch::{archive, stray_changes};
 pub use self::preview::preview;
 pub use self::screen::Frontend;
 pub use self::start::{Finished, run};
@@ -35,7 +38,7 @@ use crate::error::{Error, Result};
 use crate::git::Checkout;
 use crate::journal::Store;
 use crate::process;
-use crate::record::{Overrides, WorkSpec};
+use crate::record::{Overrides, Request, WorkSpec};
 use crate::work::Work;
 
 /// What is to be run.
@@ -48,11 +51,24 @@ pub struct Launch {
     pub resume: Option<bool>,
     /// Work that no file describes. Its run is not stored.
     pub work: Option<Box<dyn Work>>,
+    /// A request that the run hears first, and that no later run should.
+    pub request: Option<Request>,
+    /// The run ends once that request is carried out.
+    pub starts_no_agent: bool,
 }
 
 impl Launch {
     pub fn new(root: &Path, spec: WorkSpec, flags: Overrides) -> Self {
-        Self { root: root.to_owned(), spec, flags, allow_dirty: false, resume: None, work: None }
+        Self {
+            root: root.to_owned(),
+            spec,
+            flags,
+            allow_dirty: false,
+            resume: None,
+            work: None,
+            request: None,
+            starts_no_agent: false,
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a run has to record before its first task.
 
+use super::commit_message::CommitMessage;
 use super::dispatcher::{Dispatcher, Parts};
 use super::{resume, warnings};
 use crate::core::Input;
@@ -63,7 +64,8 @@ impl Opening<'_> {
             }
         }
         resume::move_work(checkout, &*managed.work, self.earlier, core.state(), setup.isolated)?;
-        if managed.work.backlog().ready().next().is_some() {
+        if let Some(first) = managed.work.backlog().ready().next() {
+            CommitMessage::try_on_hook(setup, &first.item)?;
             warnings::about_settings(setup, self.info, self.stories.as_ref())
                 .into_iter()
                 .for_each(|event| checkout.record(event));

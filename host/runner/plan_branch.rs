@@ -7,7 +7,7 @@ use crate::attempt::managed_files;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::git::{Change, Checkout};
-use crate::journal::Store;
+use crate::journal::{RunFolder, Store};
 use crate::paths::Contents;
 use crate::plan::{self, Mark, Plan, archive, progress};
 use crate::record::TreeId;
@@ -62,6 +62,23 @@ pub fn enter(git: &Checkout, store: &Store, stories: &Stories) -> Result<Option<
     }
     archive::note_branch(&git.root, branch)?;
     Ok(archived)
+}
+
+/// The last plan's branch, if this plan's is about to be made on top of its unmerged work.
+pub fn stacked_on(git: &Checkout, stories: &Stories, base: &str) -> Result<Option<String>> {
+    let (Some(branch), Some(current)) = (&stories.plan.branch, git.branch()?) else {
+        return Ok(None);
+    };
+    let is_a_plans = |run: &RunFolder| {
+        let info = run.state().ok().and_then(|state| state.info);
+        info.is_some_and(|info| info.head.branch.as_ref() == Some(&current))
+    };
+    let is_stacked = current != *branch
+        && current != base
+        && git.destination(branch)?.is_none()
+        && git.is_unmerged(&current, base)?
+        && Store::of(git).runs().iter().rev().any(is_a_plans);
+    Ok(is_stacked.then_some(current))
 }
 
 /// Switching replaces the plan with the branch's, which must not make stories vanish.

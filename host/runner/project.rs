@@ -164,8 +164,19 @@ impl Start<'_> {
             .hint("follow it with `ralph watch`, or end it with `ralph cancel`"));
         }
         let commit = project.git.resolve("HEAD")?;
+        let base = project.tools.config.finish.base.clone();
+        let base = base.unwrap_or_else(|| config::base_branch(&project.git.root));
+        let below = plan_branch::stacked_on(&project.git, stories, &base)?;
         if let Some(folder) = plan_branch::enter(&project.git, &self.store, stories)? {
             self.screen.note(format!("Archived the former plan in {}", shown_path(&folder)));
+        }
+        if let Some((below, branch)) = below.zip(stories.plan.branch.as_ref()) {
+            project.git.note_stacked(branch, &below)?;
+            self.screen.warn(format!(
+                "{branch} is stacked on {below}, which {base} does not have yet, so its pull \
+                request will be for {below} once that is pushed; to begin from {base}, switch to \
+                it before `ralph plan`"
+            ));
         }
         if stories.files().iter().any(|(key, was)| paths.read(key).is_ok_and(|now| now != *was)) {
             project.work = open()?;
@@ -201,7 +212,8 @@ impl Start<'_> {
         let backlog = work.backlog();
         let tools = Toolset::with_config(config, policy.role, &backlog.agents())?;
         if !backlog.is_complete {
-            for (agent, role) in tools.everyone(policy.role) {
+            let is_needed = |role| role != Role::Worker || !self.launch.starts_no_agent;
+            for (agent, role) in tools.everyone(policy.role).filter(|(_, role)| is_needed(*role)) {
                 agent.ensure_usable(&git.root, attempt::access(role))?;
             }
             if policy.commits {
@@ -257,6 +269,8 @@ impl Start<'_> {
             // A run in worktrees goes on beside whatever the user is doing.
             !policy.commit_per_item || is_as_found || has_work || (was_isolated && uses_worktrees)
         });
+        // Whoever hands work over has looked at the files already.
+        let is_ours = is_ours || self.launch.request.is_some();
         if is_ours || policy.role != Role::Worker || work.backlog().is_complete {
             return Ok(false);
         }
@@ -269,6 +283,7 @@ impl Start<'_> {
                 Change::names(&stray)
             ))
             .hint("commit or stash it, or have git ignore it")
+            .hint("if it is your work on a story, `ralph story done ID --verify` commits it as that")
             .hint(
                 "or pass --allow-dirty: it is then saved under a ref, and stays among the files",
             ));

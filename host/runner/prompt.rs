@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use crate::config::Config;
 use crate::error::Result;
 use crate::record::{Choice, Failure, ProofMode, Role, State};
-use crate::text::without_middle;
+use crate::text::{closing_words, without_middle};
 use crate::toolset::Toolset;
 use crate::work::{Briefing, Work};
 use crate::{input, paths, verify};
 
 const FAILING_CHECK_BYTES: usize = 2000;
 const MAX_EARLIER_FAILURES: usize = 3;
+const LAST_MESSAGE_BYTES: usize = 3000;
 
 /// The loop's own prompt file, which need not exist. The planner has none.
 pub fn instructions_path(config: &Config, role: Role) -> Option<PathBuf> {
@@ -82,7 +83,10 @@ impl Prompter<'_> {
                 None
             },
             repairs: known.repairs,
-            hints: known.hints,
+            hints: state.hints_for(item),
+            last_message: Some(closing_words(&known.last_message, LAST_MESSAGE_BYTES))
+                .filter(|words| !words.is_empty() && !is_resumed),
+            redo: known.handover.redo,
             resumed: is_resumed,
             summary,
         };

@@ -21,8 +21,7 @@ use crate::git::Checkout;
 use crate::journal::{Journal, RunFolder, Store};
 use crate::paths::{Contents, Files};
 use crate::record::{
-    BeforeTurn, Event, Head, Item, PendingCommit, Phase, Record, Role, RunInfo, State, Status,
-    WorkSpec,
+    BeforeTurn, Event, Head, Item, PendingCommit, Phase, Record, Role, RunInfo, State, WorkSpec,
 };
 use crate::verify::trial;
 use crate::{config, files, work};
@@ -249,7 +248,8 @@ impl Recovery<'_> {
                 }
             }
             Some((item, Phase::Committing(commit))) => {
-                let files = self.managed.work.files_when_done(&item.id, &commit.entry)?;
+                let status = self.state.item(&item.id).status_once_committed();
+                let files = self.managed.work.files_when(&item.id, status, &commit.entry)?;
                 files.get(key).unwrap_or(backup).clone()
             }
             // The backup is always written first, so an older file is only behind.
@@ -346,7 +346,8 @@ impl Recovery<'_> {
                 } else if is_checked_out(&id) {
                     checkout.unstage(&[&pending.tree])?;
                 }
-                self.managed.work.mark(&item.id, Status::Done, &pending.entry)?;
+                let status = self.state.item(&item.id).status_once_committed();
+                self.managed.work.mark(&item.id, status, &pending.entry)?;
                 return Ok(done_event(self.state, item, Some(id)));
             }
             CutCommit::TakeBack(id) => {

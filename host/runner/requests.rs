@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::journal::Store;
 use crate::record::{BeforeTurn, CommitId, Event, Head, Item, Phase, State, Verdict};
 use crate::verify::Claim;
+use crate::work::Goal;
 
 pub struct Requests<'a> {
     pub setup: &'a Setup,
@@ -52,7 +53,8 @@ impl Requests<'_> {
     pub fn prepare(&self, rebase: bool) -> Result<PrepareStep> {
         let origin = self.state.origin.clone().filter(|_| !self.setup.policy.commit_per_item);
         let origin = origin.map(|origin| (origin, self.state.baseline.clone()));
-        Ok(PrepareStep { tip: self.tip()?, rebase, origin })
+        let handover = self.state.item(&self.item.id).handover;
+        Ok(PrepareStep { tip: self.tip()?, rebase, origin, handover })
     }
 
     pub fn turn(
@@ -80,7 +82,7 @@ impl Requests<'_> {
     ) -> Step {
         let known = self.state.item(&self.item.id);
         let claim = Claim {
-            goal: self.managed.work.goal(&self.item.id),
+            goal: self.goal(stage),
             message: if let Phase::Claimed(message) = known.phase {
                 message
             } else {
@@ -103,6 +105,25 @@ impl Requests<'_> {
         }))
     }
 
+    /// A reviewer also hears what people have told the agent.
+    fn goal(&self, stage: Stage) -> Goal {
+        let Item { id, title } = self.item;
+        let handover = self.state.item(id).handover;
+        if handover.is_reverting() {
+            let task = format!("Take out the change of {id}: {title}");
+            return Goal { task, allow_test_changes: true, ..Goal::default() };
+        }
+        let mut goal = self.managed.work.goal(id);
+        let said =
+            handover.redo.map(|redo| redo.feedback).into_iter().chain(self.state.hints_for(id));
+        let said: String = said.map(|text| format!("\n- {text}")).collect();
+        if stage == Stage::Reviews && !said.is_empty() {
+            goal.task +=
+                &format!("\n\nThe user has since told the worker this, and it holds too:{said}");
+        }
+        goal
+    }
+
     /// The request, and the event that must be recorded first. `None` if there is nothing to commit.
     pub fn commit(
         &self,
@@ -121,8 +142,12 @@ impl Requests<'_> {
         let template = tools.config.commit_subject.as_deref();
         let CommitMessage { subject, entry, whole } =
             CommitMessage::new(self.item, &known, policy.commit_per_item, template);
-        let files =
-            self.managed.with_config(self.managed.work.files_when_done(&self.item.id, &entry)?);
+        let status = known.status_once_committed();
+        let files = self.managed.with_config(self.managed.work.files_when(
+            &self.item.id,
+            status,
+            &entry,
+        )?);
         let item = self.item.id.clone();
         let event = Event::Committing {
             item,

@@ -35,7 +35,8 @@ pub fn restore_marks(work: &mut dyn Work, state: &State, store: &Store) -> Resul
 /// Whether the run will go on with an item that it has begun.
 pub fn goes_on(state: &State, work: &dyn Work, item: &str) -> bool {
     let is_decided = state.item(item).decision.is_some_and(|decision| decision != Decision::Reopen);
-    is_decided || work.backlog().ready().any(|open| open.item.id == item)
+    let is_handed_over = state.item(item).handover.aim.is_some();
+    is_decided || is_handed_over || work.backlog().ready().any(|open| open.item.id == item)
 }
 
 /// Lets go of the items that are no longer wanted, and brings the others to where they will be

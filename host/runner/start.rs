@@ -8,7 +8,7 @@ use super::managed::{self, ManagedFiles};
 use super::opening::Opening;
 use super::project::{Project, jobs};
 use super::screen::{Frontend, Screen};
-use super::{IsOwnChange, Launch, prompt, recovery, refuse_worker, resume};
+use super::{IsOwnChange, carry_over, Launch, prompt, recovery, refuse_worker, resume};
 use crate::attempt::{self, Setup, Workspace};
 use crate::config::Config;
 use crate::core::{Core, Policy, Stage};
@@ -101,16 +101,23 @@ impl Start<'_> {
         let state = state.unwrap_or_default();
         resume::restore_marks(&mut *project.work, &state, &self.store)?;
         // With nothing to do, the last run stays the newest, for `ralph report`.
-        let is_stored = is_described && (resumed.is_some() || !project.work.backlog().is_complete);
+        let has_work = self.launch.request.is_some() || !project.work.backlog().is_complete;
+        let is_stored = is_described && (resumed.is_some() || has_work);
+        let carried = if resumed.is_none() && is_stored {
+            carry_over::requests(&self.store, &self.launch.spec, &project.work.backlog().items)?
+        } else {
+            Vec::new()
+        };
         let scratch =
-            (!is_stored).then(tempfile::tempdir).transpose().context(|| "cannot make a folder")?;
+            (is_described && !is_stored).then(tempfile::tempdir).transpose().context(|| "cannot make a folder")?;
         let run = match (resumed, &scratch) {
             (Some(run), _) => run,
             (None, Some(scratch)) => RunFolder::temporary(scratch.path()),
-            (None, None) => self.store.new_run(&project.git)?,
+            (None, None) if is_stored => self.store.new_run(&project.git)?,
+            (None, None) => self.store.new_side_run()?,
         };
         let inbox = self.store.inbox(inbox_position);
-        let (ending, setup, info) = self.dispatch(project, run, state, inbox)?;
+        let (ending, setup, info) = self.dispatch(project, run, state, inbox, carried)?;
         let run = is_stored.then_some(setup.run);
         Ok(Finished {
             ending,
@@ -157,8 +164,10 @@ impl Start<'_> {
         run: RunFolder,
         state: State,
         mut inbox: Follower,
+        mut requests: Vec<Request>,
     ) -> Result<(RunEnding, Setup, RunInfo)> {
-        let requests = unread_requests(&mut inbox, &run, &state)?;
+        requests.extend(unread_requests(&mut inbox, &run, &state)?);
+        requests.extend(self.launch.request.clone());
         let info = self.info(&project, &state, run.number, inbox.position)?;
         let Project { git, work, tools, stories, stray, own_changes, config_file, users } = project;
         let policy = work.policy();
@@ -275,6 +284,7 @@ impl Start<'_> {
                 config.parallel.checks.unwrap_or(info.jobs)
             },
             can_resume: !setup.run.is_temporary(),
+            starts_no_agent: self.launch.starts_no_agent,
             temp_folder: std::env::temp_dir().display().to_string(),
         }
     }
@@ -285,7 +295,11 @@ fn unread_requests(inbox: &mut Follower, run: &RunFolder, state: &State) -> Resu
     let mut requests = Vec::new();
     inbox.read(|entry: InboxEntry, _| requests.push(entry.request))?;
     requests.retain(|request| match request {
+        // A new run has these from `carry_over`.
+        _ if carry_over::is_for_a_story(request) => state.info.is_some(),
         Request::Hint { .. } => !run.is_temporary(),
+        // Its files may have changed since, and the person was told to ask again.
+        Request::Decide { handover, .. } if handover.aim.is_some() => false,
         Request::Decide { .. } => state.info.is_some(),
         _ => false,
     });

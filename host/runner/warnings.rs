@@ -17,6 +17,11 @@ pub fn about_settings(setup: &Setup, info: &RunInfo, stories: Option<&Stories>) 
         );
         events.push(Event::warning(None, message));
     }
+    if policy.commits && checkout.has_hooks_turned_off() {
+        let message = "core.hooksPath is empty, as an agent's shell may set it, so your git hooks will \
+            not run and a push may fail; to have them, start ralph from your own terminal";
+        events.push(Event::warning(None, message));
+    }
     let mut readers = tools.everyone(policy.role).filter(|(_, role)| *role != Role::Worker);
     if let Some((agent, role)) = readers.find(|(agent, _)| !agent.plugin.has("read-only")) {
         let (agent, role) = (&agent.name, word(role));

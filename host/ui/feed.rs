@@ -86,6 +86,9 @@ pub fn item_of(event: &Event) -> Option<&str> {
         | Event::Done { item, .. }
         | Event::Blocked { item, .. }
         | Event::Skipped { item, .. }
+        | Event::HandoverTaken { item, .. }
+        | Event::HandoverRefused { item, .. }
+        | Event::Reverted { item, .. }
         | Event::Reopened { item, .. } => Some(item),
         Event::Saved { item, .. } | Event::Warning { item, .. } => item.as_deref(),
         _ => None,

@@ -11,8 +11,8 @@ use super::line::{Line, Tone, column_for, padded};
 use super::summary::summary;
 use super::wording::{self, Tally, dotted, gist, item_name, seconds_between};
 use crate::record::{
-    ActivityKind, Choice, Event, Evidence, Grade, Listed, Record, Request, Role, RunInfo, Status,
-    Todo, TurnOutcome, Usage, Verdict, WorkSpec, span, word,
+    ActivityKind, Aim, Choice, Event, Evidence, Grade, Listed, Record, Request, Role, RunInfo,
+    Status, Todo, TurnOutcome, Usage, Verdict, WorkSpec, span, word,
 };
 use crate::text::{count, one_line};
 
@@ -179,6 +179,16 @@ impl Narrator {
                 self.settle(item, Status::Skipped);
                 let text = format!("{} is skipped", item_name(item));
                 vec![Line::after(Tone::Caution, "  ● ").and(Tone::Caution, &text)]
+            }
+            Event::Reverted { commit, verified, .. } => {
+                self.settle(item, Status::Open);
+                let commit = commit.as_ref().map_or("", |id| wording::short_commit(id.as_str()));
+                let grounds = if *verified { "the checks pass" } else { "no check ran" };
+                let text = format!("{} is reverted by {commit}, and {grounds}", item_name(item));
+                vec![Line::after(Tone::Caution, "  ● ").and(Tone::Caution, &text)]
+            }
+            Event::HandoverRefused { .. } => {
+                vec![remark(&format!("nothing is committed for {}", item_name(item)))]
             }
             Event::Reopened { .. } => {
                 self.settle(item, Status::Open);
@@ -373,9 +383,21 @@ fn stuck(choice: &Choice) -> String {
 
 fn steering(request: &Request) -> String {
     match request {
-        Request::Hint { text } => format!("a hint for the next prompt: {}", one_line(text, 200)),
-        Request::Decide { item, decision, .. } => {
-            format!("a person decided on {}: {}", item_name(item), word(decision))
+        Request::Hint { text, story } => {
+            let whom =
+                story.as_ref().map_or("the next prompt".into(), |story| item_name(&story.id));
+            format!("a hint for {whom}: {}", one_line(text, 200))
+        }
+        Request::Decide { item, decision, handover, .. } => {
+            let what = match (handover.aim, &handover.redo) {
+                (Some(Aim::Finish), _) => "verify the changes as they are".into(),
+                (Some(Aim::Vouch), _) => "done, with the changes as they are".into(),
+                (Some(Aim::Revert), _) => "revert".into(),
+                (None, Some(redo)) => format!("redo: {}", one_line(&redo.feedback, 200)),
+                (None, None) if handover.work.is_some() => "go on from the work so far".into(),
+                (None, None) => word(decision),
+            };
+            format!("a person decided on {}: {what}", item_name(item))
         }
         Request::Cancel { after_iteration: true } => "asked to stop after this iteration".into(),
         Request::Cancel { after_iteration: false } => "asked to stop now".into(),

@@ -57,6 +57,8 @@ impl Pulse {
             | Event::Failed { item, .. }
             | Event::CommitAbandoned { item }
             | Event::Done { item, .. }
+            | Event::Reverted { item, .. }
+            | Event::HandoverRefused { item, .. }
             | Event::Blocked { item, .. }
             | Event::Skipped { item, .. } => _ = self.doing.remove(item),
             Event::Baseline { .. } => _ = self.doing.remove(""),

@@ -12,6 +12,25 @@ pub fn data(text: &str) {
     let _ = writeln!(std::io::stdout().lock(), "{}", printable(text));
 }
 
+/// Prints a unified diff, in colour at a terminal. Elsewhere it is exact, so that it can be applied.
+pub fn patch(patch: &str) {
+    let mut out = std::io::stdout().lock();
+    if !out.is_terminal() {
+        let _ = out.write_all(patch.as_bytes());
+        return;
+    }
+    for line in printable(patch).lines() {
+        let styled = match line.bytes().next() {
+            Some(b'+') => style(line).green(),
+            Some(b'-') => style(line).red(),
+            Some(b'@') => style(line).cyan(),
+            Some(b'd') => style(line).bold(),
+            _ => style(line),
+        };
+        let _ = writeln!(out, "{styled}");
+    }
+}
+
 /// Prints one value as one line of JSON.
 pub fn json(value: &impl serde::Serialize) {
     if let Ok(line) = serde_json::to_string(value) {

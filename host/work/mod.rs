@@ -2,6 +2,7 @@
 //! edits to its files. None of them touches git or writes those files: the runner does.
 
 pub mod decomposition;
+pub mod merging;
 pub mod planning;
 mod stories;
 mod task;
@@ -18,7 +19,7 @@ use crate::core::{Backlog, PlanEdits, WorkPolicy};
 use crate::error::{Error, Result};
 use crate::paths::{Contents, Files, ProjectPaths};
 use crate::plan::progress;
-use crate::record::{State, Status, WorkSpec};
+use crate::record::{Redo, State, Status, WorkSpec};
 
 /// Where a kind of work gets its files: from the project, or from the backups of a run that died.
 pub type Source<'a> = &'a dyn Fn(&Path) -> Result<Contents>;
@@ -49,6 +50,9 @@ pub struct Briefing {
     pub failure: Option<String>,
     /// The other ways in which it has failed, for an agent that may be taking over.
     pub earlier_failures: Vec<String>,
+    /// How the attempt before this one ended, for an agent that does not remember it.
+    pub last_message: Option<String>,
+    pub redo: Option<Redo>,
     pub under_way: bool,
     pub strategy: Option<String>,
     pub stuck: bool,
@@ -146,12 +150,12 @@ pub trait Work: Send {
         Goal::default()
     }
 
-    /// The files for the commit that finishes `item`.
-    fn files_when_done(&self, _item: &str, _entry: &str) -> Result<Files> {
+    /// The files for the commit that gives `item` this status.
+    fn files_when(&self, _item: &str, _status: Status, _entry: &str) -> Result<Files> {
         Ok(self.files())
     }
 
-    /// Adopts a commit hook's formatting of what `files_when_done` gave. True if it did.
+    /// Adopts a commit hook's formatting of what `files_when` gave. True if it did.
     fn adopt_format(&mut self, _item: &str, _key: &Path, _written: &[u8], _found: &[u8]) -> bool {
         false
     }

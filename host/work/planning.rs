@@ -9,7 +9,7 @@ use crate::core::{Backlog, WorkPolicy};
 use crate::error::Result;
 use crate::input::{self, field};
 use crate::paths::Files;
-use crate::plan::Proposal;
+use crate::plan::{Draft, Proposal};
 use crate::prompts;
 use crate::record::{Listed, Role, Status};
 use crate::text::{count, one_line};
@@ -21,6 +21,8 @@ pub struct Planning {
     name: String,
     may_ask: bool,
     answers: Vec<(String, String)>,
+    /// An earlier proposal, and all that the user has asked to have changed.
+    revision: Option<(Draft, Vec<String>)>,
     has_doubted: bool,
     steps: Vec<Listed>,
     result: Sender<Proposal>,
@@ -33,7 +35,13 @@ fn step(id: &str, title: &str) -> Listed {
 impl Planning {
     pub fn new(spec: String, name: String, may_ask: bool, result: Sender<Proposal>) -> Self {
         let steps = vec![step("plan", "Read the project and write the stories")];
-        Self { spec, name, may_ask, answers: Vec::new(), has_doubted: false, steps, result }
+        Self { spec, name, may_ask, answers: Vec::new(), revision: None, has_doubted: false, steps, result }
+    }
+
+    pub fn revising(self, mut draft: Draft, feedback: Vec<String>) -> Self {
+        let steps = vec![step("revise", "Change the stories as asked")];
+        let spec = std::mem::take(&mut draft.spec);
+        Self { spec, revision: Some((draft, feedback)), may_ask: false, steps, ..self }
     }
 
     fn ask(&mut self, questions: &[Value]) -> Answer {
@@ -49,11 +57,15 @@ impl Planning {
     /// Doubts go back once. They are guesses, so they never keep a plan from being written.
     fn propose(&mut self, answer: Value) -> Result<String, String> {
         let list = |faults: &[String]| format!("the plan has faults:\n- {}", faults.join("\n- "));
-        let proposal = Proposal::read(answer, &self.name).map_err(|faults| list(&faults))?;
+        let mut proposal = Proposal::read(answer, &self.name).map_err(|faults| list(&faults))?;
         if !proposal.doubts.is_empty() && !std::mem::replace(&mut self.has_doubted, true) {
             return Err(list(&proposal.doubts));
         }
         let told = count(proposal.draft.user_stories.len(), "story", "stories");
+        proposal.draft.spec.clone_from(&self.spec);
+        for (question, answer) in &self.answers {
+            proposal.draft.spec += &format!("\n\n{question} {answer}");
+        }
         let _ = self.result.send(proposal);
         Ok(told)
     }
@@ -81,8 +93,13 @@ impl Work for Planning {
 
     fn prompt(&self, _: &str, briefing: &Briefing) -> Result<String> {
         let Self { spec, may_ask, answers, .. } = self;
-        let context =
-            json!({"spec": spec, "may_ask": may_ask, "answers": answers, "briefing": briefing});
+        let revision = self.revision.as_ref().map(|(draft, feedback)| {
+            json!({"plan": format!("{:#}", json!(draft)), "feedback": feedback})
+        });
+        let context = json!({
+            "spec": spec, "may_ask": may_ask, "answers": answers, "revision": revision,
+            "briefing": briefing,
+        });
         prompts::render(prompts::PLAN, context)
     }
 

@@ -128,6 +128,19 @@ impl Stories {
         self.plan.with_file(&self.plan_file(key)?, contents.to_vec()).ok()
     }
 
+    /// The stories that come just before and after `id`, so that its agent leaves their work to them.
+    fn nearby(&self, id: &str) -> Vec<String> {
+        const ON_EACH_SIDE: usize = 5;
+        let position = self.plan.by_priority().position(|story| story.id == id).unwrap_or(0);
+        let before = self.plan.by_priority().take(position + ON_EACH_SIDE + 1);
+        let around = before.skip(position.saturating_sub(ON_EACH_SIDE));
+        let line = |story: &Story| {
+            let state = if story.mark == Mark::Done { "done" } else { "not done" };
+            format!("{} ({state}): {}", one_line(&story.id, 40), one_line(&story.title, 100))
+        };
+        around.filter(|story| story.id != id && story.mark != Mark::Cancelled).map(line).collect()
+    }
+
     fn open_item(&self, story: &Story, rank: usize) -> OpenItem {
         let only_verifies =
             || story.kind.or_else(|| Kind::guess(&story.title)) == Some(Kind::Check);
@@ -230,6 +243,7 @@ impl Work for Stories {
                 "notes": notes, "extra": extra,
             },
             "about": about,
+            "nearby": self.nearby(item),
             "notes": self.plan.notes(NOTES_BYTES),
             "references": references,
             "progress": progress::excerpt(&self.log, PROGRESS_BYTES),
@@ -333,10 +347,10 @@ impl Work for Stories {
         }
     }
 
-    fn files_when_done(&self, item: &str, entry: &str) -> Result<Files> {
-        let mut done = self.clone();
-        done.mark(item, Status::Done, entry)?;
-        Ok(done.files())
+    fn files_when(&self, item: &str, status: Status, entry: &str) -> Result<Files> {
+        let mut marked = self.clone();
+        marked.mark(item, status, entry)?;
+        Ok(marked.files())
     }
 
     fn adopt_format(&mut self, item: &str, path: &Path, written: &[u8], found: &[u8]) -> bool {

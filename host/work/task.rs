@@ -137,7 +137,11 @@ impl Work for Task {
 
     fn prompt(&self, _: &str, briefing: &Briefing) -> Result<String> {
         let todos: Vec<&Todo> = self.having(Status::Open).take(MAX_IN_PROMPT).collect();
+        // Until the user edits it, the file that `ralph init` wrote is only about stories.
+        let instructions = briefing.instructions.as_deref().map(str::trim);
+        let is_edited = |text: &&str| text.lines().ne(prompts::STORY_INSTRUCTIONS.trim().lines());
         let context = json!({
+            "instructions": instructions.filter(is_edited),
             "task": self.text.trim(),
             "summary": briefing.summary,
             "todos": todos,

@@ -47,6 +47,7 @@ fn plain_policy(jobs: usize) -> Policy {
         later_stages: Vec::new(),
         max_checks: jobs,
         can_resume: true,
+        starts_no_agent: false,
         temp_folder: "/tmp".into(),
     }
 }

@@ -286,7 +286,7 @@ impl World {
     fn meddle(&mut self) {
         let Item { id, title } =
             self.stories[self.dice.below(self.stories.len() as u64) as usize].item();
-        let decide = |decision| Request::Decide { item: id, title, decision };
+        let decide = |decision| Request::Decide { item: id, title, decision, handover: Default::default() };
         let request = match self.dice.below(10) {
             0 => return self.inputs.push_back(Input::Signal(Error::new("stopped"))),
             1 => Request::Cancel { after_iteration: self.dice.chance(50) },
@@ -301,7 +301,7 @@ impl World {
                 );
                 return self.branch.0.push(tree);
             }
-            _ => Request::Hint { text: "a hint".into() },
+            _ => Request::Hint { text: "a hint".into(), story: None },
         };
         self.inputs.push_back(Input::Request { request, inbox_position: 0 });
     }

@@ -88,5 +88,9 @@ fn read_head(tree: &Tree, mut fields: Fields, findings: &mut Findings) -> Result
         let hint = "write one like ralph/task-priority, or remove it to stay on the current branch";
         findings.add(Rule::BadBranch, tree.span(written).start, None, message, hint);
     }
-    Ok(Head { project, description, branch, extra: fields.rest(), ..Head::default() })
+    let spec = fields.take(&["spec"])?.map(|field| text_of(&field.value));
+    let label = "The spec that the plan came from (`spec` in the plan's file has all of it)";
+    let notes = spec.filter(|text| !text.is_empty()).map(|text| (label.to_owned(), text));
+    let notes = notes.into_iter().collect();
+    Ok(Head { project, description, branch, notes, extra: fields.rest(), ..Head::default() })
 }

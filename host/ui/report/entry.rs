@@ -4,13 +4,21 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::history::{Account, Saved};
+use super::change::Changed;
+use super::figures::Step;
+use super::history::{Account, Attempt, Saved};
+use crate::git::LoggedCommit;
 use crate::plan::{Mark, Story};
-use crate::record::{Assessment, Grade, Listed, Status, Verdict, word};
-use crate::text::{one_line, some_of};
+use crate::record::{Assessment, Evidence, Grade, Listed, Status, Verdict, word};
+use crate::text::{closing_words, one_line, shell_word, some_of};
 use crate::ui::evidence;
 use crate::ui::line::Tone;
 use crate::ui::wording::{self, gist, item_name};
+
+const SUMMARY_BYTES: usize = 4000;
+/// Enough for the whole of a failure, so that a test's expected and actual values are there.
+const TROUBLE_LINES: usize = 150;
+const MAX_ATTEMPTS: usize = 12;
 
 #[derive(Serialize)]
 pub struct Entry {
@@ -25,6 +33,21 @@ pub struct Entry {
     pub commit: Option<String>,
     /// Why it is not done.
     pub trouble: String,
+    /// The last rejection by a verifier, where `trouble` is something else.
+    pub rejection: String,
+    /// The newest attempts at an item that is not done.
+    pub attempts: Vec<Step>,
+    /// The closing words of the agent that did it.
+    pub summary: String,
+    /// The checks pass, and no more is known.
+    pub is_unproved: bool,
+    /// The commands that a person may want next.
+    pub advice: Vec<String>,
+    /// The commit or the ref that has its work.
+    #[serde(skip)]
+    pub source: Option<String>,
+    /// Only the page has this.
+    pub changed: Option<Changed>,
     pub criteria: Vec<Criterion>,
     pub checks: Vec<Check>,
     pub warnings: Vec<String>,
@@ -63,6 +86,9 @@ pub struct Background<'a> {
     /// The run that the account comes from, if that is not the one reported on.
     pub earlier_run: Option<u32>,
     pub done_ids: &'a HashSet<&'a str>,
+    pub attempts: &'a [Attempt],
+    /// The stories' commits that the branch has now.
+    pub commits: &'a [LoggedCommit],
 }
 
 impl Background<'_> {
@@ -90,6 +116,7 @@ impl Background<'_> {
                 (Tone::Faint, "cancelled in the plan".into())
             }
             (Status::Skipped, _) => (tone, account.skipped.unwrap_or("skipped").into()),
+            (Status::Open, _) if account.reverted_by.is_some() => (tone, "reverted".into()),
             (Status::Open, _) if !awaited.is_empty() => {
                 (tone, one_line(&format!("waits for {}", some_of(&awaited)), 200))
             }
@@ -119,7 +146,29 @@ impl Entry {
         });
         let warnings = flagged.chain(account.warnings.iter().cloned());
         let trouble = account.trouble.as_deref().filter(|_| item.state != Status::Done);
+        let rejection = account.rejection.as_deref();
+        let rejection = rejection.filter(|text| trouble.is_some_and(|known| !known.contains(text)));
+        let newest = account.attempts.len().saturating_sub(MAX_ATTEMPTS);
+        let attempts = account.attempts[newest..].iter().filter(|_| is_set_aside);
+        let commit = done.and_then(|done| {
+            let mut commits = background.commits.iter();
+            let rebased = commits.find(|commit| commit.subject == account.subject);
+            done.commit.as_ref().map(|made| rebased.map_or(made, |commit| &commit.id).to_string())
+        });
+        let work = format!("work on {}", item.id);
+        let saved_work = account.saved.iter().rfind(|saved| saved.what.ends_with(&work));
+        let saved_work = saved_work.filter(|_| is_set_aside).map(|saved| saved.reference.clone());
+        let is_unproved = done.is_some_and(|done| done.evidence == Some(Evidence::Checked));
+        let wants_advice = background.is_story && (is_set_aside || commit.is_some());
         Self {
+            rejection: rejection.map(whole).unwrap_or_default(),
+            attempts: attempts.map(|&place| Step::new(&background.attempts[place], 1.0)).collect(),
+            summary: done
+                .map(|_| closing_words(&account.summary, SUMMARY_BYTES))
+                .unwrap_or_default(),
+            is_unproved,
+            advice: if wants_advice { advice(item, saved_work.as_deref()) } else { Vec::new() },
+            changed: None,
             name: item_name(&item.id),
             title: one_line(&item.title, 200),
             state: item.state,
@@ -127,10 +176,9 @@ impl Entry {
             tone,
             mark,
             standing,
-            commit: done
-                .and_then(|done| Some(done.commit.as_ref()?.as_str()))
-                .map(|id| one_line(wording::short_commit(id), 7)),
-            trouble: trouble.map(block).unwrap_or_default(),
+            commit: commit.as_deref().map(|id| one_line(wording::short_commit(id), 7)),
+            source: commit.or(saved_work),
+            trouble: trouble.map(whole).unwrap_or_default(),
             criteria: assessed(
                 background.story.map_or(&[], |story| &story.criteria),
                 verdicts,
@@ -141,6 +189,32 @@ impl Entry {
             saved: account.saved.iter().map(Kept::new).collect(),
         }
     }
+}
+
+fn advice(item: &Listed, saved_work: Option<&str>) -> Vec<String> {
+    let id = shell_word(&one_line(&item.id, 200)).replace('`', "");
+    match saved_work {
+        _ if item.state == Status::Done => vec![format!(
+            "`ralph diff {id}` shows it, `ralph story redo {id} \"what is wrong\"` has it changed, \
+            and `ralph story revert {id}` takes it out"
+        )],
+        Some(reference) => vec![
+            format!("`ralph diff {id}` shows the saved work"),
+            format!("`ralph story reopen {id} --with-work` has an agent go on from it"),
+            format!(
+                "to fix it yourself: `{}`, edit, and then `ralph story done {id} --verify`",
+                one_line(&wording::recovery(reference), 400)
+            ),
+        ],
+        None => vec![format!(
+            "`ralph story reopen {id}` has an agent try again, and `ralph story done {id} --verify` \
+            commits your own fix"
+        )],
+    }
+}
+
+fn whole(failure: &str) -> String {
+    gist(failure, TROUBLE_LINES).join("\n")
 }
 
 /// The plan's criteria with what a reviewer found for each, and then any that only it named.

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use crate::error::Result;
 use crate::journal::{RunFolder, Store};
 use crate::record::{
-    Caveats, Choice, CommitId, Event, Evidence, Failure, Listed, Record, Role, RunInfo, Status,
-    TurnOutcome, Usage, Verdict, WorkSpec,
+    Aim, Caveats, Choice, CommitId, Event, Evidence, Failure, Listed, Record, Role, RunInfo,
+    Status, TurnOutcome, Usage, Verdict, WorkSpec,
 };
 use crate::ui::feed::{Feed, Standing, item_of, plan_path};
 
@@ -29,6 +29,16 @@ pub struct Account {
     pub done: Option<Done>,
     /// Why it is blocked, or else why its newest attempt failed.
     pub trouble: Option<String>,
+    /// The newest rejection by a verifier.
+    pub rejection: Option<String>,
+    /// What the agent said with its newest claim.
+    pub summary: String,
+    /// Of its newest commit, by which that is found again after a rebase.
+    pub subject: String,
+    /// The commit that took its change out.
+    pub reverted_by: Option<CommitId>,
+    /// A person's own work is being verified, which is no attempt of an agent's.
+    handover: Option<Aim>,
     /// How it came to be skipped, if that was in this run.
     pub skipped: Option<&'static str>,
     /// On its newest claim.
@@ -114,13 +124,14 @@ impl History {
                 last_words: String::new(),
             });
         }
+        let is_by_hand = account.handover.is_some();
         account.apply(&record.event);
         // A turn on one todo may end in the blocking of another, or in a claim of the whole task.
         let attempt = match self.is_task {
             true => self.attempts.last_mut(),
             false => account.attempts.last().map(|&newest| &mut self.attempts[newest]),
         };
-        if let Some(attempt) = attempt {
+        if let Some(attempt) = attempt.filter(|_| !is_by_hand) {
             attempt.apply(&record.event, seconds);
         }
     }
@@ -128,7 +139,23 @@ impl History {
 
 impl Account {
     fn apply(&mut self, event: &Event) {
+        let is_reverting = self.handover == Some(Aim::Revert);
         match event {
+            Event::HandoverTaken { aim, .. } => {
+                self.handover = *aim;
+                if matches!(aim, Some(Aim::Finish | Aim::Vouch)) {
+                    self.verdicts.clear();
+                    self.summary = "A person finished this by hand.".into();
+                }
+            }
+            Event::HandoverRefused { .. } => self.handover = None,
+            Event::Reverted { commit, .. } => {
+                self.reopen();
+                self.reverted_by.clone_from(commit);
+            }
+            // What is found on the way to a revert says nothing about the story's own work.
+            _ if is_reverting => {}
+            Event::Committing { subject, .. } => self.subject.clone_from(subject),
             Event::IterationStarted { title, .. } => self.title.clone_from(title),
             Event::Stuck { choice: Choice::Skip, .. } => {
                 self.skipped = Some("skipped after the same failure three times");
@@ -138,17 +165,26 @@ impl Account {
                 self.skipped.get_or_insert("skipped by a person");
             }
             Event::TurnEnded { usage, .. } => self.usage = self.usage + *usage,
-            Event::Reconciled { claim: Some(_), .. } => self.verdicts.clear(),
+            Event::Reconciled { claim: Some(claim), .. } => {
+                self.verdicts.clear();
+                self.summary.clone_from(&claim.message);
+            }
             Event::Verdict { verdict, .. } => {
                 self.verdicts.retain(|earlier| earlier.label != verdict.label);
                 self.verdicts.push(verdict.clone());
             }
-            Event::Failed { failure, .. } => self.trouble = Some(failure.reason.clone()),
+            Event::Failed { failure, .. } => {
+                self.trouble = Some(failure.reason.clone());
+                if failure.verifier.is_some() {
+                    self.rejection.clone_from(&self.trouble);
+                }
+            }
             Event::Blocked { title, reason, .. } => {
                 (self.title, self.trouble) = (title.clone(), Some(reason.clone()));
             }
             Event::Done { title, commit, verified, by_person, evidence, caveats, .. } => {
                 (self.title, self.trouble) = (title.clone(), None);
+                self.handover = None;
                 self.done = Some(Done {
                     commit: commit.clone(),
                     verified: *verified,
@@ -157,12 +193,18 @@ impl Account {
                     caveats: caveats.clone(),
                 });
             }
-            Event::Reopened { .. } => {
-                (self.done, self.trouble, self.skipped) = (None, None, None);
-                self.verdicts.clear();
-            }
+            Event::Reopened { .. } => self.reopen(),
             event => note(event, &mut self.warnings, &mut self.saved),
         }
+    }
+
+    fn reopen(&mut self) {
+        self.done = None;
+        self.trouble = None;
+        self.rejection = None;
+        self.skipped = None;
+        self.handover = None;
+        self.verdicts.clear();
     }
 }
 

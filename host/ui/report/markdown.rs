@@ -159,22 +159,32 @@ fn brief(entry: &Entry) -> String {
     )
 }
 
-fn full(entry: &Entry, with_saved: bool) -> String {
+/// `is_local` adds what only helps in the checkout.
+fn full(entry: &Entry, is_local: bool) -> String {
     let heading = format!("### {} {}: {}", entry.mark, text(&entry.name), text(&entry.title));
     let commit = entry.commit.as_ref().map(|commit| format!("commit {}", text(commit)));
     let standing = dotted([format!("**{}**", text(&entry.standing)), commit.unwrap_or_default()]);
-    let trouble = if entry.trouble.is_empty() { String::new() } else { fenced(&entry.trouble) };
+    let block = |lines: &str| if lines.is_empty() { String::new() } else { fenced(lines) };
+    let quoted = entry.summary.lines().map(|line| format!("> {}", text(line.trim())));
+    let attempts = entry.attempts.iter().map(|step| {
+        let result = format!("iteration {}: {}", step.iteration, step.result);
+        dotted([result, text(&one_line(&step.reason, 160))])
+    });
     let labelled = |label: &str, list: String| {
         if list.is_empty() { list } else { format!("{label}:\n\n{list}") }
     };
     joined([
         heading,
         standing,
-        trouble,
+        quoted.collect::<Vec<_>>().join("  \n"),
+        block(&entry.trouble),
+        labelled("The last failed check", block(&entry.rejection)),
+        labelled("Attempts", list(attempts)),
         labelled("Criteria", list(entry.criteria.iter().map(criterion))),
         labelled("Checks", list(entry.checks.iter().map(check))),
         labelled("Warnings", list(entry.warnings.iter().map(|warning| text(warning)))),
-        labelled("Saved", list(entry.saved.iter().filter(|_| with_saved).map(kept))),
+        labelled("Saved", list(entry.saved.iter().filter(|_| is_local).map(kept))),
+        labelled("Next", list(entry.advice.iter().filter(|_| is_local).map(|line| advice(line)))),
     ])
 }
 

@@ -1,6 +1,7 @@
 //! A run for the morning after. One model, whose text is printable and bounded, feeds the
 //! Markdown, the page and the pull request; each of those escapes it for itself.
 
+mod change;
 mod entry;
 pub mod escape;
 mod figures;
@@ -9,11 +10,13 @@ mod jobs;
 mod markdown;
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use minijinja::value::Serde;
 use serde::Serialize;
 
+use self::change::{Changed, MAX_BYTES_IN_A_PAGE};
 use self::entry::{Background, Entry, Kept};
 use self::figures::{Cost, Step, costs};
 use self::history::{History, earlier_evidence};
@@ -54,6 +57,9 @@ pub struct Report {
     timeline: Vec<Step>,
     warnings: Vec<String>,
     saved: Vec<Kept>,
+    /// The plan and its log, whose changes are no part of a story's work.
+    #[serde(skip)]
+    plan_files: Vec<PathBuf>,
 }
 
 impl Report {
@@ -71,18 +77,35 @@ impl Report {
         let is_story = matches!(info.job, WorkSpec::Stories { .. });
         let done_ids = items.iter().filter(|item| item.state == Status::Done);
         let done_ids = &done_ids.map(|item| &*item.id).collect();
+        let tip = info.head.branch.as_ref().map(|branch| checkout.branch_tip(branch));
+        let tip = tip.transpose()?.flatten().filter(|_| is_story);
+        let commits = tip.map(|tip| checkout.story_commits(&tip)).transpose()?.unwrap_or_default();
         let entry = |item: &Listed| {
             let story = plan.as_ref().and_then(|plan| story_of(plan, item));
             let (earlier_run, account) = match earlier.get(&item.id) {
                 Some((run, account)) => (Some(*run), Some(account)),
                 None => (None, history.items.get(&item.id)),
             };
-            Entry::new(item, account, &Background { is_story, story, earlier_run, done_ids })
+            Entry::new(
+                item,
+                account,
+                &Background {
+                    is_story,
+                    story,
+                    earlier_run,
+                    done_ids,
+                    attempts: &history.attempts,
+                    commits: &commits,
+                },
+            )
         };
-        let (troubled, rest) =
+        let (mut troubled, rest): (Vec<_>, _) =
             items.iter().map(entry).partition(|entry: &Entry| entry.needs_person);
-        let (done, left) =
+        let (mut done, left): (Vec<_>, _) =
             Vec::into_iter(rest).partition(|entry: &Entry| entry.state == Status::Done);
+
+        troubled.sort_by_key(|entry| entry.state != Status::Blocked);
+        done.sort_by_key(|entry| !entry.is_unproved);
 
         let (tone, outcome) = standing.headline();
         let reason = match (&state.ending, standing.life) {
@@ -122,8 +145,25 @@ impl Report {
             workload: Workload::of(&standing.jobs, seconds),
             timeline: history.attempts.iter().map(|attempt| Step::new(attempt, seconds)).collect(),
             warnings: history.warnings.iter().map(|warning| one_line(warning, 1000)).collect(),
+            plan_files: plan_files(checkout, info, plan.as_ref()),
             saved: history.saved.iter().map(Kept::new).collect(),
         })
+    }
+
+    /// Adds each story's files and diff, beginning with those that most deserve a look.
+    pub fn with_changes(mut self, checkout: &Checkout) -> Self {
+        const MAX_STORIES: usize = 200;
+        let plan = self.plan_files.iter().map(|path| checkout.paths().key(path));
+        let git = checkout.clone().leaving_out(plan);
+        let mut room = MAX_BYTES_IN_A_PAGE;
+        let entries = self.troubled.iter_mut().chain(&mut self.done);
+        for entry in entries.filter(|entry| entry.source.is_some()).take(MAX_STORIES) {
+            // git may have removed a commit that no branch has any more.
+            entry.changed = entry.source.as_ref().and_then(|source| {
+                Changed::of(&git, &git.resolve(source).ok()??, source, &mut room).ok()
+            });
+        }
+        self
     }
 
     /// One page, with no script and nothing to fetch.
@@ -157,6 +197,12 @@ fn items(history: &History) -> Vec<Listed> {
 fn plan_of(checkout: &Checkout, info: &RunInfo, items: &[Listed]) -> Option<Plan> {
     let plan = Plan::read(&checkout.root, &plan_path(&checkout.top, info)?).ok()?;
     items.iter().any(|item| story_of(&plan, item).is_some()).then_some(plan)
+}
+
+fn plan_files(checkout: &Checkout, info: &RunInfo, plan: Option<&Plan>) -> Vec<PathBuf> {
+    let named = crate::work::file_names(&info.job).into_iter();
+    let named = named.map(|name| checkout.top.join(&info.folder).join(name));
+    named.chain(plan.iter().flat_map(|plan| plan.files().keys().cloned())).collect()
 }
 
 fn story_of<'a>(plan: &'a Plan, item: &Listed) -> Option<&'a Story> {

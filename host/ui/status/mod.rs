@@ -21,6 +21,8 @@ pub struct Overview {
     stories: Vec<Listed>,
     /// Of the done stories that a run here has a record of, by id.
     evidence: HashMap<String, (Evidence, Caveats)>,
+    /// The stories that each one still waits for, by id.
+    needs: HashMap<String, Vec<String>>,
     run: Option<Standing>,
     pid: Option<u32>,
 }
@@ -56,6 +58,8 @@ impl Overview {
             && newest_plan.is_some()
             && chosen.as_ref().is_none_or(is_that_plan)
         {
+            let plan = newest_plan.as_ref().and_then(|path| Plan::read(root, path).ok());
+            overview.needs = plan.as_ref().map(needs).unwrap_or_default();
             (overview.plan, overview.stories) = (newest_plan, run.state.listing());
         } else if let Some(runs) = runs.as_ref().filter(|runs| runs.git.given_branch.is_some())
             && let Some(path) = &newest_plan
@@ -113,6 +117,7 @@ impl Overview {
             Listed { id, title, state }
         };
         self.stories = plan.stories.iter().map(listed).collect();
+        self.needs = needs(&plan);
         (self.plan, self.warnings) = (Some(path), plan.warnings.clone());
         Ok(())
     }
@@ -165,7 +170,10 @@ impl Runs {
                 state.listing().into_iter().filter(|story| story.state == Status::Blocked);
             let mut blocked: HashSet<_> = blocked.map(|story| (story.id, story.title)).collect();
             self.store.inbox(state.inbox_position).read(|entry: InboxEntry, _| {
-                if let Request::Decide { item, title, decision: Decision::Reopen } = entry.request {
+                if let Request::Decide { item, title, decision: Decision::Reopen, handover } =
+                    entry.request
+                    && handover.aim.is_none()
+                {
                     blocked.remove(&(item, title));
                 }
             })?;
@@ -173,6 +181,13 @@ impl Runs {
         }
         Ok(HashSet::new())
     }
+}
+
+/// A dependency that the plan has done or cancelled holds nothing up.
+fn needs(plan: &Plan) -> HashMap<String, Vec<String>> {
+    let is_open = |id: &&String| plan.story(id).is_some_and(|story| story.mark == Mark::Open);
+    let open_needs = |story: &Story| story.depends_on.iter().filter(is_open).cloned().collect();
+    plan.stories.iter().map(|story| (story.id.clone(), open_needs(story))).collect()
 }
 
 fn resolved(path: &Path) -> PathBuf {

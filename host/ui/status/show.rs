@@ -31,6 +31,8 @@ impl Overview {
 
     fn story_json(&self, story: &Listed) -> Value {
         let mut shown = json!(story);
+        let is_free = self.needs.get(&story.id).is_none_or(Vec::is_empty);
+        shown["ready"] = json!(story.state == Status::Open && is_free);
         if story.state == Status::Done {
             let (evidence, caveats) = self
                 .evidence

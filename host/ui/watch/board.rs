@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use crate::error::Result;
-use crate::record::{Decision, Event, Listed, Record, Request, Status, WorkSpec};
+use crate::record::{Decision, Event, Handover, Listed, Record, Request, Status, WorkSpec};
 use crate::text::printable;
 use crate::ui::feed::{Life, Standing};
 use crate::ui::line::{Line, Tone};
@@ -39,15 +39,34 @@ pub struct Board {
 pub enum Mode {
     #[default]
     Watching,
-    Hinting(String),
+    Writing(Purpose, String),
+    Asking(Listed, StoryAction),
     Deciding(Listed, Decision),
     Cancelling,
+}
+
+/// What the text that is being typed is for.
+#[derive(Debug, PartialEq)]
+pub enum Purpose {
+    /// For the story in focus, if one is.
+    Hint(Option<Listed>),
+    Redo(Listed),
+}
+
+/// What takes a look at the repository before it can be requested.
+#[derive(Debug, PartialEq)]
+pub enum StoryAction {
+    Verify,
+    ReopenWithWork,
+    Redo(String),
+    Revert,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Action {
     Quit,
     Post(Request),
+    Story(Listed, StoryAction),
 }
 
 impl Board {
@@ -101,16 +120,19 @@ impl Board {
             match (key.code, &mut self.mode) {
                 (KeyCode::Char('c'), Mode::Watching) => return Some(Action::Quit),
                 (KeyCode::Char('c'), mode) => *mode = Mode::Watching,
-                (KeyCode::Char('u'), Mode::Hinting(text)) => text.clear(),
+                (KeyCode::Char('u'), Mode::Writing(_, text)) => text.clear(),
                 _ => {}
             }
             return None;
         }
         let request = match (std::mem::take(&mut self.mode), key.code) {
             (Mode::Watching, code) => return self.command(code, standing),
-            (Mode::Hinting(text), code) => self.edit(text, code),
+            (Mode::Writing(purpose, text), code) => return self.edit(purpose, text, code),
+            (Mode::Asking(story, action), KeyCode::Char('y')) => {
+                return Some(Action::Story(story, action));
+            }
             (Mode::Deciding(Listed { id, title, .. }, decision), KeyCode::Char('y')) => {
-                Some(Request::Decide { item: id, title, decision })
+                Some(Request::Decide { item: id, title, decision, handover: Handover::default() })
             }
             (Mode::Cancelling, KeyCode::Char(choice @ ('y' | 'a'))) => {
                 Some(Request::Cancel { after_iteration: choice == 'a' })
@@ -121,14 +143,16 @@ impl Board {
     }
 
     pub fn paste(&mut self, pasted: &str) {
-        if let Mode::Hinting(text) = &mut self.mode {
+        if let Mode::Writing(_, text) = &mut self.mode {
             text.push_str(&printable(&pasted.replace(['\r', '\n', '\t'], " ")));
         }
     }
 
-    pub fn posted(&mut self, result: Result<()>) {
+    /// `Ok` may hold a warning.
+    pub fn posted(&mut self, result: Result<Option<String>>) {
         self.notice = Some(match result {
-            Ok(()) => (Tone::Good, "sent".into()),
+            Ok(None) => (Tone::Good, "sent".into()),
+            Ok(Some(warning)) => (Tone::Caution, format!("sent; {warning}")),
             Err(error) => (Tone::Bad, error.message),
         });
     }
@@ -143,12 +167,26 @@ impl Board {
             KeyCode::PageUp => self.scrolled += PAGE,
             KeyCode::PageDown => self.scrolled = self.scrolled.saturating_sub(PAGE),
             KeyCode::End => self.scrolled = 0,
-            KeyCode::Char('h' | 's' | 'r' | 'p' | 'c') if standing.life != Life::Running => {
+            KeyCode::Char('h' | 's' | 'r' | 'p' | 'c' | 'd' | 'w' | 'f' | 'v')
+                if standing.life != Life::Running =>
+            {
                 self.refuse(
                     "the run is not going: use `ralph story`, `ralph hint` or `ralph resume`",
                 );
             }
-            KeyCode::Char('h') => self.mode = Mode::Hinting(String::new()),
+            KeyCode::Char('h') => {
+                let story = self.focus().filter(|item| item.state != Status::Done).cloned();
+                self.mode = Mode::Writing(Purpose::Hint(story), String::new());
+            }
+            KeyCode::Char('d') => self.ask(StoryAction::Verify),
+            KeyCode::Char('w') => self.ask(StoryAction::ReopenWithWork),
+            KeyCode::Char('v') => self.ask(StoryAction::Revert),
+            KeyCode::Char('f') => match self.items.get(self.selected) {
+                Some(story) if story.state == Status::Done => {
+                    self.mode = Mode::Writing(Purpose::Redo(story.clone()), String::new());
+                }
+                _ => self.refuse("only a done story can be redone"),
+            },
             KeyCode::Char('s') => self.propose(Decision::Skip, standing),
             KeyCode::Char('r') => self.propose(Decision::Reopen, standing),
             KeyCode::Char('c') => self.mode = Mode::Cancelling,
@@ -185,22 +223,33 @@ impl Board {
         }
     }
 
+    fn ask(&mut self, action: StoryAction) {
+        if let Some(story) = self.items.get(self.selected) {
+            self.mode = Mode::Asking(story.clone(), action);
+        }
+    }
+
     fn refuse(&mut self, why: &str) {
         self.notice = Some((Tone::Caution, why.into()));
     }
 
-    fn edit(&mut self, mut text: String, code: KeyCode) -> Option<Request> {
+    fn edit(&mut self, purpose: Purpose, mut text: String, code: KeyCode) -> Option<Action> {
         match code {
             KeyCode::Esc => return None,
             KeyCode::Enter => {
                 let text = text.trim().to_owned();
-                return (!text.is_empty()).then_some(Request::Hint { text });
+                return (!text.is_empty()).then(|| match purpose {
+                    Purpose::Hint(story) => {
+                        Action::Post(Request::Hint { text, story: story.map(|story| story.item()) })
+                    }
+                    Purpose::Redo(story) => Action::Story(story, StoryAction::Redo(text)),
+                });
             }
             KeyCode::Backspace => _ = text.pop(),
             KeyCode::Char(c) => text.push(c),
             _ => {}
         }
-        self.mode = Mode::Hinting(text);
+        self.mode = Mode::Writing(purpose, text);
         None
     }
 }

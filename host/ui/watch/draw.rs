@@ -8,7 +8,7 @@ use ratatui::style::Style;
 use ratatui::text;
 use unicode_width::UnicodeWidthStr;
 
-use super::board::{Board, Mode};
+use super::board::{Board, Mode, Purpose, StoryAction};
 use super::measures::{Measure, measures};
 use crate::record::{RunInfo, WorkSpec, span, word};
 use crate::text::one_line;
@@ -183,16 +183,31 @@ fn draw_keys(frame: &mut Frame, area: Rect, board: &Board, standing: &Standing) 
     };
     let looking = [("↑↓", "select"), ("Enter", "focus"), ("q", "quit")];
     let line = match (&board.mode, &board.notice) {
-        (Mode::Hinting(text), _) => {
-            const LABEL: &str = "Hint (Enter sends, Esc drops): ";
-            let room = usize::from(area.width).saturating_sub(LABEL.len() + 1);
+        (Mode::Writing(purpose, text), _) => {
+            let what = match purpose {
+                Purpose::Hint(None) => "Hint".into(),
+                Purpose::Hint(Some(story)) => format!("Hint for {}", item_name(&story.id)),
+                Purpose::Redo(story) => format!("What is wrong with {}", item_name(&story.id)),
+            };
+            let label = format!("{what} (Enter sends, Esc drops): ");
+            let room = usize::from(area.width).saturating_sub(label.width() + 1);
             let starts = text.char_indices().rev().map(|(start, _)| &text[start..]);
             let tail = starts.take_while(|tail| tail.width() <= room).last().unwrap_or_default();
-            frame.set_cursor_position((area.x + (LABEL.len() + tail.width()) as u16, area.y));
-            Line::of(Tone::Accent, LABEL).and(Tone::Plain, tail)
+            frame.set_cursor_position((area.x + (label.width() + tail.width()) as u16, area.y));
+            Line::of(Tone::Accent, &label).and(Tone::Plain, tail)
         }
         (Mode::Deciding(item, decision), _) => {
             let question = format!("{} {}?  ", word(decision), item_name(&item.id));
+            offer(Line::of(Tone::Caution, &question), &[("y", "yes"), ("n", "no")])
+        }
+        (Mode::Asking(story, action), _) => {
+            let name = item_name(&story.id);
+            let question = match action {
+                StoryAction::Verify => format!("verify and commit your changes as {name}?  "),
+                StoryAction::ReopenWithWork => format!("reopen {name} with its saved work?  "),
+                StoryAction::Redo(_) => format!("redo {name}?  "),
+                StoryAction::Revert => format!("revert {name}?  "),
+            };
             offer(Line::of(Tone::Caution, &question), &[("y", "yes"), ("n", "no")])
         }
         (Mode::Cancelling, _) => {
@@ -200,6 +215,18 @@ fn draw_keys(frame: &mut Frame, area: Rect, board: &Board, standing: &Standing) 
             offer(Line::of(Tone::Caution, "cancel the run?  "), &choices)
         }
         (Mode::Watching, Some((tone, notice))) => Line::of(*tone, notice),
+        (Mode::Watching, None) if standing.life == Life::Running && board.is_focused => {
+            let keys = [
+                ("h", "hint"),
+                ("d", "verify my fix"),
+                ("w", "reopen with work"),
+                ("f", "redo"),
+                ("v", "revert"),
+                ("Esc", "back"),
+                ("q", "quit"),
+            ];
+            offer(Line::default(), &keys)
+        }
         (Mode::Watching, None) if standing.life == Life::Running => {
             let pause = if standing.state.paused { "go on" } else { "pause" };
             let steering =

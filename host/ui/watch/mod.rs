@@ -13,6 +13,7 @@ use ratatui::crossterm::cursor::Show;
 use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
 use ratatui::crossterm::execute;
 
+pub use self::board::StoryAction;
 use self::board::{Action, Board};
 use super::feed::{Feed, Life};
 use crate::error::{Context, Result};
@@ -21,7 +22,10 @@ use crate::process;
 
 const BETWEEN_FRAMES: Duration = Duration::from_millis(150);
 
-pub fn watch(store: &Store, run: RunFolder) -> Result<()> {
+/// Posts the request for an action on the story of this run and id. It may return a warning.
+pub type Act = fn(u32, &str, StoryAction) -> Result<Option<String>>;
+
+pub fn watch(store: &Store, run: RunFolder, act: Act) -> Result<()> {
     // The main thread cannot be asked to leave: once the terminal has hung up, reading never returns.
     let leave_at_once = |signal| {
         let _no_more_frames = stdout().lock();
@@ -32,13 +36,13 @@ pub fn watch(store: &Store, run: RunFolder) -> Result<()> {
     let watched = ratatui::try_init().context(trouble).and_then(|mut terminal| {
         // Without this, the second line of a pasted hint would be taken as commands.
         execute!(stdout(), EnableBracketedPaste).context(trouble)?;
-        attend(&mut terminal, store, run)
+        attend(&mut terminal, store, run, act)
     });
     give_terminal_back();
     watched
 }
 
-fn attend(terminal: &mut DefaultTerminal, store: &Store, run: RunFolder) -> Result<()> {
+fn attend(terminal: &mut DefaultTerminal, store: &Store, run: RunFolder, act: Act) -> Result<()> {
     let (mut feed, mut board) = (Feed::new(store, run), Board::default());
     loop {
         if feed.standing.life != Life::Running
@@ -66,7 +70,8 @@ fn attend(terminal: &mut DefaultTerminal, store: &Store, run: RunFolder) -> Resu
             };
             match action {
                 Some(Action::Quit) => return Ok(()),
-                Some(Action::Post(request)) => board.posted(store.post(request).map(drop)),
+                Some(Action::Post(request)) => board.posted(store.post(request).map(|_| None)),
+                Some(Action::Story(story, action)) => board.posted(act(feed.run.number, &story.id, action)),
                 None => {}
             }
         }

@@ -1,9 +1,11 @@
 //! What is tried, and with whom.
 
 mod journeys;
+mod morning;
 mod oracle;
 mod quirks;
 mod resume;
+mod skills;
 mod stopping;
 mod stories;
 
@@ -55,10 +57,12 @@ pub const SUITES: &[Suite] = &[
         trials: &[("background", quirks::background_command), ("stop-hook", quirks::stop_hook)],
     },
     Suite { name: "gemini-quirks", vendors: &[GEMINI], trials: &[("at-signs", quirks::at_signs)] },
+    Suite { name: "codex-skill", vendors: &[CODEX], trials: &[("detach", skills::from_codex)] },
+    Suite { name: "gemini-skill", vendors: &[GEMINI], trials: &[("detach", skills::from_gemini)] },
     Suite {
         name: "journeys",
         vendors: &[CLAUDE],
-        trials: &[("plan", journeys::idea_to_pushed_branch), ("decompose", journeys::site_to_code)],
+        trials: &[("plan", journeys::idea_to_pushed_branch), ("decompose", journeys::site_to_code), ("morning", morning::from_a_plan_to_a_pushed_branch)],
     },
     Suite {
         name: "oracle",

@@ -1,0 +1,161 @@
+//! `ralph catch-up`.
+
+use std::time::Duration;
+
+use super::flags::AgentFlags;
+use crate::config::{self, Config, Overrides};
+use crate::error::{Error, Exit, Result};
+use crate::git::Checkout;
+use crate::journal::{Found, Store, Wanted};
+use crate::process::{self, Stop};
+use crate::record::{CommitId, Head, Outcome, ProofMode};
+use crate::runner::{self, CatchUp, CaughtUp, Finished};
+use crate::setup;
+use crate::text::one_line;
+use crate::ui::say;
+use crate::work::{self, Work};
+
+const FETCH_TIMEOUT: Duration = Duration::from_mins(10);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The branch to catch up with [default: the one that a pull request would be for]
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<String>,
+    #[command(flatten)]
+    flags: AgentFlags,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let Found { git, store, .. } = super::steer::open(&Wanted::default())?;
+    // Refuses while a run has the checkout, and again under `runner::run`.
+    drop(store.lock("catch-up")?);
+    if let Some(given) = git.given_branch.as_ref().filter(|_| git.branch().ok().flatten() != git.given_branch) {
+        return Err(Error::new(format!("the run's branch, {given}, is not checked out"))
+            .hint(format!("`git switch {given}`, catch up, and `git switch -` to come back")));
+    }
+    let git = Checkout::open(&git.root)?;
+    let Head { branch: Some(branch), commit: Some(tip) } = git.head()? else {
+        return Err(Error::new("no branch with a commit is checked out")
+            .hint("switch to the branch that should catch up"));
+    };
+    let earlier = store.newest_run().map(|run| run.state()).transpose()?;
+    let earlier = earlier.and_then(|state| state.info);
+    let earlier = earlier.filter(|info| info.head.branch.as_ref() == Some(&branch));
+    let inherited = earlier.as_ref().map(|info| info.flags.clone()).unwrap_or_default();
+    // A merge adds no behaviour that a new test could prove.
+    let flags = args.flags.over(Overrides { proof: Some(ProofMode::Off), ..inherited });
+    let config = Config::load(&git.root, &flags)?;
+    let name = args.base.map_or_else(|| base_name(&config, &git, &branch), Ok)?;
+    fetch(&git, &name);
+    let base = newest_base(&git, &name)?;
+    if git.is_ancestor(&base, &tip)? {
+        say::note(&format!("{branch} is up to date with {name}."));
+        return Ok(Exit::Done);
+    }
+
+    let paths = git.paths();
+    let work =
+        earlier.and_then(|info| work::open(&info.job, &paths, &|key| paths.read(key), None).ok());
+    let plan_files = work.as_deref().map(Work::files).unwrap_or_default().into_keys().collect();
+    let catch_up =
+        CatchUp::plan(&git, (branch, tip), (name.clone(), base), plan_files, setup::is_own_change)?;
+    let exit = merge(&git, &catch_up, &name, flags, args.flags.json)?;
+    if exit == Exit::Done {
+        say_what_comes_next(&store);
+    }
+    Ok(exit)
+}
+
+fn merge(
+    git: &Checkout,
+    catch_up: &CatchUp,
+    base: &str,
+    flags: Overrides,
+    json: bool,
+) -> Result<Exit> {
+    let mut entered = None;
+    let finished =
+        runner::run(&git.root, None, super::running::frontend(json), setup::is_own_change, || {
+            // Ctrl-C must not end this process while HEAD is detached. The loop hears it too.
+            let _ = process::on_signal(drop);
+            entered = Some(catch_up.enter()?);
+            Ok(catch_up.launch(flags))
+        });
+    let Some(entered) = entered else { return finished.map(|_| Exit::NeedsPerson) };
+    let conclude = |Finished { ending, checkout, .. }: &Finished| {
+        if ending.outcome != Outcome::Complete {
+            return Ok(None);
+        }
+        catch_up.finish(&checkout.changes(&entered, &checkout.last_snapshot()?)?).map(Some)
+    };
+    let branch = &catch_up.branch;
+    let concluded = finished.as_ref().map_err(Error::clone).and_then(conclude);
+    if let Ok(Some(CaughtUp { is_rebased, former })) = &concluded {
+        say::note(&if *is_rebased {
+            format!("Rebased {branch} on {base}.")
+        } else {
+            format!("Merged {base} into {branch}, since a rebase would rewrite shared history.")
+        });
+        former.iter().for_each(|former| say::note(&format!("{former} keeps it as it was.")));
+        return Ok(Exit::Done);
+    }
+    let saved = catch_up.give_up(&entered).map_err(|error| {
+        error.hint(format!("{branch} has not moved: `git switch {branch}` goes back to it"))
+    })?;
+    say::note(&format!("{branch} is as it was."));
+    saved.iter().for_each(|saved| say::note(&format!("{saved} keeps the attempt.")));
+    concluded?;
+    say::hint(&format!("try `ralph catch-up` again, or `git merge {base}` yourself"));
+    Ok(Exit::from_code(finished?.ending.exit_code))
+}
+
+/// Advice for a branch whose base has moved, as far as is known without a fetch.
+pub fn advice(git: &Checkout) -> Option<String> {
+    let Head { branch, commit } = git.tip().ok()?;
+    let config = Config::load(&git.root, &Overrides::default()).ok()?;
+    let branch = branch?;
+    let name = base_name(&config, git, &branch).ok().filter(|name| *name != branch)?;
+    let base = newest_base(git, &name).ok()?;
+    let tip = commit?;
+    let has_drifted = !git.is_ancestor(&base, &tip).ok()? && !git.is_ancestor(&tip, &base).ok()?;
+    has_drifted.then(|| format!("{name} has moved on: `ralph catch-up` brings {branch} up to date"))
+}
+
+fn base_name(config: &Config, git: &Checkout, branch: &str) -> Result<String> {
+    let usual = config.finish.base.clone().unwrap_or_else(|| config::base_branch(&git.root));
+    Ok(git.stacked_on(branch, &usual)?.unwrap_or(usual))
+}
+
+fn fetch(git: &Checkout, name: &str) {
+    if git.run(["remote", "get-url", "origin"]).is_ok() {
+        let fetch = git.command(["fetch", "--quiet", "--no-recurse-submodules", "origin"]);
+        let fetched = process::capture(&fetch.timeout(FETCH_TIMEOUT), &Stop::default(), 4096);
+        if let Some(failed) = fetched.ok().filter(|fetched| !fetched.ending.success()) {
+            let said = crate::secrets::mask(&String::from_utf8_lossy(&failed.stderr)).into_owned();
+            say::warning(&format!("cannot fetch, so {name} may be old: {}", one_line(&said, 300)));
+        }
+    }
+}
+
+/// origin's branch, unless the local one has all of that already.
+fn newest_base(git: &Checkout, name: &str) -> Result<CommitId> {
+    match (git.resolve(name)?, git.resolve(&format!("refs/remotes/origin/{name}"))?) {
+        (Some(local), Some(remote)) if git.is_ancestor(&remote, &local)? => Ok(local),
+        (local, remote) => remote.or(local).ok_or_else(|| {
+            Error::new(format!("there is no branch {name}")).hint(format!(
+                "name the base with --base, or as `base` under [finish] in {}",
+                config::FILE_NAME
+            ))
+        }),
+    }
+}
+
+fn say_what_comes_next(store: &Store) {
+    let state = store.newest_run().and_then(|run| run.state().ok());
+    say::hint(if state.is_some_and(|state| state.resumable()) {
+        "`ralph resume` goes on with the plan"
+    } else {
+        "`ralph run --pr` pushes the branch and opens or updates its pull request"
+    });
+}

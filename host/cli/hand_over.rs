@@ -1,0 +1,128 @@
+//! Has the loop verify and commit a person's own work on a story, and tells what came of it.
+
+use super::steer::BETWEEN_LOOKS;
+use super::story::Target;
+use crate::error::{Error, ErrorKind, Exit, Result};
+use crate::git::Checkout;
+use crate::journal::{Follower, RunFolder, Store};
+use crate::record::{Event, Record, Request, Status, WorkSpec};
+use crate::runner::Launch;
+use crate::text::{shell_word, without_middle};
+use crate::ui::say;
+
+/// Follows a journal for what becomes of one request.
+struct Outcome<'a> {
+    request: &'a Request,
+    id: &'a str,
+    is_heard: bool,
+    is_taken: bool,
+    result: Option<Event>,
+}
+
+pub fn run(target: &Target, request: Request) -> Result<Exit> {
+    let id = &target.story.id;
+    let mut outcome =
+        Outcome { request: &request, id, is_heard: false, is_taken: false, result: None };
+    let exit = if target.is_live {
+        ask_the_run(target, &mut outcome)?;
+        Exit::NeedsPerson
+    } else {
+        start_a_run(target, &mut outcome)?
+    };
+    match outcome.result {
+        Some(Event::HandoverRefused { reason, .. }) => {
+            let cause = if target.is_live { without_middle(&reason, 4000) } else { String::new() };
+            let message = format!("nothing is committed, and {id} stands as it did\n{cause}");
+            Err(Error::new(message.trim_end()).with_kind(ErrorKind::Failed).hint(format!(
+                "fix what failed and run this again, or ask an agent with `ralph story {} {} ...`",
+                if target.story.state == Status::Done { "redo" } else { "reopen" },
+                shell_word(id)
+            )))
+        }
+        Some(event) => {
+            say::note(&match event {
+                Event::Done { verified: true, .. } => format!("{id} is verified and committed."),
+                Event::Done { .. } => format!("Your changes are committed as {id}, unverified."),
+                _ => format!("{id} is taken out, and is open again."),
+            });
+            Ok(Exit::Done)
+        }
+        None => {
+            say::warning(&format!("the run ended before your change to {id} was committed"));
+            say::hint("run this command again");
+            Ok(if exit == Exit::Done { Exit::NeedsPerson } else { exit })
+        }
+    }
+}
+
+fn ask_the_run(target: &Target, outcome: &mut Outcome) -> Result<()> {
+    let Some(run) = target.store.newest_run() else { return Ok(()) };
+    let mut journal = from_its_end(&run)?;
+    target.store.post(outcome.request.clone())?;
+    say::note("The run verifies it as soon as it has a job free. Waiting for that...");
+    loop {
+        let is_live = target.store.holder().is_some();
+        outcome.read(&mut journal)?;
+        if outcome.result.is_some() || !is_live {
+            return Ok(());
+        }
+        std::thread::sleep(BETWEEN_LOOKS);
+    }
+}
+
+fn start_a_run(target: &Target, outcome: &mut Outcome) -> Result<Exit> {
+    // Once the person has checked out the branch of a `--worktree` run, the work is done in place.
+    let is_checked_out = target.git.branch()? == target.git.given_branch;
+    let git = if is_checked_out { Checkout::open(&target.git.root)? } else { target.git.clone() };
+    let store = Store::of(&git);
+    let earlier = store.newest_run();
+    let earlier = earlier.map(|run| from_its_end(&run).map(|journal| (run.number, journal)));
+    let earlier = earlier.transpose()?;
+    let mut launch = launch(target, outcome.request);
+    launch.flags.worktree = Some(git.given_branch.is_some());
+    let exit = super::running::run_on(&git.root, git.given_branch.as_deref(), false, || Ok(launch))?;
+    let Some(run) = store.newest_run() else { return Ok(exit) };
+    let resumed = earlier.filter(|(number, _)| *number == run.number);
+    outcome.read(&mut resumed.map_or(Follower::new(run.journal(), 0), |(_, journal)| journal))?;
+    Ok(exit)
+}
+
+/// Goes on with the plan's run if it can go on, with the same checks either way.
+fn launch(target: &Target, request: &Request) -> Launch {
+    let root = &target.git.root;
+    let plan = target.plan.as_deref().unwrap_or(root);
+    let plan = plan.strip_prefix(root).unwrap_or(plan).to_owned();
+    let can_resume = target.state.resumable() || target.state.awaits_a_person();
+    let info = target.state.info.as_ref();
+    let spec = info.filter(|_| can_resume).map(|info| info.job.clone());
+    let flags = info.map(|info| info.flags.clone()).unwrap_or_default();
+    Launch {
+        resume: Some(true),
+        request: Some(request.clone()),
+        starts_no_agent: true,
+        ..Launch::new(root, spec.unwrap_or(WorkSpec::Stories { plan, story: None }), flags)
+    }
+}
+
+fn from_its_end(run: &RunFolder) -> Result<Follower> {
+    let mut journal = Follower::new(run.journal(), 0);
+    journal.read(|_: Record, _| {})?;
+    Ok(journal)
+}
+
+impl Outcome<'_> {
+    fn read(&mut self, journal: &mut Follower) -> Result<()> {
+        journal.read(|record: Record, _| match &record.event {
+            Event::Steered { request, .. } => self.is_heard |= request == self.request,
+            Event::HandoverTaken { item, .. } => self.is_taken |= self.is_heard && item == self.id,
+            Event::Done { item, .. }
+            | Event::Reverted { item, .. }
+            | Event::HandoverRefused { item, .. }
+                if self.is_taken && item == self.id =>
+            {
+                self.result.get_or_insert(record.event);
+            }
+            _ => {}
+        })
+    }
+}

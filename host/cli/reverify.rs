@@ -1,0 +1,50 @@
+//! A branch that was rebased or merged after its run is verified again before it is pushed.
+
+use jiff::Timestamp;
+
+use crate::error::{Error, Result};
+use crate::finish;
+use crate::git::Checkout;
+use crate::journal::{Journal, Store};
+use crate::record::{Event, Evidence, Overrides, ProofMode, Record, RunInfo, Verdict};
+use crate::runner::{self, Scope, StoryCommit};
+use crate::ui::say;
+use crate::work::Goal;
+
+/// Notes a pass in the journal of the newest run, which is the one that is delivered.
+pub fn if_rewritten(git: &Checkout, info: &RunInfo, json: bool) -> Result<()> {
+    let Some(run) = Store::of(git).newest_run() else { return Ok(()) };
+    let state = run.state()?;
+    let head = git.tip()?;
+    let is_same_work =
+        state.info.as_ref().is_some_and(|ran| ran.job == info.job && ran.head.branch == head.branch);
+    let trusted = finish::newest_trusted_commit(&run)?.filter(|_| is_same_work);
+    let Some((trusted, tip)) = trusted.zip(head.commit) else { return Ok(()) };
+    // git may have removed a commit that was rebased long ago.
+    let is_held = git.is_ancestor(&trusted, &tip).unwrap_or(false);
+    if is_held && git.run(["rev-list", "--merges", &format!("{trusted}..{tip}")])?.is_empty() {
+        return Ok(());
+    }
+
+    say::note("The branch was rebased or merged since it was verified, so it is verified again.");
+    let is_checked_out = git.given_branch.is_none() && {
+        let files = git.snapshot(&git.head_tree()?)?;
+        runner::stray_changes(git, &files, crate::setup::is_own_change)?.is_empty()
+    };
+    let goal = Goal { allow_test_changes: true, ..Goal::default() };
+    let flags = Overrides { proof: Some(ProofMode::Off), ..info.flags.clone() };
+    let frontend = super::running::frontend(json);
+    let verdicts = if is_checked_out {
+        let scope = Scope { clean: false, base: None, goal, managed: Vec::new() };
+        runner::verify_by_hand(&git.root, &flags, &scope, frontend)?
+    } else {
+        let commits = [StoryCommit { commit: tip.clone(), goal }];
+        runner::verify_commits(&git.root, &flags, &commits, Vec::new(), frontend)?.concat()
+    };
+    if verdicts.iter().any(Verdict::rejects) || Evidence::of(&verdicts) == Evidence::None {
+        return Err(Error::new("the branch does not pass its checks as it is now")
+            .hint("fix that, or have an agent do it with `ralph loop --commit --pr \"...\"`"));
+    }
+    let record = Record::new(Timestamp::now(), Event::BranchVerified { commit: tip });
+    Journal::open(&run, state.turns)?.append(&record)
+}

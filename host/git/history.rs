@@ -1,0 +1,96 @@
+//! Reading the commits that ralph made, and putting a branch's commits on a new base.
+
+use super::{Checkout, answer, text};
+use crate::error::Result;
+use crate::record::{CommitId, TreeId};
+
+/// A commit that may be a story's.
+pub struct LoggedCommit {
+    pub id: CommitId,
+    pub subject: String,
+    /// Its `Ralph-Story` trailer, or nothing.
+    pub story: String,
+    /// Its `Ralph-Revert` trailer, or nothing.
+    pub reverts: String,
+}
+
+impl Checkout {
+    /// Those in the history of `tip`, newest first. ralph 1.0 wrote no trailers.
+    pub fn story_commits(&self, tip: &CommitId) -> Result<Vec<LoggedCommit>> {
+        let trailer = |key| format!("%x1f%(trailers:key={key},valueonly,separator=%x2C)");
+        let format =
+            format!("--format=%H%x1f%s{}{}", trailer("Ralph-Story"), trailer("Ralph-Revert"));
+        let log = self
+            .command(["log", "--no-show-signature", "--no-merges", "--basic-regexp", &format])
+            .args(["--grep=^Ralph-", "--grep=^feat: ", tip.as_str(), "--"]);
+        let commit = |line: &str| {
+            let mut parts = line.split('\x1f').map(str::to_owned);
+            Some(LoggedCommit {
+                id: CommitId::new(parts.next()?),
+                subject: parts.next()?,
+                story: parts.next()?,
+                reverts: parts.next()?,
+            })
+        };
+        Ok(text(&log)?.lines().filter_map(commit).collect())
+    }
+
+    /// The tree of a commit's first parent, and its own.
+    pub fn trees_around(&self, commit: &CommitId) -> Result<(TreeId, TreeId)> {
+        let parent = self.resolve(&format!("{commit}^"))?;
+        Ok((self.tree_of(parent.as_ref())?, self.tree_of(Some(commit))?))
+    }
+
+    /// A commit on no branch, in the user's name and signed if theirs are. It keeps the author and
+    /// the author's date of `original`.
+    pub fn commit_tree(
+        &self,
+        tree: &TreeId,
+        parents: &[&CommitId],
+        message: &str,
+        original: Option<&CommitId>,
+    ) -> Result<CommitId> {
+        let signs = answer(&self.command(["config", "--bool", "commit.gpgSign"]))?;
+        let mut commit = self
+            .command(["commit-tree", tree.as_str()])
+            .args(signs.filter(|signs| signs == "true").map(|_| "--gpg-sign"))
+            .args(parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
+        if let Some(original) = original {
+            let author = self.describe(original, "%an%n%ae%n%aI")?;
+            for (part, value) in ["NAME", "EMAIL", "DATE"].iter().zip(author.lines()) {
+                commit = commit.env(format!("GIT_AUTHOR_{part}"), value);
+            }
+        }
+        text(&commit.stdin(format!("{message}\n"))).map(CommitId::new)
+    }
+
+    /// One commit, in a format of `git log`.
+    pub fn describe(&self, commit: &CommitId, format: &str) -> Result<String> {
+        let format = format!("--format={format}");
+        self.run(["log", "-1", "--no-show-signature", &format, commit.as_str(), "--"])
+    }
+
+    /// Notes that `branch` began on top of the unmerged work of `below`.
+    pub fn note_stacked(&self, branch: &str, below: &str) -> Result<()> {
+        self.run(["config", &format!("branch.{branch}.ralphBase"), below]).map(drop)
+    }
+
+    /// The branch that `branch` is stacked on, until that is deleted or merged into `base`.
+    pub fn stacked_on(&self, branch: &str, base: &str) -> Result<Option<String>> {
+        let noted = answer(&self.command(["config", &format!("branch.{branch}.ralphBase")]))?;
+        let Some(below) = noted else { return Ok(None) };
+        Ok(self.is_unmerged(&below, base)?.then_some(below))
+    }
+
+    /// Whether `branch` has commits that `base` lacks, both here and on origin.
+    pub fn is_unmerged(&self, branch: &str, base: &str) -> Result<bool> {
+        let Some(tip) = self.branch_tip(branch)? else { return Ok(false) };
+        let on_origin = self.resolve(&format!("refs/remotes/origin/{base}"))?;
+        for base in [self.branch_tip(base)?, on_origin].iter().flatten() {
+            if self.is_ancestor(&tip, base)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,60 @@
+//! What people said about single stories outlives the run that heard it, until the story is settled.
+
+use crate::error::Result;
+use crate::journal::{InboxEntry, Store};
+use crate::record::{Decision, Handover, Listed, Request, State, Status, WorkSpec};
+
+/// Whether a request is a hint, saved work or feedback for one story.
+pub fn is_for_a_story(request: &Request) -> bool {
+    match request {
+        Request::Hint { story, .. } => story.is_some(),
+        Request::Decide { handover, .. } => !handover.is_empty() && handover.aim.is_none(),
+        _ => false,
+    }
+}
+
+/// Those requests, for a new run of `spec` whose work is `items`.
+pub fn requests(store: &Store, spec: &WorkSpec, items: &[Listed]) -> Result<Vec<Request>> {
+    let WorkSpec::Stories { plan, .. } = spec else { return Ok(Vec::new()) };
+    let is_same_plan = |state: &State| {
+        let job = state.info.as_ref().map(|info| &info.job);
+        matches!(job, Some(WorkSpec::Stories { plan: earlier, .. }) if earlier == plan)
+    };
+    let runs = store.runs();
+    let mut states = runs.iter().rev().filter_map(|run| run.state().ok());
+    let earlier = states.find(is_same_plan).unwrap_or_default();
+
+    let mut requests = Vec::new();
+    for listed in &earlier.listed {
+        let Some(known) = earlier.items.get(&listed.id) else { continue };
+        let hints = known.hints.iter().cloned();
+        requests.extend(hints.map(|text| Request::Hint { text, story: Some(listed.item()) }));
+        requests.push(Request::Decide {
+            item: listed.id.clone(),
+            title: listed.title.clone(),
+            decision: Decision::Reopen,
+            handover: Handover {
+                work: known.handover.work.clone().filter(|_| known.handover.aim.is_none()),
+                redo: known.handover.redo.clone(),
+                ..Handover::default()
+            },
+        });
+    }
+    store
+        .inbox(earlier.inbox_position)
+        .read(|entry: InboxEntry, _| requests.push(entry.request))?;
+
+    let status = |id: &str, title: &str| {
+        let listed = items.iter().find(|listed| listed.id == id && listed.title == title);
+        listed.map(|listed| listed.state)
+    };
+    requests.retain(is_for_a_story);
+    requests.retain(|request| match request {
+        Request::Hint { story: Some(story), .. } => {
+            status(&story.id, &story.title).is_some_and(|status| status != Status::Done)
+        }
+        Request::Decide { item, title, .. } => status(item, title) == Some(Status::Open),
+        _ => false,
+    });
+    Ok(requests)
+}

@@ -1,0 +1,360 @@
+//! What a person can do with one story after a run or during it. This finds the story's commits
+//! and saved work, and makes the requests. The loop does the verifying and the committing.
+
+use std::path::PathBuf;
+
+use crate::config;
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::git::{Change, Checkout};
+use crate::journal::Store;
+use crate::record::{
+    Aim, CommitId, Decision, Event, Handover, Item, Listed, Redo, Request, State, Status, TreeId,
+};
+use crate::text::{one_line, some_of, without_middle};
+use crate::work::{Stories, Work};
+
+const BUILT_BYTES: usize = 4000;
+const MAX_FEEDBACK_BYTES: usize = 16 * 1024;
+
+pub struct StoryDesk<'a> {
+    /// The run's checkout, blind to the files that ralph manages.
+    pub git: Checkout,
+    store: &'a Store,
+    stories: &'a Stories,
+    /// The run of this plan, if there is one.
+    state: &'a State,
+    story: &'a Listed,
+    is_live: bool,
+}
+
+/// What the journals say of a story.
+#[derive(Default)]
+struct Past {
+    subjects: Vec<String>,
+    saved_work: Option<String>,
+}
+
+impl<'a> StoryDesk<'a> {
+    pub fn new(
+        git: &Checkout,
+        store: &'a Store,
+        stories: &'a Stories,
+        state: &'a State,
+        story: &'a Listed,
+    ) -> Self {
+        let git = git.clone().leaving_out(managed_keys(git, stories));
+        Self { git, store, stories, state, story, is_live: store.holder().is_some() }
+    }
+
+    /// The ref that keeps the work which was last set aside, and its commit.
+    pub fn saved_work(&self) -> Result<Option<(String, CommitId)>> {
+        let Some(reference) = saved_reference(self.store, self.story) else { return Ok(None) };
+        Ok(self.git.resolve(&reference)?.map(|commit| (reference, commit)))
+    }
+
+    /// The story's commits on this branch since it was last reverted, oldest first.
+    pub fn commits(&self) -> Result<Vec<CommitId>> {
+        let Some(tip) = self.git.tip()?.commit else { return Ok(Vec::new()) };
+        let id = one_line(&self.story.id, 200);
+        let title = one_line(&self.story.title, 200);
+        let subjects = past(self.store, self.story).subjects;
+        let logged = self.git.story_commits(&tip)?.into_iter();
+        let own = logged.take_while(|commit| commit.reverts != id).filter(|commit| {
+            let is_recorded = subjects.contains(&commit.subject);
+            if commit.story.is_empty() {
+                is_recorded
+            } else {
+                commit.story == id && (is_recorded || commit.subject.contains(&title))
+            }
+        });
+        let mut commits: Vec<CommitId> = own.map(|commit| commit.id).collect();
+        commits.reverse();
+        Ok(commits)
+    }
+
+    /// Names the done stories that rely on this one, directly or through others.
+    pub fn dependents_warning(&self) -> Option<String> {
+        let mut found = vec![&self.story.id];
+        let mut next = 0;
+        while let Some(&id) = found.get(next) {
+            let stories = self.stories.plan.stories.iter();
+            for story in stories.filter(|story| story.depends_on.contains(id)) {
+                if !found.contains(&&story.id) {
+                    found.push(&story.id);
+                }
+            }
+            next += 1;
+        }
+        let listed = self.stories.backlog().items.into_iter();
+        let done = listed.filter(|listed| listed.state == Status::Done);
+        let done = done.map(|listed| listed.id).filter(|id| found[1..].contains(&id));
+        let names = some_of(&done.collect::<Vec<_>>());
+        (!names.is_empty()).then(|| format!("done stories depend on {}: {names}", self.story.id))
+    }
+
+    pub fn reopen_with_work(&self) -> Result<Request> {
+        let id = &self.story.id;
+        if self.story.state == Status::Done {
+            return Err(Error::new(format!("{id} is done, and its work is committed"))
+                .hint(format!("`ralph story redo {id} \"what is wrong\"` has it changed")));
+        }
+        let known = self.state.item(id);
+        if known.work.is_some_and(|work| work.tree != work.base.tree) {
+            // It has not been set aside yet, so the story still has it.
+            return Ok(self.request(Handover::default()));
+        }
+        let (_, commit) = self.saved_work()?.ok_or_else(|| {
+            Error::new(format!("no work on {id} is saved"))
+                .hint(format!("`ralph story reopen {id}` begins it anew"))
+        })?;
+        Ok(self.request(Handover { work: Some(commit), ..Handover::default() }))
+    }
+
+    pub fn redo(&self, feedback: &str) -> Result<Request> {
+        let id = &self.story.id;
+        if feedback.trim().is_empty() || feedback.len() > MAX_FEEDBACK_BYTES {
+            return Err(Error::new(format!("feedback is 1 to {MAX_FEEDBACK_BYTES} bytes long"))
+                .hint(format!("say what is wrong: `ralph story redo {id} \"...\"`")));
+        }
+        if self.story.state != Status::Done {
+            return Err(Error::new(format!("{id} is not done, so there is nothing to redo"))
+                .hint(format!("`ralph hint --story {id} \"...\"` gives its agent advice")));
+        }
+        let mut built = Vec::new();
+        for commit in self.commits()? {
+            let (before, after) = self.git.trees_around(&commit)?;
+            let files = Change::names(&self.git.changes(&before, &after)?);
+            let message = self.git.describe(&commit, "%B")?;
+            built.push(format!("Commit {commit}, which changed {files}:\n\n{message}"));
+        }
+        let built = without_middle(&built.join("\n\n"), BUILT_BYTES);
+        let redo = Redo { built, feedback: feedback.trim().to_owned() };
+        Ok(self.request(Handover { redo: Some(redo), ..Handover::default() }))
+    }
+
+    pub fn revert(&self) -> Result<Request> {
+        let id = &self.story.id;
+        self.ensure_free()?;
+        let commits = self.commits()?;
+        if self.story.state != Status::Done || commits.is_empty() {
+            return Err(Error::new(format!("{id} is not done by any commit on this branch"))
+                .hint(format!("`ralph story reopen {id}` only opens it again")));
+        }
+        let head = self.git.tip()?.commit;
+        let mut tree = self.git.tree_of(head.as_ref())?;
+        for commit in commits.iter().rev() {
+            let (_, after) = self.git.trees_around(commit)?;
+            let merged = self.git.merge(&after, &tree, &self.without_change(commit)?)?;
+            if !merged.conflicts.is_empty() {
+                let paths = some_of(&merged.conflicts);
+                let message = format!("later commits changed the lines of {id} in {paths}");
+                return Err(Error::new(message).with_kind(ErrorKind::Failed).hint(format!(
+                    "revert the later stories first, or have an agent do it: `ralph story redo {id} \"...\"`"
+                )));
+            }
+            tree = merged.tree;
+        }
+        self.ensure_clean()?;
+        let work = self.git.loose_commit(&tree, head.as_ref(), &format!("{id}, taken out"))?;
+        Ok(self.request(Handover {
+            work: Some(work),
+            aim: Some(Aim::Revert),
+            ..Handover::default()
+        }))
+    }
+
+    /// The tree of `commit` with its change undone, apart from that to the managed files.
+    fn without_change(&self, commit: &CommitId) -> Result<TreeId> {
+        let (before, after) = self.git.trees_around(commit)?;
+        self.git.apply(&after, &self.git.changes(&after, &before)?)
+    }
+
+    /// Offers the uncommitted changes in `own`, the checkout that the person is in, as the story.
+    pub fn finish(&self, own: &Checkout, aim: Aim) -> Result<Request> {
+        let id = &self.story.id;
+        self.ensure_open()?;
+        let is_in_checkout = own.top == self.git.top && self.is_checked_out();
+        if is_in_checkout && self.is_live && !self.is_isolated() && !self.is_under_way() {
+            return Err(Error::new(
+                "an agent is working in this checkout, so your changes cannot be told from its own",
+            )
+            .hint(format!(
+                "commit them in another checkout, and run `ralph story done {id} --verify --from BRANCH`"
+            )));
+        }
+        let (tree, changes) = self.uncommitted(own)?;
+        self.ensure_changed(&changes)?;
+        let work = own.loose_commit(&tree, own.resolve("HEAD")?.as_ref(), "a person's work")?;
+        Ok(self.request(Handover { work: Some(work), is_in_checkout, aim: Some(aim), redo: None }))
+    }
+
+    /// Offers what `revision` has and this branch lacks as the story.
+    pub fn finish_from(&self, revision: &str) -> Result<Request> {
+        self.ensure_open()?;
+        let theirs = self.git.resolve(revision)?.ok_or_else(|| {
+            Error::new(format!("`{revision}` names no commit"))
+                .hint("give --from a branch, a ref or an id")
+        })?;
+        let head = self.git.tip()?.commit;
+        let fork = head.map(|head| self.git.merge_base(&head, &theirs)).transpose()?.flatten();
+        let before = self.git.tree_of(fork.as_ref())?;
+        let changes = self.git.changes(&before, &self.git.tree_of(Some(&theirs))?)?;
+        self.ensure_changed(&changes)?;
+        self.ensure_clean()?;
+        let tree = self.git.apply(&before, &changes)?;
+        let work = self.git.loose_commit(&tree, fork.as_ref(), "a person's work")?;
+        Ok(self.request(Handover {
+            work: Some(work),
+            aim: Some(Aim::Finish),
+            ..Handover::default()
+        }))
+    }
+
+    /// Whether the person has got the story's saved work back among the files of `own`.
+    pub fn has_saved_work_in(&self, own: &Checkout) -> Result<bool> {
+        let Some((_, saved)) = self.saved_work()? else { return Ok(false) };
+        let (before, after) = self.git.trees_around(&saved)?;
+        let paths = self.git.changed_paths(&before, &after)?;
+        Ok(self.uncommitted(own)?.1.iter().any(|change| paths.contains(&change.path)))
+    }
+
+    /// The files of `own`, and how they differ from what is committed or is another story's work.
+    fn uncommitted(&self, own: &Checkout) -> Result<(TreeId, Vec<Change>)> {
+        let scratch = tempfile::tempdir().context(|| "cannot make a temporary folder")?;
+        let own = own.clone().with_index(scratch.path().join("index"));
+        let own = own.leaving_out(managed_keys(&self.git, self.stories));
+        own.reuse_snapshot_index()?;
+        let committed = own.head_tree()?;
+        let tree = own.snapshot(&committed)?;
+        let other = self.other_work().filter(|_| own.top == self.git.top);
+        let changes = own.changes(other.as_ref().map_or(&committed, |(_, tree)| tree), &tree)?;
+        Ok((tree, changes))
+    }
+
+    fn is_isolated(&self) -> bool {
+        if self.git.given_branch.is_some() {
+            return self.is_live || !self.is_checked_out();
+        }
+        self.state.info.as_ref().is_some_and(|info| info.isolated)
+    }
+
+    fn is_checked_out(&self) -> bool {
+        self.git.tip().is_ok_and(|tip| self.git.head().is_ok_and(|head| head == tip))
+    }
+
+    fn is_under_way(&self) -> bool {
+        self.state.item(&self.story.id).work.is_some()
+    }
+
+    /// Another story whose unfinished work a stopped run has left in the checkout.
+    fn other_work(&self) -> Option<(String, TreeId)> {
+        let under_way = self.state.under_way().into_iter();
+        let mut others =
+            under_way.filter(|(id, work)| *id != self.story.id && work.tree != work.base.tree);
+        let is_in_place = self.state.info.as_ref().is_some_and(|info| !info.isolated);
+        let (id, work) = others.next().filter(|_| is_in_place && !self.is_live)?;
+        Some((id, work.tree))
+    }
+
+    fn ensure_open(&self) -> Result<()> {
+        let id = &self.story.id;
+        if self.story.state == Status::Done {
+            return Err(Error::new(format!("{id} is done already"))
+                .hint(format!("`ralph story reopen {id}` opens it again")));
+        }
+        self.ensure_free()
+    }
+
+    fn ensure_free(&self) -> Result<()> {
+        let id = &self.story.id;
+        if self.is_live && self.state.item(id).handover.aim.is_some() {
+            return Err(Error::new(format!("your earlier change to {id} is still being verified"))
+                .hint("`ralph logs -f` follows it"));
+        }
+        match self.other_work() {
+            Some((other, _)) if self.state.item(&other).decision != Some(Decision::Skip) => {
+                Err(Error::new(format!("the unfinished work on {other} is among the files")).hint(
+                    format!(
+                        "run `ralph story skip {other}` first, which saves it and takes it out; \
+                        `ralph story reopen {other} --with-work` brings it back"
+                    ),
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// In place, whatever is among the files would go into the commit.
+    fn ensure_clean(&self) -> Result<()> {
+        if self.is_live || self.is_isolated() || self.is_under_way() {
+            return Ok(());
+        }
+        let (_, changes) = self.uncommitted(&self.git)?;
+        if changes.is_empty() {
+            return Ok(());
+        }
+        Err(Error::new(format!("there is uncommitted work: {}", Change::names(&changes)))
+            .hint("commit or stash it, or have git ignore it"))
+    }
+
+    /// With no change, only a check of the story's own could show that it is done.
+    fn ensure_changed(&self, changes: &[Change]) -> Result<()> {
+        let id = &self.story.id;
+        if !changes.is_empty() || self.stories.goal(id).check.is_some() {
+            return Ok(());
+        }
+        Err(Error::new(format!("there is no change to verify as {id}"))
+            .with_kind(ErrorKind::Failed)
+            .hint(
+                "if you have committed your fix, `git reset --soft HEAD~` makes it a change again",
+            )
+            .hint(format!("`ralph story done {id}` marks it on your word, unverified")))
+    }
+
+    /// As a reopening, which is all that an older ralph would make of it.
+    fn request(&self, handover: Handover) -> Request {
+        let Item { id, title } = self.story.item();
+        Request::Decide { item: id, title, decision: Decision::Reopen, handover }
+    }
+}
+
+fn managed_keys(git: &Checkout, stories: &Stories) -> Vec<PathBuf> {
+    stories.files().into_keys().chain([git.paths().key(config::FILE_NAME)]).collect()
+}
+
+/// The ref that keeps the work on `story` which was last set aside.
+pub fn saved_reference(store: &Store, story: &Listed) -> Option<String> {
+    past(store, story).saved_work
+}
+
+fn past(store: &Store, story: &Listed) -> Past {
+    let Listed { id, title, .. } = story;
+    let mut past = Past::default();
+    // Another plan may have had a story of the same id.
+    let mut is_ours = false;
+    let mut is_reverting = false;
+    for run in store.runs() {
+        // A damaged old journal only costs what it would have told.
+        let _ = run.each_record(|record| match record.event {
+            Event::ItemStarted { item, title: begun, .. } if item == *id => {
+                is_ours = begun == *title;
+            }
+            Event::IterationStarted { item, .. } if item == *id => is_reverting = false,
+            Event::HandoverTaken { item, aim, .. } if item == *id => {
+                is_reverting = aim == Some(Aim::Revert);
+            }
+            _ if !is_ours || is_reverting => {}
+            Event::Committing { item, subject, .. } if item == *id => {
+                past.subjects.push(subject);
+            }
+            Event::Done { item, commit: Some(_), .. } if item == *id => past.saved_work = None,
+            Event::Saved { item: Some(item), reference, what }
+                if item == *id && what.ends_with(&format!("work on {id}")) =>
+            {
+                past.saved_work = Some(reference);
+            }
+            _ => {}
+        });
+    }
+    past
+}

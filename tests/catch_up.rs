@@ -1,0 +1,109 @@
+//! `ralph catch-up`, and the other ways in which a branch and its base drift apart.
+
+use serde_json::json;
+
+use crate::support::Project;
+use crate::support::loops::assert_holds;
+
+const SCRIPT: &str = r#"if [ -n "$RALPH_STORY" ]; then work; else . "$OUTSIDE/bin/merge"; fi; claim"#;
+
+/// Two stories are done, and then `file` is committed on main. `merge` is what its agent does.
+fn drifted(file: &str, merge: &str) -> Project {
+    let project = Project::looping(2, SCRIPT);
+    project.git(&["clone", "--quiet", "--bare", ".", "../origin.git"]);
+    project.git(&["remote", "add", "origin", "../origin.git"]);
+    project.program("merge", merge).ralph(&["run"]).exits(0);
+    project.git(&["switch", "--quiet", "main"]);
+    project.write(file, "main\n").commit("moved").git(&["push", "--quiet", "origin", "main"]);
+    project.git(&["reset", "--quiet", "--hard", "HEAD~"]);
+    project.git(&["switch", "--quiet", "ralph/work"]);
+    project
+}
+
+fn pushed(project: &Project) -> String {
+    project.git(&["ls-remote", "origin", "ralph/work"])
+}
+
+#[test]
+fn a_branch_that_was_never_pushed_is_rebased_without_an_agent_and_then_delivered() {
+    let project = drifted("other.txt", "exit 1");
+    project.ralph(&["report"]).exits(0).says("`ralph catch-up`");
+    project.write("mine.txt", "mine").ralph(&["catch-up"]).exits(2).says("mine.txt");
+    project.git(&["clean", "--force", "mine.txt"]);
+    project.ralph(&["catch-up"]).exits(0).says("Rebased").says("ralph run --pr");
+    assert_eq!(project.commits(), ["moved", "feat: US-1 - Story 1", "feat: US-2 - Story 2"]);
+    assert_eq!(project.turns().len(), 2);
+    project.assert_clean();
+    project.ralph(&["catch-up"]).exits(0).says("up to date");
+    let tip = project.git(&["rev-parse", "HEAD"]);
+    project.ralph(&["diff", "US-2"]).exits(0).says(&tip);
+    project.ralph(&["report"]).exits(0).says(&tip[..7]);
+    project.ralph(&["run", "--pr"]).says("verified again");
+    assert_holds(&pushed(&project), &[&tip]);
+}
+
+#[test]
+fn an_agent_resolves_conflicts_and_a_pushed_branch_is_merged() {
+    for is_pushed in [false, true] {
+        let project = drifted("US-1.txt", "[ $turn = 4 ] && echo both > US-1.txt");
+        let before = project.git(&["rev-parse", "HEAD"]);
+        if is_pushed {
+            project.git(&["push", "--quiet", "origin", "ralph/work"]);
+        }
+        project.ralph(&["catch-up"]).exits(0);
+        assert_holds(&project.prompt(3), &["- `US-1.txt`"]);
+        assert_holds(&project.prompt(4), &["The last attempt failed", "<<<<<<<"]);
+        assert_eq!(project.git(&["show", "ralph/work:US-1.txt"]), "both");
+        assert_eq!(project.git(&["rev-parse", "HEAD^"]) == before, is_pushed);
+        assert!(!project.git(&["log", "--patch"]).contains("<<<<<<<"));
+        project.git(&["merge-base", "--is-ancestor", "origin/main", "HEAD"]);
+        project.assert_clean();
+        project.ralph(&["run", "--pr"]);
+        assert_holds(&pushed(&project), &[&project.git(&["rev-parse", "HEAD"])]);
+    }
+}
+
+#[test]
+fn a_clean_merge_that_fails_its_checks_goes_to_an_agent() {
+    let project = drifted("broken", "rm broken");
+    project.ralph(&["catch-up"]).exits(0);
+    assert_eq!(project.commits().last().unwrap(), "fix: catch up with main");
+    assert!(!project.exists("broken"));
+}
+
+#[test]
+fn a_catch_up_that_fails_or_is_cancelled_leaves_the_branch_as_it_was() {
+    let gives_up = "echo tried > tried.txt; echo '<promise>BLOCKED</promise>'; exit";
+    let project = drifted("US-1.txt", gives_up);
+    let state = || project.git(&["log", "-1", "--format=%H %D"]);
+    let before = state();
+    project.ralph(&["catch-up"]).exits(3).says("as it was").never_says("ralph resume");
+    assert_eq!((state(), project.saved("tried.txt")), (before.clone(), vec!["tried".into()]));
+    project.assert_clean();
+
+    let running = project.program("merge", "touch tried.txt; hang").start_hanging(&["catch-up"], 1);
+    running.signal(rustix::process::Signal::INT);
+    running.wait().exits(130);
+    assert_eq!(state(), before);
+    project.assert_clean();
+}
+
+#[test]
+fn a_branch_that_was_rebased_by_hand_is_pushed_only_if_it_still_passes() {
+    for (file, passes) in [("other.txt", true), ("broken", false)] {
+        let project = drifted(file, "");
+        project.git(&["rebase", "--quiet", "origin/main"]);
+        project.ralph(&["run", "--pr"]).says("verified again");
+        assert_eq!(pushed(&project).contains(&project.git(&["rev-parse", "HEAD"])), passes);
+    }
+}
+
+#[test]
+fn a_second_plan_says_that_it_is_stacked_and_follows_the_first() {
+    let project = drifted("other.txt", "");
+    project.git(&["push", "--quiet", "origin", "ralph/work"]);
+    let plan = json!({"branchName": "ralph/two", "userStories": [{"id": "B", "title": "Second"}]});
+    project.write("prd.json", plan.to_string());
+    project.ralph(&["run", "--pr"]).says("stacked on ralph/work").says("--base ralph/work");
+    project.ralph(&["catch-up"]).exits(0).says("up to date with ralph/work");
+}
