@@ -5,7 +5,8 @@ use serde_json::json;
 use crate::support::Project;
 use crate::support::loops::assert_holds;
 
-const SCRIPT: &str = r#"if [ -n "$RALPH_STORY" ]; then work; else . "$OUTSIDE/bin/merge"; fi; claim"#;
+const SCRIPT: &str =
+    r#"if [ -n "$RALPH_STORY" ]; then work; else . "$OUTSIDE/bin/merge"; fi; claim"#;
 
 /// Two stories are done, and then `file` is committed on main. `merge` is what its agent does.
 fn drifted(file: &str, merge: &str) -> Project {

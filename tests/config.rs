@@ -90,7 +90,7 @@ fn a_file_means_the_same_however_it_was_saved() {
 #[test]
 fn a_fault_is_named_with_its_place_and_its_mend_before_anything_changes() {
     let project = project(&["codex"]);
-    for (text, line, mend) in [
+    for (text, line, fix) in [
         ("\nagent = 'codx'", 2, "did you mean `codex`?"),
         ("fallback = [\n'codex',\n'gemni']", 3, "did you mean `gemini`?"),
         ("[agents.cluade]\nmodel = 'x'", 1, "did you mean `claude`?"),
@@ -106,7 +106,7 @@ fn a_fault_is_named_with_its_place_and_its_mend_before_anything_changes() {
         ("model = sonnet", 1, "text in quotes"),
     ] {
         let ran = project.write("ralph.toml", text).ralph(&["run"]).exits(2);
-        ran.says(&format!("ralph.toml:{line}: ")).says(mend);
+        ran.says(&format!("ralph.toml:{line}: ")).says(fix);
     }
     assert_eq!(project.git(&["status", "--porcelain", "--ignored"]), "?? prd.json\n?? ralph.toml");
     assert_eq!(project.git(&["rev-list", "--all", "--count"]), "1");

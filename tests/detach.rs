@@ -41,5 +41,7 @@ fn a_shell_that_turns_the_hooks_off_gets_a_warning() {
     let project = Project::looping(1, "work; claim");
     let mut run = project.ralph_command(&["run"]);
     run.envs([("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "core.hooksPath")]);
-    Ran::from(run.env("GIT_CONFIG_VALUE_0", "").output().unwrap()).exits(0).says("hooks will not run");
+    Ran::from(run.env("GIT_CONFIG_VALUE_0", "").output().unwrap())
+        .exits(0)
+        .says("hooks will not run");
 }

@@ -166,7 +166,8 @@ fn a_redo_tells_what_was_built_and_a_revert_takes_out_all_of_it() {
 
 #[test]
 fn a_revert_that_fails_or_conflicts_changes_nothing() {
-    let script = r#"work; case $RALPH_STORY in US-1) echo 1 > shared;; US-2) echo 2 > shared;; esac; claim"#;
+    let script =
+        r#"work; case $RALPH_STORY in US-1) echo 1 > shared;; US-2) echo 2 > shared;; esac; claim"#;
     let project = Project::looping(3, script);
     project.ralph(&["run", "--check", "test ! -e shared -o -e US-1.txt"]).exits(0);
     let tip = project.git(&["rev-parse", "HEAD"]);
@@ -231,7 +232,8 @@ fn the_dashboard_redoes_a_story_and_reopens_one_with_its_work() {
 
 #[test]
 fn a_retry_has_the_hints_and_the_last_agents_words() {
-    let script = "work; echo \"Tried way $turn.\"; rm -f broken; [ $turn = 1 ] && touch broken; claim";
+    let script =
+        "work; echo \"Tried way $turn.\"; rm -f broken; [ $turn = 1 ] && touch broken; claim";
     for command in crate::support::loops::COMMANDS {
         let project = Project::looping(2, script);
         project.ralph(&["hint", "leave vendor alone"]).exits(0);

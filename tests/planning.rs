@@ -117,14 +117,22 @@ fn at_a_terminal_open_questions_are_asked_and_the_plan_is_shown_first() {
 
 #[test]
 fn feedback_changes_the_plan_and_each_prompt_has_the_spec() {
-    let revised = good().replace(r#""title": "Store"#, r#""description": "In the database.", "title": "Keep"#);
+    let revised = good()
+        .replace(r#""title": "Store"#, r#""description": "In the database.", "title": "Keep"#);
     let project = planner(&[good(), revised]);
     let mut terminal = Terminal::start(project.ralph_command(&["plan", "Colours by urgency"]));
     terminal.expect("Write this plan?").enter("rename US-001");
     terminal.expect("Keep the priority").expect("In the database.").expect("Write this plan?");
     assert!(!project.exists("prd.json"));
     terminal.press(ENTER).exits(0);
-    assert_holds(&project.prompt(2), &["Colours by urgency", "Store the priority", "- rename US-001"]);
+    assert_holds(
+        &project.prompt(2),
+        &["Colours by urgency", "Store the priority", "- rename US-001"],
+    );
     assert!(project.exists(".git/ralph/side-run/turns/1"));
-    project.ralph(&["run", "--dry-run"]).exits(0).says("Keep the priority").says("Colours by urgency");
+    project
+        .ralph(&["run", "--dry-run"])
+        .exits(0)
+        .says("Keep the priority")
+        .says("Colours by urgency");
 }

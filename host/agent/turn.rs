@@ -16,7 +16,7 @@ use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::plugin::conformance::LoggedTurn;
 use crate::plugin::contract::{Conclusion, Event, Exit, Outcome};
-use crate::process::{self, Ending, Stop};
+use crate::process::{self, CancelToken, Ending};
 use crate::secrets::Secrets;
 use crate::text::without_middle;
 
@@ -31,16 +31,21 @@ static HAVE_WORKED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 impl Agent {
     /// An adapter's refusal or fault, a denied command and a program that cannot start are all
     /// `Misconfigured`. An error is the host's own trouble, such as a full disk.
-    pub fn run(&self, turn: &Turn, stop: &Stop, on_event: &mut dyn FnMut(Event)) -> Result<Ended> {
-        let mut ended = self.run_once(turn, stop, on_event)?;
+    pub fn run(
+        &self,
+        turn: &Turn,
+        cancel: &CancelToken,
+        on_event: &mut dyn FnMut(Event),
+    ) -> Result<Ended> {
+        let mut ended = self.run_once(turn, cancel, on_event)?;
         let has_worked = HAVE_WORKED.lock().unwrap().contains(&self.name);
         for seconds in RESTART_DELAY_SECONDS {
             if !has_worked || !failed_to_start(&ended) {
                 break;
             }
             on_event(Event::Notice(format!("the agent did not start; trying again in {seconds}s")));
-            stop.sleep(Duration::from_secs(seconds));
-            ended = self.run_once(turn, stop, on_event)?;
+            cancel.sleep(Duration::from_secs(seconds));
+            ended = self.run_once(turn, cancel, on_event)?;
         }
         if ended.outcome == Outcome::Finished {
             HAVE_WORKED.lock().unwrap().insert(self.name.clone());
@@ -48,9 +53,14 @@ impl Agent {
         Ok(ended)
     }
 
-    fn run_once(&self, turn: &Turn, stop: &Stop, on_event: &mut dyn FnMut(Event)) -> Result<Ended> {
+    fn run_once(
+        &self,
+        turn: &Turn,
+        cancel: &CancelToken,
+        on_event: &mut dyn FnMut(Event),
+    ) -> Result<Ended> {
         let secrets = Secrets::with(&self.env);
-        let (conclusion, ending, tally) = self.attempt(turn, stop, &secrets, on_event)?;
+        let (conclusion, ending, tally) = self.attempt(turn, cancel, &secrets, on_event)?;
         let (outcome, message, hints, memo) = match conclusion {
             Ok(conclusion) => {
                 let (outcome, message) = judge(&conclusion, ending, turn);
@@ -72,7 +82,7 @@ impl Agent {
     fn attempt(
         &self,
         turn: &Turn,
-        stop: &Stop,
+        cancel: &CancelToken,
         secrets: &Secrets,
         on_event: &mut dyn FnMut(Event),
     ) -> Result<(Result<Conclusion>, Ending, Tally)> {
@@ -104,7 +114,7 @@ impl Agent {
             command.followed(),
             on_event,
         )?;
-        let ending = match process::converse(&spec, stop, &mut reader) {
+        let ending = match process::converse(&spec, cancel, &mut reader) {
             Err(cause) if is_fault_of_command(&cause) => {
                 return not_started(self.unusable(&spec, &cause));
             }

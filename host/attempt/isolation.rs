@@ -8,7 +8,7 @@ use super::relocate::{Relocation, after_folder};
 use crate::config::environments;
 use crate::error::{Error, Result};
 use crate::git::Checkout;
-use crate::process::{self, Spec, Stop};
+use crate::process::{self, CancelToken, Spec};
 use crate::record::Verdict;
 
 const IN_PLACE: &str = "or work in place, with --no-worktree and --jobs 1";
@@ -20,7 +20,7 @@ pub fn ensure(
     main: &Checkout,
     mut git: Checkout,
     relocation: &Relocation,
-    cancel: &Stop,
+    cancel: &CancelToken,
 ) -> Result<Checkout> {
     let is_users = |path: &Path| path.starts_with(&main.top) && !path.starts_with(&git.top);
     let linked =

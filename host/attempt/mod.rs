@@ -6,8 +6,8 @@
 
 mod commit;
 pub mod crash;
-pub mod isolation;
 mod handover;
+pub mod isolation;
 pub mod managed_files;
 mod opening;
 mod prepare;
@@ -39,7 +39,7 @@ use crate::error::{Error, Result};
 use crate::git::{Change, Checkout};
 use crate::journal::RunFolder;
 use crate::paths::Files;
-use crate::process::Stop;
+use crate::process::CancelToken;
 use crate::record::{CommitId, Item, TreeId, WorkInProgress};
 use crate::toolset::Toolset;
 
@@ -60,7 +60,7 @@ pub struct Executor<'a> {
     pub setup: &'a Setup,
     /// From 1.
     pub number: usize,
-    pub requests: Receiver<(Request, Stop)>,
+    pub requests: Receiver<(Request, CancelToken)>,
     /// The answers to `Report::WantsReview`.
     pub tickets: Receiver<Option<Ticket>>,
     pub reporter: Reporter,
@@ -74,7 +74,7 @@ struct Attempt<'a> {
     work: Option<&'a WorkInProgress>,
     files: &'a Files,
     tickets: &'a Receiver<Option<Ticket>>,
-    cancel: &'a Stop,
+    cancel: &'a CancelToken,
 }
 
 impl Executor<'_> {
@@ -98,7 +98,7 @@ impl Executor<'_> {
         &self,
         workspace: &mut Option<Workspace>,
         request: &Request,
-        cancel: &Stop,
+        cancel: &CancelToken,
     ) -> Result<TaskResult> {
         let workspace = match workspace {
             Some(workspace) => workspace,

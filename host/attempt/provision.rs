@@ -11,7 +11,7 @@ use super::{isolation, submodule_clones};
 use crate::config::{Config, Install, detect_installs, environments};
 use crate::error::{Error, Result};
 use crate::git::{Change, Checkout};
-use crate::process::{self, Spec, Stop};
+use crate::process::{self, CancelToken, Spec};
 use crate::record::Event;
 use crate::{files, secrets};
 
@@ -56,7 +56,7 @@ pub struct Provision<'a> {
     /// The user's checkout.
     pub main: &'a Checkout,
     pub config: &'a Config,
-    pub cancel: &'a Stop,
+    pub cancel: &'a CancelToken,
     pub report: &'a dyn Fn(Event),
 }
 

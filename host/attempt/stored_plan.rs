@@ -133,7 +133,9 @@ fn earlier_run(
     let mut left_at = None;
     run.each_record(|record| match record.event {
         Event::RunStarted(info) | Event::RunResumed(info) => left_at = info.head.commit,
-        Event::Done { commit: Some(commit), .. } | Event::Reverted { commit: Some(commit), .. } => left_at = Some(commit),
+        Event::Done { commit: Some(commit), .. } | Event::Reverted { commit: Some(commit), .. } => {
+            left_at = Some(commit)
+        }
         _ => {}
     })?;
     let left_at = left_at.map(|commit| git.resolve(commit.as_str())).transpose()?.flatten();

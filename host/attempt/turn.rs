@@ -12,7 +12,7 @@ use crate::core::{PlanEdits, Reply, Report, TaskResult, Ticket, TurnFacts};
 use crate::error::Result;
 use crate::git::AGENT_COMMITTER;
 use crate::plugin::contract::{self, Access, Session};
-use crate::process::{Ending, Stop};
+use crate::process::{CancelToken, Ending};
 use crate::record::{ActivityKind, Base, Conversation, Event, Role, TurnOutcome, Usage, word};
 use crate::text::without_middle;
 
@@ -111,7 +111,7 @@ pub(super) fn run(
     agent: &Agent,
     ticket: &Ticket,
     turn: Turn,
-    cancel: &Stop,
+    cancel: &CancelToken,
 ) -> Result<Reply> {
     let began = Instant::now();
     let mut turn = Turn { logs: Some(workspace.run.turn(ticket.turn)), ..turn };

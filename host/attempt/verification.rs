@@ -11,7 +11,7 @@ use crate::core::{Report, Review, Stage, TaskResult, Ticket, Verified, WorkPolic
 use crate::error::{Error, Result};
 use crate::git::Change;
 use crate::plugin::contract::{Access, Answer, HostError, Question};
-use crate::process::Stop;
+use crate::process::CancelToken;
 use crate::record::{Event, Head, Role, TreeId, TurnOutcome, Verdict};
 use crate::toolset::agent_info;
 use crate::verify::{self, Claim, Surroundings, Trees, VerifierContext};
@@ -41,7 +41,7 @@ pub struct Verification<'a> {
     pub limits: &'a Limits,
     pub hidden_tests: Option<&'a Path>,
     pub tickets: &'a Receiver<Option<Ticket>>,
-    pub cancel: &'a Stop,
+    pub cancel: &'a CancelToken,
 }
 
 #[derive(Default)]

@@ -11,7 +11,7 @@ use crate::error::{Context, Result};
 use crate::git::{Change, Checkout, EntryKind};
 use crate::journal::RunFolder;
 use crate::paths::Files;
-use crate::process::Stop;
+use crate::process::CancelToken;
 use crate::record::{BeforeTurn, CommitId, Event, Head, TreeId};
 use crate::text::some_of;
 use crate::{config, files};
@@ -115,7 +115,7 @@ impl Workspace {
     }
 
     /// Waits while a git command of the user's has the index.
-    pub fn wait_for_git(&self, cancel: &Stop) {
+    pub fn wait_for_git(&self, cancel: &CancelToken) {
         if self.worktree.is_none() && self.git.is_index_in_use() {
             self.record(Event::notice("waiting for a git command that has locked the index"));
             while !cancel.is_requested() && self.git.is_index_in_use() {}

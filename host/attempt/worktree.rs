@@ -12,7 +12,7 @@ use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::git::Checkout;
 use crate::journal::RunFolder;
-use crate::process::Stop;
+use crate::process::CancelToken;
 use crate::verify::trial;
 
 /// The workspace of the executor with this number. A worktree is made if there is none yet.
@@ -20,7 +20,7 @@ pub(super) fn open(
     setup: &Setup,
     number: usize,
     reporter: &Reporter,
-    cancel: &Stop,
+    cancel: &CancelToken,
 ) -> Result<Workspace> {
     let main = &setup.checkout;
     let job = ("RALPH_JOB".to_owned(), claim_job_number(main)?.to_string().into());

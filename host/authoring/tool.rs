@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::process::{self, Flow, Source, Spec, Stop};
+use crate::process::{self, CancelToken, Flow, Source, Spec};
 
 /// Shows the tool's messages as they come.
 pub fn run(name: &str, spec: &Spec) -> Result<()> {
@@ -12,7 +12,7 @@ pub fn run(name: &str, spec: &Spec) -> Result<()> {
 
 /// As `run`, but standard output goes to `take`.
 pub fn run_with_output(name: &str, spec: &Spec, mut take: impl FnMut(&[u8])) -> Result<()> {
-    let ending = process::stream(spec, &Stop::default(), &mut |source, bytes| {
+    let ending = process::stream(spec, &CancelToken::default(), &mut |source, bytes| {
         if matches!(source, Source::Stdout) {
             take(bytes)
         } else {

@@ -7,7 +7,7 @@ use crate::config::{self, Config, Overrides};
 use crate::error::{Error, Exit, Result};
 use crate::git::Checkout;
 use crate::journal::{Found, Store, Wanted};
-use crate::process::{self, Stop};
+use crate::process::{self, CancelToken};
 use crate::record::{CommitId, Head, Outcome, ProofMode};
 use crate::runner::{self, CatchUp, CaughtUp, Finished};
 use crate::setup;
@@ -30,7 +30,9 @@ pub fn run(args: Args) -> Result<Exit> {
     let Found { git, store, .. } = super::steer::open(&Wanted::default())?;
     // Refuses while a run has the checkout, and again under `runner::run`.
     drop(store.lock("catch-up")?);
-    if let Some(given) = git.given_branch.as_ref().filter(|_| git.branch().ok().flatten() != git.given_branch) {
+    if let Some(given) =
+        git.given_branch.as_ref().filter(|_| git.branch().ok().flatten() != git.given_branch)
+    {
         return Err(Error::new(format!("the run's branch, {given}, is not checked out"))
             .hint(format!("`git switch {given}`, catch up, and `git switch -` to come back")));
     }
@@ -130,7 +132,8 @@ fn base_name(config: &Config, git: &Checkout, branch: &str) -> Result<String> {
 fn fetch(git: &Checkout, name: &str) {
     if git.run(["remote", "get-url", "origin"]).is_ok() {
         let fetch = git.command(["fetch", "--quiet", "--no-recurse-submodules", "origin"]);
-        let fetched = process::capture(&fetch.timeout(FETCH_TIMEOUT), &Stop::default(), 4096);
+        let fetched =
+            process::capture(&fetch.timeout(FETCH_TIMEOUT), &CancelToken::default(), 4096);
         if let Some(failed) = fetched.ok().filter(|fetched| !fetched.ending.success()) {
             let said = crate::secrets::mask(&String::from_utf8_lossy(&failed.stderr)).into_owned();
             say::warning(&format!("cannot fetch, so {name} may be old: {}", one_line(&said, 300)));

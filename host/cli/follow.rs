@@ -11,7 +11,7 @@ use crate::files;
 use crate::finish::{Failure, Follower, Next};
 use crate::git::Checkout;
 use crate::journal::Store;
-use crate::process::{self, Stop};
+use crate::process::{self, CancelToken};
 use crate::record::{Outcome, State};
 use crate::runner::Launch;
 use crate::ui::say;
@@ -39,8 +39,8 @@ pub fn run(args: Args) -> Result<Exit> {
     let _only_follower = lock(&store)?;
     let mut watch = Watch::start(&args, config.limits.clone())?;
 
-    let stop = watch.stop.clone();
-    let mut follower = match watch.persist(|| Follower::start(&config, &stop))? {
+    let cancel = watch.cancel.clone();
+    let mut follower = match watch.persist(|| Follower::start(&config, &cancel))? {
         Ok(follower) => follower,
         Err(exit) => return Ok(exit),
     };
@@ -104,7 +104,7 @@ struct Watch {
     /// What is left of each, but for time.
     limits: Limits,
     began: Instant,
-    stop: Stop,
+    cancel: CancelToken,
     signal: Arc<OnceLock<Exit>>,
 }
 
@@ -115,10 +115,10 @@ impl Watch {
             once: args.once,
             limits,
             began: Instant::now(),
-            stop: Stop::default(),
+            cancel: CancelToken::default(),
             signal: Arc::default(),
         };
-        let stop = watch.stop.clone();
+        let cancel = watch.cancel.clone();
         let signal = watch.signal.clone();
         let on_signal = move |number| {
             let _ = signal.set(if number == libc::SIGINT {
@@ -126,7 +126,7 @@ impl Watch {
             } else {
                 Exit::Terminated
             });
-            stop.kill();
+            cancel.kill();
         };
         process::on_signal(on_signal).context(|| "cannot listen for signals")?;
         Ok(watch)
@@ -139,7 +139,7 @@ impl Watch {
     /// Returns how to exit, if a signal or the time limit came meanwhile.
     fn wait(&self, at_least: Duration) -> Option<Exit> {
         let wanted = self.interval.max(at_least);
-        self.stop.sleep(self.time_left().map_or(wanted, |left| left.min(wanted)));
+        self.cancel.sleep(self.time_left().map_or(wanted, |left| left.min(wanted)));
         self.signal
             .get()
             .copied()

@@ -80,7 +80,8 @@ fn start_a_run(target: &Target, outcome: &mut Outcome) -> Result<Exit> {
     let earlier = earlier.transpose()?;
     let mut launch = launch(target, outcome.request);
     launch.flags.worktree = Some(git.given_branch.is_some());
-    let exit = super::running::run_on(&git.root, git.given_branch.as_deref(), false, || Ok(launch))?;
+    let exit =
+        super::running::run_on(&git.root, git.given_branch.as_deref(), false, || Ok(launch))?;
     let Some(run) = store.newest_run() else { return Ok(exit) };
     let resumed = earlier.filter(|(number, _)| *number == run.number);
     outcome.read(&mut resumed.map_or(Follower::new(run.journal(), 0), |(_, journal)| journal))?;

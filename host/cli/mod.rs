@@ -1,7 +1,7 @@
 //! The command line: a file for each subcommand, which parses, calls and prints.
 
-mod clean;
 mod catch_up;
+mod clean;
 mod decompose;
 mod demo;
 mod detach;

@@ -61,7 +61,8 @@ pub fn run(args: Args) -> Result<Exit> {
         let logs = Store::of(&Checkout::open(&root)?).side_run().turns();
         say::note(&format!("The planner's prompts and output are in {}", shown_path(&logs)));
         // If a change fails, the plan before it is still on offer.
-        let fresh = proposed.try_recv().ok().map(|proposal| with_sources(proposal, issues.as_ref()));
+        let fresh =
+            proposed.try_recv().ok().map(|proposal| with_sources(proposal, issues.as_ref()));
         let Some(proposal) = fresh.or(earlier) else { return Ok(exit) };
         if !json {
             show(&proposal.draft);

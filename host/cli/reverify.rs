@@ -16,8 +16,10 @@ pub fn if_rewritten(git: &Checkout, info: &RunInfo, json: bool) -> Result<()> {
     let Some(run) = Store::of(git).newest_run() else { return Ok(()) };
     let state = run.state()?;
     let head = git.tip()?;
-    let is_same_work =
-        state.info.as_ref().is_some_and(|ran| ran.job == info.job && ran.head.branch == head.branch);
+    let is_same_work = state
+        .info
+        .as_ref()
+        .is_some_and(|ran| ran.job == info.job && ran.head.branch == head.branch);
     let trusted = finish::newest_trusted_commit(&run)?.filter(|_| is_same_work);
     let Some((trusted, tip)) = trusted.zip(head.commit) else { return Ok(()) };
     // git may have removed a commit that was rebased long ago.

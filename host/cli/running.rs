@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::config::Config;
 use crate::error::{Exit, Result};
-use crate::process::Stop;
+use crate::process::CancelToken;
 use crate::record::{Choice, Outcome, Record, State};
 use crate::runner::{self, Finished, Frontend, Launch};
 use crate::ui::{Live, ask, say};
@@ -100,14 +100,14 @@ impl Frontend for Terminal {
         config: &Config,
         what: &str,
         reason: &str,
-        cancel: &Stop,
+        cancel: &CancelToken,
     ) -> Choice {
         self.clear_status();
         finish::notify(config, "stuck", &format!("{what}: {reason}"));
         ask::when_stuck(what, cancel)
     }
 
-    fn ask_questions(&mut self, questions: &[String], cancel: &Stop) -> Vec<Option<String>> {
+    fn ask_questions(&mut self, questions: &[String], cancel: &CancelToken) -> Vec<Option<String>> {
         self.clear_status();
         ask::planners_questions(questions, cancel)
     }

@@ -96,7 +96,8 @@ impl Target {
             Some((WorkSpec::Stories { plan, .. }, root)) => Some(root.join(plan)),
             _ => None,
         };
-        let is_there = git.given_branch.is_some() || earlier_plan.as_deref().is_some_and(Path::exists);
+        let is_there =
+            git.given_branch.is_some() || earlier_plan.as_deref().is_some_and(Path::exists);
         let plan = match job {
             Some((WorkSpec::Task { .. }, _)) if prd.is_none() && is_unfinished => None,
             Some((WorkSpec::Stories { .. }, root)) if prd.is_none() && is_there => {
@@ -115,7 +116,8 @@ impl Target {
             state = State::default();
         }
         // During a turn the plan is in the agent's hands, and may be unreadable for a moment.
-        let stories = plan.as_deref().map(|plan| StoredPlan::open(&git, plan).map(|plan| plan.stories));
+        let stories =
+            plan.as_deref().map(|plan| StoredPlan::open(&git, plan).map(|plan| plan.stories));
         let stories = if is_live { stories.and_then(Result::ok) } else { stories.transpose()? };
         let listing = match &stories {
             Some(stories) if !is_live => stories.backlog().items,

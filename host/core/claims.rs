@@ -1,24 +1,13 @@
-//! From a claim to a commit. What is committed is exactly the tree that passed the checks.
-
-use std::time::Duration;
+//! Moves a claim through the queue: onto the claims ahead of it, and to each of its verifiers.
 
 use super::queue::{Checks, Entry, MAX_CLASHES, Step};
 use super::schedule::Moved;
-use super::slot::{Conflict, Running};
-use super::{
-    Candidate, Committed, Core, Landing, OpenItem, Stacked, Stage, Task, Verified, done_event,
-};
-use crate::record::{
-    CommitId, Decision, Event, Evidence, Failure, Item, Phase, Role, Verdict,
-    WorkInProgress,
-};
+use super::slot::Conflict;
+use super::{Candidate, Core, OpenItem, Stacked, Stage, Task};
+use crate::record::{Decision, Event, Failure, Item, Phase, Role, WorkInProgress};
 use crate::text::some_of;
 
-/// How often a commit hook may change the files before that counts as a failure.
-const MAX_HOOK_ROUNDS: u32 = 3;
-const MAX_CHALLENGES: usize = 8;
-const RETRY_LANDING_AFTER: Duration = Duration::from_secs(1);
-const UNCHANGED: &str = "the claim is rejected, since nothing in the project has changed. If the \
+pub(super) const UNCHANGED: &str = "the claim is rejected, since nothing in the project has changed. If the \
     work was done before, say so and end with <promise>BLOCKED</promise>, and a person will confirm it";
 
 impl Core {
@@ -64,7 +53,7 @@ impl Core {
     }
 
     /// A revert has nothing to prove, and no criteria to be reviewed by.
-    fn later_stages(&self, slot: usize) -> Vec<Stage> {
+    pub(super) fn later_stages(&self, slot: usize) -> Vec<Stage> {
         let item = self.slots[slot].item.clone().unwrap_or_default();
         let is_revert = self.state().item(&item.id).handover.is_reverting();
         if is_revert { Vec::new() } else { self.policy.later_stages.clone() }
@@ -110,7 +99,7 @@ impl Core {
     }
 
     /// A claim that changes nothing needs a check of its own or the Oracle to confirm it.
-    fn fails_as_unchanged(&mut self, position: usize, open: Option<&OpenItem>) -> bool {
+    pub(super) fn fails_as_unchanged(&mut self, position: usize, open: Option<&OpenItem>) -> bool {
         if open.is_some_and(|open| open.may_be_unchanged) {
             return false;
         }
@@ -213,121 +202,7 @@ impl Core {
         self.slots[slot].wants_rebase = false;
     }
 
-    pub(super) fn on_verified(
-        &mut self,
-        slot: usize,
-        item: &Item,
-        task: &Running,
-        verified: Verified,
-    ) {
-        let Some(position) = self.queue.position(slot).filter(|_| !task.is_outdated) else {
-            return;
-        };
-        let rejection = verified.verdicts.last().filter(|verdict| verdict.rejects());
-        let failure =
-            rejection.map(|verdict| self.rejection(verdict, verified.fingerprint.clone()));
-        let is_challenge = rejection.is_some_and(|verdict| !verdict.challenges.is_empty());
-        if verified.stage == Stage::Checks && !is_challenge {
-            return self.on_checked(position, item, task, verified, failure);
-        }
-        let entry = &mut self.queue.entries[position];
-        entry.later_stages.retain(|stage| *stage != verified.stage);
-        let lacks_review = entry.needs_review
-            && verified.stage == Stage::Reviews
-            && Evidence::of(&verified.verdicts) == Evidence::None;
-        match rejection.zip(failure) {
-            Some((verdict, failure)) => self.challenge_or_reject(slot, item, verdict, failure),
-            None if lacks_review => self.reject(slot, item, self.failure(UNCHANGED)),
-            None => {}
-        }
-    }
-
-    fn on_checked(
-        &mut self,
-        position: usize,
-        item: &Item,
-        task: &Running,
-        verified: Verified,
-        failure: Option<Failure>,
-    ) {
-        let Entry { slot, candidate: Some(candidate), .. } = &self.queue.entries[position] else {
-            return;
-        };
-        let slot = *slot;
-        if verified.tree != candidate.tree {
-            let changed = Candidate { base: candidate.base.clone(), tree: verified.tree.clone() };
-            self.replace_candidate(position, item, changed);
-        }
-        if let Some(failure) = failure {
-            self.queue.entries[position].checks =
-                Checks::Failed { failure, had_company: task.had_company };
-            return;
-        }
-        if matches!(self.queue.entries[position].checks, Checks::DueAlone) {
-            self.note_clash();
-        }
-        self.queue.entries[position].checks = Checks::Passed;
-        self.slots[slot].passed = Some((verified.tree, verified.verdicts));
-        self.slots[slot].detected_checks = verified.detected_checks;
-        if verified.is_only_artifacts {
-            let backlog = self.backlog.clone();
-            self.fails_as_unchanged(position, backlog.as_ref().and_then(|all| all.find(&item.id)));
-        }
-    }
-
-    fn note_clash(&mut self) {
-        self.queue.clashes += 1;
-        if self.queue.clashes == MAX_CLASHES {
-            let message = "checks keep failing beside others and passing alone, so from now on they \
-                run one at a time; `exclusive = true` under [[verify]] does that from the start";
-            self.ledger.record(Event::warning(None, message));
-        }
-    }
-
-    /// For when the checks or a hook changed the files.
-    fn replace_candidate(&mut self, position: usize, item: &Item, candidate: Candidate) {
-        if let Some(work) = self.state().item(&item.id).work
-            && self.queue.entries[position].is_on_branch
-        {
-            let base = if self.policy.isolated { candidate.base.clone() } else { work.base };
-            let work =
-                WorkInProgress { base, tree: candidate.tree.clone(), conflicts: work.conflicts };
-            self.ledger.record(Event::item_started(item, &work));
-        }
-        self.queue.entries[position].candidate = Some(candidate);
-        self.unstack_from(position + 1);
-    }
-
-    fn rejection(&self, verdict: &Verdict, fingerprint: Option<String>) -> Failure {
-        let failure = self.failure(&verdict.explanation());
-        let fingerprint = fingerprint.unwrap_or(failure.fingerprint);
-        Failure { fingerprint, verifier: Some(verdict.label.clone()), ..failure }
-    }
-
-    /// Each challenge is free only once for an item, or a verifier could keep a run going for ever.
-    fn challenge_or_reject(
-        &mut self,
-        slot: usize,
-        item: &Item,
-        verdict: &Verdict,
-        failure: Failure,
-    ) {
-        let known = self.state().item(&item.id).challenges;
-        let new = verdict.challenges.iter().filter(|name| !known.contains(name));
-        let names: Vec<String> = new.cloned().collect();
-        if names.is_empty() || known.len() >= MAX_CHALLENGES {
-            return self.reject(slot, item, failure);
-        }
-        self.leave_queue(slot);
-        self.slots[slot].conflict = None;
-        self.ledger.record(Event::Challenged {
-            item: item.id.clone(),
-            names,
-            reason: failure.reason,
-        });
-    }
-
-    fn reject(&mut self, slot: usize, item: &Item, failure: Failure) {
+    pub(super) fn reject(&mut self, slot: usize, item: &Item, failure: Failure) {
         self.leave_queue(slot);
         self.slots[slot].conflict = None;
         self.slots[slot].wants_rebase = self.policy.isolated;
@@ -341,88 +216,6 @@ impl Core {
         }
     }
 
-    pub(super) fn on_committed(&mut self, slot: usize, item: &Item, committed: Committed) {
-        if !matches!(committed, Committed::Made(_)) {
-            self.abandon_commit(item);
-        }
-        match committed {
-            Committed::Made(Some(commit)) if self.policy.isolated => {
-                self.queue.entries[0].commit = Some(commit);
-            }
-            Committed::Made(commit) => self.mark_done(slot, item, commit),
-            Committed::Refused(reason) => self.reject(slot, item, self.failure(&reason)),
-            Committed::BranchMoved if self.policy.isolated => self.unstack_from(0),
-            Committed::BranchMoved => {
-                self.leave_queue(slot);
-                self.slots[slot].is_up_to_date = false;
-            }
-            Committed::ChangedByHook { candidate, hook_commit } => {
-                self.queue.hook_changes_files = true;
-                let later_stages = self.later_stages(slot);
-                let entry = &mut self.queue.entries[0];
-                entry.is_on_branch = true;
-                entry.checks = Checks::Due;
-                entry.later_stages = later_stages;
-                entry.hook_commit = hook_commit;
-                entry.hook_rounds += 1;
-                let gives_up = entry.hook_rounds == MAX_HOOK_ROUNDS;
-                self.replace_candidate(0, item, candidate);
-                if gives_up {
-                    let reason = "a commit hook changes files each time that it runs";
-                    self.reject(slot, item, self.failure(reason));
-                } else {
-                    let message = "a commit hook changed files, so they are verified again";
-                    self.ledger.record(Event::notice(message));
-                }
-            }
-        }
-    }
-
-    pub(super) fn on_landed(&mut self, slot: usize, item: &Item, landing: Landing) {
-        let entry = &mut self.queue.entries[0];
-        match landing {
-            Landing::Landed => {
-                let commit = entry.commit.take();
-                self.mark_done(slot, item, commit);
-            }
-            Landing::BranchMoved => {
-                self.abandon_commit(item);
-                self.unstack_from(0);
-            }
-            Landing::Busy(what) => {
-                self.slots[slot].rests_until = Some(self.ledger.now + RETRY_LANDING_AFTER);
-                if !std::mem::replace(&mut entry.has_waited_to_land, true) {
-                    let message = format!("{} waits to be committed, since {what}", item.id);
-                    self.ledger.record(Event::notice(message));
-                }
-            }
-        }
-    }
-
-    /// The claim still stands.
-    pub(super) fn abandon_commit(&mut self, item: &Item) {
-        if let Phase::Committing(_) = self.state().item(&item.id).phase {
-            self.ledger.record(Event::CommitAbandoned { item: item.id.clone() });
-        }
-    }
-
-    /// Those behind it were checked on this very tree, so they stay as they are.
-    fn mark_done(&mut self, slot: usize, item: &Item, commit: Option<CommitId>) {
-        self.queue.entries.remove(0);
-        let entry = match self.state().item(&item.id).phase {
-            Phase::Committing(commit) => commit.entry,
-            _ => String::new(),
-        };
-        let status = self.state().item(&item.id).status_once_committed();
-        self.settle(item, status, entry, done_event(self.state(), item, commit));
-        // Once found, the project's checks hold for the run, whatever an agent does to their files.
-        let commands = std::mem::take(&mut self.slots[slot].detected_checks);
-        if !commands.is_empty() && self.state().detected_checks.is_empty() {
-            self.ledger.record(Event::ChecksDetected { commands });
-        }
-        self.slots[slot].release();
-    }
-
     /// Without a commit. Those behind it are checked again without it, and are not blamed.
     pub(super) fn leave_queue(&mut self, slot: usize) {
         if let Some(position) = self.queue.position(slot) {
@@ -431,7 +224,7 @@ impl Core {
         }
     }
 
-    fn unstack_from(&mut self, position: usize) {
+    pub(super) fn unstack_from(&mut self, position: usize) {
         for position in position..self.queue.entries.len() {
             let entry = &mut self.queue.entries[position];
             entry.unstack();

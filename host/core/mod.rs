@@ -11,11 +11,13 @@
 //!                                      `-> failure: again, or SetAside -> blocked
 //! ```
 //!
-//! Read `schedule.rs` first. It chooses each slot's next task, `iteration.rs` handles turns and
-//! `claims.rs` takes a claim through the queue to its commit. The other files are their rules.
+//! Read `schedule.rs` first. It chooses each slot's next task, and `iteration.rs` handles turns.
+//! `claims.rs`, `verdicts.rs` and `commits.rs` take a claim to its commit. The other files are
+//! their rules.
 
 mod backlog;
 mod claims;
+mod commits;
 mod failures;
 mod fingerprint;
 mod handover;
@@ -33,6 +35,7 @@ mod schedule;
 mod slot;
 mod start_and_end;
 mod turn;
+mod verdicts;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;

@@ -10,7 +10,7 @@ use crate::files::sha256;
 use crate::git::Checkout;
 use crate::journal::RunFolder;
 use crate::plugin::contract::remote::{Proposal, PullRequest};
-use crate::process::Stop;
+use crate::process::CancelToken;
 use crate::record::{CommitId, Event, Outcome, RunEnding, RunInfo, Status, WorkSpec};
 use crate::text::{one_line, shell_word};
 use crate::ui::report::Report;
@@ -23,7 +23,7 @@ pub fn deliver(
     run: &RunFolder,
     info: &RunInfo,
     ending: &RunEnding,
-    stop: &Stop,
+    cancel: &CancelToken,
 ) -> Result<Option<String>> {
     let commits =
         matches!(info.job, WorkSpec::Stories { .. } | WorkSpec::Task { commit: true, .. });
@@ -35,8 +35,8 @@ pub fn deliver(
         say::note("Nothing is pushed: this run verified no work.");
         return Ok(None);
     };
-    let forge = Remote::forge(config, checkout, stop)?;
-    let default_branch = origin::default_branch(checkout, stop);
+    let forge = Remote::forge(config, checkout, cancel)?;
+    let default_branch = origin::default_branch(checkout, cancel);
     let base = base_branch(config, checkout, &default_branch);
     let own_branch =
         info.head.branch.clone().filter(|branch| ![&base, &default_branch].contains(&branch));
@@ -95,7 +95,7 @@ pub fn deliver(
             "nothing is pushed: {branch} no longer holds the verified commit {commit}"
         )));
     }
-    push(checkout, &branch, &refspec, stop).map_err(push_by_hand)?;
+    push(checkout, &branch, &refspec, cancel).map_err(push_by_hand)?;
 
     let open_by_hand = |error: Error, proposal: &Proposal| {
         let open = forge.by_hand(proposal);
@@ -134,13 +134,13 @@ fn base_branch(config: &Config, checkout: &Checkout, default_branch: &str) -> St
     chosen.or_else(|| origin::upstream_branch(checkout)).unwrap_or_else(|| default_branch.into())
 }
 
-fn push(checkout: &Checkout, branch: &str, refspec: &str, stop: &Stop) -> Result<()> {
+fn push(checkout: &Checkout, branch: &str, refspec: &str, cancel: &CancelToken) -> Result<()> {
     if checkout.run(["remote", "get-url", ORIGIN]).is_err() {
         return Err(Error::new(format!("nothing is pushed: there is no remote named {ORIGIN}"))
             .hint(format!("add it with `git remote add {ORIGIN} URL`")));
     }
     say::note(&format!("Pushing {branch} to {ORIGIN}"));
-    origin::talk(checkout, &["push", ORIGIN, refspec], stop)
+    origin::talk(checkout, &["push", ORIGIN, refspec], cancel)
         .map_err(|error| error.hint("fix what git reports; ralph never forces a push"))?;
     // A push by id sets no upstream, and a later plain `git push` needs one.
     if checkout.run(["config", &format!("branch.{branch}.remote")]).is_err() {

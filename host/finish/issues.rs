@@ -9,7 +9,7 @@ use crate::files::sha256;
 use crate::git::Checkout;
 use crate::plan::{Draft, Plan};
 use crate::plugin::contract::remote::{Post, Task};
-use crate::process::Stop;
+use crate::process::CancelToken;
 use crate::record::{RunEnding, RunInfo, Status, WorkSpec};
 use crate::text::{one_line, without_middle};
 use crate::ui::report::escape;
@@ -23,7 +23,7 @@ pub struct Issues(Vec<Task>);
 
 impl Issues {
     pub fn fetch(config: &Config, checkout: &Checkout, queries: &[String]) -> Result<Self> {
-        let tracker = Remote::tracker(config, checkout, &Stop::default())?;
+        let tracker = Remote::tracker(config, checkout, &CancelToken::default())?;
         let mut issues: Vec<Task> = Vec::new();
         for query in queries.iter().flat_map(|typed| split(typed)) {
             let found = tracker.tasks(query)?;
@@ -141,12 +141,12 @@ pub fn ask_on_issues(
     checkout: &Checkout,
     info: &RunInfo,
     ending: &RunEnding,
-    stop: &Stop,
+    cancel: &CancelToken,
 ) -> Result<()> {
     let sources = sources(config, info);
     for (story, cause) in &ending.causes {
         let Some(issue) = sources.get(story) else { continue };
-        let tracker = Remote::tracker(config, checkout, stop)?;
+        let tracker = Remote::tracker(config, checkout, cancel)?;
         let key = sha256(format!("{story}\n{cause}").as_bytes());
         let marker = format!("{MARKER_PREFIX} asks {} -->", &key[..12]);
         if !is_posted(&marker, tracker.tasks(issue)?.iter().flat_map(|task| &task.posts)) {

@@ -13,16 +13,16 @@ mod remote;
 
 use std::time::Duration;
 
+pub use self::delivery::newest_trusted_commit;
 pub use self::follow::{Follower, Next};
 pub use self::issues::Issues;
-pub use self::delivery::newest_trusted_commit;
 pub use self::notification::notify;
 pub use self::remote::{Failure, Remote};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::git::Checkout;
 use crate::journal::{RunFolder, Store};
-use crate::process::{self, Spec, Stop};
+use crate::process::{self, CancelToken, Spec};
 use crate::record::{State, Status, WorkSpec, word};
 use crate::text::without_middle;
 use crate::ui::say;
@@ -34,15 +34,15 @@ pub fn conclude(config: &Config, checkout: &Checkout, run: &RunFolder) {
     }
     let state = run.state().inspect_err(say::setback).unwrap_or_default();
     let (Some(info), Some(ending)) = (&state.info, &state.ending) else { return };
-    let stop = new_switch();
+    let cancel = new_switch();
     let mut address = None;
     if config.finish.pull_request {
-        let delivered = delivery::deliver(config, checkout, run, info, ending, &stop);
+        let delivered = delivery::deliver(config, checkout, run, info, ending, &cancel);
         address = delivered.inspect_err(say::setback).ok().flatten();
     }
     if config.finish.ask_on_issues {
-        let _ =
-            issues::ask_on_issues(config, checkout, info, ending, &stop).inspect_err(say::setback);
+        let _ = issues::ask_on_issues(config, checkout, info, ending, &cancel)
+            .inspect_err(say::setback);
     }
     let done = ending.items.iter().filter(|item| item.state == Status::Done).count();
     let more = [
@@ -52,8 +52,8 @@ pub fn conclude(config: &Config, checkout: &Checkout, run: &RunFolder) {
         ("RALPH_LEFT", (ending.items.len() - done).to_string()),
         ("RALPH_PULL_REQUEST", address.unwrap_or_default()),
     ];
-    if !stop.is_requested() {
-        notification::notify_with(config, &word(ending.outcome), &ending.reason, &more, &stop);
+    if !cancel.is_requested() {
+        notification::notify_with(config, &word(ending.outcome), &ending.reason, &more, &cancel);
     }
 }
 
@@ -74,17 +74,17 @@ pub fn deliver_late(config: &Config, checkout: &Checkout, job: &WorkSpec) {
 }
 
 /// The run's own switch may be thrown already. This one answers the next Ctrl-C.
-fn new_switch() -> Stop {
-    let stop = Stop::default();
-    let switch = stop.clone();
+fn new_switch() -> CancelToken {
+    let cancel = CancelToken::default();
+    let switch = cancel.clone();
     let _ = process::on_signal(move |_| switch.kill());
-    stop
+    cancel
 }
 
 /// Runs a command that may hang on a network, and returns what it printed.
-fn perform(name: &str, spec: Spec, timeout: Duration, stop: &Stop) -> Result<String> {
+fn perform(name: &str, spec: Spec, timeout: Duration, cancel: &CancelToken) -> Result<String> {
     const OUTPUT_BYTES: usize = 8 << 20;
-    let ran = process::capture(&spec.timeout(timeout), stop, OUTPUT_BYTES)
+    let ran = process::capture(&spec.timeout(timeout), cancel, OUTPUT_BYTES)
         .map_err(|error| Error::new(format!("cannot run {name}: {error}")))?;
     if ran.ending.success() {
         return Ok(String::from_utf8_lossy(&ran.stdout).trim().to_owned());

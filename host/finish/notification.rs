@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::perform;
 use crate::config::Config;
-use crate::process::{Spec, Stop};
+use crate::process::{CancelToken, Spec};
 use crate::text::one_line;
 use crate::ui::say;
 
@@ -12,7 +12,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Tells a person that the run needs them.
 pub fn notify(config: &Config, outcome: &str, reason: &str) {
-    notify_with(config, outcome, reason, &[], &Stop::default());
+    notify_with(config, outcome, reason, &[], &CancelToken::default());
 }
 
 pub fn notify_with(
@@ -20,7 +20,7 @@ pub fn notify_with(
     outcome: &str,
     reason: &str,
     more: &[(&str, String)],
-    stop: &Stop,
+    cancel: &CancelToken,
 ) {
     let Some(script) = &config.finish.notify else { return };
     let spec = Spec::shell(script, &config.root)
@@ -28,5 +28,5 @@ pub fn notify_with(
         .env("RALPH_REASON", one_line(reason, 1000))
         .env("RALPH_PROJECT", &config.root);
     let spec = more.iter().fold(spec, |spec, (name, value)| spec.env(name, value));
-    let _ = perform("the `notify` command", spec, TIMEOUT, stop).inspect_err(say::setback);
+    let _ = perform("the `notify` command", spec, TIMEOUT, cancel).inspect_err(say::setback);
 }

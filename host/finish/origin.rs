@@ -9,7 +9,7 @@ use crate::config;
 use crate::error::Result;
 use crate::git::Checkout;
 use crate::plugin::contract::remote::Repository;
-use crate::process::Stop;
+use crate::process::CancelToken;
 
 pub const ORIGIN: &str = "origin";
 pub const UPSTREAM: &str = "upstream";
@@ -47,8 +47,8 @@ fn parse(address: &str) -> Option<Repository> {
 }
 
 /// Runs a git command that may hang on a network.
-pub fn talk(checkout: &Checkout, args: &[&str], stop: &Stop) -> Result<String> {
-    perform(&format!("git {}", args[0]), checkout.command(args), TIMEOUT, stop)
+pub fn talk(checkout: &Checkout, args: &[&str], cancel: &CancelToken) -> Result<String> {
+    perform(&format!("git {}", args[0]), checkout.command(args), TIMEOUT, cancel)
 }
 
 /// What to fetch from to see what was pushed, which is origin unless it has a push address.
@@ -59,8 +59,8 @@ pub fn pushed_to(checkout: &Checkout) -> String {
 }
 
 /// Origin's default branch as it is now, or else as it was last seen.
-pub fn default_branch(checkout: &Checkout, stop: &Stop) -> String {
-    let listed = talk(checkout, &["ls-remote", "--symref", &pushed_to(checkout), "HEAD"], stop);
+pub fn default_branch(checkout: &Checkout, cancel: &CancelToken) -> String {
+    let listed = talk(checkout, &["ls-remote", "--symref", &pushed_to(checkout), "HEAD"], cancel);
     let named = |listed: String| {
         Some(listed.strip_prefix("ref: refs/heads/")?.split_once('\t')?.0.to_owned())
     };

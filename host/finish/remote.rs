@@ -17,7 +17,7 @@ use crate::plugin::contract::remote::{
 };
 use crate::plugin::contract::{Command, HostError, Level, Output};
 use crate::plugin::{Granted, Kind, Plugin, Plugins, RemoteCalls};
-use crate::process::{self, Stop};
+use crate::process::{self, CancelToken};
 use crate::secrets::mask;
 use crate::text::without_middle;
 use crate::ui::say;
@@ -36,7 +36,7 @@ pub struct Remote {
     context: Context,
     directory: PathBuf,
     also_trusted: Vec<String>,
-    stop: Stop,
+    cancel: CancelToken,
 }
 
 /// An error, and whether it may pass.
@@ -59,20 +59,20 @@ impl From<Failure> for Error {
 }
 
 impl Remote {
-    pub fn forge(config: &Config, checkout: &Checkout, stop: &Stop) -> Result<Self> {
-        Self::open(config, checkout, None, stop)
+    pub fn forge(config: &Config, checkout: &Checkout, cancel: &CancelToken) -> Result<Self> {
+        Self::open(config, checkout, None, cancel)
     }
 
     /// The forge, unless the project has a tracker of its own.
-    pub fn tracker(config: &Config, checkout: &Checkout, stop: &Stop) -> Result<Self> {
-        Self::open(config, checkout, config.finish.tracker.as_deref(), stop)
+    pub fn tracker(config: &Config, checkout: &Checkout, cancel: &CancelToken) -> Result<Self> {
+        Self::open(config, checkout, config.finish.tracker.as_deref(), cancel)
     }
 
     fn open(
         config: &Config,
         checkout: &Checkout,
         tracker: Option<&str>,
-        stop: &Stop,
+        cancel: &CancelToken,
     ) -> Result<Self> {
         let plugins = Plugins::open(&config.plugins)?;
         let origin = origin::repository(checkout, ORIGIN);
@@ -94,7 +94,7 @@ impl Remote {
             },
             directory: checkout.root.clone(),
             also_trusted: config.finish.trust.clone(),
-            stop: stop.clone(),
+            cancel: cancel.clone(),
         })
     }
 
@@ -182,7 +182,7 @@ impl Remote {
     fn run(&self, command: &Command, seconds: Option<u32>) -> Result<Output, HostError> {
         let asked = seconds.map_or(TIMEOUT, |seconds| Duration::from_secs(seconds.into()));
         let spec = agent::spec_for(command, &self.directory).timeout(asked.min(TIMEOUT));
-        let ran = process::capture(&spec, &self.stop, OUTPUT_BYTES).map_err(|error| {
+        let ran = process::capture(&spec, &self.cancel, OUTPUT_BYTES).map_err(|error| {
             let message = format!("cannot run `{}`: {error}", command.program);
             match error.kind() {
                 io::ErrorKind::NotFound => HostError::NotFound(message),

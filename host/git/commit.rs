@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::index::when_unlocked;
 use super::{Checkout, answer, attempt, cannot_start, failure};
 use crate::error::{Error, Result};
-use crate::process::{self, Captured, Ending, Spec, Stop};
+use crate::process::{self, CancelToken, Captured, Ending, Spec};
 use crate::record::TreeId;
 
 const HOOK_OUTPUT_BYTES: usize = 6 * 1024;
@@ -26,7 +26,7 @@ impl Checkout {
         files: &[PathBuf],
         message: &str,
         timeout: Option<Duration>,
-        cancel: &Stop,
+        cancel: &CancelToken,
     ) -> Result<CommitResult> {
         self.stage(tree)?;
         self.stage_files(files)?;
@@ -47,13 +47,18 @@ impl Checkout {
     }
 
     /// Lets the `pre-commit` hook format what is staged. If it objects, it will at the commit too.
-    pub fn run_pre_commit_hook(&self, timeout: Option<Duration>, cancel: &Stop) {
+    pub fn run_pre_commit_hook(&self, timeout: Option<Duration>, cancel: &CancelToken) {
         let hook = self.with_hooks("hook run --ignore-missing pre-commit", timeout);
         let _ = process::capture(&hook, cancel, HOOK_OUTPUT_BYTES);
     }
 
     /// Whether the `commit-msg` hook is what objects, which no work on the files could fix.
-    pub fn refuses_message(&self, message: &str, timeout: Option<Duration>, cancel: &Stop) -> bool {
+    pub fn refuses_message(
+        &self,
+        message: &str,
+        timeout: Option<Duration>,
+        cancel: &CancelToken,
+    ) -> bool {
         let file = self.git_directory.join("ralph-message");
         let hook = Spec::new(self.hooks.join("commit-msg"), &self.top).args([&file]);
         std::fs::write(&file, message).is_ok()

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Checkout, attempt, bytes, cannot_start, failure, fields, text};
 use crate::error::{Context, Result};
-use crate::process::{self, Ending, Spec, Stop};
+use crate::process::{self, CancelToken, Ending, Spec};
 use crate::record::{CommitId, TreeId};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -107,7 +107,8 @@ impl Checkout {
             .args([old.as_str(), new.as_str(), "--"])
             .args(paths.iter().map(|path| format!(":(literal)./{}", path.display())))
             .args(self.left_out.iter().map(left_out));
-        let output = process::capture(&diff, &Stop::default(), limit).map_err(cannot_start)?;
+        let output =
+            process::capture(&diff, &CancelToken::default(), limit).map_err(cannot_start)?;
         if !output.ending.success() {
             return Err(failure(&diff, &output));
         }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use super::{Checkout, cannot_start, failure};
 use crate::error::{Context, Result};
 use crate::files;
-use crate::process::{self, Stop};
+use crate::process::{self, CancelToken};
 use crate::record::CommitId;
 
 impl Checkout {
@@ -31,7 +31,7 @@ impl Checkout {
         let add = self.command(add.split(' ')).args(keys.is_some().then_some("--no-checkout"));
         let add = add.args([top.as_os_str(), commit.as_ref()]);
         // It starts a second git and a hook, which must not outlive ralph.
-        let output = process::capture(&add, &Stop::default(), 4000).map_err(cannot_start)?;
+        let output = process::capture(&add, &CancelToken::default(), 4000).map_err(cannot_start)?;
         if !output.ending.success() {
             return Err(failure(&add, &output));
         }

@@ -158,7 +158,7 @@ pub enum Ending {
     Lingered,
     /// Whoever read its output gave up on it, perhaps before it started.
     Abandoned,
-    /// Its `Stop` ended it.
+    /// Its `CancelToken` ended it.
     Stopped,
 }
 

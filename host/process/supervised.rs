@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Pid, Signal, kill_process};
 
+use super::cancel::{CancelToken, Waker};
 use super::excerpt::Excerpt;
 use super::follow::Follower;
 use super::launch::{Detach, reap, spawn};
@@ -21,7 +22,6 @@ use super::log;
 use super::pipes::{Pipes, Source, deadline, exclude_other_launches};
 use super::protocol::{self, COMMAND_LINE, GRACE, Job, KILL_TIMEOUT, Order, Report};
 use super::spec::{Captured, Ending, Spec, own_executable};
-use super::stop::{Stop, Waker};
 use super::tree::{self, Tree};
 
 /// How long a command may take to exit after `Flow::Finished`.
@@ -68,11 +68,11 @@ impl<F: FnMut(Source, &[u8]) -> Flow> Peer for F {
 }
 
 /// Runs a command, and keeps the start and the end of each stream, `limit_bytes` together.
-pub fn capture(spec: &Spec, stop: &Stop, limit_bytes: usize) -> io::Result<Captured> {
+pub fn capture(spec: &Spec, cancel: &CancelToken, limit_bytes: usize) -> io::Result<Captured> {
     let excerpt = || Excerpt::new(limit_bytes / 3, limit_bytes - limit_bytes / 3);
     let mut stdout = excerpt();
     let mut stderr = excerpt();
-    let ending = stream(spec, stop, &mut |source, bytes| {
+    let ending = stream(spec, cancel, &mut |source, bytes| {
         match source {
             Source::Stdout => stdout.push(bytes),
             Source::Stderr | Source::Followed => stderr.push(bytes),
@@ -92,18 +92,18 @@ pub fn capture(spec: &Spec, stop: &Stop, limit_bytes: usize) -> io::Result<Captu
 /// its descendants are gone.
 pub fn stream(
     spec: &Spec,
-    stop: &Stop,
+    cancel: &CancelToken,
     mut on_output: &mut dyn FnMut(Source, &[u8]) -> Flow,
 ) -> io::Result<Ending> {
-    converse(spec, stop, &mut on_output)
+    converse(spec, cancel, &mut on_output)
 }
 
 /// As `stream`, and writes what `peer` answers. Reading never waits for writing.
-pub fn converse(spec: &Spec, stop: &Stop, peer: &mut dyn Peer) -> io::Result<Ending> {
-    if stop.is_requested() {
+pub fn converse(spec: &Spec, cancel: &CancelToken, peer: &mut dyn Peer) -> io::Result<Ending> {
+    if cancel.is_requested() {
         return Ok(Ending::Stopped);
     }
-    let (mut supervisor, mut pipes, waker) = Supervisor::start(spec, stop)?;
+    let (mut supervisor, mut pipes, waker) = Supervisor::start(spec, cancel)?;
     let mut deadlines = Deadlines::new(spec, Instant::now());
     let mut follower = spec.follow.as_deref().map(Follower::new);
     let mut cause = None;
@@ -117,7 +117,7 @@ pub fn converse(spec: &Spec, stop: &Stop, peer: &mut dyn Peer) -> io::Result<End
         let now = Instant::now();
         let wake = match supervisor.give_up_at.or(signal_at) {
             Some(at) => Some(at),
-            None if stop.is_requested() => Some(now),
+            None if cancel.is_requested() => Some(now),
             None => deadlines.next_limit().map(|(at, _)| at),
         };
         let wake = wake.into_iter().chain(follower.as_ref().map(|follower| follower.due_at)).min();
@@ -148,13 +148,13 @@ pub fn converse(spec: &Spec, stop: &Stop, peer: &mut dyn Peer) -> io::Result<End
         }
         let reached = deadlines.next_limit().filter(|&(at, _)| now >= at).map(|(_, ending)| ending);
         if cause.is_none() {
-            cause = stop.is_requested().then_some(Ending::Stopped).or(reached);
+            cause = cancel.is_requested().then_some(Ending::Stopped).or(reached);
             if let Some(request) = cause.and_then(|_| peer.stop_request()) {
                 pipes.queue(request.as_bytes());
                 signal_at = Some(Instant::now() + STOP_REQUEST_GRACE);
             }
         }
-        if cause.is_some() && stop.is_killed() {
+        if cause.is_some() && cancel.is_killed() {
             supervisor.order(Order::Kill);
         } else if cause.is_some() && signal_at.is_none_or(|at| now >= at) {
             supervisor.order(Order::Terminate);
@@ -214,7 +214,7 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    fn start(spec: &Spec, stop: &Stop) -> io::Result<(Self, Pipes, Waker)> {
+    fn start(spec: &Spec, cancel: &CancelToken) -> io::Result<(Self, Pipes, Waker)> {
         // The supervisor does not work in our directory.
         let absolute = |path: &PathBuf| std::path::absolute(path).map(OsString::from);
         spec.validate()?;
@@ -227,7 +227,7 @@ impl Supervisor {
             scratch: spec.scratch.as_ref().map(absolute).transpose()?,
         };
         let exclusive = exclude_other_launches();
-        let waker = stop.waker()?;
+        let waker = cancel.waker()?;
         let (pipes, streams) = Pipes::open(spec.stdin.as_deref())?;
         let supervisor = Self::launch(streams)?;
         drop(exclusive);

@@ -15,7 +15,7 @@ use crate::error::{Context, Error, Result};
 use crate::git::Checkout;
 use crate::journal::RunFolder;
 use crate::plugin::Plugins;
-use crate::process::Stop;
+use crate::process::CancelToken;
 use crate::record::{Budget, CommitId, Overrides, PROOF, Record, State, TASK, TreeId, Verdict};
 use crate::text::one_line;
 use crate::verify::{self, Claim, trial};
@@ -108,7 +108,7 @@ fn with_by_hand<T>(
     let scratch = tempfile::tempdir().context(|| "cannot make a temporary folder")?;
     let main = Checkout::open(root)?.with_index(scratch.path().join("index")).leaving_out(managed);
     let screen = Screen::open(frontend);
-    let cancel = Stop::default();
+    let cancel = CancelToken::default();
     let (signal, signalled) = mpsc::channel();
     let give_up = screen.give_up.clone();
     signals::listen(&cancel, move |cause| {
@@ -131,7 +131,7 @@ struct ByHand<'a> {
     scratch: &'a Path,
     asks_oracle: bool,
     screen: &'a Screen,
-    cancel: &'a Stop,
+    cancel: &'a CancelToken,
 }
 
 impl ByHand<'_> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::attempt::Setup;
 use crate::error::{Error, Result};
-use crate::process::Stop;
+use crate::process::CancelToken;
 use crate::record::{Decision, Evidence, Grade, Item, ItemState, Phase, word};
 use crate::secrets::mask;
 use crate::text::{closing_words, one_line};
@@ -29,7 +29,7 @@ impl CommitMessage {
         }
         let template = tools.config.commit_subject.as_deref();
         let sample = Self::new(item, &ItemState::default(), policy.commit_per_item, template);
-        if !git.refuses_message(&sample.whole, Some(HOOK_TRIAL_TIMEOUT), &Stop::default()) {
+        if !git.refuses_message(&sample.whole, Some(HOOK_TRIAL_TIMEOUT), &CancelToken::default()) {
             return Ok(());
         }
         Err(Error::new(format!("the commit-msg hook refuses ralph's message: {}", sample.subject))

@@ -283,7 +283,9 @@ impl Start<'_> {
                 Change::names(&stray)
             ))
             .hint("commit or stash it, or have git ignore it")
-            .hint("if it is your work on a story, `ralph story done ID --verify` commits it as that")
+            .hint(
+                "if it is your work on a story, `ralph story done ID --verify` commits it as that",
+            )
             .hint(
                 "or pass --allow-dirty: it is then saved under a ref, and stays among the files",
             ));

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use crate::config::Config;
-use crate::process::Stop;
+use crate::process::CancelToken;
 use crate::record::{Choice, Event, Record, State};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -37,11 +37,11 @@ pub trait Frontend: Send {
         config: &Config,
         what: &str,
         reason: &str,
-        cancel: &Stop,
+        cancel: &CancelToken,
     ) -> Choice;
 
     /// One answer for each question, if it got one.
-    fn ask_questions(&mut self, questions: &[String], cancel: &Stop) -> Vec<Option<String>>;
+    fn ask_questions(&mut self, questions: &[String], cancel: &CancelToken) -> Vec<Option<String>>;
 }
 
 type Call = Box<dyn FnOnce(&mut dyn Frontend, &mut State) + Send>;
@@ -52,7 +52,7 @@ pub struct Screen {
     closed: mpsc::Receiver<()>,
     pub can_ask: bool,
     /// Once this is requested, output that nobody reads is given up.
-    pub give_up: Stop,
+    pub give_up: CancelToken,
 }
 
 impl Screen {
@@ -65,7 +65,7 @@ impl Screen {
             waiting: waiting.clone(),
             closed,
             can_ask: frontend.can_ask(),
-            give_up: Stop::default(),
+            give_up: CancelToken::default(),
         };
         std::thread::spawn(move || {
             let mut state = State::default();

@@ -1,10 +1,10 @@
 //! Ctrl-C and the like.
 
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::process::{self, Stop};
+use crate::process::{self, CancelToken};
 
 /// The first signal is passed to `notify`, and then cancels `cancel`. A second one kills at once.
-pub fn listen(cancel: &Stop, notify: impl Fn(Error) + Send + 'static) -> Result<()> {
+pub fn listen(cancel: &CancelToken, notify: impl Fn(Error) + Send + 'static) -> Result<()> {
     let cancel = cancel.clone();
     let on_signal = move |signal| {
         let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");

@@ -8,7 +8,7 @@ use super::managed::{self, ManagedFiles};
 use super::opening::Opening;
 use super::project::{Project, jobs};
 use super::screen::{Frontend, Screen};
-use super::{IsOwnChange, carry_over, Launch, prompt, recovery, refuse_worker, resume};
+use super::{IsOwnChange, Launch, carry_over, prompt, recovery, refuse_worker, resume};
 use crate::attempt::{self, Setup, Workspace};
 use crate::config::Config;
 use crate::core::{Core, Policy, Stage};
@@ -108,8 +108,10 @@ impl Start<'_> {
         } else {
             Vec::new()
         };
-        let scratch =
-            (is_described && !is_stored).then(tempfile::tempdir).transpose().context(|| "cannot make a folder")?;
+        let scratch = (is_described && !is_stored)
+            .then(tempfile::tempdir)
+            .transpose()
+            .context(|| "cannot make a folder")?;
         let run = match (resumed, &scratch) {
             (Some(run), _) => run,
             (None, Some(scratch)) => RunFolder::temporary(scratch.path()),

@@ -11,13 +11,13 @@ use rustix::termios::{QueueSelector, tcflush};
 use super::narrator::todo_line;
 use super::wording::{self, Tally};
 use super::{live, say};
-use crate::process::Stop;
+use crate::process::CancelToken;
 use crate::record::{Choice, State, span};
 use crate::text::printable;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-pub fn when_stuck(what: &str, stop: &Stop) -> Choice {
+pub fn when_stuck(what: &str, cancel: &CancelToken) -> Choice {
     let choices = [
         "Retry another way",
         "Give a new strategy",
@@ -25,8 +25,8 @@ pub fn when_stuck(what: &str, stop: &Stop) -> Choice {
         "Stop, and keep what is done",
     ];
     forget_typed_keys();
-    match choose(&format!("{what}. What now?"), &choices, stop) {
-        1 => line("The new strategy: ", Some(patience() * 10), stop)
+    match choose(&format!("{what}. What now?"), &choices, cancel) {
+        1 => line("The new strategy: ", Some(patience() * 10), cancel)
             .filter(|text| !text.is_empty())
             .map_or(Choice::Retry, Choice::Strategy),
         2 => Choice::Skip,
@@ -43,14 +43,14 @@ pub fn whether_to_resume(state: &State) -> bool {
     say::note(&format!("Run {} stopped after iteration {}: {job}", info.run, state.iterations));
     say::note(&format!("  {}", Tally::listed(&state.listing())));
     live::print(&state.todos.iter().take(20).map(todo_line).collect::<Vec<_>>());
-    choose("Go on with it?", &["Resume", "Reset: begin a new run"], &Stop::default()) == 0
+    choose("Go on with it?", &["Resume", "Reset: begin a new run"], &CancelToken::default()) == 0
 }
 
-pub fn planners_questions(questions: &[String], stop: &Stop) -> Vec<Option<String>> {
+pub fn planners_questions(questions: &[String], cancel: &CancelToken) -> Vec<Option<String>> {
     forget_typed_keys();
     say::note("\nThe description leaves some things open. An empty answer leaves it to the agent.");
     let ask = |question| {
-        line(&format!("\n{question}\n> "), None, stop).filter(|answer| !answer.is_empty())
+        line(&format!("\n{question}\n> "), None, cancel).filter(|answer| !answer.is_empty())
     };
     questions.iter().map(ask).collect()
 }
@@ -66,7 +66,7 @@ fn patience() -> Duration {
 }
 
 /// The index of a choice. The first is the recommended one.
-fn choose(question: &str, choices: &[&str], stop: &Stop) -> usize {
+fn choose(question: &str, choices: &[&str], cancel: &CancelToken) -> usize {
     say::note(&format!("\n{question}"));
     for (number, choice) in (1..).zip(choices) {
         say::note(&format!(
@@ -76,7 +76,7 @@ fn choose(question: &str, choices: &[&str], stop: &Stop) -> usize {
     }
     let prompt =
         format!("Choose 1 to {} [1, in {}]: ", choices.len(), span(patience().as_secs_f64()));
-    while let Some(answer) = line(&prompt, Some(patience()), stop).filter(|it| !it.is_empty()) {
+    while let Some(answer) = line(&prompt, Some(patience()), cancel).filter(|it| !it.is_empty()) {
         let answer = answer.to_lowercase();
         let is_named = |choice: &&str| answer.len() > 3 && choice.to_lowercase().contains(&answer);
         let numbered = answer.parse().ok().filter(|number| (1..=choices.len()).contains(number));
@@ -89,14 +89,14 @@ fn choose(question: &str, choices: &[&str], stop: &Stop) -> usize {
 }
 
 /// One line from the terminal, unless time runs out, input ends or `stop` comes first.
-pub fn line(prompt: &str, patience: Option<Duration>, stop: &Stop) -> Option<String> {
+pub fn line(prompt: &str, patience: Option<Duration>, cancel: &CancelToken) -> Option<String> {
     let _ = write!(std::io::stderr(), "{}", printable(prompt));
     let (began, input) = (Instant::now(), stdin());
     let moment = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
     // A job in the background would be suspended if it read.
     let is_in_front =
         || rustix::termios::tcgetpgrp(input).is_ok_and(|it| it == rustix::process::getpgrp());
-    while !stop.is_requested()
+    while !cancel.is_requested()
         && patience.is_none_or(|most| began.elapsed() < most)
         && is_in_front()
     {

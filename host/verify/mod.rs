@@ -23,7 +23,7 @@ use crate::error::{ErrorKind, Result};
 use crate::plan::Kind;
 use crate::plugin::Plugins;
 use crate::plugin::contract::{self, Answer, HostError, Question};
-use crate::process::Stop;
+use crate::process::CancelToken;
 use crate::record::{Event, TASK, TreeId, Verdict};
 use crate::text::without_middle;
 use crate::work::Goal;
@@ -61,7 +61,7 @@ pub struct VerifierContext<'a> {
     /// The folder with the hidden tests of all stories.
     pub hidden_tests: Option<&'a Path>,
     pub timeout: Option<Duration>,
-    pub cancel: &'a Stop,
+    pub cancel: &'a CancelToken,
     pub surroundings: &'a dyn Surroundings,
 }
 

@@ -35,7 +35,16 @@ fn step(id: &str, title: &str) -> Listed {
 impl Planning {
     pub fn new(spec: String, name: String, may_ask: bool, result: Sender<Proposal>) -> Self {
         let steps = vec![step("plan", "Read the project and write the stories")];
-        Self { spec, name, may_ask, answers: Vec::new(), revision: None, has_doubted: false, steps, result }
+        Self {
+            spec,
+            name,
+            may_ask,
+            answers: Vec::new(),
+            revision: None,
+            has_doubted: false,
+            steps,
+            result,
+        }
     }
 
     pub fn revising(self, mut draft: Draft, feedback: Vec<String>) -> Self {

@@ -10,7 +10,7 @@ use crate::agent::Agent;
 use crate::config::Config;
 use crate::plugin::Plugins;
 use crate::plugin::contract::{Access, AgentInfo};
-use crate::process::{self, Spec, Stop};
+use crate::process::{self, CancelToken, Spec};
 use crate::secrets::mask;
 use crate::text::one_line;
 
@@ -66,7 +66,7 @@ fn version(name: &str, info: &AgentInfo, program: Spec) -> Finding {
             .hint(format!("to install it again: {}", info.install_hint))
     };
     let spec = program.args(&info.version_args).timeout(VERSION_TIMEOUT);
-    let printed = match process::capture(&spec, &Stop::default(), VERSION_BYTES) {
+    let printed = match process::capture(&spec, &CancelToken::default(), VERSION_BYTES) {
         Ok(printed) if printed.ending.success() => printed,
         Ok(printed) => {
             return broken(format!(

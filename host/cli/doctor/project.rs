@@ -11,7 +11,7 @@ use crate::finish::Remote;
 use crate::git::Checkout;
 use crate::plan::{self, Mark, Plan};
 use crate::plugin::{Kind, Plugins};
-use crate::process::{self, Spec, Stop, find_program};
+use crate::process::{self, CancelToken, Spec, find_program};
 use crate::text::{count, shown_path};
 
 const MIN_GIT: Version = Version::new(2, 31, 0);
@@ -146,7 +146,7 @@ pub fn pull_request(config: &Config, checkout: &Checkout) -> Finding {
         return warning("a pull request is chosen, but there is no remote called origin")
             .hint("run `git remote add origin URL`");
     }
-    let forge = match Remote::forge(config, checkout, &Stop::default()) {
+    let forge = match Remote::forge(config, checkout, &CancelToken::default()) {
         Ok(forge) => forge.plugin,
         Err(error) => return Finding::new("gh", Status::Warning, error.message),
     };

@@ -286,7 +286,8 @@ impl World {
     fn meddle(&mut self) {
         let Item { id, title } =
             self.stories[self.dice.below(self.stories.len() as u64) as usize].item();
-        let decide = |decision| Request::Decide { item: id, title, decision, handover: Default::default() };
+        let decide =
+            |decision| Request::Decide { item: id, title, decision, handover: Default::default() };
         let request = match self.dice.below(10) {
             0 => return self.inputs.push_back(Input::Signal(Error::new("stopped"))),
             1 => Request::Cancel { after_iteration: self.dice.chance(50) },

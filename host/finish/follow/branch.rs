@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::finish::origin::{self, ORIGIN, UPSTREAM};
 use crate::finish::remote::Failure;
 use crate::git::Checkout;
-use crate::process::Stop;
+use crate::process::CancelToken;
 use crate::record::CommitId;
 use crate::text::one_line;
 use crate::ui::say;
@@ -19,7 +19,7 @@ const TRAILER: &str = "Ralph-Conflict: ";
 
 pub struct Branch<'a> {
     git: &'a Checkout,
-    stop: &'a Stop,
+    cancel: &'a CancelToken,
     name: String,
     base_name: String,
     base: CommitId,
@@ -51,7 +51,7 @@ impl<'a> Branch<'a> {
         git: &'a Checkout,
         name: &str,
         base_name: &str,
-        stop: &'a Stop,
+        cancel: &'a CancelToken,
     ) -> Result<Self, Failure> {
         if git.branch()?.as_deref() != Some(name) {
             let error = needs_person(format!("{name} is no longer checked out"));
@@ -63,7 +63,7 @@ impl<'a> Branch<'a> {
             origin::talk(
                 git,
                 &["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", remote, &refspec],
-                stop,
+                cancel,
             )
             .map_err(|error| Failure { error, retry_after: Some(Duration::ZERO) })?;
             Ok(git
@@ -77,13 +77,13 @@ impl<'a> Branch<'a> {
             base_name,
             "base",
         )?;
-        if origin::default_branch(git, stop) == name {
+        if origin::default_branch(git, cancel) == name {
             let error = needs_person(format!(
                 "{name} is origin's default branch, which ralph never pushes to"
             ));
             return Err(error.hint("open the pull request from another branch").into());
         }
-        Ok(Self { git, stop, name: name.into(), base_name: base_name.into(), base, pushed })
+        Ok(Self { git, cancel, name: name.into(), base_name: base_name.into(), base, pushed })
     }
 
     fn head(&self) -> Result<CommitId> {
@@ -126,7 +126,7 @@ impl<'a> Branch<'a> {
             }
             say::note(&format!("Pushing {} to {ORIGIN}", self.name));
             let refspec = format!("{commit}:refs/heads/{}", self.name);
-            origin::talk(self.git, &["push", ORIGIN, &refspec], self.stop).map_err(|error| {
+            origin::talk(self.git, &["push", ORIGIN, &refspec], self.cancel).map_err(|error| {
                 error.hint("fix what git reports, then run `ralph follow` again")
             })?;
             self.pushed = commit.clone();

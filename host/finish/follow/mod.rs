@@ -22,7 +22,7 @@ use crate::git::Checkout;
 use crate::journal::Store;
 use crate::plan::{Draft, DraftStory, Plan};
 use crate::plugin::contract::remote::{Proposal, Review, ReviewState};
-use crate::process::Stop;
+use crate::process::CancelToken;
 use crate::record::{Outcome, State, WorkSpec};
 use crate::text::{count, one_line};
 use crate::ui::say;
@@ -35,7 +35,7 @@ pub struct Follower {
     store: Store,
     forge: Remote,
     branch: String,
-    stop: Stop,
+    cancel: CancelToken,
     pub url: String,
     /// The jobs that the user has been told are given up.
     given_up: HashSet<String>,
@@ -55,12 +55,12 @@ pub enum Next {
 }
 
 impl Follower {
-    pub fn start(config: &Config, stop: &Stop) -> Result<Self, Failure> {
+    pub fn start(config: &Config, cancel: &CancelToken) -> Result<Self, Failure> {
         let checkout = Checkout::open(&config.root)?;
         let branch = checkout.branch()?.ok_or_else(|| {
             Error::new("no branch is checked out").hint("switch to the pull request's branch")
         })?;
-        let forge = Remote::forge(config, &checkout, stop)?;
+        let forge = Remote::forge(config, &checkout, cancel)?;
         let pull = forge.find(&branch)?.ok_or_else(|| {
             Error::new(format!("{branch} has no open pull request"))
                 .hint("open one with `ralph run --pr`, or switch to its branch")
@@ -71,7 +71,7 @@ impl Follower {
             store,
             forge,
             branch,
-            stop: stop.clone(),
+            cancel: cancel.clone(),
             url: pull.url,
             given_up: HashSet::new(),
             answered: HashSet::new(),
@@ -88,7 +88,7 @@ impl Follower {
         }
         let _lock = self.store.lock("follow")?;
         let results = Results::read(&self.store, &self.url)?;
-        let mut branch = Branch::fetch(&self.checkout, &self.branch, &review.base, &self.stop)?;
+        let mut branch = Branch::fetch(&self.checkout, &self.branch, &review.base, &self.cancel)?;
         let remarks = Remarks::new(&self.forge, &self.url, &review);
         if branch.push_verified(&results)? {
             let _ = self

@@ -71,7 +71,9 @@ fn attend(terminal: &mut DefaultTerminal, store: &Store, run: RunFolder, act: Ac
             match action {
                 Some(Action::Quit) => return Ok(()),
                 Some(Action::Post(request)) => board.posted(store.post(request).map(|_| None)),
-                Some(Action::Story(story, action)) => board.posted(act(feed.run.number, &story.id, action)),
+                Some(Action::Story(story, action)) => {
+                    board.posted(act(feed.run.number, &story.id, action))
+                }
                 None => {}
             }
         }

@@ -113,7 +113,7 @@ impl Tree {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let fault = |what: String| {
             Error::new(format!("{FILE_NAME}: {what}")).hint(
-                "mend the file, or begin again with `ralph decompose --reset`, which archives it",
+                "fix the file, or begin again with `ralph decompose --reset`, which archives it",
             )
         };
         let value =

@@ -62,7 +62,11 @@ pub const SUITES: &[Suite] = &[
     Suite {
         name: "journeys",
         vendors: &[CLAUDE],
-        trials: &[("plan", journeys::idea_to_pushed_branch), ("decompose", journeys::site_to_code), ("morning", morning::from_a_plan_to_a_pushed_branch)],
+        trials: &[
+            ("plan", journeys::idea_to_pushed_branch),
+            ("decompose", journeys::site_to_code),
+            ("morning", morning::from_a_plan_to_a_pushed_branch),
+        ],
     },
     Suite {
         name: "oracle",

@@ -43,7 +43,8 @@ impl Person<'_> {
         }
         let status = terminal.wait()?;
         let earlier = self.project.read("../transcript.txt").unwrap_or_default();
-        self.project.write("../transcript.txt", &format!("{earlier}$ {line}\n{}\n", self.screen))?;
+        self.project
+            .write("../transcript.txt", &format!("{earlier}$ {line}\n{}\n", self.screen))?;
         ensure!(status.code() == Some(code), "`{line}` ended with {status}:\n{}", self.screen);
         Ok(self)
     }
@@ -77,9 +78,7 @@ END"
 }
 
 fn script() -> Vec<Value> {
-    let story = |id: &str, title: &str, kind: &str, criterion: &str| {
-        json!({"id": id, "title": title, "kind": kind, "acceptanceCriteria": [criterion]})
-    };
+    let story = |id: &str, title: &str, kind: &str, criterion: &str| json!({"id": id, "title": title, "kind": kind, "acceptanceCriteria": [criterion]});
     let plan = json!({"project": "Greeter", "branchName": "ralph/greetings", "userStories": [
         story("US-001", "Greet", "feature", "greet.mjs exports a greeting"),
         story("US-002", "Say goodbye", "feature", "bye.mjs exports Goodbye"),
@@ -147,10 +146,12 @@ pub fn from_a_plan_to_a_pushed_branch(project: &Project, vendors: &[Vendor]) -> 
     for (request, words) in told {
         ensure!(requests[request].contains(words), "request {request} lacks {words:?}");
     }
-    let pushed = |arguments: &[&str]| project.git(&[&["--git-dir=../remote.git"], arguments].concat());
+    let pushed =
+        |arguments: &[&str]| project.git(&[&["--git-dir=../remote.git"], arguments].concat());
     let log = pushed(&["log", "--reverse", "--format=%s", "main..ralph/greetings"])?;
     let stories: Vec<_> = log.lines().filter_map(|subject| subject.split(" - ").next()).collect();
-    let expected = "feat: US-001, feat: US-003, feat: US-002, feat: US-001, revert: US-003, feat: US-003";
+    let expected =
+        "feat: US-001, feat: US-003, feat: US-002, feat: US-001, revert: US-003, feat: US-003";
     ensure!(stories.join(", ") == expected, "the pushed branch has:\n{log}");
     let readme = pushed(&["show", "ralph/greetings:README.md"])?;
     ensure!(readme == "Greeter, MIT licence. Import greet.mjs or bye.mjs.", "it has {readme:?}");

@@ -39,7 +39,8 @@ fn start_from(project: &Project, vendor: &Vendor, arguments: &[&str]) -> Result<
     project.commit(&[("ralph.toml", WORKER), ("prd.json", &plan)])?;
     let skill = project.read(&project.git(&["ls-files", "*/ralph/SKILL.md"])?)?;
     let line = skill.split('`').find(|part| part.starts_with("ralph run"));
-    let model = project.script(&[shell(line.context("the skill starts no run")?), say("Begun.")])?;
+    let model =
+        project.script(&[shell(line.context("the skill starts no run")?), say("Begun.")])?;
 
     let mut agent = Command::new(vendor.command);
     agent.args(["--model", vendor.model]).args(arguments).arg("Use ralph to run the plan.");

@@ -12,9 +12,9 @@ const AT_ONCE: u8 = 2;
 
 /// A token that ends commands and cuts sleeps short. Clones share its state.
 #[derive(Clone, Default)]
-pub struct Stop {
+pub struct CancelToken {
     urgency: Arc<AtomicU8>,
-    parent: Option<Arc<Stop>>,
+    parent: Option<Arc<CancelToken>>,
     waiters: Arc<Waiters>,
 }
 
@@ -25,7 +25,7 @@ struct Waiters {
     sleepers: Condvar,
 }
 
-impl Stop {
+impl CancelToken {
     /// Lets commands clean up before they are killed.
     pub fn request(&self) {
         self.raise(GENTLY);
@@ -111,7 +111,7 @@ mod tests {
 
     #[test]
     fn a_child_stops_with_its_parent_or_alone() {
-        let parent = Stop::default();
+        let parent = CancelToken::default();
         let (first, second) = (parent.child(), parent.child());
         first.request();
         assert!(first.is_requested() && !first.is_killed());
@@ -123,7 +123,7 @@ mod tests {
 
     #[test]
     fn a_request_wakes_sleepers_and_wakers() {
-        let parent = Stop::default();
+        let parent = CancelToken::default();
         let child = parent.child();
         assert!(child.sleep(Duration::from_millis(1)));
         let waker = child.waker().unwrap();

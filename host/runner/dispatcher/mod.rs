@@ -2,6 +2,8 @@
 //!
 //! Everything else reaches it as a message on one channel, so it needs no lock.
 
+mod tasks;
+
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,19 +13,15 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::managed::ManagedFiles;
-use super::requests::Requests;
 use super::screen::Screen;
-use super::{cleanup, landing, signals};
-use crate::attempt::{Executor, Request, Response, Setup, Step};
-use crate::core::{
-    Action, Candidate, Committed, Core, Input, Landing, Report, Task, TaskResult, Ticket,
-};
-use crate::error::{Error, Result};
+use super::{cleanup, signals};
+use crate::attempt::{Executor, Request, Response, Setup};
+use crate::core::{Action, Candidate, Core, Input, Report, TaskResult, Ticket};
+use crate::error::Result;
 use crate::journal::{Follower, InboxEntry, Journal};
 use crate::paths::Files;
-use crate::process::Stop;
-use crate::record::{Event, Item, Outcome, Phase, Record, RunEnding, Status};
-use crate::work::Answer;
+use crate::process::CancelToken;
+use crate::record::{Event, Outcome, Record, RunEnding, Status};
 
 /// How often the inbox and the clock are looked at.
 const POLL: Duration = Duration::from_millis(100);
@@ -44,10 +42,10 @@ enum Message {
 
 /// The dispatcher's end of one executor.
 struct Link {
-    requests: Sender<(Request, Stop)>,
+    requests: Sender<(Request, CancelToken)>,
     tickets: Sender<Option<Ticket>>,
     /// Ends the task under way.
-    cancel: Stop,
+    cancel: CancelToken,
     sent: Option<Sent>,
 }
 
@@ -80,7 +78,7 @@ pub struct Dispatcher<'a> {
     sender: Sender<Message>,
     /// Inputs that the core gets before any new message.
     pending: VecDeque<Input>,
-    cancel: Stop,
+    cancel: CancelToken,
     ending: Option<RunEnding>,
 }
 
@@ -98,7 +96,7 @@ impl<'a> Dispatcher<'a> {
             links: Vec::new(),
             sender,
             pending: VecDeque::new(),
-            cancel: Stop::default(),
+            cancel: CancelToken::default(),
             ending: None,
         };
         let (sender, give_up) = (dispatcher.sender.clone(), dispatcher.run.screen.give_up.clone());
@@ -300,122 +298,6 @@ impl<'a> Dispatcher<'a> {
         }
     }
 
-    fn start(&mut self, slot: usize, item: &Item, task: Task) {
-        tracing::debug!(slot, item = item.id, ?task, "starting");
-        self.links[slot].cancel = self.cancel.child();
-        if let Some(result) = self.try_start(slot, item, task).transpose() {
-            self.finish_task(slot, result);
-        }
-    }
-
-    /// Returns the result, if the task is finished already.
-    fn try_start(&mut self, slot: usize, item: &Item, task: Task) -> Result<Option<TaskResult>> {
-        if let Task::Prepare { .. } | Task::Commit { .. } | Task::Land { .. } = task {
-            self.take_users_edits(Some(&item.id))?;
-            self.reconcile(None)?;
-        }
-        let Parts { setup, managed, core, .. } = &self.run;
-        let requests = Requests { setup, managed, state: core.state(), item };
-        let step = match task {
-            Task::OpeningChecks => requests.opening_checks()?,
-            Task::Prepare { rebase } => Step::Prepare(requests.prepare(rebase)?),
-            Task::Turn { ticket, before } => {
-                requests.turn(ticket, before, self.run.instructions.as_deref())?
-            }
-            Task::Stack { onto } => Step::Stack { tip: requests.tip()?, onto },
-            Task::Verify { stage, candidate, passed, run_hook_first } => {
-                requests.tip()?;
-                requests.verify(stage, candidate, passed, run_hook_first)
-            }
-            Task::SetAside => Step::SetAside(requests.prepare(false)?),
-            Task::Recheck { items } => requests.recheck(&items)?,
-            Task::Commit { candidate, hook_commit } => {
-                let Some((event, request)) =
-                    requests.commit(candidate, hook_commit, &self.run.committed_files)?
-                else {
-                    return Ok(Some(TaskResult::Committed(Committed::Made(None))));
-                };
-                self.record(event)?;
-                return self.send(slot, request).map(|()| None);
-            }
-            Task::Land { commit } => {
-                let Phase::Committing(pending) = core.state().item(&item.id).phase else {
-                    return Ok(Some(TaskResult::Cancelled));
-                };
-                let landing = landing::land(&managed.checkout, &pending.head, &commit)?;
-                if matches!(landing, Landing::Landed) {
-                    self.run.managed.known_tip = Some(commit);
-                }
-                return Ok(Some(TaskResult::Landed(landing)));
-            }
-            Task::TakeAnswer { message } => return Ok(self.take_answer(slot, item, &message)),
-            Task::AskPerson { reason } => {
-                self.ask_person(slot, item, reason);
-                return Ok(None);
-            }
-        };
-        let request = requests.request(step);
-        self.send(slot, request).map(|()| None)
-    }
-
-    fn send(&mut self, slot: usize, request: Request) -> Result<()> {
-        let link = &mut self.links[slot];
-        let candidate = if let Step::Commit(step) = &request.step {
-            Some(step.candidate.clone())
-        } else {
-            None
-        };
-        link.sent =
-            Some(Sent { item: request.item.id.clone(), files: request.files.clone(), candidate });
-        link.requests
-            .send((request, link.cancel.clone()))
-            .map_err(|_| Error::new("an executor has ended"))
-    }
-
-    /// Takes in what happened to the managed files during a task.
-    fn on_response(
-        &mut self,
-        slot: usize,
-        Response { mut result, files }: Response,
-    ) -> Result<TaskResult> {
-        let Some(sent) = self.links[slot].sent.take() else { return Ok(result) };
-        let is_isolated = self.run.setup.isolated;
-        if is_isolated {
-            self.take_users_edits(Some(&sent.item))?;
-        }
-        let managed = &mut self.run.managed;
-        if let Some(candidate) = sent.candidate {
-            let is_reformatted = managed.adopt_format(&sent.item, &sent.files, &files);
-            if is_reformatted && matches!(result, TaskResult::Committed(Committed::Refused(_))) {
-                result = TaskResult::Committed(Committed::ChangedByHook {
-                    candidate,
-                    hook_commit: None,
-                });
-            }
-            if !is_isolated {
-                managed.shown.extend(files);
-            }
-            if !matches!(result, TaskResult::Committed(Committed::Made(_))) {
-                managed.write_to_checkout()?;
-            }
-        } else if let TaskResult::Turn(facts) = &mut result {
-            let item = Some(sent.item.as_str());
-            let merged = if is_isolated {
-                let merged = managed.merge_edits(item, &sent.files, &files)?;
-                managed.reconcile(None).map(|_| merged)?
-            } else {
-                managed.reconcile(item)?
-            };
-            managed.restore_launchers()?;
-            facts.edits = managed.work.plan_edits(&merged);
-            self.push_backlog();
-        } else if !is_isolated && !matches!(result, TaskResult::Error(_) | TaskResult::Prepared(_))
-        {
-            self.reconcile(None)?;
-        }
-        Ok(result)
-    }
-
     /// `item` is about to be worked on or marked.
     fn take_users_edits(&mut self, item: Option<&str>) -> Result<()> {
         let sent = self.links.iter().filter_map(|link| Some(link.sent.as_ref()?.item.clone()));
@@ -440,38 +322,6 @@ impl<'a> Dispatcher<'a> {
             self.push_backlog();
         }
         Ok(())
-    }
-
-    fn take_answer(&mut self, slot: usize, item: &Item, message: &str) -> Option<TaskResult> {
-        let questions = match self.run.managed.work.answer(&item.id, message) {
-            Answer::Taken(told) => return Some(TaskResult::Answered(Ok(told))),
-            Answer::Faulty(faults) => return Some(TaskResult::Answered(Err(faults))),
-            Answer::Questions(questions) => questions,
-        };
-        let (sender, cancel) = (self.sender.clone(), self.links[slot].cancel.clone());
-        self.run.screen.later(move |frontend| {
-            let answers = frontend.ask_questions(&questions, &cancel);
-            let _ = sender.send(Message::Answers {
-                slot,
-                answers: questions.into_iter().zip(answers).collect(),
-            });
-        });
-        None
-    }
-
-    fn ask_person(&mut self, slot: usize, item: &Item, reason: String) {
-        let (sender, cancel) = (self.sender.clone(), self.links[slot].cancel.clone());
-        let config = self.run.setup.tools.config.clone();
-        let what = format!("{} failed the same way three times", item.id);
-        self.run.screen.later(move |frontend| {
-            let choice = frontend.ask_when_stuck(&config, &what, &reason, &cancel);
-            let result = if cancel.is_requested() {
-                TaskResult::Cancelled
-            } else {
-                TaskResult::Chosen(choice)
-            };
-            let _ = sender.send(Message::Input(Box::new(Input::Finished { slot, result })));
-        });
     }
 
     fn end(mut self, mut ending: RunEnding) -> Result<RunEnding> {
