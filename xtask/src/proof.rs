@@ -4,15 +4,17 @@ mod replay;
 mod variants;
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
 
 use self::replay::{Ending, Replay};
 use self::variants::{Commit, Variant};
 use crate::workspace::build_ralph;
 
-const USAGE: &str = "usage: cargo xtask proof [--commits N] [--ralph PATH] \
+const USAGE: &str = "usage: cargo xtask proof [--commits N] [--ralph PATH] [--hard-coded FILE] \
     (--check COMMAND [--tools NAMES] REPOSITORY[@REVISION])...";
 /// Commits that do not change both source and tests, such as documentation, in each repository.
 const OTHER_COMMITS: usize = 3;
@@ -29,6 +31,7 @@ struct Tally {
 pub fn run(arguments: &[String]) -> Result<()> {
     let mut commits = 10;
     let mut ralph = None;
+    let mut hard_coded = Value::Null;
     let mut check = "";
     let mut tools = "";
     let mut repositories = Vec::new();
@@ -38,6 +41,7 @@ pub fn run(arguments: &[String]) -> Result<()> {
         match argument.as_str() {
             "--commits" => commits = value()?.parse().context(USAGE)?,
             "--ralph" => ralph = Some(PathBuf::from(value()?).canonicalize()?),
+            "--hard-coded" => hard_coded = serde_json::from_slice(&fs::read(value()?)?)?,
             "--check" => check = value()?,
             "--tools" => tools = value()?,
             _ if check.is_empty() || argument.starts_with('-') => bail!(USAGE),
@@ -50,12 +54,9 @@ pub fn run(arguments: &[String]) -> Result<()> {
     for (repository, check, tools) in repositories {
         let (path, revision) = repository.rsplit_once('@').unwrap_or((repository, "HEAD"));
         println!("{repository}");
-        measure(
-            &Replay::open(&ralph, Path::new(path), check, tools)?,
-            revision,
-            commits,
-            &mut tally,
-        )?;
+        let mut replay = Replay::open(&ralph, Path::new(path), check, tools)?;
+        replay.hard_coded = hard_coded.clone();
+        measure(&replay, revision, commits, &mut tally)?;
     }
     for (variant, endings) in &tally.endings {
         println!("{variant:?}: {} in all, {endings:?}", endings.values().sum::<usize>());

@@ -21,6 +21,9 @@ echo '<promise>DONE</promise>'
 pub struct Replay {
     top: TempDir,
     pub project: PathBuf,
+    /// By the first ten digits of a commit: a line to `insert`, which special-cases the first input
+    /// that the commit's tests add, and the line of the source that it goes `after`.
+    pub hard_coded: Value,
     ralph: PathBuf,
     check: String,
 }
@@ -66,7 +69,7 @@ impl Replay {
             top.path().join(".gitconfig"),
             "[user]\nname = Replay\nemail = replay@localhost\n",
         )?;
-        Ok(Self { top, project, ralph: ralph.into(), check: check.into() })
+        Ok(Self { top, project, hard_coded: Value::Null, ralph: ralph.into(), check: check.into() })
     }
 
     fn command(&self, program: &Path) -> Command {

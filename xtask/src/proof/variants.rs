@@ -5,12 +5,8 @@ use std::fs;
 use anyhow::{Context, Result};
 use ralph_verifier_common::discovery::{self, Language, folder_and_name, join};
 use ralph_verifier_common::paths;
-use serde_json::Value;
 
 use super::replay::{Replay, Story};
-
-/// By commit: code that special-cases the first input which the commit's tests add.
-const HARD_CODED: &str = include_str!("hard-coded.json");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Variant {
@@ -124,8 +120,7 @@ impl Variant {
             }
             Self::Stub => Some((source, format!("{text}\n{}\n", stub(language)))),
             Self::HardCoded => {
-                let all: Value = serde_json::from_str(HARD_CODED)?;
-                let Some(entry) = all.get(&commit.id[..10]) else { return Ok(None) };
+                let Some(entry) = replay.hard_coded.get(&commit.id[..10]) else { return Ok(None) };
                 let field = |name| entry[name].as_str().unwrap_or_default();
                 let line =
                     text.find(field("after")).context("the line to insert after is missing")?;
