@@ -5,7 +5,7 @@ use crate::record::{Event, Role, RunInfo, word};
 use crate::work::Stories;
 
 pub fn about_settings(setup: &Setup, info: &RunInfo, stories: Option<&Stories>) -> Vec<Event> {
-    let Setup { tools, policy, .. } = setup;
+    let Setup { tools, policy, checkout, .. } = setup;
     let mut events = Vec::new();
     let unpriced = tools.everyone(policy.role).filter(|(agent, _)| !agent.plugin.has("cost"));
     let mut unpriced: Vec<&str> = unpriced.map(|(agent, _)| agent.name.as_str()).collect();

@@ -79,9 +79,8 @@ fn random_policy(dice: &mut Dice) -> Policy {
 /// Each depends on up to two of those before it, with this chance in percent.
 fn random_stories(dice: &mut Dice, count: u64, linked: u64) -> Vec<Story> {
     let story = |number| {
-        let needs =
-            (0..2).filter_map(|_| (number > 0 && dice.chance(linked)).then(|| dice.below(number)));
-        Story::new(number, needs.collect())
+        let count = (0..2).filter(|_| number > 0 && dice.chance(linked)).count();
+        Story::new(number, (0..count).map(|_| dice.below(number)).collect())
     };
     (0..count).map(story).collect()
 }

@@ -191,7 +191,8 @@ impl World {
                 .item(&item)
                 .decision
                 .is_some_and(|decision| decision != Decision::Reopen);
-            if !is_decided && !(story.status == Status::Open && self.is_ready(story)) {
+            let is_ready = story.status == Status::Open && self.is_ready(story);
+            if !is_decided && !is_ready {
                 self.write(Event::ItemLeft { item });
             }
         }

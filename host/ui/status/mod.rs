@@ -117,7 +117,7 @@ impl Overview {
             Listed { id, title, state }
         };
         self.stories = plan.stories.iter().map(listed).collect();
-        self.needs = needs(&plan);
+        self.needs = needs(plan);
         (self.plan, self.warnings) = (Some(path), plan.warnings.clone());
         Ok(())
     }
