@@ -116,11 +116,13 @@ fn a_hook_that_refuses_the_message_stops_the_run_before_any_turn() {
 }
 
 #[test]
-fn empty_submodules_are_pointed_out() {
-    let project = Project::looping(2, "");
-    project.script("work; claim", CHECK).write(".gitmodules", "").commit("modules");
-    project.ralph(&["verify", "--clean"]).exits(0).says("git submodule update");
-    project.ralph(JOBS[1]).exits(0).says("git submodule update");
+fn a_new_checkout_has_the_files_of_its_submodules() {
+    let (project, library) = (Project::looping(2, ""), Project::new());
+    let address = library.root.to_str().unwrap();
+    project.git(&["-c", "protocol.file.allow=always", "submodule", "add", address, "lib"]);
+    project.script("work; claim", "[[verify]]\nrun = 'cat lib/README.md'").commit("modules");
+    project.ralph(&["verify", "--clean"]).exits(0).says("cat lib/README.md · passed");
+    project.ralph(JOBS[1]).exits(0).says("cat lib/README.md · passed");
 }
 
 #[test]

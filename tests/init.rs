@@ -47,6 +47,10 @@ fn flags_answer_every_question() {
     # max_cost = 20.0 # US dollars for one run
     # max_time = "8h"
 
+    [workspace]
+    worktree = true # true: runs work on a branch of their own, and leave your checkout alone
+    # copy = [".env"] # ignored files that a worktree needs
+
     [finish]
     pull_request = true
     base = "main"
@@ -73,6 +77,7 @@ fn without_a_terminal_the_suggestions_are_taken() {
     project.program("codex", "exit 1").write("Cargo.toml", "[package]").write("prd.json", PLAN);
     init(&project, &[]).exits(0).never_says("warning");
     let expected = "agent = 'codex'\nmodel = 'default'\nname = 'task-priority'\n\
+        workspace.worktree = true\n\
         finish.pull_request = false\nverify = [{ plugin = 'command', run = 'cargo test' }]";
     assert_settings(&project, expected);
 }
@@ -269,6 +274,7 @@ fn the_wizard_asks_the_questions_and_offers_what_is_installed_first() {
     terminal.expect("Which command").press("make ci\r").expect("Another?").press(ENTER);
     terminal.expect("Oracle").press("y").expect(".ralph/작업-優先度.sh").exits(0);
     let expected = "agent = 'opencode'\nmodel = 'openai/o3'\nname = '작업-優先度'\n\
+        workspace.worktree = true\n\
         finish = { pull_request = true, base = 'main' }\n\
         verify = [{ plugin = 'command', run = 'make ci' }, { plugin = 'oracle' }]";
     assert_settings(&project, expected);

@@ -67,6 +67,7 @@ fn a_hand_fix_is_verified_and_committed_as_its_story() {
         assert_eq!(project.states(), "blocked done");
         assert!(project.exists("broken") && project.read("mine.txt") == "mine");
 
+        project.git(&["add", "broken"]);
         project.git(&["rm", "--quiet", "--force", "broken"]);
         verify().exits(0);
         assert_eq!(project.commits(), ["feat: US-2 - Story 2", "feat: US-1 - Story 1"]);

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::loops::{CHECK, COMMANDS, assert_holds};
+use crate::support::loops::{CHECK, COMMANDS, assert_holds, story};
 use crate::support::{Project, Ran, wait_until};
 
 /// A server in a session of its own that keeps standard output open.
@@ -219,4 +219,20 @@ fn a_turn_that_gave_no_cost_makes_the_total_a_floor() {
     project.program("talker", &talker);
     let ran = project.ralph(&["run", "--max-cost", "5"]).exits(0);
     ran.says("turn 1 ended before it gave its cost").says("107 tokens, at least $0.25");
+}
+
+#[test]
+fn a_reader_that_stalls_holds_up_no_timeout_and_no_signal() {
+    // Until far more has been shown than a pipe holds.
+    let script = r#"until [ $(wc -c < .git/ralph/runs/1/journal.jsonl) -gt 150000 ]; do
+        seq 2000 | tr '\n' ' '; echo; sleep 0.1
+    done; hang"#;
+    let project = Project::new();
+    project.plan([story(1)]).script(script, "idle_timeout = '3s'").commit("plan");
+    let running = project.start_hanging(&["run", "--json"], 2);
+    running.signal(Signal::TERM);
+    project.outlive("hanging");
+    assert_eq!(running.wait().code, Some(143));
+    let turns = project.ralph(&["logs", "--json"]).events("turn_ended");
+    assert_eq!(turns[0]["outcome"], "failed");
 }

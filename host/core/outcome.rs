@@ -113,9 +113,7 @@ pub fn ending(facts: &Facts) -> RunEnding {
     }
 
     if policy.work.commit_per_item && policy.can_resume && !resumable {
-        let advice =
-            "`ralph report` tells what was built, and `ralph diff ID` shows one story's work";
-        reason.cause.hints.push(advice.into());
+        reason.cause.hints.push(RunEnding::SEE_THE_REPORT.into());
     }
 
     let last_failure = |item: &Listed| {

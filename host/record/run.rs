@@ -174,3 +174,8 @@ pub enum Outcome {
     Cancelled,
     Error,
 }
+
+impl RunEnding {
+    pub const SEE_THE_REPORT: &str =
+        "`ralph report` tells what was built, and `ralph diff ID` shows one story's work";
+}

@@ -61,6 +61,7 @@ pub fn preview(launch: Launch, warn: impl Fn(&str)) -> Result<Option<Preview>> {
     let role = work.policy().role;
     let backlog = work.backlog();
     let tools = Toolset::load(&git.root, &launch.flags, role, &backlog.agents())?;
+    prompt::missing_instructions(&tools.config, role).inspect(|warning| warn(warning));
     let instructions = prompt::read_instructions(&tools.config, role)?;
     let Some(first) = backlog.ready().next() else { return Ok(None) };
     let item = first.item.id.clone();

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::config::Config;
 use crate::error::Result;
 use crate::record::{Choice, Failure, ProofMode, Role, State};
-use crate::text::{closing_words, without_middle};
+use crate::text::{closing_words, shown_path, without_middle};
 use crate::toolset::Toolset;
 use crate::work::{Briefing, Work};
 use crate::{input, paths, verify};
@@ -19,6 +19,12 @@ const LAST_MESSAGE_BYTES: usize = 3000;
 pub fn instructions_path(config: &Config, role: Role) -> Option<PathBuf> {
     let name = config.name.as_ref().filter(|_| role != Role::Planner)?;
     Some(paths::prompt_path(&config.root, name))
+}
+
+pub fn missing_instructions(config: &Config, role: Role) -> Option<String> {
+    let path =
+        instructions_path(config, role).filter(|path| role == Role::Worker && !path.exists())?;
+    Some(format!("there is no {}, so the built-in instructions are used", shown_path(&path)))
 }
 
 pub fn read_instructions(config: &Config, role: Role) -> Result<Option<String>> {

@@ -16,8 +16,7 @@ use crate::error::{Context, ErrorKind, Result};
 use crate::files;
 use crate::git::Checkout;
 use crate::journal::{Follower, InboxEntry, Journal, Lock, RunFolder, Store};
-use crate::record::{Budget, OnStuck, Request, Role, RunEnding, RunInfo, State, WorkSpec};
-use crate::text::shown_path;
+use crate::record::{Budget, OnStuck, Request, RunEnding, RunInfo, State, WorkSpec};
 use crate::toolset::agent_info;
 use crate::work::Stories;
 
@@ -173,14 +172,8 @@ impl Start<'_> {
         let info = self.info(&project, &state, run.number, inbox.position)?;
         let Project { git, work, tools, stories, stray, own_changes, config_file, users } = project;
         let policy = work.policy();
-        let prompt_file = prompt::instructions_path(&tools.config, policy.role);
-        if let Some(missing) =
-            prompt_file.filter(|path| !path.exists() && policy.role == Role::Worker)
-        {
-            self.screen.warn(format!(
-                "there is no {}, so the built-in instructions are used",
-                shown_path(&missing)
-            ));
+        if let Some(warning) = prompt::missing_instructions(&tools.config, policy.role) {
+            self.screen.warn(warning);
         }
         let paths = git.paths();
         let keys = if policy.commits { managed::keys(&paths, &*work) } else { Vec::new() };

@@ -83,6 +83,7 @@ pub fn item_of(event: &Event) -> Option<&str> {
         | Event::Challenged { item, .. }
         | Event::Queued { item, .. }
         | Event::Stuck { item, .. }
+        | Event::Committing { item, .. }
         | Event::Done { item, .. }
         | Event::Blocked { item, .. }
         | Event::Skipped { item, .. }

@@ -29,7 +29,7 @@ use crate::error::{Context, Error, Result};
 use crate::git::Checkout;
 use crate::journal::{RunFolder, Store};
 use crate::plan::{Plan, Story};
-use crate::record::{Listed, RunInfo, Status, WorkSpec, span};
+use crate::record::{Listed, RunEnding, RunInfo, Status, WorkSpec, span};
 use crate::text::one_line;
 
 #[derive(Serialize)]
@@ -113,10 +113,11 @@ impl Report {
             (None, Life::CutOff) => CUT_OFF,
             (None, _) => "this is how it stands so far",
         };
-        let hints = match is_newest(&store, run) {
+        let mut hints = match is_newest(&store, run) {
             true => advice(state.ending.as_ref(), standing.life),
             false => Vec::new(),
         };
+        hints.retain(|hint| hint != RunEnding::SEE_THE_REPORT);
         let (title, description) = subject(info, plan.as_ref());
         let seconds = standing.seconds(Timestamp::now());
         let tally = Tally::listed(&items);
