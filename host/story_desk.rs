@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use crate::config;
+use crate::config::{self, Config, Overrides};
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::{Change, Checkout};
 use crate::journal::Store;
@@ -136,7 +136,13 @@ impl<'a> StoryDesk<'a> {
         let id = &self.story.id;
         self.ensure_free()?;
         let commits = self.commits()?;
-        if self.story.state != Status::Done || commits.is_empty() {
+        if self.story.state != Status::Done && !commits.is_empty() {
+            return Err(Error::new(format!(
+                "{id} is open again, and only a done story is reverted"
+            ))
+            .hint(format!("`ralph story done {id}` closes it first")));
+        }
+        if commits.is_empty() {
             return Err(Error::new(format!("{id} is not done by any commit on this branch"))
                 .hint(format!("`ralph story reopen {id}` only opens it again")));
         }
@@ -184,6 +190,7 @@ impl<'a> StoryDesk<'a> {
         }
         let (tree, changes) = self.uncommitted(own)?;
         self.ensure_changed(&changes)?;
+        ensure_no_copied_file(own, &changes)?;
         let work = own.loose_commit(&tree, own.resolve("HEAD")?.as_ref(), "a person's work")?;
         Ok(self.request(Handover { work: Some(work), is_in_checkout, aim: Some(aim), redo: None }))
     }
@@ -316,6 +323,19 @@ impl<'a> StoryDesk<'a> {
         let Item { id, title } = self.story.item();
         Request::Decide { item: id, title, decision: Decision::Reopen, handover }
     }
+}
+
+/// What `copy` names is the user's own, such as local settings, and stays out of commits.
+fn ensure_no_copied_file(own: &Checkout, changes: &[Change]) -> Result<()> {
+    for pattern in &Config::load(&own.root, &Overrides::default())?.workspace.copy {
+        for path in own.untracked(Some(pattern))? {
+            if changes.iter().any(|change| change.path.starts_with(&path)) {
+                let message = format!("{}, which `copy` names, would be committed", path.display());
+                return Err(Error::new(message).hint("have git ignore it"));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn managed_keys(git: &Checkout, stories: &Stories) -> Vec<PathBuf> {

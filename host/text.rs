@@ -90,6 +90,17 @@ pub fn roughly(count: u64) -> String {
     }
 }
 
+/// One shell command that passes if each of `commands` does.
+pub fn all_of<'a>(commands: impl IntoIterator<Item = &'a String>) -> Option<String> {
+    let commands: Vec<&String> = commands.into_iter().collect();
+    let in_a_shell = commands.iter().map(|command| format!("sh -c {}", shell_word(command)));
+    match commands[..] {
+        [] => None,
+        [only] => Some(only.clone()),
+        _ => Some(in_a_shell.collect::<Vec<_>>().join(" && ")),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

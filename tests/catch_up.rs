@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::Project;
-use crate::support::loops::assert_holds;
+use crate::support::loops::{assert_holds, story};
 
 const SCRIPT: &str =
     r#"if [ -n "$RALPH_STORY" ]; then work; else . "$OUTSIDE/bin/merge"; fi; claim"#;
@@ -107,4 +107,21 @@ fn a_second_plan_says_that_it_is_stacked_and_follows_the_first() {
     project.write("prd.json", plan.to_string());
     project.ralph(&["run", "--pr"]).says("stacked on ralph/work").says("--base ralph/work");
     project.ralph(&["catch-up"]).exits(0).says("up to date with ralph/work");
+}
+
+#[test]
+fn a_base_that_breaks_a_storys_own_check_is_neither_merged_nor_delivered() {
+    let project = Project::looping(1, SCRIPT);
+    let mut checked = story(1);
+    checked["check"] = "cat US-1.txt && ! test -e rival".into();
+    project.plan([checked]).commit("check");
+    project.git(&["clone", "--quiet", "--bare", ".", "../origin.git"]);
+    project.git(&["remote", "add", "origin", "../origin.git"]);
+    project.program("merge", "echo '<promise>BLOCKED</promise>'; exit").ralph(&["run"]).exits(0);
+    project.git(&["switch", "--quiet", "main"]);
+    project.write("rival", "").commit("moved").git(&["switch", "--quiet", "ralph/work"]);
+    project.ralph(&["catch-up"]).exits(3).says("ralph/work is as it was");
+    project.git(&["rebase", "--quiet", "main"]);
+    project.ralph(&["run", "--pr"]).says("does not pass its checks");
+    assert_eq!(pushed(&project), "");
 }

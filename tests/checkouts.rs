@@ -2,7 +2,7 @@
 //! and hooks.
 
 use crate::support::Project;
-use crate::support::loops::{CHECK, story};
+use crate::support::loops::story;
 
 const JOBS: [&[&str]; 2] = [&["run"], &["run", "--jobs", "2"]];
 const GIVE_UP: &str = "echo '<promise>BLOCKED</promise>'";

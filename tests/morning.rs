@@ -261,3 +261,55 @@ fn a_loop_uses_its_prompt_file() {
     project.write(".ralph/mine-prompt.md", "Use tabs.");
     project.ralph(&["loop", "--name", "mine", "--dry-run", "x"]).exits(0).says("Use tabs.");
 }
+
+/// Three stories, of which the second has a check of its own.
+fn with_own_check(script: &str, check: &str) -> Project {
+    let project = Project::looping(3, script);
+    let mut stories = [story(1), story(2), story(3)];
+    stories[1]["check"] = json!(check);
+    project.plan(stories).commit("check");
+    project
+}
+
+#[test]
+fn a_revert_reopens_a_story_whose_own_check_it_breaks() {
+    let project = with_own_check("work; claim", "cat US-1.txt US-2.txt");
+    project.ralph(&["run"]).exits(0);
+    project.ralph(&["story", "revert", "US-1"]).exits(0).says("broke its own check");
+    assert_eq!(project.states(), "open open done");
+}
+
+#[test]
+fn own_checks_run_again_though_a_story_is_blocked() {
+    let script = "case $RALPH_STORY in US-1) echo '<promise>BLOCKED</promise>'; exit;;
+        US-3) rm US-2.txt;; esac; work; claim";
+    let project = with_own_check(script, "cat US-2.txt");
+    project.ralph(&["run"]).exits(3).says("broke its own check");
+    assert_eq!(project.git(&["show", "HEAD:US-2.txt"]), "US-2");
+}
+
+#[test]
+fn a_refused_fix_is_not_taken_for_the_agents_work_and_no_copied_file_is_committed() {
+    let project = Project::looping(2, FIRST_BLOCKS);
+    let config = project.read("ralph.toml") + "[workspace]\ncopy = ['local.ini']\n";
+    project.write("ralph.toml", config).commit("copy").write("local.ini", "mine");
+    project.ralph(&["run", "--worktree"]).exits(3);
+    let verify = || project.ralph(&["story", "done", "US-1", "--verify"]);
+    verify().exits(2).says("local.ini, which `copy` names");
+    project.write(".git/info/exclude", "local.ini").write("broken", "by me");
+    verify().exits(1).says("would change broken");
+    let diff = project.ralph(&["diff", "US-1"]).exits(0);
+    diff.says("+half").never_says("by me").says("`git switch ralph/work`, `git cherry-pick");
+}
+
+#[test]
+fn the_commands_in_an_older_runs_report_are_about_that_run() {
+    let project = Project::looping(1, "echo $turn > $turn.txt; claim");
+    project.ralph(&["run"]).exits(0);
+    project.git(&["switch", "--quiet", "main"]);
+    project.write("prd.json", project.read("prd.json").replace("ralph/work", "ralph/other"));
+    project.commit("another plan").ralph(&["run"]).exits(0);
+    project.ralph(&["report", "--run", "1"]).exits(0).says("`ralph story revert US-1 --run 1`");
+    project.ralph(&["story", "revert", "US-1", "--run", "1"]).exits(2).says("on ralph/work");
+    assert!(project.exists("2.txt"));
+}

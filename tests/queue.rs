@@ -158,3 +158,10 @@ fn a_story_whose_own_check_a_later_one_breaks_is_opened_again() {
     assert_holds(&project.prompt(3), &["a later one broke its own check"]);
     assert!(project.exists("US-1.txt") && project.exists("US-2.txt"));
 }
+
+#[test]
+fn every_story_keeps_its_evidence_while_others_land() {
+    let project = Project::looping(10, "work; sleep 0.$((turn * 7 % 10)); claim");
+    let ending = project.ralph(&["run", "--json", "--jobs", "6"]).exits(0).events("run_ended");
+    assert_eq!(ending[0]["evidence"].as_object().unwrap().len(), 10);
+}

@@ -291,6 +291,15 @@ fn junk_goes_back_to_the_agent_once_and_is_then_committed_with_a_warning() {
 }
 
 #[test]
+fn a_secrets_value_is_never_committed_as_a_name() {
+    let script = r#"if [ $turn = 1 ]; then touch "at-$MY_API_KEY"; else rm at-*; fi; work; claim"#;
+    let project = project(1, script, "true");
+    let ran = project.ralph_command(&["run"]).env("MY_API_KEY", SECRET).output().unwrap();
+    Ran::from(ran).exits(0).says("the name of a file ($MY_API_KEY)");
+    assert!(!project.git(&["log", "-p"]).contains(SECRET));
+}
+
+#[test]
 fn a_secrets_value_is_never_committed() {
     let script = r#"echo "key: $MY_API_KEY" >> progress.txt
         if [ $turn -le 3 ]; then echo "$MY_API_KEY" > conf; git add -A; git commit -qm "$MY_API_KEY"

@@ -22,7 +22,8 @@ fn each_story_becomes_one_verified_commit_on_the_plans_branch() {
     );
     assert_eq!(project.read("prd.json"), before.replace("false", "true"));
     assert_holds(&project.prompt(2), &["US-2 - Story 2", "learned in US-1", "! cat broken"]);
-    assert!(!project.prompt(1).contains("Story 2"));
+    // Of the next story, only the title is told.
+    assert!(!project.prompt(1).contains("US-2.txt exists"));
     project.assert_clean();
 
     project.ralph(&["run"]).exits(0);

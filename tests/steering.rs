@@ -49,7 +49,7 @@ fn a_hint_reaches_the_next_story_alone_and_logs_follow_the_run() {
     wait_until("the hint is read", || project.ralph(&["logs"]).stdout.contains("given during"));
     project.release("go");
     running.wait().exits(0);
-    following.wait().exits(0).says("US-3 verified");
+    following.wait().exits(0).says("US-3 checked");
     let has = |hint| [1, 2, 3].map(|turn| project.prompt(turn).contains(hint));
     assert_eq!(
         [has("given before"), has("given during")],

@@ -224,7 +224,7 @@ fn a_turn_that_gave_no_cost_makes_the_total_a_floor() {
 #[test]
 fn a_reader_that_stalls_holds_up_no_timeout_and_no_signal() {
     // Until far more has been shown than a pipe holds.
-    let script = r#"until [ $(wc -c < .git/ralph/runs/1/journal.jsonl) -gt 150000 ]; do
+    let script = r#"until [ $(wc -c < .git/ralph/runs/1/activity.jsonl || echo 0) -gt 150000 ]; do
         seq 2000 | tr '\n' ' '; echo; sleep 0.1
     done; hang"#;
     let project = Project::new();

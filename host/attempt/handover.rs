@@ -22,7 +22,7 @@ pub fn take(
     } else {
         if !is_in_place {
             if work.tree != work.base.tree {
-                let what = format!("the agent's work that yours replaced on {}", item.id);
+                let what = format!("what your change replaced, the agent's work on {}", item.id);
                 workspace.save(Some(&item.id), &work.tree, work.base.commit.as_ref(), &what)?;
             }
             work.tree = committed.tree.clone();

@@ -95,7 +95,9 @@ pub fn set_aside(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
             "the uncommitted work before it",
         )?);
     }
-    workspace.save(Some(&item.id), &tree, parent.as_ref(), &format!("the work on {}", item.id))?;
+    // What a person handed over must not pass for the agent's saved work.
+    let whose = if step.handover.aim.is_some() { "your refused change to" } else { "the work on" };
+    workspace.save(Some(&item.id), &tree, parent.as_ref(), &format!("{whose} {}", item.id))?;
     // A worktree is loaded anew for its next item.
     if workspace.worktree.is_none() {
         workspace.put_away(&tree, &base.tree)?;

@@ -50,6 +50,9 @@ impl Screening {
         }
         let mut blobs = git.blob_reader()?;
         for change in &changes {
+            let in_name = secrets::variables_in(change.path.as_os_str().as_encoded_bytes());
+            let in_name = in_name.filter(|_| change.old.is_none());
+            screening.secrets.extend(in_name.map(|name| format!("the name of a file (${name})")));
             let new = Contents::of(&mut blobs, &change.new)?;
             if !new.is_large && !new.has_key && new.secrets.is_empty() {
                 continue;

@@ -9,7 +9,7 @@ use crate::git::Checkout;
 use crate::journal::{Found, Store, Wanted};
 use crate::process::{self, CancelToken};
 use crate::record::{CommitId, Head, Outcome, ProofMode};
-use crate::runner::{self, CatchUp, CaughtUp, Finished};
+use crate::runner::{self, CatchUp, CaughtUp, Finished, Launch};
 use crate::setup;
 use crate::text::one_line;
 use crate::ui::say;
@@ -56,13 +56,15 @@ pub fn run(args: Args) -> Result<Exit> {
         return Ok(Exit::Done);
     }
 
+    let checks = earlier.as_ref().map(|info| super::reverify::story_checks(&git, &store, info));
+    let checks = checks.transpose()?.unwrap_or_default();
     let paths = git.paths();
     let work =
         earlier.and_then(|info| work::open(&info.job, &paths, &|key| paths.read(key), None).ok());
     let plan_files = work.as_deref().map(Work::files).unwrap_or_default().into_keys().collect();
     let catch_up =
         CatchUp::plan(&git, (branch, tip), (name.clone(), base), plan_files, setup::is_own_change)?;
-    let exit = merge(&git, &catch_up, &name, flags, args.flags.json)?;
+    let exit = merge(&git, &catch_up, &name, catch_up.launch(flags, checks), args.flags.json)?;
     if exit == Exit::Done {
         say_what_comes_next(&store);
     }
@@ -73,7 +75,7 @@ fn merge(
     git: &Checkout,
     catch_up: &CatchUp,
     base: &str,
-    flags: Overrides,
+    launch: Launch,
     json: bool,
 ) -> Result<Exit> {
     let mut entered = None;
@@ -82,7 +84,7 @@ fn merge(
             // Ctrl-C must not end this process while HEAD is detached. The loop hears it too.
             let _ = process::on_signal(drop);
             entered = Some(catch_up.enter()?);
-            Ok(catch_up.launch(flags))
+            Ok(launch)
         });
     let Some(entered) = entered else { return finished.map(|_| Exit::NeedsPerson) };
     let conclude = |Finished { ending, checkout, .. }: &Finished| {

@@ -37,7 +37,7 @@ pub fn run(args: Args) -> Result<Exit> {
     } else if let Some((reference, commit)) = desk.saved_work()?.filter(|_| !is_done) {
         say::note(&format!("The work on {id} that {reference} keeps:"));
         show_change(git, &commit)?;
-        super::story::say_how_to_use(id, &reference);
+        target.say_how_to_use(&reference);
     } else if commits.is_empty() {
         return Err(Error::new(format!("{id} has no commit on this branch, and no saved work"))
             .hint("`ralph status` shows where it stands"));
@@ -48,9 +48,7 @@ pub fn run(args: Args) -> Result<Exit> {
             show_change(git, commit)?;
         }
         if is_done {
-            say::hint(&format!(
-                "`ralph story redo {id} \"what is wrong\"` has it changed, and `ralph story revert {id}` takes it out"
-            ));
+            say::hint(&target.advice.when_done(id));
         }
     }
     Ok(Exit::Done)

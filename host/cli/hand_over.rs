@@ -3,7 +3,7 @@
 use super::steer::BETWEEN_LOOKS;
 use super::story::Target;
 use crate::error::{Error, ErrorKind, Exit, Result};
-use crate::git::Checkout;
+use crate::git::{Change, Checkout};
 use crate::journal::{Follower, RunFolder, Store};
 use crate::record::{Event, Record, Request, Status, WorkSpec};
 use crate::runner::Launch;
@@ -21,8 +21,19 @@ struct Outcome<'a> {
 
 pub fn run(target: &Target, request: Request) -> Result<Exit> {
     let id = &target.story.id;
-    let mut outcome =
-        Outcome { request: &request, id, is_heard: false, is_taken: false, result: None };
+    let Request::Decide { handover, .. } = &request else { return Ok(Exit::Done) };
+    if let Some(work) = &handover.work {
+        let git = target.desk()?.git;
+        let (before, after) = git.trees_around(work)?;
+        let changes = git.changes(&before, &after)?;
+        if !changes.is_empty() {
+            say::note(&format!("The commit for {id} would change {}.", Change::names(&changes)));
+        }
+    }
+    // A command that was killed has handed over these same files already.
+    let earlier = target.state.item(id).handover;
+    let is_taken = earlier.is_in_checkout && earlier.aim_under_way().is_some();
+    let mut outcome = Outcome { request: &request, id, is_heard: false, is_taken, result: None };
     let exit = if target.is_live {
         ask_the_run(target, &mut outcome)?;
         Exit::NeedsPerson

@@ -8,7 +8,7 @@ use crate::git::Checkout;
 use crate::journal::{self, Wanted};
 use crate::text::shown_path;
 use crate::ui::report::Report;
-use crate::ui::say;
+use crate::ui::{Advice, say};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,7 +23,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Exit> {
     let checkout = Checkout::open(&crate::config::project_root()?)?;
     let found = journal::find(&checkout, &Wanted { run: args.run, plan: None })?;
-    let report = Report::of(&found.git, &found.run()?)?;
+    let report =
+        Report::with_advice(&found.git, &found.run()?, &Advice::new(&found.git, args.run))?;
     match args.html {
         None => say::data(report.markdown().trim_end()),
         Some(path) if path.as_os_str() == "-" => say::data(&report.with_changes(&checkout).html()?),

@@ -2,14 +2,16 @@
 
 use jiff::Timestamp;
 
+use crate::attempt::stored_plan::StoredPlan;
 use crate::error::{Error, Result};
 use crate::finish;
 use crate::git::Checkout;
 use crate::journal::{Journal, Store};
-use crate::record::{Event, Evidence, Overrides, ProofMode, Record, RunInfo, Verdict};
+use crate::record::{Event, Evidence, Overrides, ProofMode, Record, RunInfo, Verdict, WorkSpec};
 use crate::runner::{self, Scope, StoryCommit};
+use crate::text::all_of;
 use crate::ui::say;
-use crate::work::Goal;
+use crate::work::{self, Goal};
 
 /// Notes a pass in the journal of the newest run, which is the one that is delivered.
 pub fn if_rewritten(git: &Checkout, info: &RunInfo, json: bool) -> Result<()> {
@@ -33,7 +35,8 @@ pub fn if_rewritten(git: &Checkout, info: &RunInfo, json: bool) -> Result<()> {
         let files = git.snapshot(&git.head_tree()?)?;
         runner::stray_changes(git, &files, crate::setup::is_own_change)?.is_empty()
     };
-    let goal = Goal { allow_test_changes: true, ..Goal::default() };
+    let check = all_of(&story_checks(git, &Store::of(git), info)?);
+    let goal = Goal { check, allow_test_changes: true, ..Goal::default() };
     let flags = Overrides { proof: Some(ProofMode::Off), ..info.flags.clone() };
     let frontend = super::running::frontend(json);
     let verdicts = if is_checked_out {
@@ -49,4 +52,19 @@ pub fn if_rewritten(git: &Checkout, info: &RunInfo, json: bool) -> Result<()> {
     }
     let record = Record::new(Timestamp::now(), Event::BranchVerified { commit: tip });
     Journal::open(&run, state.turns)?.append(&record)
+}
+
+/// The own checks of the run's verified stories.
+pub fn story_checks(git: &Checkout, store: &Store, info: &RunInfo) -> Result<Vec<String>> {
+    let WorkSpec::Stories { plan, .. } = &info.job else { return Ok(Vec::new()) };
+    let plan = git.top.join(&info.folder).join(plan);
+    // A finished plan may have been put away.
+    if git.given_branch.is_none() && !plan.exists() {
+        return Ok(Vec::new());
+    }
+    let goals = work::verified_goals(&StoredPlan::open(git, &plan)?.stories, store);
+    let mut checks: Vec<String> = goals.into_iter().filter_map(|goal| goal.check).collect();
+    checks.sort();
+    checks.dedup();
+    Ok(checks)
 }

@@ -7,14 +7,14 @@ use crate::attempt::stored_plan::StoredPlan;
 use crate::config::project_root;
 use crate::error::{Error, Exit, Result};
 use crate::git::Checkout;
-use crate::journal::{Found, Store, Wanted};
+use crate::journal::{Found, RunFolder, Store, Wanted};
 use crate::record::{
     Aim, Decision, Handover, Listed, Request, State, Status, TODO_PREFIX, WorkSpec,
 };
 use crate::story_desk::StoryDesk;
 use crate::text::shell_word;
 use crate::ui::watch::StoryAction;
-use crate::ui::{self, say};
+use crate::ui::{self, Advice, say};
 use crate::work::{Stories, Work};
 
 #[derive(clap::Args)]
@@ -80,13 +80,16 @@ pub struct Target {
     pub plan: Option<PathBuf>,
     pub story: Listed,
     pub is_live: bool,
+    pub advice: Advice,
     stories: Option<Stories>,
 }
 
 impl Target {
     pub fn find(id: &str, wanted: &Wanted) -> Result<Self> {
-        let Found { mut git, store, .. } = open(wanted)?;
-        let prd = wanted.plan.clone();
+        let found = open(wanted)?;
+        let prd =
+            if wanted.run.is_some() { plan_of_older_run(&found)? } else { wanted.plan.clone() };
+        let Found { mut git, store, .. } = found;
         let state = store.newest_run().map(|run| store.state_with_inbox(&run)).transpose()?;
         let mut state = state.unwrap_or_default();
         let is_live = store.holder().is_some();
@@ -124,7 +127,8 @@ impl Target {
             _ => state.listing(),
         };
         let story = find_in(&listing, id)?.clone();
-        Ok(Self { git, store, state, plan, story, is_live, stories })
+        let advice = Advice::new(&git, wanted.run);
+        Ok(Self { git, store, state, plan, story, is_live, advice, stories })
     }
 
     pub fn desk(&self) -> Result<StoryDesk<'_>> {
@@ -156,6 +160,11 @@ impl Target {
         StoredPlan::open(&self.git, plan)?.set_done(&self.story.id, decision == Decision::Done)
     }
 
+    pub fn say_how_to_use(&self, saved_work: &str) {
+        let advice = self.advice.when_set_aside(&self.story.id, Some(saved_work));
+        advice.iter().for_each(|advice| say::hint(advice));
+    }
+
     fn say_what_comes_next(&self) {
         if self.is_live {
             return;
@@ -182,7 +191,11 @@ pub fn run(args: Args) -> Result<Exit> {
             super::hand_over::run(&target, target.desk()?.finish_from(&revision)?)
         }
         Action::Done { verify: true, .. } => {
-            super::hand_over::run(&target, target.desk()?.finish(&own, Aim::Finish)?)
+            let exit = super::hand_over::run(&target, target.desk()?.finish(&own, Aim::Finish)?)?;
+            if exit == Exit::Done && own.branch()? != target.git.tip()?.branch {
+                say::hint("your checkout still has these changes; `git stash -u` puts them aside");
+            }
+            Ok(exit)
         }
         Action::Done { .. } => match vouched_work(&target, &own) {
             Some(request) => super::hand_over::run(&target, request),
@@ -227,7 +240,7 @@ fn mark(target: &Target, decision: Decision) -> Result<Exit> {
         if decision == Decision::Done || target.plan.is_none() {
             say::hint(&format!("to get it back: {}", ui::recovery(&reference)));
         } else {
-            say_how_to_use(&id, &reference);
+            target.say_how_to_use(&reference);
         }
     }
     Ok(Exit::Done)
@@ -271,13 +284,20 @@ pub fn act_from_dashboard(run: u32, id: &str, action: StoryAction) -> Result<Opt
     Ok(desk.dependents_warning().filter(|_| action == StoryAction::Revert))
 }
 
-pub fn say_how_to_use(id: &str, reference: &str) {
-    let id = shell_word(id);
-    say::hint(&format!("`ralph story reopen {id} --with-work` has an agent go on from it"));
-    say::hint(&format!(
-        "or fix it yourself: `{}`, edit, and then `ralph story done {id} --verify`",
-        ui::recovery(reference)
-    ));
+/// The plan of a run that is not the newest. Its stories must not be taken for another plan's.
+fn plan_of_older_run(Found { git, store, run }: &Found) -> Result<Option<PathBuf>> {
+    let Some(info) = run.as_ref().and_then(RunFolder::first_info) else { return Ok(None) };
+    if store.holder().is_none() && git.tip()?.branch != info.head.branch {
+        let message = format!("run {} worked on {}, which is not checked out", info.run, info.head);
+        return Err(Error::new(message).hint("switch to that first"));
+    }
+    let newest = store.newest_run().and_then(|run| run.first_info());
+    Ok(match &info.job {
+        WorkSpec::Stories { plan, .. } if newest.is_some_and(|newest| newest.job != info.job) => {
+            Some(git.top.join(&info.folder).join(plan))
+        }
+        _ => None,
+    })
 }
 
 fn find_in<'a>(listing: &'a [Listed], id: &str) -> Result<&'a Listed> {

@@ -1,4 +1,4 @@
-//! The checks before the first turn, and those before the run may call itself complete.
+//! The checks before the first turn, and those before the run ends.
 
 use super::outcome::{self, StopReason};
 use super::{Action, Backlog, Core, OpeningChecks, RunPhase, Task};
@@ -55,10 +55,10 @@ impl Core {
     pub(super) fn finish(&mut self, backlog: &Backlog) {
         // A later story may have broken what an earlier one's own check shows.
         let items: Vec<String> = match &self.state().newest_commit {
-            Some(newest) if backlog.is_complete => {
+            Some(newest) => {
                 backlog.done_with_check.iter().filter(|id| *id != newest).cloned().collect()
             }
-            _ => Vec::new(),
+            None => Vec::new(),
         };
         if !items.is_empty() && !self.ledger.is_aborted() {
             return self.start(0, Task::Recheck { items });
@@ -83,8 +83,8 @@ impl Core {
             let item =
                 Item { title: listed.map(|listed| listed.title.clone()).unwrap_or_default(), id };
             let reason = format!(
-                "this story was done, and a later one broke its own check. Make that pass again, \
-                and keep what the later stories did:\n{}",
+                "this story was done, and a later commit broke its own check. Make that pass again, \
+                and keep what the later commits did:\n{}",
                 verdict.explanation()
             );
             // Two stories that keep breaking each other need a person.

@@ -80,7 +80,7 @@ impl CatchUp {
     }
 
     /// Without conflicts the merge is verified as it is, and an agent starts only if that fails.
-    pub fn launch(&self, flags: Overrides) -> Launch {
+    pub fn launch(&self, flags: Overrides, story_checks: Vec<String>) -> Launch {
         let conflicts = self.merged.conflicts.clone();
         let handover = Handover {
             work: Some(self.draft.clone()),
@@ -92,6 +92,7 @@ impl CatchUp {
             branch: self.branch.clone(),
             base: self.base_name.clone(),
             conflicts,
+            story_checks,
             status: Status::Open,
         };
         let Item { id, title } = work.item();

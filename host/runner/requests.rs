@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::journal::Store;
 use crate::record::{BeforeTurn, CommitId, Event, Head, Item, Phase, State, Verdict};
 use crate::verify::Claim;
-use crate::work::Goal;
+use crate::work::{self, Goal};
 
 pub struct Requests<'a> {
     pub setup: &'a Setup,
@@ -166,16 +166,9 @@ impl Requests<'_> {
         Ok(Some((event, Request { files, ..self.request(Step::Commit(step)) })))
     }
 
-    /// Only for stories that ralph verified. One that a person marked may never have passed.
     pub fn recheck(&self, items: &[String]) -> Result<Step> {
-        let verified = Store::of(&self.setup.checkout).verified();
-        let was_verified = |id: &&String| {
-            let listed = self.state.listed.iter().find(|listed| listed.id == **id);
-            listed
-                .is_some_and(|listed| verified.contains(&(listed.id.clone(), listed.title.clone())))
-        };
-        let goals =
-            items.iter().filter(was_verified).map(|id| self.managed.work.goal(id)).collect();
+        let mut goals = work::verified_goals(&*self.managed.work, &Store::of(&self.setup.checkout));
+        goals.retain(|goal| goal.story.as_ref().is_some_and(|id| items.contains(id)));
         Ok(Step::Recheck { tip: self.tip()?, goals })
     }
 }

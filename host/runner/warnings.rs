@@ -17,6 +17,11 @@ pub fn about_settings(setup: &Setup, info: &RunInfo, stories: Option<&Stories>) 
         );
         events.push(Event::warning(None, message));
     }
+    if policy.commit_per_item && tools.config.parallel.jobs > 1 && !info.isolated {
+        let message = "no stories can run side by side, so the agent works in your checkout; \
+            --worktree keeps it out";
+        events.push(Event::notice(message));
+    }
     if policy.commits && checkout.has_hooks_turned_off() {
         let message = "core.hooksPath is empty, as an agent's shell may set it, so your git hooks will \
             not run and a push may fail; to have them, start ralph from your own terminal";

@@ -1,5 +1,6 @@
 //! Everything that a person or a script sees. Every view of a run reads the journal's events.
 
+mod advice;
 pub mod ask;
 mod chatter;
 mod evidence;
@@ -17,6 +18,7 @@ mod summary;
 pub mod watch;
 mod wording;
 
+pub use self::advice::Advice;
 pub use self::evidence::grounds_of;
 pub use live::Live;
 pub use wording::{item_name, recovery};

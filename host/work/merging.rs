@@ -8,13 +8,15 @@ use crate::error::Result;
 use crate::paths::Files;
 use crate::prompts;
 use crate::record::{Item, Listed, Role, Status, TASK};
-use crate::text::shell_word;
+use crate::text::{all_of, shell_word};
 
 pub struct Merging {
     pub branch: String,
     pub base: String,
     /// From the top of the checkout.
     pub conflicts: Vec<String>,
+    /// The own checks of the stories that are done, which the merge must not break.
+    pub story_checks: Vec<String>,
     pub status: Status,
 }
 
@@ -74,7 +76,7 @@ impl Work for Merging {
     fn goal(&self, _: &str) -> Goal {
         Goal {
             task: format!("{}, and keep what both sides meant.", self.item().title),
-            check: self.marker_check(),
+            check: all_of(self.marker_check().iter().chain(&self.story_checks)),
             kind: Some("chore".into()),
             ..Goal::default()
         }

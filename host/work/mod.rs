@@ -17,6 +17,7 @@ pub use self::stories::Stories;
 use self::task::Task;
 use crate::core::{Backlog, PlanEdits, WorkPolicy};
 use crate::error::{Error, Result};
+use crate::journal::Store;
 use crate::paths::{Contents, Files, ProjectPaths};
 use crate::plan::progress;
 use crate::record::{Redo, State, Status, WorkSpec};
@@ -216,4 +217,12 @@ pub fn file_names(spec: &WorkSpec) -> Vec<PathBuf> {
         WorkSpec::Decomposition { .. } => vec![decomposition::FILE_NAME.into()],
         WorkSpec::Planning => Vec::new(),
     }
+}
+
+/// The goals of the done stories that ralph verified. One that a person marked may never have passed.
+pub fn verified_goals(work: &dyn Work, store: &Store) -> Vec<Goal> {
+    let verified = store.verified();
+    let done = work.backlog().items.into_iter().filter(|listed| listed.state == Status::Done);
+    let done = done.map(|listed| (listed.id, listed.title));
+    done.filter(|story| verified.contains(story)).map(|(id, _)| work.goal(&id)).collect()
 }

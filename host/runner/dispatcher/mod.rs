@@ -210,6 +210,8 @@ impl<'a> Dispatcher<'a> {
                 .take()
                 .map(|name| tools.agent(&name).map_or(name, |agent| agent.name.clone()));
         }
+        // One that is still waiting may be from before a story was marked.
+        self.pending.retain(|input| !matches!(input, Input::Backlog(_)));
         self.push(Input::Backlog(backlog));
     }
 

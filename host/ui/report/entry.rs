@@ -10,7 +10,8 @@ use super::history::{Account, Attempt, Saved};
 use crate::git::LoggedCommit;
 use crate::plan::{Mark, Story};
 use crate::record::{Assessment, Evidence, Grade, Listed, Status, Verdict, word};
-use crate::text::{closing_words, one_line, shell_word, some_of};
+use crate::text::{closing_words, one_line, some_of};
+use crate::ui::Advice;
 use crate::ui::evidence;
 use crate::ui::line::Tone;
 use crate::ui::wording::{self, gist, item_name};
@@ -89,6 +90,7 @@ pub struct Background<'a> {
     pub attempts: &'a [Attempt],
     /// The stories' commits that the branch has now.
     pub commits: &'a [LoggedCommit],
+    pub advice: &'a Advice,
 }
 
 impl Background<'_> {
@@ -167,7 +169,11 @@ impl Entry {
                 .map(|_| closing_words(&account.summary, SUMMARY_BYTES))
                 .unwrap_or_default(),
             is_unproved,
-            advice: if wants_advice { advice(item, saved_work.as_deref()) } else { Vec::new() },
+            advice: if wants_advice {
+                advice(background.advice, item, saved_work.as_deref())
+            } else {
+                Vec::new()
+            },
             changed: None,
             name: item_name(&item.id),
             title: one_line(&item.title, 200),
@@ -191,26 +197,13 @@ impl Entry {
     }
 }
 
-fn advice(item: &Listed, saved_work: Option<&str>) -> Vec<String> {
-    let id = shell_word(&one_line(&item.id, 200)).replace('`', "");
-    match saved_work {
-        _ if item.state == Status::Done => vec![format!(
-            "`ralph diff {id}` shows it, `ralph story redo {id} \"what is wrong\"` has it changed, \
-            and `ralph story revert {id}` takes it out"
-        )],
-        Some(reference) => vec![
-            format!("`ralph diff {id}` shows the saved work"),
-            format!("`ralph story reopen {id} --with-work` has an agent go on from it"),
-            format!(
-                "to fix it yourself: `{}`, edit, and then `ralph story done {id} --verify`",
-                one_line(&wording::recovery(reference), 400)
-            ),
-        ],
-        None => vec![format!(
-            "`ralph story reopen {id}` has an agent try again, and `ralph story done {id} --verify` \
-            commits your own fix"
-        )],
+fn advice(advice: &Advice, item: &Listed, saved_work: Option<&str>) -> Vec<String> {
+    let id = &item.id;
+    if item.state == Status::Done {
+        return vec![advice.diff(id), advice.when_done(id)];
     }
+    let diff = saved_work.map(|_| advice.diff(id));
+    diff.into_iter().chain(advice.when_set_aside(id, saved_work)).collect()
 }
 
 fn whole(failure: &str) -> String {

@@ -23,8 +23,8 @@ use self::history::{History, earlier_evidence};
 use self::jobs::Workload;
 use super::feed::{CUT_OFF, Life, is_newest, plan_path};
 use super::line::Tone;
-use super::summary::advice;
 use super::wording::{self, Tally};
+use super::{Advice, summary};
 use crate::error::{Context, Error, Result};
 use crate::git::Checkout;
 use crate::journal::{RunFolder, Store};
@@ -64,6 +64,10 @@ pub struct Report {
 
 impl Report {
     pub fn of(checkout: &Checkout, run: &RunFolder) -> Result<Self> {
+        Self::with_advice(checkout, run, &Advice::default())
+    }
+
+    pub fn with_advice(checkout: &Checkout, run: &RunFolder, advice: &Advice) -> Result<Self> {
         let store = Store::of(checkout);
         let history = History::of(&store, run)?;
         let (standing, state) = (&history.standing, &history.standing.state);
@@ -96,6 +100,7 @@ impl Report {
                     done_ids,
                     attempts: &history.attempts,
                     commits: &commits,
+                    advice,
                 },
             )
         };
@@ -114,7 +119,7 @@ impl Report {
             (None, _) => "this is how it stands so far",
         };
         let mut hints = match is_newest(&store, run) {
-            true => advice(state.ending.as_ref(), standing.life),
+            true => summary::advice(state.ending.as_ref(), standing.life),
             false => Vec::new(),
         };
         hints.retain(|hint| hint != RunEnding::SEE_THE_REPORT);
