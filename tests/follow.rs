@@ -129,6 +129,101 @@ fn a_conflict_with_the_base_is_merged_and_pushed_only_when_it_is_resolved() {
 }
 
 #[test]
+fn a_reply_that_quotes_an_answer_is_heeded() {
+    let project = with_pull_request();
+    project.add_comment(1, "lead", "Add notes.");
+    follow(&project).exits(0);
+    let quoted = project.posted(1)[0].replace('\n', "\n> ");
+    project.add_comment(1, "lead", &format!("> {quoted}\n\nNot enough."));
+    follow(&project).exits(0).says("Answered lead");
+    assert_holds(&project.prompt(3), &["Not enough."]);
+    assert_eq!(project.posted(1).len(), 2);
+}
+
+#[test]
+fn after_a_rebase_the_answer_names_the_commit_that_was_pushed() {
+    let project = with_pull_request();
+    let theirs = project.git(&["commit-tree", "HEAD^{tree}", "-p", "HEAD", "-m", "theirs"]);
+    project.add_comment(1, "lead", "Add notes.").rescript("await go; work; claim");
+    let running = project.start(&["follow", "--once"]);
+    wait_until("the agent works", || project.turns().len() == 2);
+    project.git(&["push", "--quiet", "origin", &format!("{theirs}:refs/heads/ralph/work")]);
+    fs::write(project.outside.join("go"), "").unwrap();
+    running.wait().exits(3).says("has different commits");
+
+    project.git(&["rebase", "--quiet", &theirs]);
+    project.git(&["push", "--quiet", "origin", "ralph/work"]);
+    follow(&project).exits(0).says("Answered lead");
+    assert_holds(&project.posted(1)[0], &[&format!("Done in {}", project.pushed_tip())]);
+}
+
+#[test]
+fn work_that_is_finished_after_the_merge_is_told_of() {
+    let project = with_pull_request();
+    project.add_comment(1, "lead", "Add notes.").rescript("await go; work; claim");
+    let running = project.start(&["follow", "--once"]);
+    wait_until("the agent works", || project.turns().len() == 2);
+    show(&project, json!({"state": "closed", "merged": true}));
+    fs::write(project.outside.join("go"), "").unwrap();
+    running.wait().exits(0).says("came too late").says("is merged");
+}
+
+#[test]
+fn the_branch_of_a_run_in_a_worktree_is_followed_and_the_checkout_is_left_alone() {
+    let project = Project::looping(1, "work; claim");
+    project.on_forge().ralph(&["run", "--pr", "--worktree"]).exits(0);
+    let main = project.git(&["rev-parse", "HEAD"]);
+    project.write("draft.txt", "mine");
+    // The second story has the title of the first.
+    for (request, answers) in [("Add notes.", 1), ("Add more.", 2)] {
+        show(&project, json!({}));
+        follow(project.add_comment(1, "lead", request)).exits(0).says("Answered lead");
+        let done = format!("Done in {}", project.pushed_tip());
+        assert_holds(&project.posted(1)[answers - 1], &[&done]);
+    }
+    assert_eq!(project.git(&["rev-parse", "HEAD"]), main);
+    assert_eq!(project.git(&["status", "--porcelain"]), "?? draft.txt");
+
+    project.write("US-1.txt", "theirs\n").commit("theirs").git(&["push", "-q", "origin", "main"]);
+    project.rescript("echo both > US-1.txt; claim");
+    follow(&project).exits(0).says("Pushing");
+    assert_eq!(project.pushed_tip(), project.git(&["rev-parse", "ralph/work"]));
+    assert_eq!(project.git(&["show", "ralph/work:US-1.txt"]), "both");
+    assert_eq!(project.read("US-1.txt"), "theirs\n");
+    assert!(!project.git(&["ls-tree", "-r", "ralph/work"]).contains(".ralph"));
+
+    project.ralph(&["run", "--worktree"]).exits(0);
+    assert_eq!(project.turns().len(), 4);
+    project.ralph(&["story", "reopen", "US-1"]).exits(0);
+    project.rescript("echo again > US-1.txt; claim").ralph(&["run", "--worktree"]).exits(0);
+    assert_eq!(project.git(&["show", "ralph/work:US-1.txt"]), "again");
+}
+
+#[test]
+fn the_notes_on_a_blocked_story_are_not_in_the_way_but_other_uncommitted_work_is() {
+    let agent = "[ $RALPH_STORY = US-2 ] && echo '<promise>BLOCKED</promise>' && exit; work; claim";
+    let project = Project::looping(2, agent);
+    project.on_forge().ralph(&["run", "--pr"]).exits(3);
+    show(&project, json!({}));
+    let notes = project.read("progress.txt");
+    project.add_comment(1, "lead", "Add notes.").write("draft.txt", "mine");
+    follow(&project).exits(2).says("there is uncommitted work: draft.txt\n");
+    fs::remove_file(project.root.join("draft.txt")).unwrap();
+    follow(&project).exits(0).says("Answered lead");
+    assert_eq!(project.read("progress.txt"), notes);
+    assert_eq!(project.git(&["diff", "--name-only", "HEAD"]), "progress.txt");
+}
+
+#[test]
+fn the_chosen_base_is_not_followed() {
+    let project = with_pull_request();
+    project
+        .script("work; claim", &format!("{CHECK}[finish]\nbase = 'ralph/work'\n"))
+        .commit("base");
+    follow(project.add_comment(1, "lead", "Add notes.")).exits(3).says("never pushes to");
+}
+
+#[test]
 fn it_ends_with_the_pull_request_and_stops_for_a_login() {
     let project = with_pull_request();
     project.reply("status", json!(401));

@@ -119,6 +119,14 @@ fn the_base_is_origins_main_else_its_master_else_main() {
 }
 
 #[test]
+fn a_base_that_does_not_exist_is_not_written() {
+    let project = Project::new();
+    project.git(&["branch", "--move", "trunk"]);
+    init(&project, &["--agent=claude", "--pr"]).exits(0);
+    assert_eq!(settings(&project)["finish"].get("base"), None);
+}
+
+#[test]
 fn a_second_init_keeps_edits_and_comments() {
     let project = Project::new();
     init(&project, &["--agent=claude", "--model=sonnet", "--name=one", "--check=make a"]).exits(0);

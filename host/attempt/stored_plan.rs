@@ -166,6 +166,8 @@ impl StoredPlan {
         let spec = WorkSpec::Stories { plan: plan.to_owned(), story: None };
         let work = BranchWork::gather(git, &spec, &tip, info.started_from.as_ref())?;
         let stories = Stories::open(&git.paths(), plan, None, &|key| work.read(git, key))?;
+        // `ralph follow` makes runs of other plans on the same branch.
+        let run = earlier_run(git, &spec, &tip)?.map_or(run, |(run, _)| run);
         Ok(Self { stories, own: Some((run, work.seen)) })
     }
 

@@ -9,7 +9,6 @@ use crate::config::{Config, Limits, Overrides, parse_duration, project_root};
 use crate::error::{Context, Error, Exit, Result};
 use crate::files;
 use crate::finish::{Failure, Follower, Next};
-use crate::git::Checkout;
 use crate::journal::Store;
 use crate::process::{self, CancelToken};
 use crate::record::{Outcome, State};
@@ -33,10 +32,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let root = project_root()?;
-    let flags = args.flags.over(Overrides { pull_request: Some(false), ..Overrides::default() });
+    let mut flags =
+        args.flags.over(Overrides { pull_request: Some(false), ..Overrides::default() });
     let config = Config::load(&root, &flags)?;
-    let store = Store::of(&Checkout::open(&root)?);
-    let _only_follower = lock(&store)?;
     let mut watch = Watch::start(&args, config.limits.clone())?;
 
     let cancel = watch.cancel.clone();
@@ -44,6 +42,10 @@ pub fn run(args: Args) -> Result<Exit> {
         Ok(follower) => follower,
         Err(exit) => return Ok(exit),
     };
+    let store = follower.store.clone();
+    let _only_follower = lock(&store)?;
+    let given_branch = follower.checkout.given_branch.clone();
+    flags.worktree = Some(given_branch.is_some());
     say::note(&format!("Following {}", follower.url));
     // Set by a run that stopped early. What it did finish is still pushed and answered.
     let mut stopped_with = None;
@@ -60,8 +62,15 @@ pub fn run(args: Args) -> Result<Exit> {
             (Next::Wait, _) => watch.wait(Duration::ZERO),
             (Next::Work { spec, resume }, _) => {
                 let Some(flags) = watch.within_limits(&flags) else { return Ok(limit_reached()) };
-                let launch = Launch { resume: Some(resume), ..Launch::new(&root, spec, flags) };
-                let exit = super::running::run(&root, args.flags.json, || Ok(launch))?;
+                let left_out = follower.uncommitted_plan_files()?;
+                let launch =
+                    Launch { resume: Some(resume), left_out, ..Launch::new(&root, spec, flags) };
+                let exit = super::running::run_on(
+                    &root,
+                    given_branch.as_deref(),
+                    args.flags.json,
+                    || Ok(launch),
+                )?;
                 let state =
                     store.newest_run().map(|run| run.state()).transpose()?.unwrap_or_default();
                 watch.charge(&state);

@@ -6,6 +6,7 @@ use super::steer::{BETWEEN_LOOKS, open};
 use crate::attempt::stored_plan::StoredPlan;
 use crate::config::project_root;
 use crate::error::{Error, Exit, Result};
+use crate::finish::Follower;
 use crate::git::Checkout;
 use crate::journal::{Found, RunFolder, Store, Wanted};
 use crate::record::{
@@ -103,7 +104,10 @@ impl Target {
             git.given_branch.is_some() || earlier_plan.as_deref().is_some_and(Path::exists);
         let plan = match job {
             Some((WorkSpec::Task { .. }, _)) if prd.is_none() && is_unfinished => None,
-            Some((WorkSpec::Stories { .. }, root)) if prd.is_none() && is_there => {
+            // Between the runs of `ralph follow`, a story is one of the user's own plan.
+            Some((WorkSpec::Stories { plan, .. }, root))
+                if prd.is_none() && is_there && (is_live || !Follower::wrote(plan)) =>
+            {
                 let project = Checkout::open(&root)?;
                 git = match &git.given_branch {
                     Some(branch) => project.with_given_branch(branch),

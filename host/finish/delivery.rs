@@ -48,7 +48,7 @@ pub fn deliver(
     let base = below.flatten().filter(is_pushed).unwrap_or(base);
 
     let report = Report::of(checkout, run)?;
-    let closes = closing_lines(config, info, ending);
+    let closes = closing_lines(checkout, info, ending);
     let part = match &info.job {
         WorkSpec::Task { task, .. } => {
             Part::named(&format!("task {}", &sha256(task.as_bytes())[..8]))

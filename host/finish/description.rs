@@ -8,6 +8,7 @@ use crate::files;
 use crate::git::Checkout;
 use crate::plugin::contract::remote::Proposal;
 use crate::record::CommitId;
+use crate::secrets::mask;
 
 /// The strictest forge refuses more than 65,536 characters.
 const MAX_BYTES: usize = 60_000;
@@ -66,8 +67,7 @@ pub fn template(forge: &Remote, checkout: &Checkout, commit: &CommitId) -> Resul
 impl Proposal {
     /// The file outlasts ralph, for a command that the user has to run later.
     pub(super) fn set_body(&mut self, body: String) -> Result<()> {
-        files::write_atomically(Path::new(&self.body_file), body.as_bytes())?;
-        self.body = body;
-        Ok(())
+        self.body = mask(&body).into();
+        files::write_atomically(Path::new(&self.body_file), self.body.as_bytes())
     }
 }

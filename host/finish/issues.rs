@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::remote::{MARKER_PREFIX, Remote, is_posted};
+use crate::attempt::stored_plan::StoredPlan;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::files::sha256;
 use crate::git::Checkout;
-use crate::plan::{Draft, Plan};
+use crate::plan::Draft;
 use crate::plugin::contract::remote::{Post, Task};
 use crate::process::CancelToken;
 use crate::record::{RunEnding, RunInfo, Status, WorkSpec};
@@ -38,7 +39,7 @@ impl Issues {
                 } else if !description.is_some_and(|post| tracker.heeds(post)) {
                     let author = one_line(description.map_or("", |post| &post.author), 80);
                     say::warning(&format!(
-                        "{id} is left out: its author may not write to the project"
+                        "{id} is left out: its author is not known to have write access"
                     ));
                     say::hint(&format!("to heed them, add \"{author}\" to `trust` under [finish]"));
                 } else if issues.iter().all(|known| known.id != task.id) {
@@ -113,9 +114,11 @@ pub fn quoted<'a>(posts: impl Iterator<Item = &'a Post>) -> String {
 }
 
 /// The issue of each story that has one, by the story's id.
-fn sources(config: &Config, info: &RunInfo) -> BTreeMap<String, String> {
+fn sources(checkout: &Checkout, info: &RunInfo) -> BTreeMap<String, String> {
     let WorkSpec::Stories { plan, .. } = &info.job else { return BTreeMap::new() };
-    let stories = Plan::read(&config.root, &config.root.join(plan)).map(|plan| plan.stories);
+    // After a run in a worktree, the checkout may be on a branch with another plan.
+    let stored = StoredPlan::open(checkout, plan).inspect_err(say::setback);
+    let stories = stored.map(|stored| stored.stories.plan.stories);
     let stories = stories.unwrap_or_default();
     stories
         .iter()
@@ -124,9 +127,9 @@ fn sources(config: &Config, info: &RunInfo) -> BTreeMap<String, String> {
 }
 
 /// A line for each issue whose stories are all done and verified, which closes it on a merge.
-pub fn closing_lines(config: &Config, info: &RunInfo, ending: &RunEnding) -> String {
+pub fn closing_lines(checkout: &Checkout, info: &RunInfo, ending: &RunEnding) -> String {
     let mut finished = BTreeMap::new();
-    for (story, issue) in sources(config, info) {
+    for (story, issue) in sources(checkout, info) {
         let is_done =
             ending.items.iter().any(|item| item.id == story && item.state == Status::Done);
         *finished.entry(issue).or_insert(true) &= is_done && !ending.unverified.contains(&story);
@@ -143,7 +146,7 @@ pub fn ask_on_issues(
     ending: &RunEnding,
     cancel: &CancelToken,
 ) -> Result<()> {
-    let sources = sources(config, info);
+    let sources = sources(checkout, info);
     for (story, cause) in &ending.causes {
         let Some(issue) = sources.get(story) else { continue };
         let tracker = Remote::tracker(config, checkout, cancel)?;

@@ -100,11 +100,15 @@ impl Remote {
 
     /// Whether an agent may be given this post. ralph's own are never among them.
     pub fn heeds(&self, post: &Post) -> bool {
+        // In a reply that quotes ralph, the marker comes after a `>`.
+        self.trusts(post) && !post.text.lines().any(|line| line.starts_with(MARKER_PREFIX))
+    }
+
+    pub fn trusts(&self, post: &Post) -> bool {
         let is_named = |name: &String| {
             name == "*" || name.trim_start_matches('@').eq_ignore_ascii_case(&post.author)
         };
-        (post.trusted || self.also_trusted.iter().any(is_named))
-            && !post.text.contains(MARKER_PREFIX)
+        post.trusted || self.also_trusted.iter().any(is_named)
     }
 
     pub fn tasks(&self, query: &str) -> Result<Vec<Task>, Failure> {

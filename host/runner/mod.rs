@@ -47,6 +47,8 @@ pub struct Launch {
     pub spec: WorkSpec,
     pub flags: Overrides,
     pub allow_dirty: bool,
+    /// Files of the checkout whose changes a run in place neither sees nor commits.
+    pub left_out: Vec<PathBuf>,
     /// Whether to go on with an unfinished run of the same work. `None` leaves it to the frontend.
     pub resume: Option<bool>,
     /// Work that no file describes. Its run is not stored.
@@ -64,6 +66,7 @@ impl Launch {
             spec,
             flags,
             allow_dirty: false,
+            left_out: Vec::new(),
             resume: None,
             work: None,
             request: None,

@@ -133,6 +133,7 @@ impl Start<'_> {
                 .hint(format!("finish it, or give it up with `git {operation} --abort`")));
         }
         let git = git.leaving_out(managed::keys(&paths, &*work));
+        let git = git.leaving_out(self.launch.left_out.clone());
         let mut tree = self.first_snapshot(&git, unfinished.is_some())?;
         let output = own_output(&git, git.changes(&git.head_tree()?, &tree)?);
         if !output.is_empty() {

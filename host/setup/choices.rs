@@ -1,5 +1,7 @@
 //! Answers each of `ralph init`'s questions: from its flag, else by asking, else with the current value.
 
+use std::path::Path;
+
 use serde_json::{Map, Value};
 
 use super::ask::{self, Ask};
@@ -30,8 +32,9 @@ pub struct Choices {
     pub agent_keys: Map<String, Value>,
     pub model: Option<String>,
     pub name: String,
-    /// The base branch, if a pull request is wanted.
-    pub pull_request: Option<String>,
+    pub pull_request: bool,
+    /// `None` if it is left to origin to say, when the time comes.
+    pub base: Option<String>,
     pub checks: Vec<String>,
     pub oracle: bool,
     pub worktree: bool,
@@ -53,10 +56,11 @@ impl Choices {
         let name = given.name.map_or_else(|| ask.text(question, &suggested_name(config)), Ok)?;
         let name = slug(&name);
 
-        let base = config.finish.base.clone().unwrap_or_else(|| base_branch(&config.root));
-        let question = format!("When it ends, push and open a pull request against {base}?");
+        let base = config.finish.base.clone().or_else(|| existing_base(&config.root));
+        let against = base.as_deref().unwrap_or("origin's default branch");
+        let question = format!("When it ends, push and open a pull request against {against}?");
         let asked = || ask.yes_or_no(&question, config.finish.pull_request);
-        let pull_request = given.pull_request.map_or_else(asked, Ok)?.then_some(base);
+        let pull_request = given.pull_request.map_or_else(asked, Ok)?;
 
         let checks = if given.checks.is_empty() { checks(config, ask)? } else { given.checks };
 
@@ -74,7 +78,7 @@ impl Choices {
 
         let (agent, agent_keys) = place_agent(config, agent, &name);
         let model = chosen_model(&model);
-        Ok(Self { agent, agent_keys, model, name, pull_request, checks, oracle, worktree })
+        Ok(Self { agent, agent_keys, model, name, pull_request, base, checks, oracle, worktree })
     }
 
     /// The choices that are this loop's own. The rest are the project's, in `ralph.toml` only.
@@ -84,7 +88,7 @@ impl Choices {
             format!("--name={}", self.name),
             format!("--agent={}", self.agent),
             format!("--model={}", self.model.as_deref().unwrap_or("default")),
-            if self.pull_request.is_some() { "--pr" } else { "--no-pr" }.into(),
+            if self.pull_request { "--pr" } else { "--no-pr" }.into(),
         ]
     }
 }
@@ -187,6 +191,15 @@ fn place_agent(config: &Config, agent: Agent, loop_name: &str) -> (String, Map<S
     let mut keys = Map::from_iter([("adapter".to_owned(), adapter.as_str().into())]);
     keys.extend(agent.settings);
     (format!("{adapter}-{loop_name}"), keys)
+}
+
+/// The usual base, unless the repository has no branch of that name.
+fn existing_base(root: &Path) -> Option<String> {
+    let git = Checkout::open(root).ok()?;
+    let base = base_branch(root);
+    let exists = |name: String| git.resolve(&name).is_ok_and(|commit| commit.is_some());
+    (exists(format!("refs/heads/{base}")) || exists(format!("refs/remotes/origin/{base}")))
+        .then_some(base)
 }
 
 fn suggested_name(config: &Config) -> String {

@@ -28,7 +28,7 @@ struct Editor(DocumentMut);
 
 impl Editor {
     fn apply(&mut self, config: &Config, choices: &Choices, is_new: bool) {
-        let Choices { agent, model, name, pull_request, .. } = choices;
+        let Choices { agent, model, name, pull_request, base, .. } = choices;
         let same_agent = config.chosen_agent().is_some_and(|old| config.entry(&old).0 == *agent);
         if is_new || !same_agent {
             self.set(&[], "agent", agent.into());
@@ -39,10 +39,10 @@ impl Editor {
         if is_new || config.name.as_ref() != Some(name) {
             self.set(&[], "name", name.into());
         }
-        if is_new || config.finish.pull_request != pull_request.is_some() {
-            self.set(&["finish"], "pull_request", pull_request.is_some().into());
+        if is_new || config.finish.pull_request != *pull_request {
+            self.set(&["finish"], "pull_request", (*pull_request).into());
         }
-        if let (Some(base), None) = (pull_request, &config.finish.base) {
+        if let (true, Some(base), None) = (pull_request, base, &config.finish.base) {
             self.set(&["finish"], "base", base.into());
         }
         if is_new || config.workspace.worktree != choices.worktree {

@@ -6,6 +6,7 @@ use super::needs_person;
 use super::results::{Ended, Results};
 use super::stories::conflict_id_ending;
 use crate::error::{Error, Result};
+use crate::files::sha256;
 use crate::finish::origin::{self, ORIGIN, UPSTREAM};
 use crate::finish::remote::Failure;
 use crate::git::Checkout;
@@ -33,16 +34,16 @@ pub struct Conflict {
 }
 
 impl Conflict {
-    pub fn unresolved(&self, why: &str) -> Error {
+    pub fn unresolved(&self, branch: &str, why: &str) -> Error {
         let merge = &self.merge;
         needs_person(format!(
             "the conflicts with the base are not resolved: {}",
             one_line(why, 300)
         ))
         .hint(format!(
-            "the local commit {merge} holds their markers: resolve them, commit and push"
+            "the local commit {merge} holds their markers: on {branch}, resolve them, commit and push"
         ))
-        .hint(format!("or undo the merge with `git reset --keep {merge}^`"))
+        .hint(format!("or undo the merge there with `git reset --keep {merge}^`"))
     }
 }
 
@@ -53,12 +54,13 @@ impl<'a> Branch<'a> {
         base_name: &str,
         cancel: &'a CancelToken,
     ) -> Result<Self, Failure> {
-        if git.branch()?.as_deref() != Some(name) {
+        if git.tip()?.branch.as_deref() != Some(name) {
             let error = needs_person(format!("{name} is no longer checked out"));
             return Err(error.hint("switch back, then run `ralph follow` again").into());
         }
         let fetch = |remote: &str, branch: &str, role: &str| -> Result<CommitId, Failure> {
-            let reference = format!("refs/worktree/ralph/follow-{role}");
+            let reference =
+                format!("refs/worktree/ralph/follow-{role}-{}", &sha256(name.as_bytes())[..8]);
             let refspec = format!("+refs/heads/{branch}:{reference}");
             origin::talk(
                 git,
@@ -87,14 +89,23 @@ impl<'a> Branch<'a> {
     }
 
     fn head(&self) -> Result<CommitId> {
-        self.git.resolve("HEAD")?.ok_or_else(|| Error::new(format!("{} has no commit", self.name)))
+        self.git.tip()?.commit.ok_or_else(|| Error::new(format!("{} has no commit", self.name)))
     }
 
-    pub fn is_at(&self, commit: &str) -> Result<bool> {
-        Ok(self.pushed.as_str() == commit && self.head()? == self.pushed)
+    pub fn is_pushed_up_to(&self, commit: &str) -> bool {
+        self.pushed.as_str() == commit
     }
 
-    pub fn is_pushed(&self, commit: &CommitId) -> Result<bool> {
+    /// A story's commit as origin has it, which is another one after a rebase.
+    pub fn pushed_commit(&self, story: &str, commit: &CommitId) -> Result<Option<CommitId>> {
+        if self.is_pushed(commit)? {
+            return Ok(Some(commit.clone()));
+        }
+        let mut logged = self.git.story_commits(&self.pushed)?.into_iter();
+        Ok(logged.find(|logged| logged.story == story).map(|logged| logged.id))
+    }
+
+    fn is_pushed(&self, commit: &CommitId) -> Result<bool> {
         self.contains(&self.pushed, commit)
     }
 
@@ -144,7 +155,18 @@ impl<'a> Branch<'a> {
         if !self.git.is_ancestor(&head, &self.pushed)? {
             return Err(self.diverged());
         }
-        self.git.run(["merge", "--quiet", "--ff-only", self.pushed.as_str()]).map(drop)
+        self.fast_forward(&self.pushed)
+    }
+
+    fn fast_forward(&self, commit: &CommitId) -> Result<()> {
+        if self.git.given_branch.is_none() {
+            return self.git.run(["merge", "--quiet", "--ff-only", commit.as_str()]).map(drop);
+        }
+        if let Some(top) = self.git.checkout_using(&self.name)? {
+            let message = format!("{} is checked out in {}", self.name, top.display());
+            return Err(needs_person(message).hint("run `ralph follow` there"));
+        }
+        self.git.move_branch(&self.git.tip()?, Some(commit))
     }
 
     fn diverged(&self) -> Error {
@@ -177,12 +199,12 @@ impl<'a> Branch<'a> {
         let merge = self
             .git
             .run(["commit-tree", merged.tree.as_str(), "-m", &message].iter().chain(&parents))?;
-        self.git.run(["merge", "--quiet", "--ff-only", &merge])?;
+        self.fast_forward(&CommitId::new(merge))?;
         self.unpushed_conflict()
     }
 
     fn unpushed_conflict(&self) -> Result<Option<Conflict>> {
-        let range = format!("{}..HEAD", self.pushed);
+        let range = format!("{}..{}", self.pushed, self.head()?);
         let grep = format!("--grep=^{TRAILER}");
         let args =
             ["log", "-1", "--merges", "--no-show-signature", "--format=%H%n%B", &grep, &range];

@@ -8,7 +8,7 @@ mod results;
 mod stories;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use self::branch::Branch;
 use self::results::{Ended, Results};
@@ -19,26 +19,28 @@ use crate::config::Config;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files;
 use crate::git::Checkout;
-use crate::journal::Store;
+use crate::journal::{self, Store, Wanted};
 use crate::plan::{Draft, DraftStory, Plan};
-use crate::plugin::contract::remote::{Proposal, Review, ReviewState};
+use crate::plugin::contract::remote::{Proposal, PullRequest, Review, ReviewState};
 use crate::process::CancelToken;
 use crate::record::{Outcome, State, WorkSpec};
 use crate::text::{count, one_line};
 use crate::ui::say;
+use crate::work::{Stories, Work};
 
-/// The stories have a plan of their own, which git ignores, so the user's plan may have any form.
-const PLAN: &str = ".ralph/follow/prd.json";
+/// The stories have plans of their own, which git ignores, so the user's plan may have any form.
+const FOLDER: &str = ".ralph/follow";
 
 pub struct Follower {
-    checkout: Checkout,
-    store: Store,
+    /// It has a given branch if the work is done in a worktree.
+    pub checkout: Checkout,
+    pub store: Store,
     forge: Remote,
     branch: String,
     cancel: CancelToken,
     pub url: String,
-    /// The jobs that the user has been told are given up.
-    given_up: HashSet<String>,
+    /// Each is given once, though its cause is found at every look.
+    warnings: HashSet<String>,
     /// In case the forge does not show an answer at once, or not as ralph's own.
     answered: HashSet<String>,
 }
@@ -55,16 +57,19 @@ pub enum Next {
 }
 
 impl Follower {
+    /// Whether a plan, as a run names it, is of stories from a pull request.
+    pub fn wrote(plan: &Path) -> bool {
+        plan.starts_with(FOLDER)
+    }
+
     pub fn start(config: &Config, cancel: &CancelToken) -> Result<Self, Failure> {
         let checkout = Checkout::open(&config.root)?;
-        let branch = checkout.branch()?.ok_or_else(|| {
-            Error::new("no branch is checked out").hint("switch to the pull request's branch")
-        })?;
         let forge = Remote::forge(config, &checkout, cancel)?;
-        let pull = forge.find(&branch)?.ok_or_else(|| {
-            Error::new(format!("{branch} has no open pull request"))
-                .hint("open one with `ralph run --pr`, or switch to its branch")
-        })?;
+        let (checkout, branch, pull) = find_pull_request(&forge, checkout)?;
+        if config.finish.base.as_ref() == Some(&branch) {
+            let error = needs_person(format!("{branch} is the base, which ralph never pushes to"));
+            return Err(error.hint("switch to the pull request's branch").into());
+        }
         let store = Store::of(&checkout);
         Ok(Self {
             checkout,
@@ -73,7 +78,7 @@ impl Follower {
             branch,
             cancel: cancel.clone(),
             url: pull.url,
-            given_up: HashSet::new(),
+            warnings: HashSet::new(),
             answered: HashSet::new(),
         })
     }
@@ -81,11 +86,15 @@ impl Follower {
     /// Pushes and answers what is finished, and says what is to be done next.
     pub fn look(&mut self) -> Result<Next, Failure> {
         let review = self.forge.feedback(&self.url)?;
-        match review.state {
-            ReviewState::Merged => return Ok(Next::Merged),
-            ReviewState::Closed => return Ok(Next::Closed),
-            ReviewState::Open => {}
+        if review.state != ReviewState::Open {
+            let _ = self.warn_of_late_work(&review).inspect_err(say::setback);
+            return Ok(if review.state == ReviewState::Merged {
+                Next::Merged
+            } else {
+                Next::Closed
+            });
         }
+        self.warn_of_strangers(&review);
         let _lock = self.store.lock("follow")?;
         let results = Results::read(&self.store, &self.url)?;
         let mut branch = Branch::fetch(&self.checkout, &self.branch, &review.base, &self.cancel)?;
@@ -97,16 +106,18 @@ impl Follower {
         }
         for comment in remarks.unanswered() {
             let Some(ended) = results.of(&comment.id) else { continue };
-            let is_pushed = ended.commit().map_or(Ok(true), |commit| branch.is_pushed(commit))?;
-            if is_pushed && !self.answered.contains(&comment.id) {
-                self.forge.reply(&self.url, &comment.discussion.id, &comment.answer(ended))?;
+            let pushed = ended.commit().map(|commit| branch.pushed_commit(&comment.id, commit));
+            let pushed = pushed.transpose()?.flatten();
+            if pushed.is_some() == ended.commit().is_some() && !self.answered.contains(&comment.id)
+            {
+                let answer = comment.answer(ended, pushed.as_ref());
+                self.forge.reply(&self.url, &comment.discussion.id, &answer)?;
                 self.answered.insert(comment.id.clone());
                 say::note(&format!("Answered {}", comment.author()));
             }
         }
 
-        let spec = WorkSpec::Stories { plan: PLAN.into(), story: None };
-        if self.was_cut_short(&spec, &results)? {
+        if let Some(spec) = self.unfinished_work(&results)? {
             return Ok(Next::Work { spec, resume: true });
         }
         branch.catch_up()?;
@@ -115,7 +126,7 @@ impl Follower {
             Some(conflict) => {
                 let story = stories::for_conflict(&self.url, &review.base, &conflict);
                 if let Some(Ended::Declined(why)) = results.of(&story.id) {
-                    return Err(conflict.unresolved(why).into());
+                    return Err(conflict.unresolved(&self.branch, why).into());
                 }
                 vec![story]
             }
@@ -123,7 +134,7 @@ impl Follower {
                 let comments =
                     remarks.unanswered().filter(|comment| results.of(&comment.id).is_none());
                 let mut stories: Vec<_> = comments.map(|comment| comment.story()).collect();
-                if branch.is_at(&review.head)? {
+                if branch.is_pushed_up_to(&review.head) {
                     stories.extend(self.job_stories(&review, &results));
                 }
                 stories
@@ -132,64 +143,122 @@ impl Follower {
         if stories.is_empty() {
             return Ok(Next::Wait);
         }
-        self.write_plan(stories)?;
-        Ok(Next::Work { spec, resume: false })
+        Ok(Next::Work { spec: self.write_plan(stories)?, resume: false })
+    }
+
+    /// A run that ends on a blocked story leaves its notes uncommitted, for the plan's next commit.
+    pub fn uncommitted_plan_files(&self) -> Result<Vec<PathBuf>> {
+        let mut jobs = self.store.runs().into_iter().rev().filter_map(|run| run.first_info());
+        let plan = jobs.find_map(|info| match info.job {
+            WorkSpec::Stories { plan, .. } if !Self::wrote(&plan) => Some(plan),
+            _ => None,
+        });
+        let paths = self.checkout.paths();
+        let open = |plan: PathBuf| Stories::open(&paths, &plan, None, &|key| paths.read(key)).ok();
+        let mut files = plan.and_then(open).map(|stories| stories.files()).unwrap_or_default();
+        files.retain(|key, _| key.is_relative());
+        let head = self.checkout.head_tree()?;
+        let mut uncommitted = Vec::new();
+        for key in files.into_keys() {
+            if paths.read(&key)? != self.checkout.file(&head, &key)? {
+                uncommitted.push(key);
+            }
+        }
+        Ok(uncommitted)
+    }
+
+    fn warn_once(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            say::warning(&warning);
+            self.warnings.insert(warning);
+        }
+    }
+
+    fn warn_of_strangers(&mut self, review: &Review) {
+        for post in review.discussions.iter().flat_map(|discussion| &discussion.posts) {
+            if !self.forge.trusts(post) && !post.text.trim().is_empty() {
+                self.warn_once(format!(
+                    "ignoring {}, who is not known to have write access; see `trust` under [finish]",
+                    one_line(&post.author, 40)
+                ));
+            }
+        }
+    }
+
+    /// For a story that was finished when the pull request had ended.
+    fn warn_of_late_work(&self, review: &Review) -> Result<()> {
+        let results = Results::read(&self.store, &self.url)?;
+        let newest = results.newest_first().find_map(|(_, ended)| ended.commit());
+        let Some(commit) = newest else { return Ok(()) };
+        let last = self.checkout.resolve(&format!("{}^{{commit}}", review.head))?;
+        if let Some(last) = last.filter(|last| last != commit)
+            && self.checkout.is_ancestor(&last, commit).unwrap_or(false)
+        {
+            say::warning(&format!("{commit} came too late, and is only on {} here", self.branch));
+        }
+        Ok(())
     }
 
     fn job_stories(&mut self, review: &Review, results: &Results) -> Vec<DraftStory> {
         let mut stories: Vec<DraftStory> = Vec::new();
         for job in &review.failed_jobs {
             let (family, story) = stories::for_job(&self.url, &review.head, job);
-            if results.of(&story.id).is_some() || stories.iter().any(|other| other.id == story.id) {
-                continue;
-            }
-            if results.count_of(&family) < MAX_JOB_ATTEMPTS {
-                stories.push(story);
-            } else if self.given_up.insert(family) {
-                let name = one_line(&job.name, 80);
-                say::warning(&format!(
+            let name = one_line(&job.name, 80);
+            if let Some(ended) = results.of(&story.id) {
+                if let Ended::Declined(why) = ended {
+                    self.warn_once(format!("the job {name} is not fixed: {}", one_line(why, 300)));
+                }
+            } else if results.count_of(&family) >= MAX_JOB_ATTEMPTS {
+                self.warn_once(format!(
                     "giving up on the job {name}: it failed after {MAX_JOB_ATTEMPTS} tries"
                 ));
+            } else if stories.iter().all(|other| other.id != story.id) {
+                stories.push(story);
             }
         }
         stories
     }
 
-    fn plan_path(&self) -> PathBuf {
-        self.checkout.root.join(PLAN)
-    }
-
-    /// Whether the newest run was of these stories, and stopped before it had settled them.
-    fn was_cut_short(&self, spec: &WorkSpec, results: &Results) -> Result<bool> {
+    /// The newest run's work, if it is of this pull request and stopped before it was settled.
+    fn unfinished_work(&self, results: &Results) -> Result<Option<WorkSpec>> {
         let state = self.store.newest_run().map(|run| run.state()).transpose()?.unwrap_or_default();
-        let State { info: Some(info), ending, .. } = &state else { return Ok(false) };
+        let State { info: Some(info), ending, .. } = &state else { return Ok(None) };
+        let WorkSpec::Stories { plan, .. } = &info.job else { return Ok(None) };
         let is_over = ending
             .as_ref()
             .is_some_and(|ending| matches!(ending.outcome, Outcome::Complete | Outcome::Blocked));
-        if info.job != *spec
+        if !Self::wrote(plan)
             || info.head.branch.as_ref() != Some(&self.branch)
             || is_over
             || !state.resumable()
         {
-            return Ok(false);
+            return Ok(None);
         }
-        let stories = Plan::read(&self.checkout.root, &self.plan_path()).map(|plan| plan.stories);
-        Ok(stories.unwrap_or_default().iter().any(|story| results.of(&story.id).is_none()))
+        let root = &self.checkout.root;
+        let stories = Plan::read(root, &root.join(plan)).map(|plan| plan.stories);
+        let prefix = stories::id_prefix(&self.url);
+        let is_left = |id: &str| id.starts_with(&prefix) && results.of(id).is_none();
+        let has_work = stories.unwrap_or_default().iter().any(|story| is_left(&story.id));
+        Ok(has_work.then(|| info.job.clone()))
     }
 
-    fn write_plan(&self, mut stories: Vec<DraftStory>) -> Result<()> {
+    fn write_plan(&self, mut stories: Vec<DraftStory>) -> Result<WorkSpec> {
         for (story, priority) in stories.iter_mut().zip(1..) {
             story.priority = priority;
         }
         say::note(&format!("The pull request gives {}", count(stories.len(), "story", "stories")));
+        // In one file, a new story would inherit the mark of an earlier one with its title.
+        let ids: String = stories.iter().map(|story| &*story.id).collect();
+        let plan = Path::new(FOLDER).join(stories::digest(&ids, 8)).join("prd.json");
         let draft = Draft {
             description: format!("Getting the pull request {} ready to merge", self.url),
             user_stories: stories,
             ..Draft::default()
         };
-        let path = self.plan_path();
-        files::write_atomically(&path.with_file_name(".gitignore"), b"*\n")?;
-        files::write_atomically(&path, &draft.to_bytes())
+        let root = &self.checkout.root;
+        files::write_atomically(&root.join(FOLDER).join(".gitignore"), b"*\n")?;
+        files::write_atomically(&root.join(&plan), &draft.to_bytes())?;
+        Ok(WorkSpec::Stories { plan, story: None })
     }
 
     /// Lists the commits in a part of the description that is theirs alone.
@@ -200,7 +269,7 @@ impl Follower {
             base: review.base.clone(),
             title: String::new(),
             body: String::new(),
-            body_file: self.plan_path().with_file_name("pull-request.md").to_string_lossy().into(),
+            body_file: self.store.folder.join("pull-request.md").to_string_lossy().into(),
             draft: pull.draft,
             extras: Vec::new(),
         };
@@ -208,6 +277,28 @@ impl Follower {
             .set_body(Part::named("the review").put_in(&pull.body, |room| results.list(room)))?;
         self.forge.propose(&proposal, Some(&pull)).map(drop)
     }
+}
+
+/// That of the branch that is checked out, or else of the last run's, if that was in a worktree.
+fn find_pull_request(
+    forge: &Remote,
+    here: Checkout,
+) -> Result<(Checkout, String, PullRequest), Failure> {
+    let last_run = journal::find(&here, &Wanted::default())?.git;
+    let mut branches = Vec::new();
+    for checkout in [here, last_run] {
+        let branch = checkout.tip()?.branch.filter(|branch| !branches.contains(branch));
+        let Some(branch) = branch else { continue };
+        if let Some(pull) = forge.find(&branch)? {
+            return Ok((checkout, branch, pull));
+        }
+        branches.push(branch);
+    }
+    let message = match branches.last() {
+        Some(branch) => format!("{branch} has no open pull request"),
+        None => "no branch is checked out".into(),
+    };
+    Err(Error::new(message).hint("open one with `ralph run --pr`, or switch to its branch").into())
 }
 
 fn needs_person(message: String) -> Error {

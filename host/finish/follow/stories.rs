@@ -13,9 +13,11 @@ use crate::text::{one_line, printable, shell_word, without_middle};
 use crate::ui::report::escape;
 
 pub const MAX_JOB_ATTEMPTS: usize = 3;
-const MAX_QUOTED_BYTES: usize = 8000;
+const MAX_QUOTED_BYTES: usize = 16_000;
+/// Less than can be quoted, so that no part of it is cut out.
+const MAX_LOG_BYTES: usize = 12_000;
 
-fn digest(text: &str, digits: usize) -> String {
+pub fn digest(text: &str, digits: usize) -> String {
     sha256(text.as_bytes())[..digits].into()
 }
 
@@ -106,11 +108,14 @@ impl Comment<'_> {
         story(self.id.clone(), title, description, "What the reviewer asks for is done")
     }
 
-    pub fn answer(&self, ended: &Ended) -> String {
-        let result = match ended {
-            Ended::Done { commit: Some(commit), .. } => format!("Done in {commit}."),
-            Ended::Done { commit: None, .. } => "Nothing had to change for this.".into(),
-            Ended::Declined(why) => format!("Nothing was changed for this:\n\n{}", material(why)),
+    /// `pushed` is the story's commit, if it made one.
+    pub fn answer(&self, ended: &Ended, pushed: Option<&CommitId>) -> String {
+        let result = match (ended, pushed) {
+            (Ended::Done { .. }, Some(commit)) => format!("Done in {commit}."),
+            (Ended::Done { .. }, None) => "Nothing had to change for this.".into(),
+            (Ended::Declined(why), _) => {
+                format!("Nothing was changed for this:\n\n{}", material(why))
+            }
         };
         let asked = escape::text(&one_line(&self.newest.text, 120));
         format!("> {asked}\n\n{result}\n\n{}", self.marker())
@@ -120,7 +125,9 @@ impl Comment<'_> {
 /// The story for this run of the job, and what the ids for all its runs begin with.
 pub fn for_job(url: &str, head: &str, job: &FailedJob) -> (String, DraftStory) {
     let family = format!("{}ci-{}-", id_prefix(url), digest(&job.name, 6));
-    let told = format!("{}\n{}\n\n{}", job.name, job.url, job.log);
+    let log = printable(&job.log);
+    let end = &log[log.ceil_char_boundary(log.len().saturating_sub(MAX_LOG_BYTES))..];
+    let told = format!("{}\n{}\n\n{end}", one_line(&job.name, 200), one_line(&job.url, 500));
     let description = format!(
         "A job of the pull request's CI failed. Find the cause and fix it. Do not remove or weaken \
         the job or a test. If the cause is not in this project, say so and end as blocked. What \

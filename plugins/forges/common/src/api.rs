@@ -45,6 +45,13 @@ impl Response {
         }
     }
 
+    pub fn json(&self) -> Result<Value> {
+        serde_json::from_str(&self.body).map_err(|error| match error.is_eof() {
+            true => Trouble::Transient("the answer was cut off".into()),
+            false => error.into(),
+        })
+    }
+
     fn header(&self, name: &str) -> &str {
         let value =
             self.headers.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
@@ -111,7 +118,7 @@ pub trait Api {
     }
 
     fn get(&self, path: &str) -> Result<Value> {
-        Ok(serde_json::from_str(&self.succeed("GET", path, None)?.body)?)
+        self.succeed("GET", path, None)?.json()
     }
 
     /// `None` if it is gone, or not for this user to see.
@@ -122,11 +129,12 @@ pub trait Api {
 
     /// Null if it is gone, or not for this user to see.
     fn get_optional(&self, path: &str) -> Result<Value> {
-        self.get_text(path)?.map_or(Ok(Value::Null), |body| Ok(serde_json::from_str(&body)?))
+        let response = self.respond("GET", path, None)?;
+        if response.status < 300 { response.json() } else { Ok(Value::Null) }
     }
 
     fn write(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
-        Ok(serde_json::from_str(&self.succeed(method, path, Some(body))?.body)?)
+        self.succeed(method, path, Some(body))?.json()
     }
 
     fn list(&self, path: &str) -> Result<Vec<Value>> {
@@ -140,7 +148,7 @@ pub trait Api {
         for page in 1..=MAX_PAGES {
             let paged = format!("{path}{joint}{}&page={page}", Self::PAGE_SIZE);
             let response = self.succeed("GET", &paged, None)?;
-            let reply: Value = serde_json::from_str(&response.body)?;
+            let reply = response.json()?;
             let found = reply.pointer(pointer).map_or(&[][..], crate::items);
             all.extend_from_slice(found);
             if found.is_empty() || !response.has_more_than(all.len()) {

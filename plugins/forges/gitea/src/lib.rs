@@ -48,24 +48,49 @@ impl Gitea {
     /// From an issue, a comment or a review. Each of those has its own numbers, so `kind` is needed.
     fn post(&self, kind: &str, written: &Value) -> Result<Post> {
         let author = text(&written["user"]["login"]);
-        let trusted = self.writers.include(&author, || {
-            let repository = format!("repos/{}", self.project()?);
-            let path = format!("{repository}/collaborators/{}/permission", encode(&author));
-            let may_write = match self.get_optional(&path)?["permission"].as_str() {
-                Some(permission) => matches!(permission, "owner" | "admin" | "write"),
-                // Only an administrator may ask that. Anyone may see who can be assigned.
-                None => items(&self.get_optional(&format!("{repository}/assignees"))?)
-                    .iter()
-                    .any(|user| user["login"] == author),
-            };
-            Ok(may_write || self.get("user")?["login"] == author)
-        })?;
+        let counts = || Ok(self.may_write(&author)? || self.get("user")?["login"] == author);
+        // What was migrated from another forge may stand in the name of whoever migrated it.
+        let trusted = text(&written["original_author"]).is_empty()
+            && self.writers.include(&author, counts)?;
         Ok(Post {
             id: format!("{kind}-{}", written["id"]),
             author,
             trusted,
             text: text(&written["body"]),
         })
+    }
+
+    /// False where that cannot be told.
+    fn may_write(&self, login: &str) -> Result<bool> {
+        let writes = |level: &Value| matches!(level.as_str(), Some("owner" | "admin" | "write"));
+        let repository = format!("repos/{}", self.project()?);
+        // Only an administrator may ask this, and a team's right to one unit does not show in it.
+        let asked = format!("{repository}/collaborators/{}/permission", encode(login));
+        let permission = self.get_optional(&asked)?["permission"].clone();
+        if writes(&permission) {
+            return Ok(true);
+        }
+        let listed = self.respond("GET", &format!("{repository}/teams"), None)?;
+        let teams = match listed.status {
+            200 => listed.json()?,
+            // The repository is a person's.
+            405 => Value::Null,
+            _ => return Ok(false),
+        };
+        let pushes = |team: &&Value| writes(&team["units_map"]["repo.code"]);
+        let (pushing, others): (Vec<_>, Vec<_>) = items(&teams).iter().partition(pushes);
+        // Those who can be assigned are the writers, and the members of any team that can read.
+        if permission.is_null() && others.is_empty() {
+            let assignees = self.get_optional(&format!("{repository}/assignees"))?;
+            return Ok(items(&assignees).iter().any(|user| user["login"] == login));
+        }
+        for team in pushing {
+            let member = format!("teams/{}/members/{}", team["id"], encode(login));
+            if self.get_optional(&member)?["login"] == login {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// This list has no pages.
@@ -80,8 +105,8 @@ impl Gitea {
 }
 
 impl Api for Gitea {
-    const LOG_IN: &str =
-        "set GITEA_TOKEN to a token that may write to repositories and issues, and read users";
+    const LOG_IN: &str = "set GITEA_TOKEN to a token that may write to repositories and issues, \
+        and read users and organizations";
     const PAGE_SIZE: &str = "limit=50";
 
     fn send(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Output> {

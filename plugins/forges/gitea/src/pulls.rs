@@ -1,6 +1,6 @@
 //! Gitea's pull requests.
 
-use ralph_forge_common::{Address, Api, items, line, text};
+use ralph_forge_common::{Address, Api, end_of, items, line, text};
 use ralph_plugin_sdk::remote::{
     Discussion, FailedJob, Post, Proposal, PullRequest, Result, Review, ReviewState,
 };
@@ -38,6 +38,21 @@ impl Gitea {
     fn head(&self, branch: &str) -> String {
         let fork = self.context.upstream.as_ref().and(self.context.origin.as_ref());
         fork.map_or(branch.into(), |fork| format!("{}:{branch}", fork.owner()))
+    }
+
+    /// Of the job of Gitea Actions whose page is at `url`. Only the owner may look it up.
+    fn job_log(&self, commit: &str, url: &str) -> Result<Option<String>> {
+        let Some((run_url, _)) = url.rsplit_once("/jobs/") else { return Ok(None) };
+        let actions = format!("repos/{}/actions", self.project()?);
+        let id_at = |listed: &[Value], url: &str| {
+            listed.iter().find(|one| text(&one["html_url"]).ends_with(url))?["id"].as_u64()
+        };
+        let runs = self.get_optional(&format!("{actions}/runs?head_sha={commit}&limit=50"))?;
+        let Some(run) = id_at(items(&runs["workflow_runs"]), run_url) else { return Ok(None) };
+        let jobs =
+            self.get_optional(&format!("{actions}/runs/{run}/jobs?status=failure&limit=50"))?;
+        let Some(job) = id_at(items(&jobs["jobs"]), url) else { return Ok(None) };
+        self.get_text(&format!("{actions}/jobs/{job}/logs"))
     }
 
     /// Each review's own words, and the unresolved conversations on lines.
@@ -137,8 +152,9 @@ impl Forge for Gitea {
         let mut failed_jobs = Vec::new();
         for status in self.list_at(&statuses, "/statuses")? {
             if matches!(status["status"].as_str(), Some("failure" | "error")) {
-                let [name, url, log] =
+                let [name, url, told] =
                     ["context", "target_url", "description"].map(|key| text(&status[key]));
+                let log = end_of(&self.job_log(&head, &url)?.unwrap_or(told));
                 failed_jobs.push(FailedJob { name, url, log });
             }
         }

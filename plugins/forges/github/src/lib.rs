@@ -4,7 +4,9 @@ mod pulls;
 mod repository;
 
 use ralph_forge_common::{Address, Api, Query, encode, issue_id, run, shell_line, text};
-use ralph_plugin_sdk::remote::{Commands, Context, Proposal, PullRequest, Result, Review, Task};
+use ralph_plugin_sdk::remote::{
+    Commands, Context, Proposal, PullRequest, Result, Review, Task, Trouble,
+};
 use ralph_plugin_sdk::verifier::Output;
 use ralph_plugin_sdk::{Command, Forge, Manifest, NoSettings, Tracker, export_forge};
 use serde_json::{Value, json};
@@ -136,7 +138,12 @@ impl Forge for GitHub {
             "" => repository.path(format_args!("issues/{number}/comments")),
             first => repository.path(format_args!("pulls/{number}/comments/{first}/replies")),
         };
-        repository.write("POST", &path, &json!({ "body": text })).map(drop)
+        match repository.write("POST", &path, &json!({ "body": text })) {
+            Err(Trouble::Failed(said)) if said.contains("one pending review") => Err(
+                Trouble::Transient("no answer can be posted until you submit your review".into()),
+            ),
+            posted => posted.map(drop),
+        }
     }
 }
 

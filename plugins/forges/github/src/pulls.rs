@@ -8,6 +8,10 @@ use serde_json::{Value, json};
 use crate::GitHub;
 use crate::repository::Repository;
 
+/// What gh says when the server or the way to it has failed.
+const OUTAGES: [&str; 6] =
+    ["HTTP 5", "error connecting", "dial tcp", "timeout", "connection reset", "EOF"];
+
 impl GitHub {
     /// What gh prints, if it succeeds.
     pub fn output(&self, args: impl IntoIterator<Item = impl Into<String>>) -> Result<String> {
@@ -26,9 +30,9 @@ impl GitHub {
             ))
         } else if Repository::lacks_login(&output) || said.contains("HTTP 401") {
             Trouble::Unauthorized(Repository::LOG_IN.into())
-        } else if said.contains("rate limit") {
+        } else if said.contains("rate limit") || said.contains("HTTP 429") {
             Trouble::RateLimited(None)
-        } else if said.contains("HTTP 5") || said.contains("error connecting") {
+        } else if OUTAGES.iter().any(|words| said.contains(words)) {
             Trouble::Transient(cause)
         } else {
             Trouble::Failed(cause)
@@ -46,8 +50,8 @@ impl GitHub {
 
     pub fn find_pull(&self, branch: &str) -> Result<Option<PullRequest>> {
         let fields = "url,body,isDraft,isCrossRepository,headRepositoryOwner";
-        let listed =
-            self.output(["pr", "list", "--head", branch, "--state", "open", "--json", fields])?;
+        let query = ["pr", "list", "--head", branch, "--state", "open", "--limit", "1000"];
+        let listed = self.output(query.into_iter().chain(["--json", fields]))?;
         // Another person's fork may have a branch of the same name.
         let is_ours = |pull: &Value| match self.fork_owner() {
             Some(owner) => text(&pull["headRepositoryOwner"]["login"]).eq_ignore_ascii_case(owner),

@@ -17,7 +17,12 @@ const THREADS: &str = "query($owner: String!, $name: String!, $number: Int!, $af
       pageInfo { hasNextPage endCursor }
       nodes { isResolved path line
         first: comments(first: 1) { nodes { id: fullDatabaseId } }
-        comments(last: 100) { nodes { node_id: id body viewerDidAuthor user: author { login } } } } } } } }";
+        comments(last: 100) { nodes {
+          node_id: id body state viewerDidAuthor author_association: authorAssociation
+          user: author { login type: __typename } } } } } } } }";
+
+/// Without this flag, newer releases of gh withhold a log that has colours. Older ones lack it.
+const ALLOW_ESCAPES: &str = "--allow-escape-sequences";
 
 pub struct Repository<'a> {
     github: &'a GitHub,
@@ -33,10 +38,14 @@ impl Api for Repository<'_> {
     fn send(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Output> {
         let args = ["api", "--include", "--hostname", &self.host, "--method", method, path];
         let command = Command::new("gh").args(args);
-        self.github.gh(match body {
-            Some(body) => command.args(["--input", "-"]).stdin(body.to_string()),
-            None => command,
-        })
+        if let Some(body) = body {
+            return self.github.gh(command.args(["--input", "-"]).stdin(body.to_string()));
+        }
+        let output = self.github.gh(command.clone())?;
+        if output.stderr.contains(ALLOW_ESCAPES) {
+            return self.github.gh(command.args([ALLOW_ESCAPES]));
+        }
+        Ok(output)
     }
 
     fn lacks_login(output: &Output) -> bool {
@@ -55,16 +64,23 @@ impl<'a> Repository<'a> {
 
     /// From an issue, a comment or a review.
     pub fn post(&self, written: &Value) -> Result<Post> {
-        let author = text(&written["user"]["login"]);
-        // `author_association` would not do: a member or a collaborator may only be able to read.
-        let trusted = self.writers.include(&author, || {
-            let path = self.path(format_args!("collaborators/{}/permission", encode(&author)));
-            let may_write =
-                matches!(self.get_optional(&path)?["permission"].as_str(), Some("admin" | "write"));
-            Ok(may_write || self.is_logged_in_as(&author)?)
-        })?;
+        let mut author = text(&written["user"]["login"]);
         // GraphQL names an app without the `[bot]` that its login has.
-        let trusted = trusted || written["viewerDidAuthor"] == true;
+        if written["user"]["type"] == "Bot" && !author.ends_with("[bot]") {
+            author += "[bot]";
+        }
+        // The owner is the only sure association: a member or a collaborator may only read.
+        let is_known =
+            written["author_association"] == "OWNER" || written["viewerDidAuthor"] == true;
+        let trusted = is_known
+            || self.writers.include(&author, || {
+                let path = self.path(format_args!("collaborators/{}/permission", encode(&author)));
+                let may_write = matches!(
+                    self.get_optional(&path)?["permission"].as_str(),
+                    Some("admin" | "write")
+                );
+                Ok(may_write || self.is_logged_in_as(&author)?)
+            })?;
         Ok(Post { id: text(&written["node_id"]), author, trusted, text: text(&written["body"]) })
     }
 
@@ -79,7 +95,9 @@ impl<'a> Repository<'a> {
         let mut reply =
             self.write("POST", "graphql", &json!({ "query": query, "variables": variables }))?;
         match items(&reply["errors"]).first() {
-            Some(error) if error["type"] == "RATE_LIMITED" => Err(Trouble::RateLimited(None)),
+            Some(error) if text(&error["type"]).starts_with("RATE_LIMIT") => {
+                Err(Trouble::RateLimited(None))
+            }
             Some(error) => Err(Trouble::Failed(text(&error["message"]))),
             None => Ok(reply["data"].take()),
         }
@@ -126,7 +144,9 @@ impl<'a> Repository<'a> {
             let page = &reply["repository"]["pullRequest"]["reviewThreads"];
             for thread in items(&page["nodes"]).iter().filter(|thread| thread["isResolved"] != true)
             {
+                // The user is shown the review that they are still writing.
                 let comments = items(&thread["comments"]["nodes"]).iter();
+                let comments = comments.filter(|comment| comment["state"] != "PENDING");
                 discussions.push(Discussion {
                     id: text(&thread["first"]["nodes"][0]["id"]),
                     posts: comments.map(|comment| self.post(comment)).collect::<Result<_>>()?,
@@ -154,7 +174,7 @@ impl<'a> Repository<'a> {
             let log =
                 if run["app"]["slug"] == "github-actions" { self.get_text(&path)? } else { None };
             let told = ["title", "summary", "text"].map(|key| text(&run["output"][key])).join("\n");
-            let log = end_of(&log.unwrap_or(told));
+            let log = end_of(up_to_last_error(&log.unwrap_or(told)));
             jobs.push(FailedJob { name: text(&run["name"]), url: text(&run["html_url"]), log });
         }
         for status in
@@ -168,4 +188,10 @@ impl<'a> Repository<'a> {
         }
         Ok(jobs)
     }
+}
+
+/// After a step has failed, the others clean up at length.
+fn up_to_last_error(log: &str) -> &str {
+    let end_of_line = |at: usize| log[at..].find('\n').map(|length| at + length);
+    &log[..log.rfind("##[error]").and_then(end_of_line).unwrap_or(log.len())]
 }

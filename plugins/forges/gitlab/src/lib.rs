@@ -33,9 +33,9 @@ impl Api for GitLab {
         run(&*self.commands, &command, "install the GitLab CLI, and log in with `glab auth login`")
     }
 
-    /// It renews an OAuth login before it asks.
+    /// It renews an OAuth login before it asks, which may be refused.
     fn lacks_login(output: &Output) -> bool {
-        output.stderr.contains("invalid_grant")
+        ["Unauthenticated", "invalid_grant"].iter().any(|word| output.stderr.contains(word))
     }
 }
 
@@ -56,8 +56,10 @@ impl GitLab {
             let members = format!("{}/members/all", project(&self.context.target()?.path));
             let member = self.get_optional(&format!("{members}/{}", written["author"]["id"]))?;
             Ok(member["access_level"].as_u64() >= Some(DEVELOPER)
-                || self.get_optional("user")?["username"] == author)
+                || self.get("user")?["username"] == author)
         })?;
+        // What was imported from another forge may stand in the name of whoever imported it.
+        let trusted = trusted && written["imported"] != true;
         Ok(Post { id: written["id"].to_string(), author, trusted, text: text(&written[key]) })
     }
 

@@ -53,7 +53,13 @@ impl GitLab {
             let log = end_of(&log.unwrap_or_default());
             Ok(FailedJob { name: text(&job["name"]), url: text(&job["web_url"]), log })
         };
-        jobs.iter().filter(|job| job["allow_failure"] != true).map(failed).collect()
+        let mut jobs = jobs.iter().filter(|job| job["allow_failure"] != true).peekable();
+        if jobs.peek().is_some() {
+            return jobs.map(failed).collect();
+        }
+        // Its configuration is wrong, or a pipeline that it started has failed.
+        let [url, log] = ["web_url", "yaml_errors"].map(|key| text(&pipeline[key]));
+        Ok(vec![FailedJob { name: "pipeline".into(), url, log }])
     }
 }
 
