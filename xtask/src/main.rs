@@ -15,7 +15,7 @@ use anyhow::{Result, bail};
 const USAGE: &str = "usage: cargo xtask <task>
 
   plugins    rebuild the components in plugins/dist; --check compares them instead
-  agents     run the real agent CLIs through ralph against a scripted model
+  agents     run the real agent CLIs through ralph against a scripted model, and real forge tools
   examples   build the SDK's examples and run each through a real loop
   formats    have other tools read their task files after ralph has marked them
   guard      measure the guard's wrong rejections on the history of git repositories

@@ -14,6 +14,9 @@ use crate::workspace::{build_ralph, output, root};
 /// From conda-forge. Some agents need newer ones than a system has.
 const RUNTIMES: [&str; 3] = ["nodejs=22", "python=3.12", "pip"];
 
+/// From conda-forge too. Each has a suite of its name.
+const FORGE_TOOLS: [(&str, &str); 3] = [("gitea", "1.25.5"), ("gh", "2.102.0"), ("glab", "1.91.0")];
+
 /// A copy of `ralph`, `xtask` or the `rig` folder.
 pub fn copy_of(name: &str) -> PathBuf {
     Path::new(CACHE).join("programs").join(name)
@@ -49,13 +52,36 @@ pub fn runtime(name: &str) -> PathBuf {
 
 pub fn runtimes() -> Result<()> {
     let folder = Path::new(CACHE).join("runtimes");
-    once(&folder, "Node.js and Python", || {
-        let is_present = |name: &&str| Command::new(name).arg("--version").output().is_ok();
-        let conda = ["micromamba", "conda"].into_iter().find(is_present);
-        let mut conda = Command::new(conda.context("the trials need micromamba or conda")?);
-        conda.args(["create", "--yes", "--override-channels", "--channel=conda-forge", "--prefix"]);
-        output(conda.arg(&folder).args(RUNTIMES)).map(drop)
-    })
+    once(&folder, "Node.js and Python", || from_conda_forge(&folder, &RUNTIMES))
+}
+
+fn from_conda_forge(folder: &Path, packages: &[&str]) -> Result<()> {
+    let is_present = |name: &&str| Command::new(name).arg("--version").output().is_ok();
+    let conda = ["micromamba", "conda"].into_iter().find(is_present);
+    let mut conda = Command::new(conda.context("the trials need micromamba or conda")?);
+    conda.args(["create", "--yes", "--override-channels", "--channel=conda-forge", "--prefix"]);
+    output(conda.arg(folder).args(packages)).map(drop)
+}
+
+/// `gitea`, `gh` or `glab`.
+pub fn forge_tool(name: &str) -> PathBuf {
+    forge_tools_folder().join("bin").join(name)
+}
+
+/// Installs them, if one of these suites needs one.
+pub fn forge_tools(suites: &[&str]) -> Result<()> {
+    if FORGE_TOOLS.iter().all(|(name, _)| !suites.contains(name)) {
+        return Ok(());
+    }
+    let folder = forge_tools_folder();
+    let packages = FORGE_TOOLS.map(|(name, version)| format!("{name}={version}"));
+    let install = || from_conda_forge(&folder, &packages.each_ref().map(String::as_str));
+    once(&folder, &packages.join(" "), install)
+}
+
+fn forge_tools_folder() -> PathBuf {
+    let versions = FORGE_TOOLS.map(|(_, version)| version).join("-");
+    Path::new(CACHE).join("packages").join(format!("forges-{versions}"))
 }
 
 /// Nothing of the vendor's runs outside the sandbox, so neither do its install scripts.

@@ -40,6 +40,7 @@ pub fn run(arguments: &[String]) -> Result<()> {
     for vendor in chosen.iter().flat_map(|(suite, _)| suite.vendors) {
         install::agent(vendor)?;
     }
+    install::forge_tools(&Vec::from_iter(chosen.iter().map(|(suite, _)| suite.name)))?;
 
     let queue = Mutex::new(chosen.iter());
     let failed = Mutex::new(Vec::new());

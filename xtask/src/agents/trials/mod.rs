@@ -1,5 +1,6 @@
 //! What is tried, and with whom.
 
+mod forges;
 mod journeys;
 mod morning;
 mod oracle;
@@ -59,6 +60,25 @@ pub const SUITES: &[Suite] = &[
     Suite { name: "gemini-quirks", vendors: &[GEMINI], trials: &[("at-signs", quirks::at_signs)] },
     Suite { name: "codex-skill", vendors: &[CODEX], trials: &[("detach", skills::from_codex)] },
     Suite { name: "gemini-skill", vendors: &[GEMINI], trials: &[("detach", skills::from_gemini)] },
+    Suite {
+        name: "gitea",
+        vendors: &[CLAUDE],
+        trials: &[
+            ("journey", forges::gitea::issue_to_merge),
+            ("fork", forges::gitea::from_a_fork),
+            ("actions", forges::gitea::failed_action),
+        ],
+    },
+    Suite {
+        name: "gh",
+        vendors: &[],
+        trials: &[("review", forges::tools::gh_review), ("fork", forges::tools::gh_fork)],
+    },
+    Suite {
+        name: "glab",
+        vendors: &[],
+        trials: &[("review", forges::tools::glab_review), ("fork", forges::tools::glab_fork)],
+    },
     Suite {
         name: "journeys",
         vendors: &[CLAUDE],
