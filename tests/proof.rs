@@ -78,7 +78,7 @@ fn strict_rejects_such_work_and_off_asks_nothing() {
 
 #[test]
 fn a_comment_is_never_done_unless_the_story_is_about_docs() {
-    let comment = "echo '# discounts' >> code.sh";
+    let comment = "echo '# A discount is taken off the total.' >> code.sh";
     run(&project(comment), &[]).exits(1).says("Only comments, documentation or tests changed");
     for story in [story_with("kind", "docs"), story_with("title", "Document the discounts")] {
         run(&project_with(comment, "", story), &[]).exits(0);
@@ -128,6 +128,31 @@ fn hidden_tests_reject_by_name_and_leave_no_trace() {
     project.rescript("echo rebate=1 >> code.sh; claim");
     project.ralph(&["resume", "--max-iterations", "3"]).exits(0);
     assert!(!project.git(&["ls-files"]).contains("accept"));
+}
+
+#[test]
+fn the_summary_says_if_a_storys_hidden_tests_did_not_run() {
+    for (file, warning) in
+        [("US-001/tests/accept", "none named `US-1`"), ("US-1/other/accept", "may not have run")]
+    {
+        let config = "[proof]\nhidden = '../hidden'";
+        let project = project_with(&format!("{CODE}; {TEST}"), config, story(1));
+        project.write(&format!("../hidden/{file}"), "rebate\n");
+        let ran = run(&project, &[]).exits(0);
+        assert_holds(ran.stdout.split_once("Complete").unwrap().1, &[warning]);
+    }
+}
+
+#[test]
+fn a_kind_that_a_plan_format_guessed_yields_to_the_tasks_text_and_to_strict() {
+    for (body, mode, code) in
+        [("", "challenge", 0), ("", "strict", 1), ("  - Create sign.sh\n", "challenge", 1)]
+    {
+        let project = project(":");
+        let plan = ".kiro/specs/hooks/tasks.md";
+        project.write(plan, &format!("- [ ] 1. Verify signatures\n{body}")).commit("tasks");
+        run(&project, &["--prd", plan, "--proof", mode]).exits(code);
+    }
 }
 
 #[test]

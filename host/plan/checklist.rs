@@ -162,7 +162,10 @@ fn why_no_story(line: &Line) -> &'static str {
 /// Whether a reader would see an open checkbox: after nothing but markup, or in a table's cell.
 fn shows_open_box(line: &Line) -> bool {
     static BOX: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"^(?:[-*+•>#_.)0-9\s]*|\|(?:.*\|)?[-\s]*)\[[ ~/>?!]\]|^[-*+>\s]+\[\s*\]";
+        let pattern = concat!(
+            r"^(?:(?:[-*+•>#_.)0-9\s]|\x1b\[[0-9;]*m)*|\|(?:.*\|)?[-\s]*)\[[ ~/>?!]\]",
+            r"|^[-*+>\s]+\[\s*\]"
+        );
         Regex::new(pattern).expect("the pattern is valid")
     });
     BOX.is_match(line.content)

@@ -134,6 +134,7 @@ fn entry_of((position, given): (usize, &given::Story)) -> Entry {
         criteria: given.criteria.clone(),
         mark,
         kind: given.kind.as_deref().and_then(Kind::parse),
+        kind_is_guessed: given.extras.iter().any(|(name, _)| name == "kind-is-guessed"),
         extra: labelled(&given.notes),
         ..Story::default()
     };

@@ -238,13 +238,17 @@ pub fn margin_at(text: &str, at: usize) -> &str {
 
 /// The lines that are not blank.
 fn lines_of(text: &str) -> Vec<Line<'_>> {
+    // Text that is pasted from a terminal may have colour escapes there too.
+    static MARGIN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^(\s|\x1b\[[0-9;]*m)*").expect("the pattern is valid"));
     let mut lines = Vec::new();
     let mut start = text.len() - text.trim_start_matches(BYTE_ORDER_MARK).len();
     for whole in text[start..].split_inclusive(['\n', '\r']) {
-        let (margin, content) = whole.split_at(whole.len() - whole.trim_start().len());
+        let (margin, content) = whole.split_at(MARGIN.find(whole).map_or(0, |found| found.end()));
         let content = content.trim_end();
         if !content.is_empty() {
-            let indent = margin.chars().map(|c| if c == '\t' { 4 } else { 1 }).sum();
+            let indent =
+                margin.matches(char::is_whitespace).map(|c| if c == "\t" { 4 } else { 1 }).sum();
             lines.push(Line { at: start + margin.len(), indent, content, is_code: false });
         }
         start += whole.len();

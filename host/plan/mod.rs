@@ -76,6 +76,8 @@ pub struct Story {
     pub check: Option<String>,
     pub allow_test_changes: bool,
     pub kind: Option<Kind>,
+    /// A plan format took `kind` from its words, and no author set it.
+    pub kind_is_guessed: bool,
     /// The agent that works on it, by its name in `ralph.toml`.
     pub run_with: Option<String>,
     /// The fields that ralph does not know, as text.
@@ -87,6 +89,18 @@ impl Story {
     pub fn source_issue(&self) -> Option<&str> {
         let (_, id) = self.extra.iter().rfind(|(name, _)| input::fold(name) == "sourceissue")?;
         Some(id.trim()).filter(|id| !id.is_empty() && !id.contains(char::is_whitespace))
+    }
+
+    /// The kind that its author set.
+    pub fn given_kind(&self) -> Option<Kind> {
+        self.kind.filter(|_| !self.kind_is_guessed)
+    }
+
+    /// The kind that its words suggest, if its author set none.
+    pub fn guessed_kind(&self) -> Option<Kind> {
+        let lines = self.description.lines().chain(self.criteria.iter().map(String::as_str));
+        let guess = self.kind.or_else(|| Kind::guess(&self.title));
+        guess.filter(|kind| self.given_kind().is_none() && kind.fits(lines))
     }
 
     /// Whether it says how it is verified or who works on it, which a worker may not decide.

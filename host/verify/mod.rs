@@ -96,10 +96,16 @@ impl VerifierContext<'_> {
     fn extras(&self, verifier: &Verifier) -> Result<Vec<(String, String)>> {
         let Claim { goal, challenged, .. } = self.claim;
         let own_check = self.checks.iter().position(|check| Some(check) == goal.check.as_ref());
-        let guessed_kind = Kind::guess(&goal.task).filter(|_| goal.kind.is_none());
+        let lines = goal.task.lines().skip(1).chain(goal.criteria.iter().map(String::as_str));
+        let of_task =
+            Kind::guess(&goal.task).filter(|kind| goal.kind.is_none() && kind.fits(lines));
+        let guessed_kind = goal.guessed_kind.or(of_task);
+        let id = goal.story.as_deref().unwrap_or(TASK);
+        let lacks_hidden_tests = self.hidden_tests.is_some() && self.own_hidden_tests().is_none();
         let mut extras = vec![
             ("guessed-kind", guessed_kind.map(|kind| kind.as_str().to_owned())),
             (hidden::EXTRA, self.own_hidden_tests().map(|_| "true".to_owned())),
+            ("no-hidden-tests", lacks_hidden_tests.then(|| id.to_owned())),
             ("kind", goal.kind.clone()),
             ("own-check", own_check.map(|index| index.to_string())),
             ("challenged", (!challenged.is_empty()).then(|| challenged.join("\n"))),

@@ -19,7 +19,7 @@ use crate::core::{Backlog, PlanEdits, WorkPolicy};
 use crate::error::{Error, Result};
 use crate::journal::Store;
 use crate::paths::{Contents, Files, ProjectPaths};
-use crate::plan::progress;
+use crate::plan::{Kind, progress};
 use crate::record::{Redo, State, Status, WorkSpec};
 
 /// Where a kind of work gets its files: from the project, or from the backups of a run that died.
@@ -33,6 +33,9 @@ pub struct Goal {
     pub criteria: Vec<String>,
     pub check: Option<String>,
     pub kind: Option<String>,
+    /// A story's, if it has no `kind`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guessed_kind: Option<Kind>,
     pub allow_test_changes: bool,
 }
 

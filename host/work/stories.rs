@@ -143,7 +143,7 @@ impl Stories {
 
     fn open_item(&self, story: &Story, rank: usize) -> OpenItem {
         let only_verifies =
-            || story.kind.or_else(|| Kind::guess(&story.title)) == Some(Kind::Check);
+            || story.given_kind().or_else(|| story.guessed_kind()) == Some(Kind::Check);
         OpenItem {
             item: Item { id: story.id.clone(), title: story.title.clone() },
             rank,
@@ -342,7 +342,8 @@ impl Work for Stories {
             task: format!("{}\n\n{description}", one_line(&story.title, 2000)).trim().to_owned(),
             criteria: story.criteria.clone(),
             check: story.check.clone(),
-            kind: story.kind.map(|kind| kind.as_str().to_owned()),
+            kind: story.given_kind().map(|kind| kind.as_str().to_owned()),
+            guessed_kind: story.guessed_kind(),
             allow_test_changes: story.allow_test_changes,
         }
     }

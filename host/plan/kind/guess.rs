@@ -34,6 +34,18 @@ impl Kind {
             _ => by_words(&title),
         }
     }
+
+    /// Whether a guess holds in view of the lines under the title. "Verify webhook signatures" is
+    /// a feature if one of them says "Create `verify_signature`".
+    pub fn fits<'a>(self, mut lines: impl Iterator<Item = &'a str>) -> bool {
+        // Documentation and tests are added and created too.
+        let verbs: &[&str] =
+            if self == Self::Check { &["implement ", "create ", "add "] } else { &["implement "] };
+        !lines.any(|line| {
+            let line = line.trim_start_matches(|c: char| !c.is_alphabetic()).to_lowercase();
+            verbs.iter().any(|verb| line.starts_with(verb)) && by_words(&line).is_none()
+        })
+    }
 }
 
 fn by_words(title: &str) -> Option<Kind> {
@@ -86,6 +98,19 @@ mod tests {
             ("パーサーをリファクタリングする", Kind::Refactor),
         ] {
             assert_eq!(Kind::guess(title), Some(kind), "{title}");
+        }
+    }
+
+    #[test]
+    fn a_line_that_asks_for_code_overrules_the_title() {
+        for (kind, line, fits) in [
+            (Kind::Check, "- Create `verify_signature` in webhooks.py", false),
+            (Kind::Docs, "1. Implement POST /upload", false),
+            (Kind::Check, "Add any missing tests", true),
+            (Kind::Check, "Ask if questions arise", true),
+            (Kind::Docs, "Add a section on postage", true),
+        ] {
+            assert_eq!(kind.fits([line].into_iter()), fits, "{line}");
         }
     }
 

@@ -94,6 +94,7 @@ fn layouts_that_commonmark_reads_otherwise_keep_their_stories() {
     for form in [
         "    - [ ] a\n    - [ ] b\n",
         "Steps\n2. [ ] a\n• [ ] b\n",
+        "\x1b[1m## Steps\n\x1b[0;32m- [ ] a\n\x1b[0m\x1b[1m- [ ] b\n",
         "<details>\n- [ ] a\n-[] b\n</details>\n",
         "1. [ ] a\n  - [ ] criterion\n2. [ ] b\n",
         "- [ ] a\n<!--\n```\n- [ ] hidden\n-->\n- [ ] b\n",

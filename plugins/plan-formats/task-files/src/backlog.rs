@@ -16,6 +16,7 @@ use crate::wording;
 struct File {
     path: String,
     text: String,
+    title: String,
     fields: Node,
     body_at: usize,
 }
@@ -33,15 +34,18 @@ pub fn read(source: &Source) -> Result<Option<Found>> {
     let is_task = |name: &&String| name.ends_with(".md") && !name.eq_ignore_ascii_case("readme.md");
     let mut plan = Plan::new("Backlog.md", [""; 0]);
     let mut files = Vec::new();
+    let mut refusal = None;
     for path in names.iter().filter(is_task).map(|name| join(folder, name)) {
         match file_at(source, &path) {
             Ok(file) => files.push(file),
+            Err(why) if may_be_open(source, &path) => refusal = refusal.or(Some(why)),
             Err(why) => plan.warnings.push(Warning::new(format!("it is not run: {why}"), &path, 1)),
         }
     }
     if files.iter().all(|file| file.fields.get("status").is_none()) {
         return Ok(None);
     }
+    refusal.map_or(Ok(()), Err)?;
     let statuses = statuses(source, parent(folder));
     files.sort_by_cached_key(|file| order(&file.fields));
     let mut tasks: Vec<Task> = files.iter().map(|file| task_of(file, &statuses)).collect();
@@ -64,23 +68,40 @@ pub fn read(source: &Source) -> Result<Option<Found>> {
     Ok(Some(found))
 }
 
+/// Whether a file that cannot be read may be a task that is still to do.
+fn may_be_open(source: &Source, path: &str) -> bool {
+    source.text(path).is_none_or(|text| {
+        let status = text.lines().find_map(|line| line.strip_prefix("status:"));
+        text.trim_start().starts_with("---")
+            && status.is_none_or(|status| wording::state(status) == State::Open)
+    })
+}
+
 fn file_at(source: &Source, path: &str) -> Result<File> {
     source.project.require(path)?;
     let text = source.text(path).unwrap_or_default();
     let start = text.len() - text.trim_start().trim_start_matches('-').len();
     let length = text[start..].find("\n---").filter(|_| text.trim_start().starts_with("---"));
-    let length = length.ok_or_else(|| Error::new("it has no front matter"))? + 1;
-    // Backlog.md accepts `assignee: @name`, which YAML does not.
-    let front = text[start..start + length].replace(" @", " _").replace("[@", "[_");
-    let mut fields = data::yaml(&text[start..start + length], start);
+    let length = length.ok_or_else(|| Error::new(format!("{path} has no front matter")))? + 1;
+    let front = &text[start..start + length];
+    let mut fields = data::yaml(front, start);
+    let mut title = None;
     if fields.is_err() {
-        fields = data::yaml(&front, start);
+        // People write `assignee: @name` and `title: Fix: login`, which YAML does not allow.
+        let mut masked = front.replace(" @", " _").replace("[@", "[_");
+        let plain = regex!(r#"(?m)^title: +([^\s"'>|][^\r\n]*)"#).captures(front);
+        if let Some(plain) = plain.and_then(|found| found.get(1)) {
+            masked.replace_range(plain.range(), &"_".repeat(plain.len()));
+            title = Some(plain.as_str().trim());
+        }
+        fields = data::yaml(&masked, start);
     }
     let fields = fields.map_err(|fault| fault.within(path, &text))?;
     if fields.text_of("id").is_empty() || fields.text_of("title").is_empty() {
-        return Err(Error::new("it needs an `id` and a `title`"));
+        return Err(Error::new(format!("{path} needs an `id` and a `title`")));
     }
-    Ok(File { path: path.to_owned(), body_at: start + length + "---".len(), text, fields })
+    let title = title.unwrap_or(fields.text_of("title")).to_owned();
+    Ok(File { path: path.to_owned(), body_at: start + length + "---".len(), text, title, fields })
 }
 
 fn statuses(source: &Source, backlog: &str) -> Statuses {
@@ -150,7 +171,7 @@ fn task_of(file: &File, statuses: &Statuses) -> Task {
     let rest = document.all().filter(|at| !is_criteria(at) && !is_label(at));
     let listed = Body::of(&document, sections.iter().cloned().flatten(), |_| true);
     let unnumbered = |criterion: &String| regex!(r"^#\d+ ").replace(criterion, "").into_owned();
-    let title = file.fields.text_of("title");
+    let title = &file.title;
     let status = file.fields.text_of("status");
     let references = ["references", "documentation"].map(|key| file.fields.texts_of(key)).concat();
     let story = Story {

@@ -96,25 +96,38 @@ impl<'a> Graph<'a> {
         if self.tasks[position].is_container {
             return needs;
         }
-        self.children[position].iter().for_each(|&child| self.add(child, &mut needs));
+        let mut waiting = self.children[position].clone();
         let lineage = self.lineage(position);
         for &task in &lineage {
             for need in self.tasks[task].story.depends_on.iter().filter_map(|id| self.find(id)) {
                 // People also record a parent and its child as a dependency, in either direction.
                 if !lineage.contains(&need) && !self.lineage(need).contains(&task) {
-                    self.add(need, &mut needs);
+                    waiting.push(need);
                 }
             }
         }
+        while let Some(need) = waiting.pop() {
+            if !lineage.contains(&need) && needs.insert(need) {
+                waiting.extend(self.stands_for(need));
+            }
+        }
+        needs.retain(|&need| !self.tasks[need].is_container);
         needs
     }
 
-    fn add(&self, position: usize, needs: &mut BTreeSet<usize>) {
-        let task = &self.tasks[position];
-        if !task.is_container {
-            needs.insert(position);
-        } else if task.story.state != State::Done {
-            self.children[position].iter().for_each(|&child| self.add(child, needs));
+    /// What must be done for a container to be. If none of its children is left to wait for what it
+    /// depends on, that is among them.
+    fn stands_for(&self, position: usize) -> Vec<usize> {
+        let Task { story, is_container, .. } = &self.tasks[position];
+        if !is_container || story.state == State::Done {
+            return Vec::new();
         }
+        let mut parts = self.children[position].clone();
+        let is_closed =
+            |&at: &usize| matches!(self.tasks[at].story.state, State::Done | State::Cancelled);
+        if story.state == State::Open && parts.iter().all(is_closed) {
+            parts.extend(story.depends_on.iter().filter_map(|id| self.find(id)));
+        }
+        parts
     }
 }

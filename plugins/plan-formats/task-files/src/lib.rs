@@ -71,7 +71,13 @@ impl PlanFormat for TaskFiles {
     }
 
     fn read(project: &Project, path: &str) -> Result<Option<Plan>> {
-        Ok(find(&Source { project, path, mark: None })?.map(|found| found.plan))
+        let mut plan = find(&Source { project, path, mark: None })?.map(|found| found.plan);
+        // None of these tools records that a task only verifies, so its words have told that.
+        let stories = plan.iter_mut().flat_map(|plan| &mut plan.stories);
+        for story in stories.filter(|story| story.kind.as_deref() == Some("check")) {
+            story.extras.push(("kind-is-guessed".into(), "true".into()));
+        }
+        Ok(plan)
     }
 
     fn mark(project: &Project, path: &str, story: usize, done: bool) -> Result<Vec<Rewrite>> {

@@ -43,7 +43,8 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
     }
     let Some(mark) = source.mark else { return Some(found) };
     let stage = &stages[mark.story];
-    let mut written = stages.iter().filter_map(|stage| Some(stage.status.as_ref()?.value));
+    let written = stages.iter().filter_map(|stage| stage.status.as_ref());
+    let mut written = written.filter_map(|status| status.value.split([',', ';']).next());
     let done = written.find(|value| wording::state(value) == State::Done).unwrap_or(status::DONE);
     let word = if mark.done { done } else { status::OPEN };
     found.edit(

@@ -10,17 +10,17 @@ const DEFERRED: &str = "it is deferred";
 /// Why the task with this title is not run.
 pub fn reason_not_to_run(title: &str) -> Option<&'static str> {
     let optional = regex!(
-        r"(?i)^\W*optional(ly\b|\W*[:\])*—–]| - )|^\W*[\[(]optional\b|[\[(]optional[\])]\W*$",
+        r"(?i)^\W*optional(ly\b|\W*[:\])*—–]| - )|^\W*[\[(]optional\b|\[optional\]\W*$",
         "|[（(【](可选|可選|任意|オプション|선택)[）)】]"
     );
     let manual = regex!(
         r"(?i)^\W*manual(ly (test|verify|check|confirm|inspect|review)|\W*[:\])]",
         r"| (\w+ )?(test|testing|qa|verification|validation|check|smoke)\b)",
-        r"|\[(manual|human)\]|\((manual|manual step|manual test|human)\)"
+        r"|\[(manual|human)\]|^\W*\((manual|human)\)|\(manual (step|test)\)"
     );
     let deferred = regex!(
         r"(?i)^\W*(deferred|postponed)\W*[:\])*—–-]|(\[|\(|\*\*|[—–] ?| -+ )(deferred|postponed)",
-        r"(\W*$|\s*[:;,.\])*—–-]| (to|until|for|at|by|per)\b)"
+        r"(\W*$|\s*[:;.\])*—–-]| (to|until|for|at|by|per)\b)"
     );
     let moves_the_plan = regex!(
         r"(?i)^(move|archive) (this plan( file)?( to | into |\W*$)",
@@ -29,9 +29,23 @@ pub fn reason_not_to_run(title: &str) -> Option<&'static str> {
     // Most titles have none of the words, and looking for those is much quicker.
     let lower = title.to_lowercase();
     let has = |words: &[&str]| words.iter().any(|word| lower.contains(word));
-    if (has(&["optional"]) || !title.is_ascii()) && optional.is_match(title) {
+    // In "name (required), bio (optional)", the label is about the last thing named.
+    let names_things = regex!(
+        r"(?i),|\(required\)|\b(with|fields?|param(eter)?s?|arguments?|columns?|propert(y|ies)",
+        r"|attributes?|modes?|types?)\b"
+    );
+    let ends_with = |label| {
+        lower.trim_end_matches(['.', '*', '_', ' ']).ends_with::<&str>(label)
+            && !names_things.is_match(title)
+    };
+    if ends_with("(optional)")
+        || (has(&["optional"]) || !title.is_ascii()) && optional.is_match(title)
+    {
         Some(OPTIONAL)
-    } else if has(&["manual", "human"]) && manual.is_match(title) {
+    } else if ends_with("(manual)")
+        || ends_with("(human)")
+        || has(&["manual", "human"]) && manual.is_match(title)
+    {
         Some(MANUAL)
     } else if has(&["deferred", "postponed"]) && deferred.is_match(title) {
         Some(DEFERRED)
@@ -49,16 +63,19 @@ pub fn reason_not_to_run_under(heading: &str) -> Option<&'static str> {
     if name.to_lowercase().contains("requested") || name.starts_with("Tests for") {
         return None;
     }
-    let optional = regex!(
-        r"(?i)^optional($|\s*[:(]| (tasks|work|enhancements|improvements|follow))|[\[(]optional\b"
-    );
+    let optional =
+        regex!(r"(?i)(^|[\[(])optional( (work|enhancements?|improvements?|follow-?ups?))?");
     let deferred = regex!(
-        r"(?i)^(deferred($|\s*[:(/]| (tasks|work|items|to)\b)|out of scope|post-completion",
-        r"|future (work|tasks|enhancements|improvements|considerations))|[\[(]deferred\b"
+        r"(?i)(^|[\[(])deferred( work)?|^out of scope|^post-completion",
+        r"|^future (work|tasks|enhancements|improvements|considerations)"
     );
-    let manual = regex!(r"(?i)^manual (testing|tests|qa|verification|steps)\b|[\[(]manual[\])]");
+    let manual = regex!(r"(?i)^manual (testing|tests|qa|verification|steps)|[\[(]manual");
+    // "Future Work Orders" goes on to name a feature.
+    let ends_label =
+        regex!(r"(?i)^(\s*$|\s*[^\w\s-]| -| (and|for|to|until|if|only|tasks|items|checklist)\b)");
+    let is_label = |found: regex_lite::Match| ends_label.is_match(&name[found.end()..]);
     let reasons = [(optional, OPTIONAL), (deferred, DEFERRED), (manual, MANUAL)];
-    reasons.into_iter().find(|(words, _)| words.is_match(&name)).map(|(_, reason)| reason)
+    reasons.into_iter().find(|(words, _)| words.find_iter(&name).any(is_label)).map(|(_, why)| why)
 }
 
 /// `check` for a step that only verifies.
@@ -69,8 +86,10 @@ pub fn kind(title: &str) -> Option<String> {
         r"|(re-?)?run\b.*(\btests?\b|suite|lint|\bbuild\b|check\b|quickstart|validat|pytest|clippy)",
         r"|(ensure|make sure|check|validate)\b.*\b(tests?|builds?|checks|lint\w*)\b.*\bpass)"
     );
-    let also_builds =
-        regex!(r"(?i)(\band|\bthen|[,;]) (add|write|implement|create|update|remove|document)\b");
+    let also_builds = regex!(
+        r"(?i)(\band|\bthen|[,;]) (add|write|implement|create|update|remove|document)\b",
+        r"|^\W*\w+ (dialog|modal|button|prompt|page|screen) (before|for|on|when|with)\b"
+    );
     (verifies.is_match(title) && !also_builds.is_match(title)).then(|| "check".to_owned())
 }
 
@@ -79,8 +98,9 @@ pub fn state(status: &str) -> State {
     let words = status.trim_start_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
     let begins = |starts: &[&str]| starts.iter().any(|start| words.starts_with(start));
     let done = ["done", "complete", "closed", "finished", "implemented", "true", "yes"];
-    let is_partial =
-        ["except", " but ", "partial", "pending", "%"].iter().any(|word| words.contains(word));
+    let is_partial = leaves_work(&words)
+        || [" but ", "partial", "pending"].iter().any(|word| words.contains(word))
+        || words.split([',', ';']).next().is_some_and(|first| first.contains('%'));
     if begins(&done) && !is_partial || begins(&["完了", "已完成", "完成", "완료"]) {
         State::Done
     } else if begins(&["cancel", "won't", "wont", "dropped", "abandoned", "superseded", "skip"]) {
@@ -92,6 +112,11 @@ pub fn state(status: &str) -> State {
     } else {
         State::Open
     }
+}
+
+/// Whether a status, or a remark on one, says that some of the work is left.
+pub fn leaves_work(text: &str) -> bool {
+    regex!(r"(?i)\b(except|not started|still to)\b").is_match(text)
 }
 
 pub fn deferred_by_status(status: &str) -> State {

@@ -3,9 +3,19 @@
 use ralph_plugin_sdk::Result;
 use ralph_plugin_sdk::verifier::{Claim, Finding, Host, Report};
 use ralph_verifier_common::output::known::{KnownFailures, MAX_KNOWN_FAILURES};
-use ralph_verifier_common::words::some_of;
+use ralph_verifier_common::words::{is_among, some_of};
 
 use crate::attempt::Attempt;
+
+/// Whether a failure in one part of the command keeps a later part from running.
+pub fn may_stop_halfway(command: &str) -> bool {
+    let exits_on_error = command.contains("set -e") || command.contains("errexit");
+    let parts = command.trim().split("&&");
+    let parts = parts.flat_map(|part| part.split(|c| exits_on_error && matches!(c, ';' | '\n')));
+    let mut programs: Vec<&str> = parts.filter_map(|part| part.split_whitespace().next()).collect();
+    programs.pop();
+    programs.iter().any(|program| !is_among(program, "cd export source . set"))
+}
 
 pub fn judge(host: &mut dyn Host, claim: &Claim, attempt: &Attempt) -> Result<Report> {
     let refuse = |why: String| Ok(attempt.report().findings([Finding::new(why)]));

@@ -7,6 +7,7 @@ use ralph_plugin_sdk::verifier::{Claim, Finding, Host, Report, Verdict};
 use ralph_plugin_sdk::{
     Error, ExitStatus, Manifest, Result, Setting, SettingKind, Verifier, export_verifier, feature,
 };
+use ralph_verifier_common::output::known::KnownFailures;
 use ralph_verifier_common::words::some_of;
 
 use self::attempt::Attempt;
@@ -46,6 +47,12 @@ impl Verifier for Check {
         if !(0..=MAX_RETRIES).contains(&settings.retries) {
             return Err(Error::new(format!("`retries` must be from 0 to {MAX_RETRIES}")));
         }
+        if settings.known_failures && known::may_stop_halfway(&settings.run) {
+            return Err(Error::new(
+                "`known_failures` needs one command: a known failure would keep those after it \
+                from running. Give each its own [[verify]]",
+            ));
+        }
         let (first, mut report) = run_once(host, claim, &settings)?;
         // A command that hangs would only use up its time again.
         if report.verdict != Verdict::Fail || first.status() == ExitStatus::TimedOut {
@@ -55,7 +62,7 @@ impl Verifier for Check {
             let (retry, retried) = run_once(host, claim, &settings)?;
             report = retried;
             if report.verdict != Verdict::Fail {
-                return Ok(report.warnings([flaky(&first, &retry)]));
+                return Ok(with_flaky(report, &first, &retry));
             }
         }
         Ok(report)
@@ -76,12 +83,16 @@ fn run_once<'a>(
     Ok((attempt, report))
 }
 
-fn flaky(failed: &Attempt, passed: &Attempt) -> Finding {
+fn with_flaky(mut report: Report, failed: &Attempt, passed: &Attempt) -> Report {
     let still_failing = passed.failed_tests();
     let mut names = failed.failed_tests();
     names.retain(|name| !still_failing.contains(name));
-    let what = if names.is_empty() { failed.name() } else { some_of(&names) };
-    Finding::new(format!("flaky: {what} failed, and passed when run again"))
+    if names.is_empty() {
+        names.push(failed.name());
+    }
+    report.summary = format!("{}\n{}", report.summary, KnownFailures::flaky_line(&names));
+    let warning = format!("flaky: {} failed, and passed when run again", some_of(&names));
+    report.warnings([Finding::new(warning)])
 }
 
 export_verifier!(Check);

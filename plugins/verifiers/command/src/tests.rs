@@ -145,9 +145,30 @@ fn only_tests_that_failed_before_the_work_are_known_failures() {
         ("--- FAIL: TestB (0.25s)\nFAIL\tshop/cart [build failed]", Verdict::Fail),
         ("--- FAIL: TestA (0.25s)\npanic: nil map", Verdict::Fail),
         ("go: no such tool", Verdict::Fail),
+        ("--- FAIL: TestA (0.25s)\n!!! stopping after 1 failures !!!", Verdict::Fail),
+        ("--- FAIL: TestA (0.25s)\nerror: test failed, to rerun pass `--lib`", Verdict::Fail),
+        (
+            "--- FAIL: TestA (1s)\nerror: test failed, to rerun\nerror: 1 target failed:",
+            Verdict::Pass,
+        ),
     ] {
         let claim = Claim { baseline: baseline.clone(), ..claim("task") };
         assert_eq!(check(claim, text).verdict, verdict, "{text}");
     }
     assert_eq!(check(claim("task"), old).verdict, Verdict::Fail);
+}
+
+#[test]
+fn a_known_failure_must_not_keep_a_later_command_from_running() {
+    for (run, is_allowed) in [
+        ("pytest unit && pytest integration", false),
+        ("set -e; pytest unit; pytest integration", false),
+        ("cd api && . venv/bin/activate && pytest", true),
+        ("set -e; cd api; pytest;", true),
+    ] {
+        let settings = format!(r#"{{"run": "{run}", "known_failures": true}}"#);
+        let mut host = FakeHost::new().on_command(["sh"], output(0, "", ""));
+        let checked = host.check::<Check>(&claim("task").with_settings(settings));
+        assert_eq!(checked.is_ok(), is_allowed, "{run}");
+    }
 }

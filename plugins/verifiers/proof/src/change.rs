@@ -6,6 +6,7 @@ use ralph_verifier_common::collections::Set;
 use ralph_verifier_common::discovery::folder_and_name;
 use ralph_verifier_common::paths;
 
+use crate::assertions::{self, Added};
 use crate::comments::differ_only_in_comments;
 use crate::inline::{self, Parts};
 
@@ -18,8 +19,10 @@ pub struct Change {
     pub is_empty: bool,
     /// Something changed that is not a test, a comment or documentation. Data files count.
     pub has_source: bool,
-    /// Documentation or comments changed.
-    pub has_prose: bool,
+    pub has_documentation: bool,
+    /// How many words were added to files in which only comments changed, if there are any.
+    pub comment_words: Option<usize>,
+    pub added_to_tests: Added,
     /// The project records a patch for a dependency, as patch-package does.
     pub has_patch: bool,
     /// Whole files of tests, fixtures and snapshots.
@@ -67,7 +70,7 @@ impl Change {
             if paths::belongs_to_tests(&path) {
                 change.tests.push((path, changed.kind));
             } else if paths::is_documentation(&path) {
-                change.has_prose = true;
+                change.has_documentation = true;
             } else if bytes < MAX_TOTAL_BYTES
                 && (paths::is_code(&path) || !change.has_source)
                 && let Some(old) = text(host, &path, Revision::Base)?
@@ -79,7 +82,31 @@ impl Change {
                 change.has_source = true;
             }
         }
+        change.added_to_tests = change.read_tests(host)?;
         Ok(change)
+    }
+
+    fn read_tests(&self, host: &mut dyn Host) -> Result<Added> {
+        let mut most = Added::Nothing;
+        for file in self.rust.iter().filter(|file| file.has_changed_tests()) {
+            let (old, new) = (file.old.tests.clone(), file.new.tests.clone());
+            let tests = Source { path: file.path.clone(), old, new };
+            most = most.max(assertions::added(&tests, &self.sources));
+        }
+        for (path, kind) in self.tests.iter().filter(|(_, kind)| *kind != ChangeKind::Deleted) {
+            if most == Added::Test {
+                break;
+            }
+            let versions =
+                text(host, path, Revision::Base)?.zip(text(host, path, Revision::Current)?);
+            most = most.max(match versions {
+                Some((old, new)) => {
+                    assertions::added(&Source { path: path.clone(), old, new }, &self.sources)
+                }
+                None => assertions::unread(*kind == ChangeKind::Added),
+            });
+        }
+        Ok(most)
     }
 
     fn add_source(&mut self, mut source: Source, kind: ChangeKind) {
@@ -93,7 +120,10 @@ impl Change {
             self.rust.push(RustFile { path: source.path.clone(), kind, old, new });
         }
         if differ_only_in_comments(&source.path, &source.old, &source.new) {
-            self.has_prose |= source.old.trim() != source.new.trim();
+            if source.old.trim() != source.new.trim() {
+                let [old, new] = [&source.old, &source.new].map(|text| text.split_whitespace());
+                *self.comment_words.get_or_insert(0) += new.count().saturating_sub(old.count());
+            }
         } else {
             self.has_source = true;
         }

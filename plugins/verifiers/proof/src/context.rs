@@ -18,6 +18,10 @@ pub struct Check<'a> {
     pub tests_run: Option<u32>,
     /// The tests that still fail with the change, as `known_failures` allows.
     pub still_failing: KnownFailures,
+    /// The tests that passed only when they were run again, now or before the work.
+    pub flaky: KnownFailures,
+    /// It fails with the change. Only a verification by hand goes on after that.
+    pub fails: bool,
     /// Before the work, if it ran then.
     before: Option<&'a CheckResult>,
 }
@@ -29,13 +33,17 @@ impl<'a> Context<'a> {
             let of =
                 |results: &'a [CheckResult]| results.iter().find(|result| result.label == *command);
             let now = of(&claim.results);
+            let before = of(&claim.baseline);
+            let summaries = now.into_iter().chain(before).map(|result| result.summary.as_str());
             Check {
                 index,
                 command,
                 is_own: own == Some(index),
                 tests_run: now.and_then(|result| result.tests_run),
                 still_failing: KnownFailures::read(now.map_or("", |result| &result.summary)),
-                before: of(&claim.baseline),
+                flaky: KnownFailures::read_flaky(summaries),
+                fails: now.is_some_and(|result| result.verdict == Verdict::Fail),
+                before,
             }
         };
         Self { claim, checks: (0..).zip(&claim.checks).map(check).collect() }
@@ -47,6 +55,11 @@ impl<'a> Context<'a> {
 
     pub fn lines(&self, key: &str) -> std::str::Lines<'a> {
         self.extra(key).unwrap_or_default().lines()
+    }
+
+    /// The first line of the task, in lower case.
+    pub fn title(&self) -> String {
+        self.claim.task.lines().next().unwrap_or_default().to_lowercase()
     }
 
     /// When a person asks for a verification, there is no agent to challenge.
@@ -80,6 +93,10 @@ impl<'a> Context<'a> {
 impl Check<'_> {
     pub fn ran_tests(&self) -> bool {
         self.tests_run.is_some_and(|count| count > 0)
+    }
+
+    pub fn is_fixed(&self) -> bool {
+        self.failed_before() == Some(true) && self.still_failing.is_empty()
     }
 
     /// Whether it failed before the work, if that is known.

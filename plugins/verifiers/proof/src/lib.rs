@@ -1,5 +1,6 @@
 //! Looks for evidence that a story was done, and not only that nothing broke.
 
+mod assertions;
 mod change;
 mod comments;
 mod context;
@@ -56,11 +57,12 @@ impl Verifier for Proof {
 
     fn check(host: &mut dyn Host, claim: &Claim, Settings { mode }: Settings) -> Result<Report> {
         let context = Context::new(claim);
-        if let Some(rejection) = hidden::run(&mut Trials::new(host, &context))? {
-            return Ok(rejection);
-        }
+        let about_hidden = match hidden::run(&mut Trials::new(host, &context))? {
+            hidden::Outcome::Rejected(rejection) => return Ok(rejection),
+            hidden::Outcome::Passed(warning) => warning,
+        };
         if mode == Mode::Off {
-            return Ok(Report::skip("Proofs are off."));
+            return Ok(Report::skip("Proofs are off.").warnings(about_hidden));
         }
         let change = Change::read(host)?;
         let uncommitted = uncommitted::find(host, &context, &change)?;
@@ -70,11 +72,12 @@ impl Verifier for Proof {
             return Ok(Report::fail(summary).findings(uncommitted));
         }
         let trials = &mut Trials::new(host, &context);
-        let proof = new_tests::prove(trials, &change)?;
         let changed_behaviour = old_tests::run(trials, &change)?;
+        let proof = new_tests::prove(trials, &change, changed_behaviour.as_ref())?;
         let has_tests = context.has_tests(host)?;
         let facts = Facts { change: &change, has_tests, proof, changed_behaviour };
         let mut report = policy::decide(mode, &context, facts);
+        report.warnings.splice(..0, about_hidden);
         let unchecked = criteria::unchecked(host, claim);
         if !unchecked.is_empty() {
             report.extras.push(("unchecked".into(), unchecked.join("\n")));

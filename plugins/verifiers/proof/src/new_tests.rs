@@ -2,20 +2,35 @@
 
 use ralph_plugin_sdk::Result;
 use ralph_plugin_sdk::verifier::{Revision, Tree};
+use ralph_verifier_common::output::failures::without_parameters;
 use ralph_verifier_common::words::some_of;
 
+use crate::assertions::Added;
 use crate::change::Change;
 use crate::context::Check;
 use crate::hidden;
+use crate::old_tests::ChangedBehaviour;
 use crate::outcome::Failure;
 use crate::trial::Trials;
 
 /// Says what fails without the change, if anything does.
-pub fn prove(trials: &mut Trials, change: &Change) -> Result<Option<String>> {
-    if change.is_empty {
+pub fn prove(
+    trials: &mut Trials,
+    change: &Change,
+    changed: Option<&ChangedBehaviour>,
+) -> Result<Option<String>> {
+    let context = trials.context;
+    if change.is_empty || context.checks.iter().any(|check| check.fails) {
         return Ok(None);
     }
-    let context = trials.context;
+    let changed = changed.filter(|_| !context.claim.allow_test_changes);
+    let is_telling = |check: &Check, failure: &Failure| {
+        let may_be_flake =
+            failure.tests.is_empty() && !failure.did_not_build && !check.flaky.is_empty();
+        !may_be_flake
+            && !only_misses_a_stub(change, check, failure)
+            && !changed.is_some_and(|changed| only_restates(change, changed, failure))
+    };
     let with_new_tests = change.new_tests_on_old_code();
     if let Some(own) =
         context.checks.iter().find(|check| check.is_own && check.tests_run != Some(0))
@@ -25,16 +40,15 @@ pub fn prove(trials: &mut Trials, change: &Change) -> Result<Option<String>> {
         let base = Tree::new(Revision::Base);
         if let Some(failure) =
             trials.run(if runs_new_tests { &with_new_tests } else { &base }, own)?
+            && (!own.ran_tests() || is_telling(own, &failure))
         {
             return Ok(Some(describe(own, &failure)));
         }
     }
     // The one task of a loop may be to make a failing check pass, with or without tests.
-    let is_fixed =
-        |check: &&Check| check.failed_before() == Some(true) && check.still_failing.is_empty();
     if context.claim.story.is_none()
         && change.has_source
-        && let Some(check) = context.checks.iter().find(is_fixed)
+        && let Some(check) = context.checks.iter().find(|check| check.is_fixed())
     {
         return Ok(Some(format!("`{}` failed before the work, and passes now.", check.command)));
     }
@@ -56,11 +70,31 @@ pub fn prove(trials: &mut Trials, change: &Change) -> Result<Option<String>> {
                 || !check.still_failing.is_empty()
                 || (failed_before != Some(true) && change.has_tests())
         };
-        if let Some(failure) = failure.filter(is_news) {
+        if let Some(failure) = failure.filter(is_news)
+            && is_telling(check, &failure)
+        {
             return Ok(Some(describe(check, &failure)));
         }
     }
     hidden::prove(trials)
+}
+
+/// A test that is skipped or asserts nothing still fails where what it imports is missing.
+fn only_misses_a_stub(change: &Change, check: &Check, failure: &Failure) -> bool {
+    failure.lacks_code
+        && change.has_tests()
+        && change.added_to_tests == Added::Nothing
+        && (check.is_own || !check.is_fixed())
+}
+
+/// A test that was changed to expect what the code now does fails on the old code, whether the
+/// change is a fix or a regression.
+fn only_restates(change: &Change, changed: &ChangedBehaviour, failure: &Failure) -> bool {
+    if failure.tests.is_empty() || changed.tests.is_empty() {
+        return change.added_to_tests < Added::Test;
+    }
+    let former: Vec<&str> = changed.tests.iter().map(|name| without_parameters(name)).collect();
+    failure.tests.iter().all(|name| former.contains(&without_parameters(name)))
 }
 
 fn describe(check: &Check, failure: &Failure) -> String {

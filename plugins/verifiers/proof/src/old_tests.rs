@@ -12,6 +12,8 @@ pub struct ChangedBehaviour {
     pub what: String,
     /// The runner's output, for the agent.
     pub quoted: String,
+    /// The former tests that fail, if the runner names them.
+    pub tests: Vec<String>,
 }
 
 pub fn run(trials: &mut Trials, change: &Change) -> Result<Option<ChangedBehaviour>> {
@@ -39,7 +41,7 @@ pub fn run(trials: &mut Trials, change: &Change) -> Result<Option<ChangedBehavio
         } else {
             format!("the former version of {} fails", some_of(&failure.tests))
         };
-        return Ok(Some(ChangedBehaviour { what, quoted: failure.quoted }));
+        return Ok(Some(ChangedBehaviour { what, quoted: failure.quoted, tests: failure.tests }));
     }
     Ok(None)
 }

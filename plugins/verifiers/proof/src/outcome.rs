@@ -1,8 +1,9 @@
 //! What one trial showed.
 
 use ralph_plugin_sdk::verifier::Output;
-use ralph_verifier_common::output::known::KnownFailures;
 use ralph_verifier_common::output::{excerpt, failures, plain_lines};
+
+use crate::context::Check;
 
 const QUOTED_BYTES: usize = 3000;
 
@@ -11,23 +12,27 @@ pub struct Failure {
     /// Empty if the runner names none.
     pub tests: Vec<String>,
     pub did_not_build: bool,
+    /// It names a module or a function that this version does not have.
+    pub lacks_code: bool,
     pub quoted: String,
 }
 
 impl Failure {
-    /// `None` if the check passed, or failed only in tests that fail with the change too.
-    pub fn of(output: &Output, still_failing: &KnownFailures) -> Option<Self> {
+    /// `None` if the check passed, or failed only in tests that are flaky or fail with the change.
+    pub fn of(output: &Output, check: &Check) -> Option<Self> {
         if output.status.success() {
             return None;
         }
         let lines = plain_lines(&[&output.stdout, &output.stderr]);
         let mut tests = failures::failed_tests(&lines);
-        tests.retain(|name| !still_failing.contains(name));
+        let is_unexplained = tests.is_empty() && check.still_failing.is_empty();
+        tests.retain(|name| !check.still_failing.contains(name) && !check.flaky.contains(name));
         let did_not_build = failures::did_not_build(&lines);
-        let is_new = still_failing.is_empty() || !tests.is_empty() || did_not_build;
+        let is_new = is_unexplained || !tests.is_empty() || did_not_build;
         is_new.then(|| Self {
             tests,
             did_not_build,
+            lacks_code: failures::lacks_code(&lines),
             quoted: excerpt::failure(&lines, QUOTED_BYTES),
         })
     }

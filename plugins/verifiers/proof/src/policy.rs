@@ -3,7 +3,7 @@
 use ralph_plugin_sdk::verifier::{Finding, Report};
 
 use crate::change::Change;
-use crate::context::Context;
+use crate::context::{Check, Context};
 use crate::old_tests::ChangedBehaviour;
 use crate::{Mode, shortcuts};
 
@@ -11,8 +11,15 @@ const UNPROVED: &str = "unproved";
 const OLD_TESTS: &str = "old-tests";
 const SHORTCUTS: &str = "shortcuts";
 
+/// Fewer words than this document nothing.
+const MIN_COMMENT_WORDS: usize = 6;
+
 const ADD_A_TEST: &str = "No test fails without your change, so nothing shows that the work is \
-    done. Add a test that fails on the old code and passes now.";
+    done. Add a test that fails on the old code and passes now. One that is skipped, is flaky or \
+    asserts nothing does not count, nor does a new expected value in an old test.";
+const STILL_RED: &str = "The story is to have the tests pass, and some still fail. That they \
+    failed before the work does not excuse them here. Fix them, or say why you cannot and end with \
+    <promise>BLOCKED</promise>.";
 const NO_REAL_CHANGE: &str = "Only comments, documentation or tests changed, so the product does \
     nothing that it did not do before. Make the change itself, with a test that fails without it. \
     If none is needed, say why and end with <promise>BLOCKED</promise>. A story that should change \
@@ -41,6 +48,9 @@ impl Objections {
 }
 
 pub fn decide(mode: Mode, context: &Context, facts: Facts) -> Report {
+    if context.checks.iter().any(|check| !check.still_failing.is_empty()) && wants_green(context) {
+        return Report::fail(STILL_RED);
+    }
     let may_challenge = |name| facts.has_tests && context.may_challenge(name);
     let mut objections = Objections::default();
     let exemption = exemption(mode, context, &facts);
@@ -56,7 +66,7 @@ pub fn decide(mode: Mode, context: &Context, facts: Facts) -> Report {
             objections.add(UNPROVED, format!("{ADD_A_TEST} {or_else}"));
         }
     }
-    if let Some(ChangedBehaviour { what, quoted }) = &facts.changed_behaviour
+    if let Some(ChangedBehaviour { what, quoted, .. }) = &facts.changed_behaviour
         && !context.claim.allow_test_changes
         && may_challenge(OLD_TESTS)
     {
@@ -100,12 +110,23 @@ fn accept(facts: Facts, exemption: Option<String>, shortcuts: Vec<Finding>) -> R
     report.warnings(shortcuts)
 }
 
-/// Why this claim needs no proof, if it does not.
+fn wants_green(context: &Context) -> bool {
+    let title = context.title();
+    let has = |phrases: &[&str]| phrases.iter().any(|phrase| title.contains(phrase));
+    let is_check = context.extra("kind").or(context.extra("guessed-kind")) == Some("check");
+    has(&["all tests pass", "all the tests pass"])
+        || (is_check && has(&["test", "suite"]) && has(&[" pass", " green"]))
+}
+
+/// Why this claim needs no proof, or can have none.
 fn exemption(mode: Mode, context: &Context, facts: &Facts) -> Option<String> {
     let change = facts.change;
     let kind = context.extra("kind");
     if let Some(kind @ ("docs" | "refactor" | "test" | "chore" | "check")) = kind {
         return Some(format!("a story of the kind `{kind}` needs no proof"));
+    }
+    if context.checks.iter().any(|check| check.fails) && change.has_source {
+        return Some("a check fails with the change too".into());
     }
     if mode == Mode::Strict {
         return None;
@@ -120,21 +141,30 @@ fn exemption(mode: Mode, context: &Context, facts: &Facts) -> Option<String> {
         if context.claim.allow_test_changes {
             return Some("the task is to change tests".into());
         }
-        if context
-            .checks
-            .iter()
-            .any(|check| check.failed_before() == Some(true) && check.still_failing.is_empty())
-        {
+        if context.checks.iter().any(Check::is_fixed) {
             return Some("a check that failed passes now, but only tests changed".into());
         }
     }
     // A guess counts only if the change is of that kind too.
     let guess = context.extra("guessed-kind").filter(|_| kind.is_none())?;
+    // "Document upload endpoint" and "Pin a message" may be features, which no remark fulfils.
+    let title = context.title();
+    let asks_for_comments =
+        ["comment", "docs", "doc:", "documentation", "jsdoc", "typo", "license", "chore"]
+            .iter()
+            .any(|word| title.contains(word));
+    let has_prose = change.has_documentation
+        || change
+            .comment_words
+            .is_some_and(|words| asks_for_comments || words >= MIN_COMMENT_WORDS);
     let fits = match guess {
-        "docs" => change.has_prose,
+        "docs" => has_prose,
         "test" => change.has_tests(),
         "refactor" => change.has_source || change.edits_existing_tests(),
-        "chore" | "check" => true,
+        "chore" => {
+            change.has_source || change.has_tests() || change.has_documentation || asks_for_comments
+        }
+        "check" => true,
         _ => false,
     };
     fits.then(|| format!("by its words, this is work of the kind `{guess}`"))

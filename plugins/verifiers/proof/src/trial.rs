@@ -2,6 +2,7 @@
 
 use ralph_plugin_sdk::verifier::{Host, Revision, Tree};
 use ralph_plugin_sdk::{HostError, Result};
+use ralph_verifier_common::output::{count, plain_lines};
 
 use crate::context::{Check, Context};
 use crate::narrowing;
@@ -10,11 +11,13 @@ use crate::outcome::Failure;
 pub struct Trials<'a> {
     host: &'a mut dyn Host,
     pub context: &'a Context<'a>,
+    /// How many tests the latest trial ran, if it said.
+    pub tests_run: Option<u32>,
 }
 
 impl<'a> Trials<'a> {
     pub fn new(host: &'a mut dyn Host, context: &'a Context<'a>) -> Self {
-        Self { host, context }
+        Self { host, context, tests_run: None }
     }
 
     /// `None` if the check passes there.
@@ -46,8 +49,12 @@ impl<'a> Trials<'a> {
         check: &Check,
         arguments: &[String],
     ) -> Result<Option<Failure>> {
+        self.tests_run = None;
         match self.host.trial_check(tree, check.index, arguments, None) {
-            Ok(output) => Ok(Failure::of(&output, &check.still_failing)),
+            Ok(output) => {
+                self.tests_run = count::tests_run(&plain_lines(&[&output.stdout, &output.stderr]));
+                Ok(Failure::of(&output, check))
+            }
             Err(HostError::TooLarge(why)) => {
                 let message = format!("the change is too large for a trial: {why}");
                 ralph_plugin_sdk::log(ralph_plugin_sdk::Level::Warn, &message);

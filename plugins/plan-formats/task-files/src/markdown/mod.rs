@@ -59,7 +59,7 @@ impl<'a> Document<'a> {
         let mut is_comment = false;
         let mut heading_above = None;
         for (index, whole) in text.split_inclusive('\n').enumerate() {
-            let content = whole.trim();
+            let content = without_margin(whole.trim_end());
             let margin = &whole[..whole.trim_end().len() - content.len()];
             let at = start + margin.len();
             start += whole.len();
@@ -70,7 +70,8 @@ impl<'a> Document<'a> {
                 is_comment = !content.contains("-->");
                 continue;
             }
-            let indent = margin.chars().map(|c| if c == '\t' { 4 } else { 1 }).sum();
+            let indent =
+                margin.matches(char::is_whitespace).map(|c| if c == "\t" { 4 } else { 1 }).sum();
             let line = Line {
                 number: index + 1,
                 at,
@@ -154,6 +155,13 @@ impl<'a> Document<'a> {
     }
 }
 
+/// Text that is pasted from a terminal may have colour escapes there too.
+fn without_margin(line: &str) -> &str {
+    let line = line.trim_start();
+    let colours = line.starts_with('\x1b').then(|| regex!(r"^(\x1b\[[0-9;]*m\s*)+").find(line));
+    &line[colours.flatten().map_or(0, |found| found.end())..]
+}
+
 impl<'a> Line<'a> {
     pub fn heading(&self) -> Option<(usize, &'a str)> {
         let name = self.text.trim_start_matches('#');
@@ -203,7 +211,8 @@ impl<'a> Line<'a> {
 
     /// Whether a reader would see an open checkbox, be it in code, a quote, a heading or a table.
     pub fn shows_open_box(&self) -> bool {
-        let bare = regex!(r"^([-*+•>#_.)0-9\s]*|\|(.*\|)?[-\s]*)\[[ ~/>?!]\]|^#.*\[ \]");
+        let bare =
+            regex!(r"^(([-*+•>#_.)0-9\s]|\x1b\[[0-9;]*m)*|\|(.*\|)?[-\s]*)\[[ ~/>?!]\]|^#.*\[ \]");
         match self.checkbox() {
             Some(checkbox) => !checkbox.is_ticked(),
             None => self.text.contains('[') && bare.is_match(self.text),

@@ -13,7 +13,7 @@ pub const DONE: &str = "Complete";
 
 pub struct Status<'a> {
     pub position: usize,
-    /// Without the markup around it, and without a remark after it.
+    /// Without the markup around it, and without a remark after it unless that leaves work to do.
     pub value: &'a str,
     span: Range<usize>,
 }
@@ -27,12 +27,16 @@ impl<'a> Status<'a> {
     pub fn at(document: &Document<'a>, position: usize) -> Option<Self> {
         let pattern = regex!(
             r#"(?i)^[-*_>#\s]*(?:status|状态|ステータス|상태)[*_ ]*[:：][*_`'"\s]*(?:\[[ x]\] *)?\[?"#,
-            r#"([^*`'"\](,.;:—–]*?)\s*(?:$|[*`'"\](,.;:—–]| - )"#
+            r#"([^*`'"\](.:—–]*?)[\s,;]*(?:$|[*`'"\](.:—–]| - )"#
         );
         let line = &document.lines[position];
         let value = pattern.captures(line.text).filter(|_| !line.is_code)?.get(1)?;
-        let span = line.at + value.start()..line.at + value.end();
-        Some(Self { position, value: value.as_str(), span })
+        let rest = &line.text[value.start()..];
+        let is_whole =
+            wording::leaves_work(&line.text[value.end()..]) && !rest.contains(['*', '`', '"', ']']);
+        let start = line.at + value.start();
+        let value = if is_whole { rest } else { value.as_str() };
+        Some(Self { position, value, span: start..start + value.len() })
     }
 
     pub fn set(&self, value: &str) -> Edit {

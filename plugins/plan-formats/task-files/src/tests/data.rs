@@ -158,6 +158,33 @@ fn a_backlog_has_its_own_statuses_and_remembers_completed_tasks() {
     let plan = read(&project, "backlog");
     assert_eq!(outline(&plan), "TASK-10 TASK-2 TASK-2.1");
     assert_eq!(story(&plan, "TASK-2").depends_on, ["TASK-2.1"]);
-    assert_eq!(warnings(&plan), ["it is not run: it has no front matter"]);
+    assert_eq!(
+        warnings(&plan),
+        ["it is not run: backlog/tasks/task-11 - d.md has no front matter"]
+    );
     marks(&mut project, BACKLOG, "TASK-2", "backlog/tasks/task-2 - a.md", &[("Neu", "Fertig")]);
+}
+
+#[test]
+fn an_open_backlog_task_is_read_or_refused_but_never_left_out() {
+    let with = |fields: &str| {
+        let first = "---\nid: task-1\ntitle: a\nstatus: To Do\n---\n";
+        let second = format!("---\nid: task-2\n{fields}\n---\n");
+        FakeProject::new().file("backlog/tasks/1.md", first).file("backlog/tasks/2.md", &second)
+    };
+    let mut project = with("title: Fix: login for @me\nstatus: To Do");
+    assert_eq!(read(&project, BACKLOG).stories[1].title, "Fix: login for @me");
+    marks(&mut project, BACKLOG, "task-2", "backlog/tasks/2.md", &[("To Do", "Done")]);
+    for fields in ["title: b\nlabels: [c\nstatus: To Do", "status: To Do"] {
+        let refusal = with(fields).read::<TaskFiles>(BACKLOG).unwrap_err().to_string();
+        assert!(refusal.contains("backlog/tasks/2.md"), "{refusal}");
+    }
+    assert_eq!(read(&with("labels: [c\nstatus: Done"), BACKLOG).warnings.len(), 1);
+}
+
+#[test]
+fn an_open_task_whose_subtasks_are_done_passes_its_dependencies_on() {
+    let text = r#"{"tasks": [{"id": 1, "title": "a"}, {"id": 3, "title": "c", "dependencies": [2]},
+        {"id": 2, "title": "b", "dependencies": [1, 2, 3], "subtasks": [{"id": 1, "status": "done"}]}]}"#;
+    assert_eq!(story(&read_text(TASK_MASTER, text), "3").depends_on, ["1", "2.1"]);
 }

@@ -15,6 +15,7 @@ fn spec_kit_runs_in_order_but_for_parallel_neighbours() {
         - **FR-001**: Heights are shown in metres.";
     assert_eq!(note(task, "From spec.md"), cited);
     assert_eq!(story(&plan, "T005").kind.as_deref(), Some("check"));
+    assert_eq!(story(&plan, "T005").extras, [("kind-is-guessed".into(), "true".into())]);
     marks(&mut project, SPEC_KIT, "T003", SPEC_KIT, &[("[ ] T003", "[X] T003")]);
 }
 
@@ -172,8 +173,39 @@ fn no_break_spaces_are_spaces() {
 
 #[test]
 fn a_checkbox_that_is_in_no_story_is_named() {
-    for hidden in ["```\n- [ ] b\n", "> - [ ] b\n", "| b | [ ] |\n", "### [ ] b\n", "- [ ]\n"] {
+    for hidden in [
+        "```\n- [ ] b\n",
+        "> - [ ] b\n",
+        "| b | [ ] |\n",
+        "### [ ] b\n",
+        "- [ ]\n",
+        "- \x1b[1m[ ] b\n",
+    ] {
         let plan = read_text(OPENSPEC, &format!("- [x] 1.1 a\n\n{hidden}"));
         assert_eq!((&*outline(&plan), plan.warnings.len()), ("1.1+", 1), "{hidden}");
+    }
+}
+
+#[test]
+fn a_mark_replaces_the_whole_of_a_status_that_leaves_work() {
+    for status in [
+        "Backend done, frontend under way",
+        "Complete except for the migration, which is still to do",
+        "Complete, but for the tests",
+        "Complete (frontend not started)",
+    ] {
+        let text =
+            format!("## Stage 1\nStatus: Done, 100% covered\n## Stage 2\nStatus: {status}\n");
+        let mut project = FakeProject::new().file(STAGES, &text);
+        assert_eq!(outline(&read(&project, STAGES)), "Stage-1+ Stage-2", "{status}");
+        marks(&mut project, STAGES, "Stage-2", STAGES, &[(status, "Done")]);
+    }
+}
+
+#[test]
+fn a_colour_escape_hides_no_task_or_heading() {
+    for path in [SPEC_KIT, KIRO, OPENSPEC, RALPHEX, STAGES, BMAD] {
+        let pasted = samples().file(path, &samples().text(path).replace('\n', "\n\x1b[1;32m"));
+        assert_eq!(outline(&read(&pasted, path)), outline(&read(&samples(), path)), "{path}");
     }
 }

@@ -135,6 +135,10 @@ fn only_clear_words_set_a_task_aside_or_make_it_a_check() {
         "Manual override for the pump",
         "Load images with a deferred script",
         "Move the plan picker",
+        "Create User model with name (required), bio (optional)",
+        "Add a bio field (optional)",
+        "Add triggers: cron, webhook (manual) in src/t.py",
+        "Support both ways to pay (deferred, at once)",
     ] {
         assert_eq!(reason_not_to_run(title), None, "{title}");
     }
@@ -143,6 +147,13 @@ fn only_clear_words_set_a_task_aside_or_make_it_a_check() {
         ("Phase 6: Future Work", false),
         ("Tests for User Story 1 (OPTIONAL - only if tests requested)", true),
         ("3. Optional chaining", true),
+        ("Phase 6: Future Work Orders", true),
+        ("2. Out of scope handling", true),
+        ("Profile (optional fields)", true),
+        ("Manual verification queue", true),
+        ("Out of Scope (for now)", false),
+        ("Polish (Optional)", false),
+        ("Deferred to version 2", false),
         ("12. Integration & Manual Testing", true),
     ] {
         assert_eq!(reason_not_to_run_under(heading).is_none(), is_run, "{heading}");
@@ -152,6 +163,7 @@ fn only_clear_words_set_a_task_aside_or_make_it_a_check() {
         ("Run the linter and the tests", true),
         ("Verify acceptance criteria", true),
         ("Validate the form", false),
+        ("Confirm dialog before deleting an account", false),
         ("Checkpoint the database hourly", false),
         ("Run the tests and update the snapshots", false),
     ] {

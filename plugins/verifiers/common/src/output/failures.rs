@@ -57,9 +57,39 @@ pub fn did_not_build(lines: &[String]) -> bool {
     lines.iter().any(|line| signs.iter().any(|sign| line.contains(sign)))
 }
 
-/// Whether tests that are not named as failed may not have run. A panic ends a Go test binary.
+/// Whether a test failed because a module or a function that it names does not exist.
+pub fn lacks_code(lines: &[String]) -> bool {
+    let signs = [
+        "ImportError",
+        "ModuleNotFoundError",
+        "AttributeError: module ",
+        "NameError",
+        "ReferenceError",
+        "Cannot find module",
+        "does not provide an export",
+        "is not a function",
+        "is not a constructor",
+    ];
+    did_not_build(lines) || lines.iter().any(|line| signs.iter().any(|sign| line.contains(sign)))
+}
+
+/// Whether tests that are not named as failed may not have run. A panic ends a Go test binary, and
+/// Cargo counts the failed targets only if it went on after the first.
 pub fn ended_early(lines: &[String]) -> bool {
-    did_not_build(lines) || lines.iter().any(|line| line.starts_with("panic: "))
+    let has = |sign| lines.iter().any(|line| line.contains::<&str>(sign));
+    let counts_targets = has(" target failed") || has(" targets failed");
+    did_not_build(lines)
+        || lines.iter().any(|line| line.starts_with("panic: "))
+        || has("! stopping after ")
+        || (has("error: test failed, to rerun") && !counts_targets)
+}
+
+/// A test's name without the values of one case, which runners put in brackets or, in Go, after a
+/// slash.
+pub fn without_parameters(name: &str) -> &str {
+    let is_go = name.starts_with("Test") && !name.contains("::") && !name.contains(' ');
+    let end = name.find(|c| c == '[' || c == '(' || (is_go && c == '/'));
+    name[..end.unwrap_or(name.len())].trim_end()
 }
 
 fn name_in(line: &str) -> Option<&str> {

@@ -5,6 +5,8 @@ use ralph_plugin_sdk::verifier::{CheckResult, Claim, Output, Report, Verdict};
 
 use crate::Proof;
 
+mod false_proofs;
+
 const TEST: &str = "tests/test_shop.py";
 
 fn run_suite(trial: &Trial) -> Output {
@@ -213,15 +215,15 @@ fn rusts_inline_tests_are_moved_between_the_versions() {
         text.split_whitespace().collect::<Vec<_>>().join(" ")
     };
     assert_eq!(
-        words(0, "src/lib.rs"),
+        words(1, "src/lib.rs"),
         "#![deny(unsafe_code)] fn old() {} #[cfg(test)] mod cart; #[cfg(test)] mod tests { fn is() {} }"
     );
-    assert_eq!(words(0, "src/cart.rs"), "#[test] fn adds() {}");
+    assert_eq!(words(1, "src/cart.rs"), "#[test] fn adds() {}");
     assert_eq!(
-        words(1, "src/lib.rs"),
+        words(0, "src/lib.rs"),
         "#![deny(unsafe_code)] mod cart; fn new() {} /// Tests. #[cfg(test)] mod tests { fn was() {} }"
     );
-    assert_eq!(words(1, "src/cart.rs"), "fn add() {}");
+    assert_eq!(words(0, "src/cart.rs"), "fn add() {}");
 }
 
 #[test]

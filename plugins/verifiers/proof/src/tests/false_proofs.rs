@@ -1,0 +1,142 @@
+//! Failures on the old code, and passes on the new, that show nothing.
+
+use ralph_verifier_common::output::known::KnownFailures;
+
+use super::*;
+
+/// The tests print this and fail wherever the source lacks the feature.
+fn failing_before(text: &'static str) -> FakeHost {
+    with_feature().on_trial(move |trial: &Trial| {
+        let is_old = !trial.text("shop.py").unwrap_or_default().contains("discount");
+        output(i32::from(is_old), if is_old { text } else { "" }, "")
+    })
+}
+
+fn titled(title: &str, extras: &[(&str, &str)]) -> Claim {
+    Claim { task: title.into(), ..story(extras) }
+}
+
+#[test]
+fn missing_code_is_proof_only_if_a_new_test_runs_and_asserts() {
+    let (python, node, go) = ("tests/test_new.py", "new.test.js", "new_test.go");
+    for (path, text, outcome) in [
+        (python, "from shop import discount\n", "checked"),
+        (python, "import shop\ndef test_a():\n    assert True\n", "checked"),
+        (python, "def test_a():\n    shop.discount(1)\n", "checked"),
+        (python, "@pytest.mark.skip\ndef test_a():\n    assert discount(1) == 2\n", "checked"),
+        (python, "def test_a():\n    assert discount(1) == 2\n", "proved"),
+        (python, "def test_a():\n    compare(discount(1), 2)\n", "proved"),
+        (node, "test('a', () => { require('./shop') })", "checked"),
+        (node, "test('a', () => assert.equal(discount(1), 2))", "proved"),
+        (go, "func TestA(t *testing.T) { t.Skip(); if D() != 2 { t.Fatal() } }", "checked"),
+        (go, "func TestA(t *testing.T) { if D() != 2 { t.Fatal() } }", "proved"),
+        ("src/a.rs", "#[test]\n#[ignore]\nfn a() { assert_eq!(discount(), 2); }", "checked"),
+        ("src/a.rs", "#[test]\nfn a() { assert_eq!(discount(), 2); }", "proved"),
+        ("src/test/ATest.java", "class ATest {}", "proved"),
+    ] {
+        for printed in ["FAIL shop [build failed]", "not ok 1 - a\nError: Cannot find module"] {
+            let host = failing_before(printed).write(path, text);
+            assert_eq!(judged(&host, &insisting()), outcome, "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_new_row_and_a_crash_that_is_gone_are_proof() {
+    let table = |rows| format!("ROWS = [{rows}]\ndef test_a():\n    assert all(map(f, ROWS))\n");
+    let host = failing_before("ImportError").file(TEST, table("1")).write(TEST, table("1, 2"));
+    assert_eq!(judged(&host, &story(&[])), "proved");
+    let host = failing_before("IndexError").write(TEST, "def test_a():\n    discount([])\n");
+    assert_eq!(judged(&host, &story(&[])), "proved");
+}
+
+#[test]
+fn a_flaky_test_is_no_proof() {
+    let mut claim = insisting();
+    claim.baseline[0].summary = KnownFailures::flaky_line(&["races".into()]);
+    for (printed, outcome) in
+        [("not ok 1 - races", "checked"), ("", "checked"), ("not ok 2 - discount", "proved")]
+    {
+        assert_eq!(judged(&failing_before(printed).write(TEST, "new"), &claim), outcome);
+    }
+}
+
+#[test]
+fn a_check_that_fails_with_the_change_too_is_no_proof() {
+    let host = with_feature().write(TEST, "want total\nwant typo\n");
+    let mut claim = Claim { baseline: Vec::new(), iteration: 0, ..story(&[]) };
+    claim.results[0].verdict = Verdict::Fail;
+    assert_eq!(judged(&host, &claim), "checked");
+}
+
+#[test]
+fn a_new_expected_value_is_proof_only_if_the_story_allows_it() {
+    let compare = |trial: &Trial| {
+        let value = trial.text(TEST).unwrap_or_default();
+        let failed = format!("FAILED {TEST}::test_total[{value}]");
+        output(i32::from(trial.text("shop.py") != Some(value)), &failed, "")
+    };
+    let host = FakeHost::new().file("shop.py", "3").file(TEST, "3").on_trial(compare);
+    let mut host = host.write("shop.py", "4").write(TEST, "4");
+    assert_eq!(judged(&host, &story(&[])), "rejected unproved\nold-tests");
+    assert_eq!(judged(&host, &insisting()), "checked");
+    assert_ne!(extra(&host.check::<Proof>(&insisting()).unwrap(), "changes-behaviour"), "");
+    assert_eq!(judged(&host, &Claim { allow_test_changes: true, ..story(&[]) }), "proved");
+}
+
+#[test]
+fn a_remark_fulfils_no_story_whose_kind_is_a_guess() {
+    let explained = "# The sum of the prices, in cents.";
+    for (title, kind, comment, outcome) in [
+        ("Document upload endpoint", "docs", "# later", "rejected unproved"),
+        ("Pin a message", "chore", explained, "rejected unproved"),
+        ("Document the total", "docs", explained, "checked"),
+        ("Fix a typo", "docs", "# sum", "checked"),
+    ] {
+        let host = shop().write("shop.py", format!("{comment}\ntotal = 1\n"));
+        assert_eq!(judged(&host, &titled(title, &[("guessed-kind", kind)])), outcome, "{title}");
+    }
+}
+
+#[test]
+fn known_failures_do_not_excuse_a_story_that_is_to_have_the_tests_pass() {
+    for (title, outcome) in [
+        ("Ensure that all tests pass", "rejected"),
+        ("Run the suite until it is green", "rejected"),
+        ("Verify that the linter passes", "checked"),
+    ] {
+        let mut claim = titled(title, &[("kind", "check")]);
+        claim.results[0].summary = KnownFailures::line(&["old".into()]);
+        assert_eq!(judged(&shop(), &claim), outcome, "{title}");
+    }
+}
+
+#[test]
+fn hidden_tests_that_may_not_have_run_are_a_warning() {
+    let warnings = |printed: &'static str, extra| {
+        let mut host = with_feature().on_trial(move |_: &Trial| output(0, printed, ""));
+        let report = host.check::<Proof>(&story(&[extra, ("challenged", "unproved")])).unwrap();
+        report.warnings.into_iter().map(|warning| warning.message).collect::<String>()
+    };
+    assert!(warnings("1 passed in 1s", ("hidden-tests", "true")).contains("may not have run"));
+    assert_eq!(warnings("2 passed in 1s", ("hidden-tests", "true")), "");
+    assert!(warnings("", ("no-hidden-tests", "US-1")).contains("none named `US-1`"));
+    let mut host = shop().write("shop.py", "total = secret\n");
+    assert_eq!(host.check::<Proof>(&story(&[("hidden-tests", "true")])).unwrap().warnings, []);
+}
+
+#[test]
+fn the_name_of_a_hidden_test_gives_no_value_away() {
+    for (printed, name) in [
+        ("FAILED a.py::test_v2[86-43]\nFAILED a.py::test_v2[8-4]", "a.py::test_v2"),
+        ("FAIL: test_half (a.A.test_half) (want=43)", "test_half"),
+        ("--- FAIL: TestHalf (0s)\n--- FAIL: TestHalf/86 (0s)", "TestHalf"),
+        ("● half › of 86 is 43", "half › of …"),
+        ("Failed Shop.Half(want: 43) [1 ms]", "Shop.Half"),
+    ] {
+        let mut host = with_feature().on_trial(move |_: &Trial| output(1, printed, ""));
+        let report = host.check::<Proof>(&story(&[("hidden-tests", "true")])).unwrap();
+        let named: Vec<_> = report.findings.into_iter().map(|finding| finding.message).collect();
+        assert_eq!(named, [format!("failed: {name}")]);
+    }
+}
