@@ -30,6 +30,7 @@ mod toolset;
 mod ui;
 mod verify;
 mod work;
+mod worker;
 
 use std::process::ExitCode;
 

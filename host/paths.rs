@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
 use crate::error::Result;
 use crate::input;
 
@@ -14,6 +17,37 @@ pub type Contents = Option<Vec<u8>>;
 
 /// By key: the path from the top of the checkout, or an absolute path outside it.
 pub type Files = BTreeMap<PathBuf, Contents>;
+
+/// Bytes that are serialised as base64.
+#[derive(Clone)]
+pub struct Bytes(pub Vec<u8>);
+
+impl Serialize for Bytes {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(&self.0))
+    }
+}
+
+impl<'de> Deserialize<'de> for Bytes {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        BASE64_STANDARD.decode(text).map(Self).map_err(de::Error::custom)
+    }
+}
+
+/// For `#[serde(with)]`.
+pub mod files_as_base64 {
+    use super::{BTreeMap, Bytes, Deserialize, Deserializer, Files, PathBuf, Serializer};
+
+    pub fn serialize<S: Serializer>(files: &Files, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(files.iter().map(|(key, file)| (key, file.clone().map(Bytes))))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Files, D::Error> {
+        let files = BTreeMap::<PathBuf, Option<Bytes>>::deserialize(deserializer)?;
+        Ok(files.into_iter().map(|(key, file)| (key, file.map(|bytes| bytes.0))).collect())
+    }
+}
 
 /// The loop's standing instructions: plain text that replaces the built-in ones.
 pub fn prompt_path(root: &Path, name: &str) -> PathBuf {

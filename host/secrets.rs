@@ -149,6 +149,10 @@ pub fn into_text(masked: Vec<u8>) -> String {
     String::from_utf8(masked).unwrap_or_default()
 }
 
+pub fn is_secret(name: &str, value: &str) -> bool {
+    !secret_parts(name, value).is_empty()
+}
+
 /// What to hide of one variable. Output is read line by line, so a value is hidden line by line.
 fn secret_parts<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     let name = name.to_ascii_uppercase();

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// From the bottom up. A module may use only those of earlier lines.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 16] = [
     "text",
     "error record secrets",
     "core files input prompts debug_log http",
@@ -16,6 +16,7 @@ const LAYERS: [&str; 15] = [
     "work toolset",
     "verify story_desk",
     "attempt",
+    "worker",
     "runner ui",
     "finish setup",
     "cli",

@@ -45,5 +45,8 @@ mod support;
 mod survival;
 mod task;
 mod views;
+mod worker_faults;
+mod workers;
+mod workflows;
 mod worktree;
 mod worktree_setup;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::Result;
 use crate::paths::Contents;
-use crate::{files, input};
+use crate::{files, input, secrets};
 
 /// Anything but a readable file of a sane size is no file.
 pub fn read(path: &Path) -> Contents {
@@ -46,4 +46,14 @@ pub fn find_copy(folder: &Path, key: &Path) -> PathBuf {
     let path = copy_path(folder, key);
     let has_folders = path.parent().is_some_and(Path::exists);
     if has_folders { path } else { folder.join(key.file_name().unwrap_or_default()) }
+}
+
+/// `found` without the secrets that it has gained, since these files are committed.
+pub fn masked(shown: &Contents, found: &Contents) -> Contents {
+    let count =
+        |file: &Contents| secrets::variables_in(file.as_deref().unwrap_or_default()).count();
+    if count(found) <= count(shown) {
+        return found.clone();
+    }
+    found.as_ref().map(|bytes| secrets::mask(&String::from_utf8_lossy(bytes)).as_bytes().to_vec())
 }

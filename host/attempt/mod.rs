@@ -26,6 +26,7 @@ mod workspace;
 pub mod worktree;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::mpsc::Receiver;
 
 pub use self::protocol::*;
@@ -54,6 +55,18 @@ pub struct Setup {
     pub isolated: bool,
     /// What `ralph init` left uncommitted in `checkout`, for a worktree to bring into a commit.
     pub own_changes: Vec<Change>,
+    pub site: Site,
+}
+
+/// Which part of a run the executors of this process do.
+#[derive(PartialEq)]
+pub enum Site {
+    /// All of it.
+    Local,
+    /// All but the turns and the checks. They share one worktree, which holds no story's work.
+    Coordinator,
+    /// Only the turns and the checks.
+    Worker { worktrees: PathBuf, job: usize },
 }
 
 pub struct Executor<'a> {
@@ -82,16 +95,23 @@ impl Executor<'_> {
     pub fn serve(&self, respond: impl Fn(Response)) {
         let mut workspace = None;
         for (request, cancel) in &self.requests {
-            // The dispatcher would wait for ever for an answer that never came.
-            let result =
-                catch_unwind(AssertUnwindSafe(|| self.execute(&mut workspace, &request, &cancel)))
-                    .unwrap_or_else(|_| {
-                        Err(Error::new("ralph met a bug of its own; please report it"))
-                    });
-            let result = result.unwrap_or_else(TaskResult::Error);
-            let found = |workspace: &Workspace| workspace.read_files(&request.files);
-            respond(Response { result, files: workspace.as_ref().map(found).unwrap_or_default() });
+            respond(self.answer(&mut workspace, &request, &cancel));
         }
+    }
+
+    /// Opens the workspace, if there is none yet.
+    pub fn answer(
+        &self,
+        workspace: &mut Option<Workspace>,
+        request: &Request,
+        cancel: &CancelToken,
+    ) -> Response {
+        // The dispatcher would wait for ever for an answer that never came.
+        let result = catch_unwind(AssertUnwindSafe(|| self.execute(workspace, request, cancel)))
+            .unwrap_or_else(|_| Err(Error::new("ralph met a bug of its own; please report it")));
+        let result = result.unwrap_or_else(TaskResult::Error);
+        let found = |workspace: &Workspace| workspace.read_files(&request.files);
+        Response { result, files: workspace.as_ref().map(found).unwrap_or_default() }
     }
 
     fn execute(

@@ -1,10 +1,10 @@
 //! Moving an item's work: into the workspace, on top of other work, and out again.
 
-use super::{Attempt, PrepareStep};
+use super::{Attempt, PrepareStep, Site, Workspace};
 use crate::core::{Candidate, Prepared, Stacked, TaskResult};
 use crate::error::Result;
 use crate::git::{Change, Checkout, Merged};
-use crate::record::{Base, CommitId, Event, Head, TreeId, WorkInProgress};
+use crate::record::{Base, BeforeTurn, CommitId, Event, Head, TreeId, WorkInProgress};
 use crate::text::some_of;
 
 pub fn prepare(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
@@ -22,10 +22,31 @@ pub fn prepare(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
             let merged = workspace.git.merge(&work.base.tree, &onto.tree, &work.tree)?;
             (work, conflict) = rebase(attempt, &work, onto, merged)?;
         }
-        attempt.load(work.base.commit.as_ref(), &work.tree)?;
-        workspace.git.unstage()?;
     }
-    Ok(TaskResult::Prepared(Prepared { before: workspace.before_turn(&work.tree)?, conflict }))
+    let before = if attempt.setup.site == Site::Coordinator {
+        BeforeTurn {
+            worktree: None,
+            head: Head { branch: None, commit: work.base.commit },
+            tree: work.tree,
+            reflog_position: 0,
+            is_on_worker: true,
+        }
+    } else {
+        load_for_turn(attempt, work.base.commit.as_ref(), &work.tree)?
+    };
+    Ok(TaskResult::Prepared(Prepared { before, conflict }))
+}
+
+pub fn load_for_turn(
+    attempt: &Attempt,
+    commit: Option<&CommitId>,
+    tree: &TreeId,
+) -> Result<BeforeTurn> {
+    if attempt.workspace.worktree.is_some() {
+        attempt.load(commit, tree)?;
+        attempt.workspace.git.unstage()?;
+    }
+    attempt.workspace.before_turn(tree)
 }
 
 /// Only trees are combined here. The workspace gets the result when it is verified.
@@ -73,15 +94,9 @@ pub fn set_aside(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
     workspace.wait_for_git(attempt.cancel);
     workspace.ensure_undisturbed(&step.tip)?;
     let WorkInProgress { base, tree, .. } = current_work(attempt, step)?;
-    let seen = git.last_snapshot()?;
-    let refused = git.full_snapshot(&seen)?.refused;
-    let refused: Vec<_> = refused.into_iter().map(|(path, _)| path).collect();
-    workspace.displace(&refused, "what git refuses to add")?;
-    // A tracked file is missing now, and comes back as git last accepted it.
-    let found = git.snapshot(&seen)?;
-    let mut missing = git.changes(&found, &seen)?;
-    missing.retain(|change| refused.contains(&change.path));
-    workspace.restore(&found, &git.apply(&found, &missing)?)?;
+    if attempt.setup.site != Site::Coordinator {
+        displace_refused(workspace)?;
+    }
     // Taking back the files of commits that stay would only leave a mess.
     let has_commits = workspace.worktree.is_none() && step.tip.commit != base.commit;
     if tree == base.tree || has_commits {
@@ -106,6 +121,19 @@ pub fn set_aside(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
         }
     }
     Ok(TaskResult::SetAside)
+}
+
+fn displace_refused(workspace: &Workspace) -> Result<()> {
+    let git = &workspace.git;
+    let seen = git.last_snapshot()?;
+    let refused = git.full_snapshot(&seen)?.refused;
+    let refused: Vec<_> = refused.into_iter().map(|(path, _)| path).collect();
+    workspace.displace(&refused, "what git refuses to add")?;
+    // A tracked file is missing now, and comes back as git last accepted it.
+    let found = git.snapshot(&seen)?;
+    let mut missing = git.changes(&found, &seen)?;
+    missing.retain(|change| refused.contains(&change.path));
+    workspace.restore(&found, &git.apply(&found, &missing)?)
 }
 
 fn base_of(git: &Checkout, head: &Head) -> Result<Base> {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::core::{Candidate, Stage, TaskResult, Ticket};
-use crate::paths::Files;
+use crate::paths::{Files, files_as_base64};
 use crate::record::{
     Base, BeforeTurn, CommitId, Handover, Head, Item, TreeId, Verdict, WorkInProgress,
 };
@@ -19,6 +19,7 @@ pub struct Request {
     /// The item's work, as the journal has it.
     pub work: Option<WorkInProgress>,
     /// What the managed files should hold.
+    #[serde(with = "files_as_base64")]
     pub files: Files,
     pub step: Step,
 }
@@ -27,6 +28,7 @@ pub struct Request {
 pub struct Response {
     pub result: TaskResult,
     /// What the managed files hold now.
+    #[serde(with = "files_as_base64")]
     pub files: Files,
 }
 

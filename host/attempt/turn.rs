@@ -31,6 +31,11 @@ pub fn access(role: Role) -> Access {
 pub(super) fn work(attempt: &Attempt, step: &TurnStep) -> Result<TaskResult> {
     let Attempt { setup, workspace, .. } = attempt;
     let TurnStep { ticket, before, prompt, env } = step;
+    let before = &if before.is_on_worker {
+        super::prepare::load_for_turn(attempt, before.head.commit.as_ref(), &before.tree)?
+    } else {
+        before.clone()
+    };
     let repair = Repair { workspace, policy: setup.policy, item: &attempt.item.id, before };
     let is_worker = ticket.role == Role::Worker;
     if is_worker {

@@ -20,6 +20,7 @@ const DISPLACED: &str = "displaced";
 
 pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
 
+#[derive(Clone)]
 pub struct Workspace {
     pub git: Checkout,
     /// The number of one of ralph's own worktrees, or `None` for the user's checkout.
@@ -228,6 +229,7 @@ impl Workspace {
             head: self.git.head()?,
             tree: tree.clone(),
             reflog_position: self.git.reflog_position(),
+            is_on_worker: false,
         })
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 
 use super::provision::{Provision, without_setup_files};
-use super::{Reporter, Setup, Workspace};
+use super::{Reporter, Setup, Site, Workspace};
 use crate::core::Report;
 use crate::error::{Context, Error, Result};
 use crate::files;
@@ -16,20 +16,24 @@ use crate::process::CancelToken;
 use crate::verify::trial;
 
 /// The workspace of the executor with this number. A worktree is made if there is none yet.
-pub(super) fn open(
+pub fn open(
     setup: &Setup,
     number: usize,
     reporter: &Reporter,
     cancel: &CancelToken,
 ) -> Result<Workspace> {
     let main = &setup.checkout;
-    let job = ("RALPH_JOB".to_owned(), claim_job_number(main)?.to_string().into());
+    let (job, given_folder) = match &setup.site {
+        Site::Worker { worktrees, job } => (*job, Some(worktrees.clone())),
+        Site::Local | Site::Coordinator => (claim_job_number(main)?, None),
+    };
+    let job = ("RALPH_JOB".to_owned(), job.to_string().into());
     if !setup.isolated {
         let mut git = main.clone();
         git.env.push(job);
         return Ok(Workspace::in_place(git, setup.run.clone(), reporter.clone()));
     }
-    let top = folder(main).join(number.to_string());
+    let top = given_folder.unwrap_or_else(|| folder(main)).join(number.to_string());
     let mut git = match (main.open_worktree(&top), main.tip()?.commit) {
         (Some(found), _) => found,
         (None, Some(commit)) => main.add_worktree(&top, &commit)?,
@@ -38,6 +42,10 @@ pub(super) fn open(
     git.reuse_snapshot_index()?;
     git.env.push(job);
     let workspace = workspace(git, number, &setup.run, reporter)?;
+    // Hooks are all that a coordinator runs there.
+    if setup.site == Site::Coordinator && !main.has_hooks()? {
+        return Ok(workspace);
+    }
     let report = |event| reporter(Report::Event(event));
     let provision = Provision { main, config: &setup.tools.config, cancel, report: &report };
     Ok(Workspace { git: provision.set_up(workspace.git.clone())?, ..workspace })

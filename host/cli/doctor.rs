@@ -3,6 +3,7 @@
 mod agents;
 mod finding;
 mod project;
+mod workers;
 
 use serde_json::json;
 
@@ -64,7 +65,12 @@ fn examine(flags: &Overrides) -> Result<Vec<Finding>> {
             if let (true, Some(Ok(checkout))) = (config.finish.pull_request, &checkout) {
                 findings.push(project::pull_request(&config, checkout));
             }
-            findings.extend(agents::examine(&config, &plugins));
+            match &checkout {
+                Some(Ok(git)) if !config.workers.is_empty() => {
+                    findings.extend(workers::examine(&config, git));
+                }
+                _ => findings.extend(agents::examine(&config, &plugins)),
+            }
         }
     }
     Ok(findings)

@@ -29,6 +29,7 @@ mod values;
 mod verify;
 mod verify_range;
 mod watch;
+mod worker;
 
 use clap::{Parser, Subcommand};
 
@@ -89,6 +90,8 @@ enum Command {
     Clean(clean::Args),
     /// Check that git, the agents and the configuration are ready
     Doctor(doctor::Args),
+    /// Run agents and checks for another ralph, which starts this through [[workers]]
+    Worker,
     /// Install, inspect and write plugins
     Plugin(plugin::Args),
     /// Print shell completions, the man page or a JSON Schema
@@ -119,6 +122,7 @@ pub fn main() -> Result<Exit> {
         Command::Verify(args) => verify::run(args),
         Command::Clean(args) => clean::run(args),
         Command::Doctor(args) => doctor::run(args),
+        Command::Worker => worker::run(),
         Command::Plugin(args) => plugin::run(args),
         Command::Generate(args) => generate::run(args),
     }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use toml::de::{DeTable, DeValue};
 
@@ -19,7 +20,7 @@ pub struct Document {
 }
 
 /// `file:line` for each setting, such as `limits.pause` or `verify[1].run`, however it was spelled.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Places(HashMap<String, String>);
 
 impl Places {

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::parse_duration;
+use super::workers::WorkerEntry;
 use crate::plugin::Pin;
 use crate::record::OnStuck;
 use crate::record::ProofMode;
@@ -65,6 +66,8 @@ pub struct File {
     pub parallel: Parallel,
     /// Where agents work.
     pub workspace: Workspace,
+    /// The containers and other machines on which the stories of a plan are worked on.
+    pub workers: Vec<WorkerEntry>,
     /// The third-party plugins that the project needs, by name.
     pub plugins: BTreeMap<String, Pin>,
 }

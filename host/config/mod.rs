@@ -9,6 +9,7 @@ mod project;
 mod proof;
 mod values;
 mod verifiers;
+mod workers;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -24,6 +25,7 @@ pub use self::format::schema;
 pub use self::project::{base_branch, known_default_branch, project_root};
 pub use self::values::{parse_cost, parse_duration, slug};
 pub use self::verifiers::Verifier;
+pub use self::workers::{Kubernetes, Launcher, SharedConfig, Worker};
 use crate::error::{Context, Error, Result};
 use crate::plugin::Pin;
 pub use crate::record::{OnStuck, Overrides};
@@ -47,7 +49,10 @@ pub struct Config {
     pub parallel: Parallel,
     pub workspace: format::Workspace,
     pub plugins: BTreeMap<String, Pin>,
+    pub workers: Vec<Worker>,
     file: format::File,
+    /// `file`, before it was given types.
+    table: serde_json::Map<String, serde_json::Value>,
     places: Places,
     flags: Overrides,
 }
@@ -114,9 +119,13 @@ impl Config {
     }
 
     fn resolve(root: &Path, documents: Vec<Document>, flags: &Overrides) -> Result<Self> {
-        let Document { table, places } = Document::merge(documents);
-        let file: format::File =
-            serde_json::from_value(table.into()).context(|| "cannot read the configuration")?;
+        Self::from_merged(root, Document::merge(documents), flags)
+    }
+
+    fn from_merged(root: &Path, merged: Document, flags: &Overrides) -> Result<Self> {
+        let Document { table, places } = merged;
+        let file: format::File = serde_json::from_value(table.clone().into())
+            .context(|| "cannot read the configuration")?;
         if flags.jobs == Some(0) {
             return Err(Error::new("--jobs must be 1 or more").hint("leave it out for one job"));
         }
@@ -130,8 +139,12 @@ impl Config {
             ask_on_issues: file.finish.ask_on_issues,
             settings: file.finish.settings.clone(),
         };
+        let workers = workers::resolve(&file.workers, &places)?;
         let parallel = Parallel {
-            jobs: flags.jobs.or(file.parallel.jobs).unwrap_or(1),
+            jobs: match workers.iter().map(|worker| worker.jobs).sum() {
+                0 => flags.jobs.or(file.parallel.jobs).unwrap_or(1),
+                all => flags.jobs.map_or(all, |jobs| jobs.min(all)),
+            },
             checks: file.parallel.checks,
             setup: filled(&file.parallel.setup),
         };
@@ -151,7 +164,9 @@ impl Config {
                 .iter()
                 .map(|(name, pin)| (name.clone(), pin.below(root)))
                 .collect(),
+            workers,
             file,
+            table,
             places,
             flags: flags.clone(),
         })

@@ -15,6 +15,7 @@ use jiff::Timestamp;
 use super::{Checkout, answer, attempt, bytes, fields, path_list};
 use crate::error::Result;
 use crate::files;
+use crate::paths::Files;
 
 /// This list outlives a run, or the next would refuse the artifacts as uncommitted work.
 const ARTIFACTS: &str = "ralph-leavings";
@@ -119,6 +120,37 @@ impl Checkout {
         let ignored: HashSet<PathBuf> = fields(&ignored, 0).collect();
         paths.retain(|path| !ignored.contains(&literal(path)));
         Ok(paths)
+    }
+
+    /// The files that say what is no work, for a copy of the repository to agree with this one.
+    pub fn exclusions(&self) -> Result<Files> {
+        let read = |(name, path): (&str, PathBuf)| Ok((name.into(), files::read_optional(&path)?));
+        self.exclusion_files().map(read).collect()
+    }
+
+    pub fn set_exclusions(&self, exclusions: &Files) -> Result<()> {
+        for (name, path) in self.exclusion_files() {
+            let wanted = exclusions.get(Path::new(name)).cloned().flatten().unwrap_or_default();
+            if files::read_optional(&path)?.unwrap_or_default() != wanted {
+                files::write_atomically(&path, &wanted)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes what the opening checks wrote from the `exclusions` of the copy in which they ran.
+    pub fn take_artifacts_from(&self, exclusions: &Files) -> Result<()> {
+        for name in [ARTIFACTS, REWRITTEN] {
+            let list = exclusions.get(Path::new(name)).cloned().flatten().unwrap_or_default();
+            self.store(name, fields(&list, 0).collect())?;
+        }
+        self.write_excludes()
+    }
+
+    fn exclusion_files(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
+        let own = [ARTIFACTS, FOUND_IGNORED, REWRITTEN, EXCLUDES];
+        let own = own.map(|name| (name, self.excludes.with_file_name(name)));
+        own.into_iter().chain([("exclude", self.common_directory.join("info/exclude"))])
     }
 
     fn listed(&self, name: &str) -> Vec<PathBuf> {

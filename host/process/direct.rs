@@ -99,32 +99,53 @@ impl Coprocess {
     fn launch(spec: &Spec, stderr: OwnedFd) -> io::Result<Self> {
         let (stdin, input) = io::pipe()?;
         let (output, stdout) = io::pipe()?;
-        let parent = ParentThread::start(spec.clone(), [stdin.into(), stdout.into(), stderr])?;
+        let parent =
+            ParentThread::start(spec.clone(), [stdin.into(), stdout.into(), stderr], Signal::KILL)?;
         Ok(Self { input, output: BufReader::new(output), parent })
     }
 
     /// Kills it unless it has already ended, and says how it ended.
     pub fn end(&mut self) -> Option<Ending> {
-        self.parent.end()
+        self.parent.end(Duration::ZERO)
+    }
+}
+
+/// A child that cleans up and ends when its input is closed. So if ralph dies, it gets no SIGKILL.
+pub struct Piped(ParentThread);
+
+impl Piped {
+    /// Also returns its standard input, output and error.
+    pub fn start(spec: &Spec) -> io::Result<(Self, PipeWriter, PipeReader, PipeReader)> {
+        let _exclusive = exclude_other_launches();
+        let (stdin, input) = io::pipe()?;
+        let (output, stdout) = io::pipe()?;
+        let (errors, stderr) = io::pipe()?;
+        let streams = [stdin.into(), stdout.into(), stderr.into()];
+        Ok((Self(ParentThread::start(spec.clone(), streams, Signal::TERM)?), input, output, errors))
+    }
+
+    /// Kills it unless it ends within `grace`, and says how it ended.
+    pub fn end(mut self, grace: Duration) -> Option<Ending> {
+        self.0.end(grace)
     }
 }
 
 /// The thread that is a coprocess's parent. Linux signals an orphan when the *thread* that started
 /// it ends, and the caller's may end long before the coprocess should.
 struct ParentThread {
-    release: mpsc::Sender<()>,
+    release: mpsc::Sender<Duration>,
     thread: Option<JoinHandle<Option<Ending>>>,
 }
 
 impl ParentThread {
-    fn start(spec: Spec, streams: [OwnedFd; 3]) -> io::Result<Self> {
+    fn start(spec: Spec, streams: [OwnedFd; 3], when_orphaned: Signal) -> io::Result<Self> {
         let (report, started) = mpsc::channel();
         let (release, released) = mpsc::channel();
-        let own_child = move || match start(&spec, streams, Signal::KILL) {
+        let own_child = move || match start(&spec, streams, when_orphaned) {
             Err(error) => report.send(Err(error)).ok().and(None),
             Ok(child) => {
                 let _ = report.send(Ok(()));
-                let _ = released.recv();
+                wait_for_exit(child, released.recv().unwrap_or_default());
                 let _ = kill_process_group(child, Signal::KILL);
                 reap(child).ok().inspect(|&ending| log::ended(child, ending))
             }
@@ -134,15 +155,24 @@ impl ParentThread {
         started.recv().map_err(io::Error::other)?.map(|()| parent)
     }
 
-    fn end(&mut self) -> Option<Ending> {
-        let _ = self.release.send(());
+    fn end(&mut self, grace: Duration) -> Option<Ending> {
+        let _ = self.release.send(grace);
         self.thread.take()?.join().ok()?
     }
 }
 
 impl Drop for ParentThread {
     fn drop(&mut self) {
-        self.end();
+        self.end(Duration::ZERO);
+    }
+}
+
+/// Leaves it unreaped, so that its id still names its group.
+fn wait_for_exit(child: Pid, limit: Duration) {
+    let began = Instant::now();
+    let exited = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    while began.elapsed() < limit && matches!(waitid(WaitId::Pid(child), exited), Ok(None)) {
+        thread::sleep(Duration::from_millis(10));
     }
 }
 

@@ -22,7 +22,7 @@ mod tree;
 
 pub use cancel::CancelToken;
 pub use detached::{Detached, report_begun, start_detached};
-pub use direct::{Coprocess, output};
+pub use direct::{Coprocess, Piped, output};
 pub use excerpt::Excerpt;
 pub use pipes::Source;
 pub use signals::on_signal;

@@ -25,6 +25,9 @@ pub struct BeforeTurn {
     pub tree: TreeId,
     /// How many entries HEAD's reflog had.
     pub reflog_position: u64,
+    /// No checkout of this machine has the turn. The worker loads `tree` when the turn begins.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_on_worker: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

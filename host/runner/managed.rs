@@ -37,16 +37,6 @@ pub fn keys(paths: &ProjectPaths, work: &dyn Work) -> Vec<PathBuf> {
     work.files().into_keys().chain([paths.key(config::FILE_NAME)]).collect()
 }
 
-/// `found` without the secrets that it has gained, since these files are committed.
-fn masked(shown: &Contents, found: &Contents) -> Contents {
-    let count =
-        |file: &Contents| secrets::variables_in(file.as_deref().unwrap_or_default()).count();
-    if count(found) <= count(shown) {
-        return found.clone();
-    }
-    found.as_ref().map(|bytes| secrets::mask(&String::from_utf8_lossy(bytes)).as_bytes().to_vec())
-}
-
 impl ManagedFiles {
     pub fn new(
         checkout: Workspace,
@@ -233,7 +223,12 @@ impl ManagedFiles {
             let merged = if *key == self.config.0 {
                 Merged::refused()
             } else {
-                self.work.merge_edits(item.unwrap_or_default(), key, shown, &masked(shown, found))
+                self.work.merge_edits(
+                    item.unwrap_or_default(),
+                    key,
+                    shown,
+                    &managed_files::masked(shown, found),
+                )
             };
             all.ticked |= merged.ticked;
             all.advanced |= merged.advanced;

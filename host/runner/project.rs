@@ -189,7 +189,7 @@ impl Start<'_> {
             project.stray =
                 has_stray.then(|| project.git.snapshot(&project.git.head_tree()?)).transpose()?;
         }
-        if jobs(&project.tools, &*project.work, &project.git)? > 1 {
+        if uses_worktrees(&project.tools, &*project.work, &project.git)? {
             project.own_changes = self.own_changes(&project.git)?;
         }
         stories.plan.warnings.iter().for_each(|warning| self.screen.warn(warning.clone()));
@@ -213,7 +213,12 @@ impl Start<'_> {
         let backlog = work.backlog();
         let tools = Toolset::with_config(config, policy.role, &backlog.agents())?;
         if !backlog.is_complete {
-            let is_needed = |role| role != Role::Worker || !self.launch.starts_no_agent;
+            let is_remote = uses_workers(&tools, work);
+            if is_remote {
+                crate::worker::ensure_code_can_travel(git)?;
+            }
+            let is_needed =
+                |role| !is_remote && (role != Role::Worker || !self.launch.starts_no_agent);
             for (agent, role) in tools.everyone(policy.role).filter(|(_, role)| is_needed(*role)) {
                 agent.ensure_usable(&git.root, attempt::access(role))?;
             }
@@ -260,7 +265,7 @@ impl Start<'_> {
     ) -> Result<bool> {
         let Project { git, work, tools, .. } = project;
         let policy = work.policy();
-        let uses_worktrees = jobs(tools, &**work, git)? > 1;
+        let uses_worktrees = uses_worktrees(tools, &**work, git)?;
         let is_ours = unfinished.is_some_and(|(run, _)| {
             let state = self.store.state_with_inbox(run).unwrap_or_default();
             let was_isolated = state.info.as_ref().is_some_and(|info| info.isolated);
@@ -296,7 +301,7 @@ impl Start<'_> {
 }
 
 fn ensure_worktrees_work(git: &Checkout, tools: &Toolset, work: &dyn Work) -> Result<()> {
-    let is_parallel = jobs(tools, work, git)? > 1;
+    let is_parallel = uses_worktrees(tools, work, git)?;
     if is_parallel {
         // An older git would fail only once two stories were paid for.
         let empty = git.tree_of(None)?;
@@ -326,6 +331,16 @@ fn exclude_own_files(git: &Checkout) -> Result<()> {
     let mut own = OWN_FOLDERS.map(String::from).to_vec();
     own.extend([format!("{PARTIAL_PREFIX}*"), SET_ASIDE.into(), "nohup.out".into()]);
     git.exclude(&own)
+}
+
+/// Only the stories of a plan can go to another machine.
+pub fn uses_workers(tools: &Toolset, work: &dyn Work) -> bool {
+    !tools.config.workers.is_empty() && work.policy().commit_per_item
+}
+
+/// Whether the stories leave the checkout, even if the run has no branch of its own.
+pub fn uses_worktrees(tools: &Toolset, work: &dyn Work, git: &Checkout) -> Result<bool> {
+    Ok(uses_workers(tools, work) || jobs(tools, work, git)? > 1)
 }
 
 pub fn jobs(tools: &Toolset, work: &dyn Work, git: &Checkout) -> Result<usize> {

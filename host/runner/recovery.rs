@@ -182,7 +182,14 @@ impl Recovery<'_> {
                     let git = &self.managed.checkout.git;
                     let tree = git.tree_or_that_of(&before.tree, before.head.commit.as_ref())?;
                     let before = &BeforeTurn { tree, ..before.clone() };
-                    if before.worktree.is_some() {
+                    if before.is_on_worker {
+                        events.push(recovery::turn_closed(
+                            item,
+                            before,
+                            before.tree.clone(),
+                            Vec::new(),
+                        ));
+                    } else if before.worktree.is_some() {
                         events.push(self.close_turn_in_worktree(item, before)?);
                     } else {
                         self.managed.merge_edits(Some(&item.id), &backups, &left)?;

@@ -6,10 +6,10 @@ use std::sync::{Arc, mpsc};
 use super::dispatcher::{Dispatcher, Parts};
 use super::managed::{self, ManagedFiles};
 use super::opening::Opening;
-use super::project::{Project, jobs};
+use super::project::{Project, jobs, uses_workers, uses_worktrees};
 use super::screen::{Frontend, Screen};
 use super::{IsOwnChange, Launch, carry_over, prompt, recovery, refuse_worker, resume};
-use crate::attempt::{self, Setup, Workspace};
+use crate::attempt::{self, Setup, Site, Workspace};
 use crate::config::Config;
 use crate::core::{Core, Policy, Stage};
 use crate::error::{Context, ErrorKind, Result};
@@ -183,8 +183,9 @@ impl Start<'_> {
             run.clone(),
             Arc::new(move |report| _ = sender.send(report)),
         );
+        let site = if uses_workers(&tools, &*work) { Site::Coordinator } else { Site::Local };
         let setup =
-            Setup { tools, policy, checkout: git, run, isolated: info.isolated, own_changes };
+            Setup { tools, policy, checkout: git, run, isolated: info.isolated, own_changes, site };
         let mut managed = ManagedFiles::new(checkout, info.head.branch.clone(), work, config_file);
         if let Some((started_from, seen)) = users {
             managed.follow(started_from, seen, info.head.commit.clone());
@@ -237,7 +238,9 @@ impl Start<'_> {
             agent: tools.agents[0].name.clone(),
             model: tools.agents[0].model.clone(),
             jobs,
-            isolated: jobs > 1 || git.given_branch.is_some() || has_work_in_worktrees,
+            isolated: uses_worktrees(tools, &**work, git)?
+                || git.given_branch.is_some()
+                || has_work_in_worktrees,
             limits: Budget {
                 iterations: limits.max_iterations.or(default_iterations),
                 cost_usd: limits.max_cost,

@@ -27,6 +27,10 @@ pub fn about_settings(setup: &Setup, info: &RunInfo, stories: Option<&Stories>) 
             not run and a push may fail; to have them, start ralph from your own terminal";
         events.push(Event::warning(None, message));
     }
+    if !tools.config.workers.is_empty() && !policy.commit_per_item {
+        let message = "only the stories of a plan go to [[workers]], so this runs on this machine";
+        events.push(Event::warning(None, message));
+    }
     let mut readers = tools.everyone(policy.role).filter(|(_, role)| *role != Role::Worker);
     if let Some((agent, role)) = readers.find(|(agent, _)| !agent.plugin.has("read-only")) {
         let (agent, role) = (&agent.name, word(role));

@@ -5,6 +5,7 @@ pub mod loops;
 pub mod site;
 pub mod terminal;
 pub mod unruly;
+pub mod workers;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

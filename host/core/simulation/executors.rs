@@ -114,6 +114,7 @@ impl World {
             head: self.branch.head(),
             tree: work.tree,
             reflog_position: 0,
+            is_on_worker: false,
         };
         TaskResult::Prepared(Prepared { before, conflict })
     }

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use super::managed::ManagedFiles;
 use super::screen::Screen;
 use super::{cleanup, signals};
-use crate::attempt::{Executor, Request, Response, Setup};
+use crate::attempt::{Executor, Request, Response, Setup, Site};
 use crate::core::{Action, Candidate, Core, Input, Report, TaskResult, Ticket};
 use crate::error::Result;
 use crate::journal::{Follower, InboxEntry, Journal};
@@ -105,14 +105,20 @@ impl<'a> Dispatcher<'a> {
             let _ = sender.send(Message::Input(Box::new(Input::Signal(cause))));
         })?;
         std::thread::scope(move |scope| {
+            let mut delegating = Vec::new();
             for slot in 0..jobs {
                 let executor = dispatcher.connect(setup, slot);
                 let sender = dispatcher.sender.clone();
                 let respond = move |response| {
                     _ = sender.send(Message::Response { slot, response: Box::new(response) })
                 };
-                scope.spawn(move || executor.serve(respond));
+                if setup.site == Site::Coordinator {
+                    delegating.push((executor, respond));
+                } else {
+                    scope.spawn(move || executor.serve(respond));
+                }
             }
+            scope.spawn(move || crate::worker::run_jobs(delegating));
             begin(&mut dispatcher)?;
             let ending = dispatcher.dispatch(&messages);
             dispatcher.end(ending)
