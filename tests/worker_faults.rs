@@ -9,11 +9,13 @@ use crate::support::workers::{ONE_WORKER, TWO_WORKERS};
 /// With one iteration, so that a lost turn that counted would end the run.
 const RUN: &[&str] = &["run", "--json", "--max-iterations", "1"];
 
-/// A launcher whose first worker's lines pass through `cases`, which may change `$line`.
+/// A launcher whose first worker's lines pass through `cases` once a turn has begun.
 fn garbling(cases: &str) -> String {
     format!(
         r#"[ $start = 1 ] || worker
-        worker | while IFS= read -r line; do case $line in {cases} esac; printf '%s\n' "$line"; done"#
+        worker | while IFS= read -r line; do
+          [ -d "$OUTSIDE/turn-1" ] && case $line in {cases} esac; printf '%s\n' "$line"
+        done"#
     )
 }
 

@@ -95,17 +95,18 @@ jobs:
       - name: Install
         run: sudo install "$RUNNER_TEMP/ralph" /usr/local/bin
       # Install here whatever the project's checks need.
-      - name: Merge the stories that pass together
+      - name: Commit the stories that pass together
         run: |
           shopt -s nullglob
-          echo 'progress.txt merge=union' >>.git/info/attributes
           for bundle in "$RUNNER_TEMP"/*.bundle; do
-            good=$(git rev-parse HEAD)
             git fetch "$bundle" HEAD
-            if ! { git merge --no-edit FETCH_HEAD && ralph verify; }; then
+            commit=$(git rev-parse FETCH_HEAD)
+            story=$(git log -1 --format='%(trailers:key=Ralph-Story,valueonly)' "$commit")
+            # Unlike git merge, this leaves the plan and the progress log to ralph, so they never conflict.
+            ralph story done --verify --from "$commit" -- "$story" ||
               echo "::warning::$(basename "$bundle") does not fit with the others, and stays open"
-              git reset --hard "$good"
-            fi
+            git reset --hard
+            git clean -d --force
           done
           test "$(git rev-parse HEAD)" != "$GITHUB_SHA"
       - name: Open the pull request

@@ -36,6 +36,21 @@ jobs:
           GH_TOKEN: ${{ github.token }}
         # ralph's limit is below the job's, so that it ends by itself and pushes what is done.
         run: ralph run --pr --on-stuck skip --max-time 5h --max-cost 50
+      # A push that fails changes no exit code, and this machine is about to be thrown away.
+      - name: Bundle what is not pushed
+        if: always()
+        run: |
+          if [ -n "$(git rev-list HEAD --not "$GITHUB_SHA" --remotes=origin)" ]; then
+            git bundle create "$RUNNER_TEMP/unpushed.bundle" HEAD --not "$GITHUB_SHA" --remotes=origin
+            echo '::error::Some commits are not pushed. They are in the artifact "unpushed".'
+            exit 1
+          fi
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: unpushed
+          path: ${{ runner.temp }}/unpushed.bundle
+          if-no-files-found: ignore
       - name: Report
         if: always()
         run: ralph report >>"$GITHUB_STEP_SUMMARY"

@@ -16,12 +16,10 @@ pub fn prepare(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
         work = super::handover::take(attempt, &step.tip, work, &step.handover, commit)?;
     }
     let mut conflict = None;
-    if workspace.worktree.is_some() {
-        if step.rebase && work.base.commit != step.tip.commit {
-            let onto = base_of(&workspace.git, &step.tip)?;
-            let merged = workspace.git.merge(&work.base.tree, &onto.tree, &work.tree)?;
-            (work, conflict) = rebase(attempt, &work, onto, merged)?;
-        }
+    if workspace.worktree.is_some() && step.rebase && work.base.commit != step.tip.commit {
+        let onto = base_of(&workspace.git, &step.tip)?;
+        let merged = workspace.git.merge(&work.base.tree, &onto.tree, &work.tree)?;
+        (work, conflict) = rebase(attempt, &work, onto, merged)?;
     }
     let before = if attempt.setup.site == Site::Coordinator {
         BeforeTurn {

@@ -12,7 +12,7 @@ use crate::paths::{Contents, Files, ProjectPaths};
 use crate::plan::archive;
 use crate::record::{CommitId, Event, Head};
 use crate::work::{Merged, Work};
-use crate::{config, files, secrets};
+use crate::{config, files};
 
 pub struct ManagedFiles {
     pub work: Box<dyn Work>,

@@ -66,6 +66,7 @@ pub enum ToWorker {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "none is ever stored")]
 pub enum FromWorker {
     Ready,
     Refused(Error),

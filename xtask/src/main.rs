@@ -2,6 +2,7 @@
 
 mod agents;
 mod bench;
+mod cluster;
 mod examples;
 mod formats;
 mod guard;
@@ -16,6 +17,7 @@ const USAGE: &str = "usage: cargo xtask <task>
 
   plugins    rebuild the components in plugins/dist; --check compares them instead
   agents     run the real agent CLIs through ralph against a scripted model, and real forge tools
+  cluster    finish plans on real SSH hosts, a real Kubernetes and in a rootless container
   examples   build the SDK's examples and run each through a real loop
   formats    have other tools read their task files after ralph has marked them
   guard      measure the guard's wrong rejections on the history of git repositories
@@ -28,6 +30,7 @@ fn main() -> Result<()> {
     match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
         Some(("agents", rest)) => agents::run(rest),
         Some(("bench", rest)) => bench::run(rest),
+        Some(("cluster", rest)) => cluster::run(rest),
         Some(("examples", rest)) => examples::run(rest),
         Some(("formats", rest)) => formats::run(rest),
         Some(("guard", rest)) => guard::run(rest),
