@@ -142,6 +142,12 @@ fn the_other_workers_do_the_share_of_one_that_is_down() {
 }
 
 #[test]
+fn a_mistake_in_an_entry_is_tried_once_and_not_for_each_of_its_jobs() {
+    let project = Project::with_workers(1, "", &format!("{ONE_WORKER}jobs = 50"));
+    project.launcher("exit 1").ralph(&["run"]).exits(3).never_says("worker 2");
+}
+
+#[test]
 fn a_turn_that_always_kills_its_worker_does_not_spend_for_ever() {
     let project = Project::with_workers(1, "kill -KILL $WORKER; sleep 600", ONE_WORKER);
     project.ralph(&["run"]).exits(3).says("lost 5 times in a row");

@@ -72,7 +72,15 @@ impl Worker {
             Launcher::Command(command) => command,
             Launcher::Kubernetes(settings) => settings.image.as_deref().unwrap_or_default(),
         };
-        one_line(&mask(label), 50)
+        // What tells one from another, a host or an image, comes after the options.
+        let label = one_line(&mask(label), 1000);
+        let words: Vec<&str> = label.split(' ').collect();
+        match words[..] {
+            [program, _, _, .., place, ralph, worker] => {
+                format!("{program} … {place} {ralph} {worker}")
+            }
+            _ => label,
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use crate::core::Report;
 use crate::error::{Error, ErrorKind, Result};
 use crate::process::CancelToken;
 use crate::record::Event;
+use crate::text::count;
 
 /// A worker that is lost in this many requests in a row gets no more, since each may cost a turn.
 const MAX_LOSSES: u32 = 5;
@@ -99,7 +100,10 @@ impl<'a> Pool<'a> {
     /// Waits for a free worker, `preferred` if that is one. `None` if it is cancelled first.
     pub fn borrow(&self, preferred: usize, cancel: &CancelToken) -> Result<Option<Loan>> {
         let mut state = self.state();
-        state.is_needed = true;
+        if !std::mem::replace(&mut state.is_needed, true) {
+            let message = format!("starting {}", count(self.wanted, "worker", "workers"));
+            (self.reporter)(Report::Event(Event::notice(message)));
+        }
         while !cancel.is_requested() {
             for seat in [preferred].into_iter().chain(0..self.seats()) {
                 let status = &mut state.seats[seat].status;
@@ -159,7 +163,7 @@ impl<'a> Pool<'a> {
         while !self.closing.is_requested() && !matches!(state.seats[seat].status, Status::GivenUp) {
             let is_up = |it: &&Seat| !matches!(it.status, Status::Down | Status::GivenUp);
             let has_room = state.seats.iter().filter(is_up).count() < self.wanted;
-            let is_next = seat < self.wanted || state.seats.iter().any(|it| it.error.is_some());
+            let is_next = seat < self.wanted || self.may_start_spare(&state, seat);
             if state.is_needed && has_room && is_next {
                 state.seats[seat].status = Status::Starting;
                 return true;
@@ -167,6 +171,18 @@ impl<'a> Pool<'a> {
             state = self.wait(state);
         }
         false
+    }
+
+    /// Until a worker has been ready, one failure speaks for its whole entry.
+    fn may_start_spare(&self, state: &State, seat: usize) -> bool {
+        state.seats.iter().any(|other| other.error.is_some())
+            && (state.has_been_ready || !self.has_entry_failed(state, seat))
+    }
+
+    fn has_entry_failed(&self, state: &State, seat: usize) -> bool {
+        let mut seats = state.seats.iter().zip(&self.workers);
+        seats
+            .any(|(other, entry)| std::ptr::eq(*entry, self.workers[seat]) && other.error.is_some())
     }
 
     fn start(&self, seat: usize) -> Result<Connection, Failure> {
@@ -225,18 +241,24 @@ impl<'a> Pool<'a> {
         known.failed_starts
     }
 
-    /// If no worker has ever been ready, the mistake is probably in the settings, so one try tells.
     fn ensure_hope(&self, state: &State) -> Result<()> {
-        let max_tries = if state.has_been_ready { MAX_FAILED_STARTS } else { 1 };
-        let is_hopeless = |seat: &Seat| match seat.status {
+        let is_hopeless = |(index, seat): (usize, &Seat)| match seat.status {
             Status::GivenUp => true,
-            Status::Down | Status::Starting => seat.failed_starts >= max_tries,
             Status::Idle(_) | Status::Lent => false,
+            _ if state.has_been_ready => seat.failed_starts >= MAX_FAILED_STARTS,
+            // No worker has ever been ready, so the mistake is probably in the settings.
+            Status::Down => self.has_entry_failed(state, index),
+            Status::Starting => seat.failed_starts > 0,
         };
-        match &state.seats[0].error {
-            Some(error) if state.seats.iter().all(is_hopeless) => Err(Error {
+        match state
+            .seats
+            .iter()
+            .enumerate()
+            .find_map(|(index, seat)| Some((index, seat.error.as_ref()?)))
+        {
+            Some((index, error)) if state.seats.iter().enumerate().all(is_hopeless) => Err(Error {
                 kind: ErrorKind::NeedsPerson,
-                message: format!("no worker can be used; {}: {error}", self.name(0)),
+                message: format!("no worker can be used; {}: {error}", self.name(index)),
                 hints: error.hints.clone(),
             }
             .hint("`ralph doctor` tries each worker")),

@@ -17,7 +17,6 @@ driver = "vfs"
 END
 cat >.config/containers/containers.conf <<END
 [containers]
-cgroups = "disabled"
 default_sysctls = []
 [engine]
 cgroup_manager = "cgroupfs"

@@ -19,7 +19,8 @@ WORK = Path.cwd()
 CONFIG = """agent = "scripted"
 [agents.scripted]
 adapter = "custom"
-command = 'sleep {seconds}; [ -n "$AGENT_KEY" ] && uname -n >"$RALPH_STORY.txt"; echo "{claim}"'
+command = '''cat "$PROMPT_FILE" >/dev/null; sleep {seconds}
+[ -n "$AGENT_KEY" ] && uname -n >"$RALPH_STORY.txt"; echo "<promise>DONE</promise>"'''
 [limits]
 pause = "0s"
 [[verify]]
@@ -83,7 +84,7 @@ class Project:
         return run("git", "-C", str(self.root), *arguments)
 
     def set_turn(self, seconds: int) -> None:
-        config = CONFIG.format(seconds=seconds, claim="<promise>DONE</promise>")
+        config = CONFIG.format(seconds=seconds)
         (self.root / "ralph.toml").write_text(config + self.entries)
         self.git("add", "--all")
         self.git("commit", "--quiet", "--allow-empty", "--message=Set up")

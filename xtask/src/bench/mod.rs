@@ -17,7 +17,7 @@ const USAGE: &str = "usage: cargo xtask bench [NAME...] [--ralph PATH]";
 
 type Benchmark = (&'static str, fn(&mut Bench) -> Result<()>);
 
-const BENCHMARKS: [Benchmark; 12] = [
+const BENCHMARKS: [Benchmark; 13] = [
     ("start", resources::start),
     ("stories", speed::stories),
     ("files", speed::files),
@@ -27,6 +27,7 @@ const BENCHMARKS: [Benchmark; 12] = [
     ("chain", plans::chain),
     ("failures", plans::failures),
     ("proofs", plans::proofs),
+    ("workers", plans::workers),
     ("prompt", speed::prompt),
     ("output", resources::output),
     ("leaks", resources::leaks),

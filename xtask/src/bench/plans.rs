@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::project::Project;
 use super::ralph_tui::RalphTui;
-use super::{Bench, side_by_side};
+use super::{Bench, median, side_by_side};
 
 const TURN_SECONDS: f64 = 2.0;
 const CHECK_SECONDS: f64 = 2.0;
@@ -23,6 +23,11 @@ const FAIL_ONE_IN_FIVE: &str = r#"case $RALPH_STORY in *[05])
 /// A test that fails without the story's work.
 const ADD_A_TEST: &str = r#"echo ". ./work-$now.sh && [ \$part = $now ]" > "tests/test_$now.sh""#;
 const RUN_TESTS: &str = "for test in tests/*.sh; do sh $test || exit 1; done";
+
+/// Fields 14 to 17 of `stat` are the CPU time of a process and of the children that it has waited for.
+const NOTE_CPU: &str = r#"cut -d " " -f 14-17 /proc/$RALPH_PID/stat > "$OUTSIDE/cpu""#;
+const WORKER: &str = r#"ralph worker; cut -d " " -f 14-17 /proc/$$/stat >> "$OUTSIDE/workers-cpu""#;
+const TICKS_PER_SECOND: f64 = 100.0;
 
 /// What decides the least time that a plan could take.
 struct Shape {
@@ -140,6 +145,36 @@ pub fn proofs(bench: &mut Bench) -> Result<()> {
         let result = format!("{:.1} s: {on:.1} s against {off:.1} s", on - off);
         bench.report(&measure, &result, "none", true);
     }
+    Ok(())
+}
+
+pub fn workers(bench: &mut Bench) -> Result<()> {
+    const STORIES: usize = 32;
+    let shape =
+        Shape { jobs: 8, total_work: STORIES as f64 * STORY_SECONDS, critical_path: STORY_SECONDS };
+    let mut rounds = [const { Vec::new() }; 4];
+    for _ in 0..ROUNDS {
+        let project = slow_project(bench, STORIES, "true")?;
+        let config = std::fs::read_to_string(project.root.join("ralph.toml"))?;
+        let config = config.replace("/peak\"'", &format!("/peak\"; {NOTE_CPU}'"));
+        let entry = format!("[[workers]]\ncommand = 'sh ../worker'\njobs = {}\n", shape.jobs);
+        project.write("ralph.toml", &(config + &entry))?;
+        project.write("../worker", WORKER)?;
+        project.commit()?;
+        let seconds = run_plan(&project, STORIES, STORIES, shape.jobs, "")?;
+        let ticks = |name| project.noted(name).map(|ticks| ticks.iter().sum::<f64>());
+        let cpu = |ticks: f64| ticks / TICKS_PER_SECOND / STORIES as f64;
+        let on_workers = ticks("workers-cpu")?;
+        let figures =
+            [seconds, cpu(ticks("cpu")? - on_workers), cpu(on_workers), project.peak_megabytes()?];
+        rounds.iter_mut().zip(figures).for_each(|(all, figure)| all.push(figure));
+    }
+    let [seconds, coordinator, worker, megabytes] = rounds.map(median);
+    shape.report(bench, "32 stories on workers", seconds, "", 1.5);
+    let result = format!(
+        "{coordinator:.2} s of CPU for each story (its worker: {worker:.2} s), and {megabytes:.0} MB"
+    );
+    bench.report("What the coordinator of those 8 workers uses", &result, "none", true);
     Ok(())
 }
 

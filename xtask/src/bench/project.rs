@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Bench, median};
 use crate::workspace::{link_tools, output};
 
-const TOOLS: &str = "cat date df git grep head ls rm sed sh sleep tr unshare wc which";
+const TOOLS: &str = "cat cut date df git grep head ls rm sed sh sleep tr unshare wc which";
 
 /// Speaks Claude Code's protocol, which both ralph and ralph-tui read. It records when it starts,
 /// adds one file and claims. `$EXTRA` runs in between.
