@@ -56,6 +56,15 @@ fn the_check_that_decides_sees_nothing_but_the_tree() {
 }
 
 #[test]
+fn a_file_that_git_refuses_is_not_left_behind_in_silence() {
+    let script = "[ $turn = 1 ] && work && mkdir .GIT && touch .GIT/file; claim";
+    let project = Project::with_workers(1, script, ONE_WORKER);
+    project.ralph(&["run"]).exits(0);
+    assert_holds(&project.prompt(2), &["git refuses to add .GIT/file"]);
+    assert!(project.exists("US-1.txt"));
+}
+
+#[test]
 fn a_worker_gets_only_what_it_lacks() {
     let project = Project::with_workers(3, "work; claim", ONE_WORKER);
     let mut seed = 1_u64;

@@ -1,5 +1,7 @@
 //! Moving an item's work: into the workspace, on top of other work, and out again.
 
+use std::path::PathBuf;
+
 use super::{Attempt, PrepareStep, Site, Workspace};
 use crate::core::{Candidate, Prepared, Stacked, TaskResult};
 use crate::error::Result;
@@ -121,17 +123,22 @@ pub fn set_aside(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
     Ok(TaskResult::SetAside)
 }
 
-fn displace_refused(workspace: &Workspace) -> Result<()> {
+/// Returns the files that it moved.
+pub fn displace_refused(workspace: &Workspace) -> Result<Vec<PathBuf>> {
     let git = &workspace.git;
     let seen = git.last_snapshot()?;
     let refused = git.full_snapshot(&seen)?.refused;
     let refused: Vec<_> = refused.into_iter().map(|(path, _)| path).collect();
+    if refused.is_empty() {
+        return Ok(refused);
+    }
     workspace.displace(&refused, "what git refuses to add")?;
     // A tracked file is missing now, and comes back as git last accepted it.
     let found = git.snapshot(&seen)?;
     let mut missing = git.changes(&found, &seen)?;
     missing.retain(|change| refused.contains(&change.path));
-    workspace.restore(&found, &git.apply(&found, &missing)?)
+    workspace.restore(&found, &git.apply(&found, &missing)?)?;
+    Ok(refused)
 }
 
 fn base_of(git: &Checkout, head: &Head) -> Result<Base> {

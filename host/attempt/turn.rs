@@ -14,7 +14,7 @@ use crate::git::AGENT_COMMITTER;
 use crate::plugin::contract::{self, Access, Session};
 use crate::process::{CancelToken, Ending};
 use crate::record::{ActivityKind, Base, Conversation, Event, Role, TurnOutcome, Usage, word};
-use crate::text::without_middle;
+use crate::text::{some_of, without_middle};
 
 /// For an agent that reports no figures of its own.
 const ASSUMED_WINDOW: u64 = 128_000;
@@ -67,16 +67,25 @@ pub(super) fn work(attempt: &Attempt, step: &TurnStep) -> Result<TaskResult> {
     if setup.policy.commit_per_item && workspace.worktree.is_none() {
         super::prepare::follow_branch(attempt, repaired.commit.as_ref())?;
     }
+    let left_behind = if step.before.is_on_worker { left_behind(workspace)? } else { None };
     Ok(TaskResult::Turn(Box::new(TurnFacts {
         reply,
         changed: repaired.tree != before.tree,
         files: Base { commit: repaired.commit, tree: repaired.tree },
         agent_commits: repaired.agent_commits,
-        undone: repaired.undone,
+        undone: repaired.undone.or(left_behind),
         changed_clone: changed_clone.map(|(path, _)| path.display().to_string()),
         // The dispatcher has the plan, and fills this in.
         edits: PlanEdits::default(),
     })))
+}
+
+/// The checks run in another workspace, and would never learn of a file that no tree can hold.
+fn left_behind(workspace: &Workspace) -> Result<Option<String>> {
+    let refused = super::prepare::displace_refused(workspace)?;
+    let names: Vec<_> = refused.iter().map(|path| path.to_string_lossy()).collect();
+    Ok((!names.is_empty())
+        .then(|| format!("git refuses to add {}, so that is gone", some_of(&names))))
 }
 
 /// What the agent does in git can then be told from what the user does meanwhile.

@@ -225,7 +225,8 @@ def container() -> None:
     entries = f"[[workers]]\ncommand = '{podman} localhost/worker:1 ralph worker'\n"
     project = Project("story", 1, entries, [])
     expect(project.finish(project.start("run", "--json")) == {"box"}, "a container did the work")
-    stop_and_resume(Project("stops", 1, entries, []), 1, lambda: not run("podman", "ps", "-aq"))
+    stop_and_resume(Project("stops", 1, entries, []), 1, lambda: not workers())
+    expect(not run("podman", "ps", "--quiet"), "no container runs")
 
 
 if __name__ == "__main__":
