@@ -103,7 +103,7 @@ jobs:
             commit=$(git rev-parse FETCH_HEAD)
             story=$(git log -1 --format='%(trailers:key=Ralph-Story,valueonly)' "$commit")
             # Unlike git merge, this leaves the plan and the progress log to ralph, so they never conflict.
-            ralph story done --verify --from "$commit" -- "$story" ||
+            ralph story "done" --verify --from "$commit" -- "$story" ||
               echo "::warning::$(basename "$bundle") does not fit with the others, and stays open"
             git reset --hard
             git clean -d --force

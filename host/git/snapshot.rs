@@ -103,8 +103,13 @@ impl Checkout {
 
     /// Git stops at the first file that it refuses, so halving finds those.
     fn add_accepted(&self, paths: &[PathBuf], refused: &mut Vec<(PathBuf, String)>) -> Result<()> {
-        match (text(&self.snapshot_command(ADD_PATHS).stdin(path_list(paths))), paths) {
-            (Ok(_), _) => {}
+        let add = self.snapshot_command(ADD_PATHS).stdin(path_list(paths));
+        let output = attempt(&add)?;
+        // For a name that it never takes, such as `.GIT`, git only says so and succeeds.
+        let is_added = output.ending.success()
+            && !String::from_utf8_lossy(&output.stderr).contains("Ignoring path");
+        match (if is_added { Ok(()) } else { Err(failure(&add, &output)) }, paths) {
+            (Ok(()), _) => {}
             (Err(error), []) => return Err(error),
             (Err(error), [path]) => refused.push((path.clone(), error.message)),
             (Err(_), _) => {

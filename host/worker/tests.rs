@@ -68,11 +68,14 @@ impl Read for Trickle {
     }
 }
 
-/// Each message of `stream` with the pack before it, and why there were no more.
+/// A message, and the pack before it.
+type Received = (Value, Option<Vec<u8>>);
+
+/// Each message of `stream`, and why there were no more.
 fn receive_all<T: Serialize + DeserializeOwned>(
     stream: &[u8],
     bytes_at_once: usize,
-) -> (Vec<(Value, Option<Vec<u8>>)>, String) {
+) -> (Vec<Received>, String) {
     let folder = tempfile::tempdir().unwrap();
     let input = Trickle(io::Cursor::new(stream.to_vec()), bytes_at_once);
     let (mut inbox, _outbox) = channel::open(input, io::sink(), Duration::MAX);
