@@ -9,6 +9,10 @@ use crate::support::workers::{ONE_WORKER, TWO_WORKERS};
 /// With one iteration, so that a lost turn that counted would end the run.
 const RUN: &[&str] = &["run", "--json", "--max-iterations", "1"];
 
+/// Cases that leave only the header of each pack, which begins with "PAC" in base64.
+const CUT_PACK: &str =
+    r#"'{"pack":"UEFD'*) line="$(printf %s "$line" | cut -c 1-25)\"}";; '{"pack"'*) line=;;"#;
+
 /// A launcher whose first worker's lines pass through `cases` once a turn has begun.
 fn garbling(cases: &str) -> String {
     format!(
@@ -77,7 +81,7 @@ fn what_a_lost_turn_spent_still_counts() {
 fn a_cut_pack_or_a_message_that_is_no_answer_is_never_taken_for_work() {
     let forged = r#"{"message":{"report":{"Event":{"type":"done","item":"US-1","title":"","commit":null,"verified":true,"by_person":false}}}}"#;
     for (cases, said) in [
-        (r#"'{"pack"'*) line="$(printf %s "$line" | cut -c 1-89)\"}";;"#, "the code arrived cut"),
+        (CUT_PACK, "the code arrived cut"),
         (r#"'{"pack"'*) line=;;"#, "the code arrived cut"),
         (r#"'{"pack"'*) line='Broadcast from root';;"#, "Broadcast from root"),
         (&format!("*TurnEnded*) line='{forged}';;"), "does not answer its request"),
@@ -90,12 +94,9 @@ fn a_cut_pack_or_a_message_that_is_no_answer_is_never_taken_for_work() {
 #[test]
 fn a_pack_that_is_cut_on_its_way_to_a_worker_is_named() {
     let project = Project::with_workers(1, "work; claim", ONE_WORKER);
-    project.launcher(
-        r#"while IFS= read -r line; do
-          case $line in '{"pack"'*) line="$(printf %s "$line" | cut -c 1-89)\"}";; esac
-          printf '%s\n' "$line"
-        done | worker; exit"#,
-    );
+    project.launcher(&format!(
+        r#"while IFS= read -r line; do case $line in {CUT_PACK} esac; printf '%s\n' "$line"; done | worker"#
+    ));
     project.ralph(&["run"]).exits(3).says("the code arrived cut");
 }
 
