@@ -50,6 +50,20 @@ pub fn remove(path: &Path) -> Result<()> {
     removed.context(|| format!("cannot remove {}", path.display()))
 }
 
+/// As `remove`, also where a tool has made its folders read-only, as Go does in its cache.
+pub fn remove_forcibly(path: &Path) -> Result<()> {
+    let mut folders = vec![path.to_owned()];
+    while let Some(folder) = folders.pop() {
+        if folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
+            folders.extend(
+                fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()),
+            );
+        }
+    }
+    remove(path)
+}
+
 /// Makes a folder, and any missing parent, that only the user can enter.
 pub fn create_private_folder(path: &Path) -> Result<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(path);

@@ -22,6 +22,7 @@ mod process;
 mod prompts;
 mod record;
 mod runner;
+mod sandbox;
 mod secrets;
 mod setup;
 mod story_desk;
@@ -36,6 +37,7 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     process::serve_if_helper();
+    sandbox::serve_if_helper();
     plugin::serve_if_helper();
     attempt::crash::serve_if_helper();
     verify::trial::serve_if_helper();

@@ -8,6 +8,7 @@ use crate::core::AgentInfo;
 use crate::error::{Error, Result};
 use crate::plugin::Plugins;
 use crate::record::{Overrides, Role};
+use crate::sandbox;
 
 pub struct Toolset {
     pub config: Config,
@@ -18,6 +19,7 @@ pub struct Toolset {
     pub escalate: Vec<String>,
     pub verifiers: Vec<Verifier>,
     pub hidden_tests: Option<PathBuf>,
+    pub sandbox: Option<sandbox::Settings>,
 }
 
 impl Toolset {
@@ -31,6 +33,7 @@ impl Toolset {
         let agents = config.agents(&plugins)?;
         let fallback = agents[1..].iter().map(|agent| agent.name.clone()).collect();
         let mut tools = Self {
+            sandbox: config.sandbox(&plugins)?,
             config,
             plugins,
             agents,

@@ -4,11 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// From the bottom up. A module may use only those of earlier lines.
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 17] = [
     "text",
     "error record secrets",
     "core files input prompts debug_log http",
     "paths process",
+    "sandbox",
     "git plugin material",
     "journal agent authoring",
     "config",

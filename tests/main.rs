@@ -39,6 +39,7 @@ mod queue;
 mod recovery;
 mod repository;
 mod run;
+mod sandbox;
 mod schedules;
 mod steering;
 mod support;

@@ -43,7 +43,7 @@ impl Agent {
             access: if self.plugin.has("read-only") { turn.access } else { Access::Full },
             args: self.args.clone(),
             settings: serde_json::Value::from(self.settings.clone()).to_string(),
-            extras: Vec::new(),
+            extras: turn.sandbox.iter().map(|_| ("sandboxed".into(), String::new())).collect(),
         };
         let look_in_table = |error: Error| {
             if error.hints.is_empty() {

@@ -24,6 +24,7 @@ pub use command::{exit_status, spec_for};
 use crate::plugin::Plugin;
 use crate::plugin::contract::{Access, Outcome, Session, Usage};
 use crate::process::Ending;
+use crate::sandbox::{Area, Sandbox};
 
 /// An adapter, and what the user chose for it.
 #[derive(Clone)]
@@ -59,6 +60,13 @@ pub struct Turn<'a> {
     pub logs: Option<PathBuf>,
     /// See `Spec::on_orphan`.
     pub on_orphan: Vec<OsString>,
+    pub sandbox: Option<Confinement<'a>>,
+}
+
+pub struct Confinement<'a> {
+    pub sandbox: &'a Sandbox,
+    pub area: Area,
+    pub is_worker: bool,
 }
 
 impl<'a> Turn<'a> {
@@ -74,6 +82,7 @@ impl<'a> Turn<'a> {
             idle_timeout: None,
             logs: None,
             on_orphan: Vec::new(),
+            sandbox: None,
         }
     }
 }

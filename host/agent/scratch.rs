@@ -62,8 +62,9 @@ impl Scratch {
     /// Those of the named files that exist.
     pub fn collect(&self, names: &[String]) -> Vec<ScratchFile> {
         let read = |name: &String| {
-            // Opening a named pipe would never end.
-            let path = Some(self.places.files.join(name)).filter(|path| path.is_file())?;
+            // Opening a named pipe would never end, and a link may lead to what is hidden.
+            let path = Some(self.places.files.join(name));
+            let path = path.filter(|path| path.is_file() && !path.is_symlink())?;
             let mut bytes = Vec::new();
             File::open(path).ok()?.take(MAX_COLLECTED_BYTES).read_to_end(&mut bytes).ok()?;
             Some(ScratchFile {

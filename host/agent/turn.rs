@@ -11,12 +11,13 @@ use super::reader::Reader;
 use super::relay::Tally;
 use super::reset;
 use super::scratch::Scratch;
-use super::{Agent, Ended, Turn};
+use super::{Agent, Confinement, Ended, Turn};
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::plugin::conformance::LoggedTurn;
-use crate::plugin::contract::{Conclusion, Event, Exit, Outcome};
-use crate::process::{self, CancelToken, Ending};
+use crate::plugin::contract::{Access, Conclusion, Event, Exit, Outcome};
+use crate::process::{self, CancelToken, Ending, Spec};
+use crate::sandbox::{Area, Guest, Needs, Ran};
 use crate::secrets::Secrets;
 use crate::text::without_middle;
 
@@ -114,7 +115,8 @@ impl Agent {
             command.followed(),
             on_event,
         )?;
-        let ending = match process::converse(&spec, cancel, &mut reader) {
+        let start = |spec: &Spec| process::converse(spec, cancel, &mut reader);
+        let Ran { value: ending, rejection } = match self.confine(turn, &scratch, &spec, start) {
             Err(cause) if is_fault_of_command(&cause) => {
                 return not_started(self.unusable(&spec, &cause));
             }
@@ -133,7 +135,32 @@ impl Agent {
             Log::write_whole(folder, LoggedTurn::FILE_NAME, &secrets.mask(&json))?;
         }
         let (conclusion, tally) = reader.finish(&exit)?;
-        Ok((conclusion, ending, tally))
+        let judged = |conclusion: Conclusion| match rejection {
+            Some(message) if conclusion.outcome == Outcome::Finished => {
+                Conclusion { outcome: Outcome::Failed, message, ..conclusion }
+            }
+            _ => conclusion,
+        };
+        Ok((conclusion.map(judged), ending, tally))
+    }
+
+    /// Calls `start` with `spec`, or with the command that runs it in the turn's sandbox.
+    fn confine(
+        &self,
+        turn: &Turn,
+        scratch: &Scratch,
+        spec: &Spec,
+        start: impl FnOnce(&Spec) -> io::Result<Ending>,
+    ) -> io::Result<Ran<Ending>> {
+        let Some(Confinement { sandbox, area, is_worker }) = &turn.sandbox else {
+            return start(spec).map(|value| Ran { value, rejection: None });
+        };
+        let mut area = Area { is_read_only: turn.access == Access::ReadOnly, ..area.clone() };
+        area.read_only.push(scratch.places.root.clone());
+        area.writable.push(scratch.places.files.clone());
+        let needs = Needs::from_extras(&self.plugin.manifest().extras);
+        let guest = Guest { name: &self.name, needs, is_worker: *is_worker };
+        sandbox.run(&area, Some(&guest), spec, start)
     }
 }
 
@@ -184,7 +211,6 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::plugin::contract::Access;
 
     fn said(outcome: Outcome) -> Conclusion {
         let message = "said".into();

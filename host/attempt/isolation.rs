@@ -8,7 +8,7 @@ use super::relocate::{Relocation, after_folder};
 use crate::config::environments;
 use crate::error::{Error, Result};
 use crate::git::Checkout;
-use crate::process::{self, CancelToken, Spec};
+use crate::process::{CancelToken, Spec};
 use crate::record::Verdict;
 
 const IN_PLACE: &str = "or work in place, with --no-worktree and --jobs 1";
@@ -42,8 +42,8 @@ pub fn ensure(
     for python in environments::pythons(&git.root) {
         let ask =
             Spec::new(python, &git.root).args(["-B", "-c", environments::PRINT_IMPORT_FOLDERS]);
-        let ask = git.with_env(ask).timeout(Duration::from_mins(1));
-        let Ok(answer) = process::capture(&ask, cancel, 1 << 16) else { continue };
+        let ask = ask.timeout(Duration::from_mins(1));
+        let Ok(answer) = git.capture(ask, &[], cancel, 1 << 16) else { continue };
         for folder in String::from_utf8_lossy(&answer.stdout).lines().map(Path::new) {
             let moved =
                 relocation.path(folder).filter(|moved| is_users(folder) && !own.contains(moved));

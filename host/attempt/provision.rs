@@ -10,8 +10,8 @@ use super::relocate::Relocation;
 use super::{isolation, submodule_clones};
 use crate::config::{Config, Install, detect_installs, environments};
 use crate::error::{Error, Result};
-use crate::git::{Change, Checkout};
-use crate::process::{self, CancelToken, Spec};
+use crate::git::{Change, Checkout, OWN_BUILD, OWN_VENV};
+use crate::process::{CancelToken, Spec};
 use crate::record::Event;
 use crate::{files, secrets};
 
@@ -76,7 +76,8 @@ impl Provision<'_> {
         }
         git.env.extend(relocation.variables());
         if env::var_os(environments::SHARED_BUILD_FOLDER).is_some() {
-            let own = git.git_directory.join("ralph-build");
+            let own = git.git_directory.join(OWN_BUILD);
+            files::create_private_folder(&own)?;
             git.env.push((environments::SHARED_BUILD_FOLDER.into(), own.into()));
         }
         let committed = git.entries(&git.head_tree()?)?;
@@ -110,7 +111,8 @@ impl Provision<'_> {
 
     fn fill_submodules(&self, git: &Checkout) -> Result<()> {
         let setup = self.config.parallel.setup.as_ref();
-        if setup.is_some_and(|command| command.contains("submodule")) {
+        // In the sandbox, `setup` could not clone them.
+        if git.sandbox.is_none() && setup.is_some_and(|command| command.contains("submodule")) {
             return Ok(());
         }
         submodule_clones::fill(git, &self.main.top)
@@ -180,10 +182,9 @@ impl Provision<'_> {
 
     fn run(&self, git: &Checkout, command: &str, folder: &Path) -> Result<()> {
         (self.report)(Event::notice(format!("setting up a worktree: {command}")));
-        let mut spec =
-            git.with_env(Spec::shell(command, folder)).env("RALPH_PROJECT", &self.config.root);
+        let mut spec = Spec::shell(command, folder).env("RALPH_PROJECT", &self.config.root);
         spec.timeout = self.config.limits.check_timeout;
-        let how = match process::capture(&spec, self.cancel, 2000) {
+        let how = match git.capture(spec, &[], self.cancel, 2000) {
             Ok(ran) if ran.ending.success() => return Ok(()),
             Ok(ran) => {
                 let said = [ran.stdout, ran.stderr].concat();
@@ -205,9 +206,8 @@ impl Provision<'_> {
                 && !environments::pythons(&git.root).is_empty()
                 && self.config.parallel.setup.is_none()
         };
-        folders.extend(
-            active.filter(is_outside).map(|venv| (venv, git.git_directory.join("ralph-venv"))),
-        );
+        folders
+            .extend(active.filter(is_outside).map(|venv| (venv, git.git_directory.join(OWN_VENV))));
         Relocation(folders)
     }
 

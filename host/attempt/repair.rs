@@ -146,7 +146,9 @@ impl Repair<'_> {
         nested.extend(changes.iter().filter(is_new_repository).map(|change| change.path.clone()));
         let modules = std::fs::read_to_string(git.top.join(".gitmodules")).unwrap_or_default();
         nested.retain(|path| {
-            !modules.lines().any(|line| line.ends_with(&format!("= {}", path.display())))
+            // A sandboxed agent cannot add a submodule.
+            git.sandbox.is_some()
+                || !modules.lines().any(|line| line.ends_with(&format!("= {}", path.display())))
         });
         for folder in &nested {
             let inner = git.top.join(folder).join(".git");

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::Workspace;
 use crate::error::Result;
 use crate::git::{Change, Checkout, EntryKind};
+use crate::process::CancelToken;
 use crate::record::TreeId;
 
 impl Workspace {
@@ -75,9 +76,14 @@ pub fn ignored_repositories(git: &Checkout) -> Vec<(PathBuf, String)> {
     let describe = |path: PathBuf| {
         let folder = git.top.join(&path);
         let inner = folder.join(".git").exists().then(|| Checkout::open(&folder))?.ok()?;
-        let status = inner.run(["--no-optional-locks", "status", "--porcelain=2", "--branch"]);
-        let sizes = inner.run(["diff-files", "--numstat"]);
-        Some((path, status.ok()? + &sizes.ok()?))
+        // Its settings may be an agent's, and git would run the filters that they name.
+        let ask = |words: &str| {
+            let spec = inner.command(words.split(' '));
+            let ran = git.capture(spec, &[], &CancelToken::default(), 1 << 20).ok()?;
+            ran.ending.success().then(|| String::from_utf8_lossy(&ran.stdout).into_owned())
+        };
+        let status = ask("--no-optional-locks status --porcelain=2 --branch")?;
+        Some((path, status + &ask("diff-files --numstat")?))
     };
     folders.into_iter().filter_map(describe).collect()
 }

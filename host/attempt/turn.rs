@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::submodules::ignored_repositories;
 use super::{Attempt, Repair, TurnStep, Workspace, crash};
-use crate::agent::{Agent, Ended, Turn};
+use crate::agent::{Agent, Confinement, Ended, Turn};
 use crate::config::Limits;
 use crate::core::{PlanEdits, Reply, Report, TaskResult, Ticket, TurnFacts};
 use crate::error::Result;
@@ -133,6 +133,10 @@ pub(super) fn run(
         .splice(..0, workspace.git.env.iter().cloned().map(|(name, value)| (name, Some(value))));
     if ticket.role != Role::Worker {
         mark_as_agent(&mut turn);
+    }
+    if let Some(sandbox) = &workspace.git.sandbox {
+        let is_worker = ticket.role == Role::Worker;
+        turn.sandbox = Some(Confinement { sandbox, area: workspace.git.area()?, is_worker });
     }
     let mut listener = Listener::new(workspace, ticket);
     let ended = agent.run(&turn, cancel, &mut |event| listener.on_event(event))?;

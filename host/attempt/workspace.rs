@@ -213,9 +213,12 @@ impl Workspace {
     }
 
     pub fn read_files(&self, files: &Files) -> Files {
-        self.keys(files)
-            .map(|key| (key.clone(), managed_files::read(&self.git.top.join(key))))
-            .collect()
+        // A link that a check put there may lead to what the sandbox hides.
+        let is_planted = |path: &PathBuf| self.git.sandbox.is_some() && path.is_symlink();
+        let read = |path| {
+            Some(path).filter(|path| !is_planted(path)).and_then(|path| managed_files::read(&path))
+        };
+        self.keys(files).map(|key| (key.clone(), read(self.git.top.join(key)))).collect()
     }
 
     /// A worktree has no copy of its own of a file outside the repository.

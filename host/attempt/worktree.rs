@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use etcetera::BaseStrategy;
 
@@ -13,6 +14,7 @@ use crate::files;
 use crate::git::Checkout;
 use crate::journal::RunFolder;
 use crate::process::CancelToken;
+use crate::record::Event;
 use crate::verify::trial;
 
 /// The workspace of the executor with this number. A worktree is made if there is none yet.
@@ -22,7 +24,9 @@ pub fn open(
     reporter: &Reporter,
     cancel: &CancelToken,
 ) -> Result<Workspace> {
-    let main = &setup.checkout;
+    let report = reporter.clone();
+    let warn = Arc::new(move |message| report(Report::Event(Event::warning(None, message))));
+    let main = &setup.checkout.clone().with_sandbox(setup.tools.sandbox.as_ref(), warn)?;
     let (job, given_folder) = match &setup.site {
         Site::Worker { worktrees, job } => (*job, Some(worktrees.clone())),
         Site::Local | Site::Coordinator => (claim_job_number(main)?, None),

@@ -65,6 +65,9 @@ fn examine(flags: &Overrides) -> Result<Vec<Finding>> {
             if let (true, Some(Ok(checkout))) = (config.finish.pull_request, &checkout) {
                 findings.push(project::pull_request(&config, checkout));
             }
+            if let Some(Ok(checkout)) = &checkout {
+                findings.push(project::sandbox(&config, &plugins, checkout));
+            }
             match &checkout {
                 Some(Ok(git)) if !config.workers.is_empty() => {
                     findings.extend(workers::examine(&config, git));

@@ -25,6 +25,8 @@ pub struct AgentFlags {
     /// Stop when this many tokens are used
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     max_tokens: Option<u64>,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
     /// Print each event as one line of JSON
     #[arg(long)]
     pub json: bool,
@@ -41,8 +43,25 @@ impl AgentFlags {
             max_cost: self.max_cost.or(earlier.max_cost),
             max_time: self.max_time.or(earlier.max_time),
             max_tokens: self.max_tokens.or(earlier.max_tokens),
+            sandbox: self.sandbox.choice().or(earlier.sandbox),
             ..earlier
         }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct SandboxFlags {
+    /// Confine agents, checks and hooks to the workspace. Needs Linux and bubblewrap
+    #[arg(long, overrides_with = "no_sandbox")]
+    sandbox: bool,
+    /// Run them with all your rights
+    #[arg(long, overrides_with = "sandbox")]
+    no_sandbox: bool,
+}
+
+impl SandboxFlags {
+    pub fn choice(&self) -> Option<bool> {
+        either(self.sandbox, self.no_sandbox)
     }
 }
 

@@ -54,6 +54,12 @@ pub struct Args {
     /// Have runs work in the checkout
     #[arg(long)]
     no_worktree: bool,
+    /// Confine agents, checks and hooks to the workspace [default for a new project, where it works]
+    #[arg(long, conflicts_with = "no_sandbox")]
+    sandbox: bool,
+    /// Run them with all your rights
+    #[arg(long)]
+    no_sandbox: bool,
     /// Also install skills with which the agent can drive ralph
     #[arg(long)]
     skills: bool,
@@ -75,6 +81,7 @@ impl Args {
             checks: self.checks,
             oracle: either(self.oracle, self.no_oracle),
             worktree: either(self.worktree, self.no_worktree),
+            sandbox: either(self.sandbox, self.no_sandbox),
         }
     }
 }
@@ -144,6 +151,9 @@ fn say_what_comes_next(config: &Config, launcher: &Path) {
         say::hint(
             "runs take over this checkout; with `ralph init --worktree` you can keep working",
         );
+    }
+    if config.wants_sandbox() {
+        say::note("Agents and checks run in a sandbox, where they can write only the project.");
     }
     say::note("\nNext:");
     if plan::find(&config.root, config.prd.as_deref()).is_err() {

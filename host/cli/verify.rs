@@ -40,6 +40,8 @@ pub struct Args {
     /// Let the change remove or weaken tests
     #[arg(long)]
     allow_test_changes: bool,
+    #[command(flatten)]
+    sandbox: super::flags::SandboxFlags,
     /// Print each event as one line of JSON
     #[arg(long)]
     json: bool,
@@ -47,7 +49,12 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let root = project_root()?;
-    let flags = Overrides { checks: args.checks, oracle: args.oracle, ..Overrides::default() };
+    let flags = Overrides {
+        checks: args.checks,
+        oracle: args.oracle,
+        sandbox: args.sandbox.choice(),
+        ..Overrides::default()
+    };
     if let Some(range) = &args.range {
         let is_named = args.prd.is_some();
         let stories = match super::run::find_plan(&root, args.prd) {

@@ -66,6 +66,8 @@ pub struct File {
     pub parallel: Parallel,
     /// Where agents work.
     pub workspace: Workspace,
+    /// Confining agents, checks and hooks, on Linux.
+    pub sandbox: Sandbox,
     /// The containers and other machines on which the stories of a plan are worked on.
     pub workers: Vec<WorkerEntry>,
     /// The third-party plugins that the project needs, by name.
@@ -204,6 +206,24 @@ pub struct Workspace {
     pub worktree: bool,
     /// The ignored files and folders that a new worktree needs, such as ".env".
     pub copy: Vec<String>,
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    /// Run agents, checks, setup and commit hooks in a sandbox. It needs bubblewrap.
+    pub enabled: bool,
+    /// More paths that they may write, and the agents' settings in the project that may change.
+    pub writable: Vec<String>,
+    /// Paths that they may read, though the sandbox would hide them.
+    pub readable: Vec<String>,
+    /// More paths that they may not read.
+    pub hidden: Vec<String>,
+    /// The secret variables to pass in, beyond the agent's own.
+    pub env: Vec<String>,
+    /// "open" (the default), or the hosts that they may reach, beyond the agent's own.
+    #[schemars(extend("anyOf" = [{ "const": "open" }, { "type": "array", "items": { "type": "string" } }]))]
+    pub network: Value,
 }
 
 #[derive(Clone, Copy, Deserialize)]

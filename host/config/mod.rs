@@ -7,6 +7,7 @@ mod document;
 mod format;
 mod project;
 mod proof;
+mod sandbox;
 mod values;
 mod verifiers;
 mod workers;

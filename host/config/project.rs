@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::FILE_NAME;
 use crate::error::{Context, Result};
 use crate::process::{self, Spec};
+use crate::sandbox::outside;
 
 /// The nearest folder within the repository that has a `ralph.toml`, or else the current one.
 pub fn project_root() -> Result<PathBuf> {
@@ -23,7 +24,7 @@ pub fn up_to_repository_top(folder: &Path) -> impl Iterator<Item = &Path> {
 pub fn known_default_branch(root: &Path, remote: &str) -> Option<String> {
     let prefix = format!("refs/remotes/{remote}/");
     let git = Spec::new("git", root).args(["symbolic-ref", "--quiet", &format!("{prefix}HEAD")]);
-    let printed = process::output(&git).ok()?.stdout;
+    let printed = process::output(&outside(git)).ok()?.stdout;
     Some(String::from_utf8_lossy(&printed).trim().strip_prefix(&prefix)?.into())
 }
 
@@ -32,7 +33,7 @@ pub fn base_branch(root: &Path) -> String {
     let on_origin = |branch: &&str| {
         let reference = format!("refs/remotes/origin/{branch}");
         let git = Spec::new("git", root).args(["show-ref", "--verify", "--quiet", &reference]);
-        process::output(&git).is_ok_and(|captured| captured.ending.success())
+        process::output(&outside(git)).is_ok_and(|captured| captured.ending.success())
     };
     known_default_branch(root, "origin")
         .unwrap_or_else(|| ["main", "master"].into_iter().find(on_origin).unwrap_or("main").into())

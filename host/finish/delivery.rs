@@ -140,7 +140,7 @@ fn push(checkout: &Checkout, branch: &str, refspec: &str, cancel: &CancelToken) 
             .hint(format!("add it with `git remote add {ORIGIN} URL`")));
     }
     say::note(&format!("Pushing {branch} to {ORIGIN}"));
-    origin::talk(checkout, &["push", ORIGIN, refspec], cancel)
+    origin::push(checkout, refspec, cancel)
         .map_err(|error| error.hint("fix what git reports; ralph never forces a push"))?;
     // A push by id sets no upstream, and a later plain `git push` needs one.
     if checkout.run(["config", &format!("branch.{branch}.remote")]).is_err() {

@@ -51,6 +51,14 @@ pub fn talk(checkout: &Checkout, args: &[&str], cancel: &CancelToken) -> Result<
     perform(&format!("git {}", args[0]), checkout.command(args), TIMEOUT, cancel)
 }
 
+pub fn push(checkout: &Checkout, refspec: &str, cancel: &CancelToken) -> Result<()> {
+    if checkout.skips_lfs_hook() {
+        let source = refspec.split(':').next().unwrap_or(refspec);
+        talk(checkout, &["lfs", "push", ORIGIN, source], cancel)?;
+    }
+    talk(checkout, &["push", ORIGIN, refspec], cancel).map(drop)
+}
+
 /// What to fetch from to see what was pushed, which is origin unless it has a push address.
 pub fn pushed_to(checkout: &Checkout) -> String {
     let url =

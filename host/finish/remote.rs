@@ -186,6 +186,7 @@ impl Remote {
     fn run(&self, command: &Command, seconds: Option<u32>) -> Result<Output, HostError> {
         let asked = seconds.map_or(TIMEOUT, |seconds| Duration::from_secs(seconds.into()));
         let spec = agent::spec_for(command, &self.directory).timeout(asked.min(TIMEOUT));
+        let spec = crate::sandbox::outside(spec);
         let ran = process::capture(&spec, &self.cancel, OUTPUT_BYTES).map_err(|error| {
             let message = format!("cannot run `{}`: {error}", command.program);
             match error.kind() {

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::index::when_unlocked;
+use super::rehearsal::Rehearsal;
 use super::{Checkout, answer, attempt, cannot_start, failure};
 use crate::error::{Error, Result};
 use crate::process::{self, CancelToken, Captured, Ending, Spec};
 use crate::record::TreeId;
+use crate::sandbox;
 
 const HOOK_OUTPUT_BYTES: usize = 6 * 1024;
 
@@ -32,24 +34,40 @@ impl Checkout {
         self.stage_files(files)?;
         let options = "-c maintenance.auto=false -c gc.auto=0 commit --quiet --allow-empty \
             --cleanup=whitespace --file=-";
-        let commit = self.with_hooks(options, timeout).stdin(message.replace('\0', ""));
+        let mut message = message.replace('\0', "");
+        if self.sandbox.is_some() && self.has_hooks()? {
+            let rehearsal = Rehearsal::new(self, timeout, cancel)?;
+            let commit = rehearsal.command(options).stdin(message.as_bytes());
+            match self.result_of(&commit, &rehearsal.run(commit.clone(), HOOK_OUTPUT_BYTES)?)? {
+                CommitResult::Made => message = rehearsal.adopt(tree, files)?.unwrap_or(message),
+                other => return Ok(other),
+            }
+        }
+        let commit = self.with_hooks(options, timeout).stdin(message);
         // A hook or a signer may hang, or leave processes behind.
         let run = || process::capture(&commit, cancel, HOOK_OUTPUT_BYTES).map_err(cannot_start);
-        let output = when_unlocked(run)?;
+        self.result_of(&commit, &when_unlocked(run)?)
+    }
+
+    fn result_of(&self, commit: &Spec, output: &Captured) -> Result<CommitResult> {
         match output.ending {
             Ending::Exited(0) => Ok(CommitResult::Made),
             Ending::Stopped => Ok(CommitResult::Cancelled),
             Ending::Exited(1) | Ending::TimedOut if self.has_hooks()? => {
-                Ok(CommitResult::Refused(refusal(&output)))
+                Ok(CommitResult::Refused(refusal(output)))
             }
-            _ => Err(failure(&commit, &output)),
+            _ => Err(failure(commit, output)),
         }
     }
 
     /// Lets the `pre-commit` hook format what is staged. If it objects, it will at the commit too.
     pub fn run_pre_commit_hook(&self, timeout: Option<Duration>, cancel: &CancelToken) {
-        let hook = self.with_hooks("hook run --ignore-missing pre-commit", timeout);
-        let _ = process::capture(&hook, cancel, HOOK_OUTPUT_BYTES);
+        let words = "hook run --ignore-missing pre-commit";
+        if self.sandbox.is_none() {
+            let _ = process::capture(&self.with_hooks(words, timeout), cancel, HOOK_OUTPUT_BYTES);
+        } else if let Ok(rehearsal) = Rehearsal::new(self, timeout, cancel) {
+            let _ = rehearsal.run(rehearsal.command(words), HOOK_OUTPUT_BYTES);
+        }
     }
 
     /// Whether the `commit-msg` hook is what objects, which no work on the files could fix.
@@ -59,10 +77,17 @@ impl Checkout {
         timeout: Option<Duration>,
         cancel: &CancelToken,
     ) -> bool {
-        let file = self.git_directory.join("ralph-message");
+        let Ok(folder) = tempfile::tempdir() else { return false };
+        let file = folder.path().join("COMMIT_EDITMSG");
         let hook = Spec::new(self.hooks.join("commit-msg"), &self.top).args([&file]);
         std::fs::write(&file, message).is_ok()
-            && process::capture(&Spec { timeout, ..hook }, cancel, HOOK_OUTPUT_BYTES)
+            && self
+                .capture(
+                    Spec { timeout, ..hook },
+                    &[folder.path().into()],
+                    cancel,
+                    HOOK_OUTPUT_BYTES,
+                )
                 .is_ok_and(|ran| matches!(ran.ending, Ending::Exited(1..)))
     }
 
@@ -80,9 +105,19 @@ impl Checkout {
         let mut entries = std::fs::read_dir(&self.hooks).into_iter().flatten().flatten();
         let has_scripts =
             self.hooks != self.top && entries.any(|entry| entry.path().extension().is_none());
-        // Recent versions of git also take hooks from their configuration.
+        Ok(has_scripts || self.has_configured_hooks()?)
+    }
+
+    /// Recent versions of git also take hooks from their configuration.
+    pub(super) fn has_configured_hooks(&self) -> Result<bool> {
         let configured = self.command(["config", "--get-regexp", r"^hook\..*\.event$"]);
-        Ok(has_scripts || answer(&configured)?.is_some())
+        Ok(answer(&configured)?.is_some())
+    }
+
+    /// Whether files of Git LFS would be left behind by a push, since its hook does not run.
+    pub fn skips_lfs_hook(&self) -> bool {
+        let hook = std::fs::read_to_string(self.hooks.join("pre-push")).unwrap_or_default();
+        sandbox::is_distrusting() && hook.contains("git lfs")
     }
 
     pub fn ensure_identity(&self) -> Result<()> {
@@ -96,8 +131,9 @@ impl Checkout {
 
     /// A worktree has the hooks of the user's checkout, which may live in an ignored folder.
     fn with_hooks(&self, words: &str, timeout: Option<Duration>) -> Spec {
-        let is_elsewhere =
-            !self.hooks.starts_with(&self.top) && !self.hooks.starts_with(&self.common_directory);
+        let is_elsewhere = !sandbox::is_distrusting()
+            && !self.hooks.starts_with(&self.top)
+            && !self.hooks.starts_with(&self.common_directory);
         let setting = format!("core.hooksPath={}", self.hooks.display());
         let option = is_elsewhere.then_some(["-c", &setting]).into_iter().flatten();
         Spec { timeout, ..self.with_env(self.command(option).args(words.split_whitespace())) }

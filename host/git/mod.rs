@@ -9,7 +9,9 @@ mod history;
 mod index;
 mod reflog;
 mod refs;
+mod rehearsal;
 mod repair;
+mod sandboxed;
 mod snapshot;
 mod submodules;
 mod transfer;
@@ -26,11 +28,13 @@ pub use self::commit::CommitResult;
 pub use self::history::LoggedCommit;
 pub use self::index::IndexLock;
 pub use self::reflog::{AGENT_COMMITTER, Move};
+pub use self::sandboxed::{OWN_BUILD, OWN_VENV};
 pub use self::transfer::{Layout, Sender};
 pub use self::trees::{Change, Entry, EntryKind, Merged};
 use crate::error::{Error, ErrorKind, Result};
 use crate::paths::ProjectPaths;
 use crate::process::{self, Captured, Ending, Spec};
+use crate::sandbox::Sandbox;
 
 /// One checkout of a repository: the user's, or a worktree.
 #[derive(Clone)]
@@ -47,6 +51,8 @@ pub struct Checkout {
     pub given_branch: Option<String>,
     /// The variables for agents, checks and hooks that run here.
     pub env: Vec<(String, OsString)>,
+    /// Where those run, if not as the user.
+    pub sandbox: Option<Sandbox>,
     common_directory: PathBuf,
     hooks: PathBuf,
     /// Files that snapshots do not look at, and that never count as changed.
@@ -70,18 +76,21 @@ impl Checkout {
                 "ralph works in a git repository, with git 2.31 or later; `git init` makes one",
             ));
         };
-        let setting = |kind, key| answer(&command(&top).args(["config", kind, key]));
+        let setting = |kind, key| {
+            answer(&crate::sandbox::outside(plain_command(&top)).args(["config", kind, key]))
+        };
         let hooks = setting("--path", "core.hooksPath")?.map(|path| top.join(path));
         let is_sparse = setting("--bool", "core.sparseCheckout")?.is_some_and(|set| set == "true");
         if is_sparse {
             ensure_version(&top, 34, "a sparse checkout")?;
         }
         let root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
-        Ok(Self {
+        let git = Self {
             prefix: root.strip_prefix(&top).unwrap_or(Path::new("")).to_owned(),
             hooks: hooks.unwrap_or_else(|| common_directory.join("hooks")),
             given_branch: None,
             env: Vec::new(),
+            sandbox: None,
             left_out: Vec::new(),
             snapshot_index: git_directory.join("ralph-index"),
             excludes: git_directory.join(exclude::EXCLUDES),
@@ -90,7 +99,9 @@ impl Checkout {
             root,
             git_directory,
             common_directory,
-        })
+        };
+        git.heed_mark();
+        Ok(git)
     }
 
     /// Makes a new repository at `root`.
@@ -104,7 +115,7 @@ impl Checkout {
     }
 
     /// `spec` with this checkout's variables, over which its own win.
-    pub fn with_env(&self, mut spec: Spec) -> Spec {
+    fn with_env(&self, mut spec: Spec) -> Spec {
         let own = self.env.iter().map(|(name, value)| (name.into(), Some(value.clone())));
         spec.env.splice(..0, own);
         spec
@@ -149,6 +160,10 @@ fn command(directory: &Path) -> Spec {
 }
 
 fn command_as_configured(directory: &Path) -> Spec {
+    sandboxed::careful(plain_command(directory))
+}
+
+fn plain_command(directory: &Path) -> Spec {
     let mut spec = Spec::new("git", directory).env("GIT_TERMINAL_PROMPT", "0");
     spec.env.extend(REDIRECTING_VARIABLES.map(|name| (name.into(), None)));
     spec

@@ -18,7 +18,8 @@ const NOT_ABOUT_A_FILE: [&str; 4] =
 
 pub struct Snapshot {
     pub tree: TreeId,
-    /// The nested repositories that git could not record, because they have no commit.
+    /// The nested repositories that git could not record, because they have no commit, and those
+    /// that a sandboxed command may have made.
     pub empty_repositories: Vec<PathBuf>,
     /// The files that git would not add, each with its reason. The tree has them as they were.
     pub refused: Vec<(PathBuf, String)>,
@@ -97,7 +98,8 @@ impl Checkout {
         }
         let named =
             |line: &str| Some(line.strip_prefix("error: '")?.strip_suffix(NO_COMMIT)?.into());
-        let empty_repositories = errors.lines().filter_map(named).collect();
+        let empty_repositories =
+            errors.lines().filter_map(named).chain(self.drop_unknown_repositories()?).collect();
         Ok(Snapshot { tree: self.last_snapshot()?, empty_repositories, refused })
     }
 

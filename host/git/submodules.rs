@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{Checkout, answer, attempt, command, text};
 use crate::error::{Context, Result};
 use crate::record::CommitId;
+use crate::sandbox;
 
 /// A submodule that is checked out.
 pub struct Submodule {
@@ -22,10 +23,12 @@ impl Checkout {
         }
         let list = ["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$"];
         let listed = attempt(&self.command(list))?.stdout;
+        let known = sandbox::is_distrusting().then(|| self.known_submodules()).transpose()?;
         let open = |entry: &str| {
             let (key, path) = entry.split_once('\n')?;
             let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?;
-            let folder = self.top.join(path);
+            let is_trusted = known.as_ref().is_none_or(|known| known.contains(Path::new(path)));
+            let folder = is_trusted.then(|| self.top.join(path))?;
             let git = folder.join(".git").exists().then(|| Checkout::open(&folder))?.ok()?;
             let clone = self.common_directory.join("modules").join(name);
             let has_clone = clone.join("objects").is_dir();

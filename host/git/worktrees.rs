@@ -50,6 +50,7 @@ impl Checkout {
         std::fs::create_dir_all(&root).context(|| format!("cannot create {}", root.display()))?;
         Ok(Checkout {
             hooks: self.hooks.clone(),
+            sandbox: self.sandbox.clone(),
             excludes: self.excludes.clone(),
             left_out: self.left_out.clone(),
             ..Checkout::open(&root)?

@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 use super::contract::{Command, Kind, Manifest};
 use super::settings::{self, ValueKind};
 use crate::error::{Error, Result};
+use crate::sandbox::Needs;
 use crate::text::{one_line, shell_word};
 
 pub const NAME_RULE: &str = "1 to 64 lower-case letters, digits and inner hyphens";
@@ -45,7 +46,8 @@ pub fn validate(manifest: &Manifest) -> Result<()> {
             setting.name
         ));
     }
-    settings::flaw(manifest).map_or(Ok(()), invalid)
+    let flaw = settings::flaw(manifest).or_else(|| Needs::from_extras(&manifest.extras).flaw());
+    flaw.map_or(Ok(()), invalid)
 }
 
 pub fn permit(

@@ -4,7 +4,8 @@ use std::fmt;
 
 use super::contract::{Kind, Manifest};
 use super::settings::{self, ValueKind};
-use crate::text::{one_line, shell_word};
+use crate::sandbox;
+use crate::text::{one_line, printable, shell_word};
 
 #[derive(Clone, PartialEq)]
 pub enum Permission {
@@ -23,6 +24,8 @@ pub enum Permission {
     Set(String),
     AskOracle,
     Trial,
+    /// One of the sandbox's extras: what it allows, and its words.
+    Sandbox(&'static str, Vec<String>),
 }
 
 impl Permission {
@@ -41,6 +44,10 @@ impl Permission {
             if is_listed && kind.facts().features.contains(&feature) {
                 all.push(permission);
             }
+        }
+        for (name, meaning) in sandbox::EXTRAS.into_iter().filter(|_| kind == Kind::Adapter) {
+            let words: Vec<String> = manifest.extra_words(name).map(Into::into).collect();
+            all.extend((!words.is_empty()).then_some(Self::Sandbox(meaning, words)));
         }
         all
     }
@@ -78,6 +85,7 @@ impl fmt::Display for Permission {
             Self::RunNamed(setting) => format!("run the program that you name in `{setting}`"),
             Self::RunWritten(setting) => format!("run the command that you write in `{setting}`"),
             Self::Set(variable) => format!("change {variable} for what it runs"),
+            Self::Sandbox(meaning, words) => format!("{meaning}: {}", printable(&words.join(", "))),
             Self::AskOracle => "ask the Oracle, which costs tokens".into(),
             Self::Trial => {
                 "run your checks on files that it writes, and so run any code as you".into()

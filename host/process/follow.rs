@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -24,17 +25,19 @@ impl<'a> Follower<'a> {
     pub fn read(&mut self) -> Vec<u8> {
         self.due_at = Instant::now() + INTERVAL;
         let mut added = Vec::new();
-        // Opening a named pipe would never end.
-        let Some(metadata) = self.path.metadata().ok().filter(|file| file.is_file()) else {
+        // Opening a named pipe would never end, and a link may lead to what a sandbox hides.
+        let Some(metadata) = self.path.symlink_metadata().ok().filter(|file| file.is_file()) else {
             return added;
         };
         if metadata.len() < self.position {
             self.position = 0;
         }
-        let _ = File::open(self.path).and_then(|mut file| {
-            file.seek(SeekFrom::Start(self.position))?;
-            file.take(MAX_READ_BYTES).read_to_end(&mut added)
-        });
+        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+        let _ =
+            File::options().read(true).custom_flags(flags).open(self.path).and_then(|mut file| {
+                file.seek(SeekFrom::Start(self.position))?;
+                file.take(MAX_READ_BYTES).read_to_end(&mut added)
+            });
         self.position += added.len() as u64;
         added
     }

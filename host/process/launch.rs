@@ -49,3 +49,15 @@ pub fn reap(child: Pid) -> io::Result<Ending> {
     let (_, status) = reaped.ok_or_else(|| io::Error::other("a child left no exit status"))?;
     Ok(Ending::from_wait_status(status))
 }
+
+/// Runs `command` to its end on this process's own streams.
+pub fn run_attached(command: Command) -> io::Result<Ending> {
+    reap(spawn(command, Detach::Group, None)?)
+}
+
+/// Becomes `command`, a wrapper that must outlast the grace which its program gets.
+pub fn exec_ignoring_sigterm(command: &mut Command) -> io::Error {
+    // SAFETY: ignoring a signal runs no code of ours.
+    unsafe { libc::signal(libc::SIGTERM, libc::SIG_IGN) };
+    command.exec()
+}

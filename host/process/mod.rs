@@ -24,6 +24,7 @@ pub use cancel::CancelToken;
 pub use detached::{Detached, report_begun, start_detached};
 pub use direct::{Coprocess, Piped, output};
 pub use excerpt::Excerpt;
+pub use launch::{exec_ignoring_sigterm, run_attached};
 pub use pipes::Source;
 pub use signals::on_signal;
 pub use spec::{Captured, Ending, Spec, find_program, own_executable};

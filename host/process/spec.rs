@@ -104,7 +104,7 @@ impl Spec {
     }
 
     /// The whole environment that the command gets.
-    pub(super) fn environment(&self) -> BTreeMap<OsString, OsString> {
+    pub fn environment(&self) -> BTreeMap<OsString, OsString> {
         let mut environment: BTreeMap<_, _> = env::vars_os().collect();
         // Some programs read this variable instead of asking for their directory.
         if self.directory.is_absolute() {

@@ -19,6 +19,8 @@ pub const PLAN: &str = include_str!("plan.md");
 pub const SPLITTING_INSTRUCTIONS: &str = include_str!("splitting.md");
 pub const SURFACE: &str = include_str!("surface.md");
 pub const NODE: &str = include_str!("node.md");
+/// What a worker is told after its prompt, in the sandbox.
+pub const SANDBOX: &str = include_str!("sandbox.md");
 pub const SUMMARY: &str = include_str!("summary.md");
 
 /// Holds the parts that a template may include.

@@ -77,6 +77,8 @@ pub struct Overrides {
     pub proof: Option<ProofMode>,
     pub jobs: Option<usize>,
     pub worktree: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<bool>,
     pub prd: Option<PathBuf>,
     pub pull_request: Option<bool>,
 }

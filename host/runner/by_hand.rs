@@ -107,6 +107,10 @@ fn with_by_hand<T>(
     let config = Config::load(root, flags)?;
     let scratch = tempfile::tempdir().context(|| "cannot make a temporary folder")?;
     let main = Checkout::open(root)?.with_index(scratch.path().join("index")).leaving_out(managed);
+    let sandbox = config.sandbox(&Plugins::open(&config.plugins)?)?;
+    let (warn, warnings) = mpsc::channel();
+    let main =
+        main.with_sandbox(sandbox.as_ref(), Arc::new(move |message| _ = warn.send(message)))?;
     let screen = Screen::open(frontend);
     let cancel = CancelToken::default();
     let (signal, signalled) = mpsc::channel();
@@ -123,6 +127,7 @@ fn with_by_hand<T>(
         cancel: &cancel,
     };
     let result = work(by_hand, main);
+    warnings.try_iter().for_each(|message| screen.warn(message));
     signalled.try_recv().map_or(result, Err)
 }
 

@@ -24,11 +24,16 @@ impl CommitMessage {
     /// Fails if the `commit-msg` hook would refuse the commit of `item`, before any turn is paid for.
     pub fn try_on_hook(setup: &Setup, item: &Item) -> Result<()> {
         let Setup { checkout: git, policy, tools, .. } = setup;
-        if !policy.commits || git.has_hooks_turned_off() || !git.keeps_messages() {
+        if !policy.commits
+            || !git.has_hooks()?
+            || git.has_hooks_turned_off()
+            || !git.keeps_messages()
+        {
             return Ok(());
         }
         let template = tools.config.commit_subject.as_deref();
         let sample = Self::new(item, &ItemState::default(), policy.commit_per_item, template);
+        let git = git.clone().with_sandbox(tools.sandbox.as_ref(), std::sync::Arc::new(drop))?;
         if !git.refuses_message(&sample.whole, Some(HOOK_TRIAL_TIMEOUT), &CancelToken::default()) {
             return Ok(());
         }

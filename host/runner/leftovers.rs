@@ -54,6 +54,14 @@ impl Leftovers {
             locks.push(found.store.lock("clean")?);
             all.extend(of_store(found, newest)?);
         }
+        if let Some(store) = git.sandbox_store().filter(|store| live.is_empty() && store.exists()) {
+            let what = "the sandbox's caches, and its agents' conversations".into();
+            let (bytes, place) = (size(&store), Place::Files(vec![store]));
+            // A worktree that is kept belongs to a run that may go on with its conversation.
+            let is_precious =
+                all.iter().any(|it| it.is_precious && matches!(it.place, Place::Worktree(_)));
+            all.push(Leftover { place, bytes, what, is_precious });
+        }
         let owners = worktree::all_ids(git);
         for (name, _) in references(git, PINS)? {
             if !owners.iter().any(|id| name.strip_prefix(PINS) == Some(id)) {
@@ -79,7 +87,7 @@ impl Leftover {
     pub fn remove(&self, git: &Checkout) -> Result<()> {
         match &self.place {
             Place::Worktree(top) => worktree::remove(git, top),
-            Place::Files(paths) => paths.iter().try_for_each(|path| files::remove(path)),
+            Place::Files(paths) => paths.iter().try_for_each(|path| files::remove_forcibly(path)),
             Place::Reference(name) => git.run(["update-ref", "-d", name]).map(drop),
         }
     }

@@ -1,6 +1,7 @@
 //! Opening the project for a run: its work and its tools, and the checkout or the branch made ready.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::own_branch;
 use super::start::Start;
@@ -14,6 +15,7 @@ use crate::git::{Change, Checkout};
 use crate::journal::{RunFolder, Store};
 use crate::paths::{Contents, Files, OWN_FOLDERS};
 use crate::record::{Head, Role, State, TreeId, WorkSpec};
+use crate::sandbox::{REJECTED_SUFFIX, Sandbox, is_distrusting};
 use crate::text::{shown_path, some_of};
 use crate::toolset::Toolset;
 use crate::verify;
@@ -212,6 +214,16 @@ impl Start<'_> {
         let policy = work.policy();
         let backlog = work.backlog();
         let tools = Toolset::with_config(config, policy.role, &backlog.agents())?;
+        match &tools.sandbox {
+            Some(settings) => {
+                let tried = git.clone().with_sandbox(Some(settings), Arc::new(drop))?.sandbox;
+                for path in tried.iter().flat_map(Sandbox::missing_paths) {
+                    self.screen
+                        .warn(format!("[sandbox] names {}, which does not exist", path.display()));
+                }
+            }
+            None => git.trust_again()?,
+        }
         if !backlog.is_complete {
             let is_remote = uses_workers(&tools, work);
             if is_remote {
@@ -330,6 +342,7 @@ fn own_output(git: &Checkout, changes: Vec<Change>) -> Vec<PathBuf> {
 fn exclude_own_files(git: &Checkout) -> Result<()> {
     let mut own = OWN_FOLDERS.map(String::from).to_vec();
     own.extend([format!("{PARTIAL_PREFIX}*"), SET_ASIDE.into(), "nohup.out".into()]);
+    own.extend(is_distrusting().then(|| format!("*{REJECTED_SUFFIX}")));
     git.exclude(&own)
 }
 

@@ -9,7 +9,7 @@ use crate::record::{Choice, Failure, ProofMode, Role, State};
 use crate::text::{closing_words, shown_path, without_middle};
 use crate::toolset::Toolset;
 use crate::work::{Briefing, Work};
-use crate::{input, paths, verify};
+use crate::{input, paths, prompts, verify};
 
 const FAILING_CHECK_BYTES: usize = 2000;
 const MAX_EARLIER_FAILURES: usize = 3;
@@ -96,6 +96,13 @@ impl Prompter<'_> {
             resumed: is_resumed,
             summary,
         };
-        work.prompt(item, &briefing)
+        let prompt = work.prompt(item, &briefing)?;
+        match tools.sandbox.as_ref().filter(|_| work.policy().role == Role::Worker && !is_resumed) {
+            Some(sandbox) => {
+                let facts = serde_json::json!({ "has_allow_list": sandbox.hosts.is_some() });
+                Ok(format!("{prompt}\n{}", prompts::render(prompts::SANDBOX, facts)?))
+            }
+            None => Ok(prompt),
+        }
     }
 }

@@ -32,7 +32,9 @@ pub fn about_settings(setup: &Setup, info: &RunInfo, stories: Option<&Stories>) 
         events.push(Event::warning(None, message));
     }
     let mut readers = tools.everyone(policy.role).filter(|(_, role)| *role != Role::Worker);
-    if let Some((agent, role)) = readers.find(|(agent, _)| !agent.plugin.has("read-only")) {
+    if tools.sandbox.is_none()
+        && let Some((agent, role)) = readers.find(|(agent, _)| !agent.plugin.has("read-only"))
+    {
         let (agent, role) = (&agent.name, word(role));
         events.push(Event::notice(format!(
             "{agent} has no read-only mode, so what it changes as the {role} is undone afterwards"

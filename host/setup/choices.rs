@@ -1,6 +1,7 @@
 //! Answers each of `ralph init`'s questions: from its flag, else by asking, else with the current value.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
@@ -13,6 +14,7 @@ use crate::input;
 use crate::plan::{self, Plan};
 use crate::plugin::contract::Access;
 use crate::plugin::{Plugin, Plugins};
+use crate::sandbox::Needs;
 
 /// The answers that came as flags.
 pub struct Given {
@@ -24,6 +26,7 @@ pub struct Given {
     pub checks: Vec<String>,
     pub oracle: Option<bool>,
     pub worktree: Option<bool>,
+    pub sandbox: Option<bool>,
 }
 
 pub struct Choices {
@@ -38,6 +41,7 @@ pub struct Choices {
     pub checks: Vec<String>,
     pub oracle: bool,
     pub worktree: bool,
+    pub sandbox: bool,
 }
 
 impl Choices {
@@ -76,9 +80,30 @@ impl Choices {
         let worktree =
             given.worktree.unwrap_or(config.workspace.worktree || (is_new && has_commit()));
 
+        let try_sandbox =
+            || Checkout::open(&config.root)?.try_sandbox(&config.sandbox_table()?, Arc::new(drop));
+        // An adapter that declares nothing would find its agent without its key.
+        let declares = Needs::from_extras(&agent.plugin.manifest().extras) != Needs::default();
+        let sandbox = match given.sandbox {
+            Some(true) => try_sandbox().map(|_| true)?,
+            Some(false) => false,
+            None => config.wants_sandbox() || (is_new && declares && try_sandbox().is_ok()),
+        };
+
         let (agent, agent_keys) = place_agent(config, agent, &name);
         let model = chosen_model(&model);
-        Ok(Self { agent, agent_keys, model, name, pull_request, base, checks, oracle, worktree })
+        Ok(Self {
+            agent,
+            agent_keys,
+            model,
+            name,
+            pull_request,
+            base,
+            checks,
+            oracle,
+            worktree,
+            sandbox,
+        })
     }
 
     /// The choices that are this loop's own. The rest are the project's, in `ralph.toml` only.

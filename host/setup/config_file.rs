@@ -48,6 +48,9 @@ impl Editor {
         if is_new || config.workspace.worktree != choices.worktree {
             self.set(&["workspace"], "worktree", choices.worktree.into());
         }
+        if config.wants_sandbox() != choices.sandbox {
+            self.set(&["sandbox"], "enabled", choices.sandbox.into());
+        }
         for (key, value) in &choices.agent_keys {
             self.set(&["agents", agent], key, from_json(value));
         }

@@ -12,6 +12,11 @@ use crate::plugin::contract::HostError;
 pub struct Scratch(Option<TempDir>);
 
 impl Scratch {
+    /// `None` until its path has been asked for.
+    pub fn folder(&self) -> Option<PathBuf> {
+        self.0.as_ref().map(|folder| folder.path().into())
+    }
+
     pub fn path(&mut self) -> Result<PathBuf, HostError> {
         let folder = match self.0.take() {
             Some(folder) => folder,

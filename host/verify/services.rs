@@ -10,7 +10,7 @@ use crate::plugin::Services;
 use crate::plugin::contract::{
     Answer, Change, Command, HostError, Level, Output, Question, Revision, Tree,
 };
-use crate::process::{self, Spec};
+use crate::process::Spec;
 use crate::record::Event;
 use crate::secrets::mask;
 
@@ -29,13 +29,14 @@ impl<'a> VerifierServices<'a> {
     }
 
     fn capture(&self, mut spec: Spec, seconds: Option<u32>) -> Result<Output, HostError> {
-        let VerifierContext { claim, timeout, cancel, .. } = self.context;
-        spec = self.context.trees.git.with_env(spec);
+        let VerifierContext { claim, timeout, cancel, trees, .. } = self.context;
         let asked = seconds.map(|seconds| Duration::from_secs(seconds.into()));
         spec.timeout = asked.into_iter().chain(*timeout).min();
         spec.env.push(("RALPH_STORY".into(), claim.goal.story.as_ref().map(Into::into)));
-        let captured = process::capture(&spec, cancel, OUTPUT_BYTES).map_err(|error| {
-            let message = format!("cannot run `{}`: {error}", spec.program.display());
+        let program = spec.program.clone();
+        let ran = trees.git.capture(spec, self.scratch.folder().as_slice(), cancel, OUTPUT_BYTES);
+        let captured = ran.map_err(|error| {
+            let message = format!("cannot run `{}`: {error}", program.display());
             match error.kind() {
                 std::io::ErrorKind::NotFound => HostError::NotFound(message),
                 _ => HostError::Failed(message),

@@ -68,6 +68,9 @@ impl Start {
         for (agent, role) in tools.everyone(self.policy.role) {
             agent.ensure_usable(&git.root, attempt::access(role))?;
         }
+        if let Some(settings) = &tools.sandbox {
+            git.try_sandbox(settings, std::sync::Arc::new(drop))?;
+        }
         Ok(Setup {
             tools,
             policy: self.policy,

@@ -1,6 +1,6 @@
 """A scripted model for real agent CLIs to talk to. It needs only the standard library.
 
-Usage: model.py PORT SCRIPT REQUESTS
+Usage: model.py ADDRESS:PORT SCRIPT REQUESTS
 
 It speaks Anthropic Messages, OpenAI Responses, OpenAI Chat Completions and Gemini on loopback,
 prints `ready` once it listens, and appends each request to the file REQUESTS as a line of JSON.
@@ -127,9 +127,10 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def main() -> None:
-    port, script, requests = sys.argv[1:]
+    address, script, requests = sys.argv[1:]
+    host, port = address.split(":")
     Handler.script = Script(json.loads(Path(script).read_text()), Path(requests))
-    server = ThreadingHTTPServer(("127.0.0.1", int(port)), Handler)
+    server = ThreadingHTTPServer((host, int(port)), Handler)
     print("ready", flush=True)
     server.serve_forever()
 

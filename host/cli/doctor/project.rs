@@ -1,6 +1,7 @@
 //! The doctor's findings on git, the configuration, the checks and the plan.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use semver::Version;
 
@@ -50,6 +51,24 @@ pub fn repository(checkout: &Result<Checkout>) -> Vec<Finding> {
         Err(error) => Finding::error("identity", error),
     };
     vec![Finding::new("repository", Status::Ok, checkout.top.display().to_string()), identity]
+}
+
+pub fn sandbox(config: &Config, plugins: &Plugins, git: &Checkout) -> Finding {
+    let settings = config.sandbox(plugins).transpose().unwrap_or_else(|| config.sandbox_table());
+    let tried = settings.and_then(|settings| git.try_sandbox(&settings, Arc::new(drop)));
+    match (tried, config.wants_sandbox()) {
+        (Ok(sandbox), true) => match sandbox.missing_paths().first() {
+            Some(path) => {
+                let message = format!("on, but it names {}, which does not exist", path.display());
+                Finding::new("sandbox", Status::Warning, message)
+            }
+            None => Finding::new("sandbox", Status::Ok, "on, and it starts"),
+        },
+        (Err(error), true) => Finding::error("sandbox", error),
+        (Ok(_), false) => Finding::new("sandbox", Status::Note, "off, though it would start")
+            .hint("`ralph init --sandbox` turns it on"),
+        (Err(error), false) => Finding::new("sandbox", Status::Note, format!("off; {error}")),
+    }
 }
 
 pub fn configuration(config: &Config) -> Finding {

@@ -137,7 +137,7 @@ impl<'a> Branch<'a> {
             }
             say::note(&format!("Pushing {} to {ORIGIN}", self.name));
             let refspec = format!("{commit}:refs/heads/{}", self.name);
-            origin::talk(self.git, &["push", ORIGIN, &refspec], self.cancel).map_err(|error| {
+            origin::push(self.git, &refspec, self.cancel).map_err(|error| {
                 error.hint("fix what git reports, then run `ralph follow` again")
             })?;
             self.pushed = commit.clone();

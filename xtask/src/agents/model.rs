@@ -14,8 +14,19 @@ use super::install;
 pub const PYTHON: &str = "/usr/bin/python3";
 const PORT: &str = "8099";
 
-pub fn with_url(text: &str) -> String {
-    text.replace("{url}", &format!("http://127.0.0.1:{PORT}"))
+/// Whether the trial in `folder` uses ralph's own sandbox.
+pub fn is_confined(folder: &Path) -> bool {
+    folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"sandbox"))
+}
+
+/// Where the model of the trial in `folder` listens. A confined agent asks the proxy for any
+/// address of loopback but the usual one.
+pub fn address(folder: &Path) -> String {
+    format!("127.0.0.{}:{PORT}", if is_confined(folder) { 2 } else { 1 })
+}
+
+pub fn with_url(text: &str, folder: &Path) -> String {
+    text.replace("{url}", &format!("http://{}", address(folder)))
 }
 
 pub fn say(text: &str) -> Value {
@@ -58,7 +69,9 @@ impl Model {
         let log = folder.join("requests.jsonl");
         fs::write(&script, serde_json::to_string_pretty(steps)?)?;
         let mut python = Command::new(PYTHON);
-        serve(python.arg(install::copy_of("rig/model.py")).arg(PORT).arg(script).arg(&log))?;
+        serve(
+            python.arg(install::copy_of("rig/model.py")).arg(address(folder)).arg(script).arg(&log),
+        )?;
         Ok(Self { steps: steps.len(), log })
     }
 

@@ -46,7 +46,7 @@ pub fn enter(suite: &Suite, trial: &str) -> Result<()> {
         .arg(install::copy_of("rig/sandbox.sh"))
         .arg(&shared)
         .args(paths.map(|(name, path)| format!("{name}={}", path.display())))
-        .args(settings.map(|(name, value)| format!("{name}={}", model::with_url(value))))
+        .args(settings.map(|(name, value)| format!("{name}={}", model::with_url(value, &folder))))
         .args(["LANG=C.UTF-8", "GIT_CONFIG_NOSYSTEM=1"])
         .arg(install::copy_of("xtask"))
         .args(["agents", INSIDE, suite.name, trial])
@@ -65,7 +65,7 @@ fn set_up(suite: &Suite, folder: &Path) -> Result<()> {
         fs::create_dir(folder.join(name))?;
     }
     let link = |name: &str, program: &Path| symlink(program, folder.join("bin").join(name));
-    for tool in TOOLS.split_whitespace() {
+    for tool in TOOLS.split_whitespace().chain(model::is_confined(folder).then_some("bwrap")) {
         let places = ["/usr/bin", "/bin"].map(|place| Path::new(place).join(tool));
         let found = places.iter().find(|place| place.is_file());
         link(tool, found.with_context(|| format!("the trials need `{tool}`"))?)?;
@@ -78,7 +78,7 @@ fn set_up(suite: &Suite, folder: &Path) -> Result<()> {
         for (path, text) in vendor.config {
             let path = folder.join("home").join(path);
             fs::create_dir_all(path.parent().context("a file has a folder")?)?;
-            fs::write(path, model::with_url(text))?;
+            fs::write(path, model::with_url(text, folder))?;
         }
     }
     Ok(())

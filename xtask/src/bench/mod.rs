@@ -17,10 +17,11 @@ const USAGE: &str = "usage: cargo xtask bench [NAME...] [--ralph PATH]";
 
 type Benchmark = (&'static str, fn(&mut Bench) -> Result<()>);
 
-const BENCHMARKS: [Benchmark; 13] = [
+const BENCHMARKS: [Benchmark; 14] = [
     ("start", resources::start),
     ("stories", speed::stories),
     ("files", speed::files),
+    ("sandbox", speed::sandbox),
     ("parallel", speed::parallel),
     ("independent", plans::independent),
     ("oracle", plans::oracle),

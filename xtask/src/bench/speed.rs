@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use super::project::{CHECK, Project};
 use super::ralph_tui::RalphTui;
 use super::{Bench, side_by_side};
+use crate::workspace::link_tools;
 
 const MAX_ADDED_MS: f64 = 250.0;
 const TURNS: usize = 20;
@@ -102,6 +103,37 @@ pub fn files(bench: &mut Bench) -> Result<()> {
         &result,
         "3 times",
         ralph <= 3.0 * shell,
+    );
+    Ok(())
+}
+
+pub fn sandbox(bench: &mut Bench) -> Result<()> {
+    let period = |table: &str| {
+        let project = Project::new(bench, 1)?;
+        link_tools("bwrap", &project.outside.join("bin"))?;
+        // Each credential that exists is one more mount.
+        for folder in ".ssh .gnupg .aws .kube .docker .config/gh .claude .codex".split(' ') {
+            project.write(&format!("../{folder}/dummy"), "")?;
+        }
+        project.write("../starts", "")?;
+        let check = |n| format!("[[verify]]\nrun = 'date +%s%N >> $OUTSIDE/starts # {n}'\n");
+        let checks: String = (0..TURNS).map(check).collect();
+        project
+            .write("ralph.toml", &format!("{checks}[sandbox]\nwritable = ['~/starts']\n{table}"))?;
+        project.ralph("verify")?;
+        project.period(TURNS)
+    };
+    let [off, open, listed] = side_by_side(
+        5,
+        [&|| period(""), &|| period("enabled = true"), &|| period("enabled = true\nnetwork = []")],
+    )?;
+    let [open, listed] = [open - off, listed - off];
+    let result = format!("{open:.0} ms; {listed:.0} ms with a list of hosts");
+    bench.report(
+        "Time that the sandbox adds to a command",
+        &result,
+        "100 ms",
+        open.max(listed) < 100.0,
     );
     Ok(())
 }

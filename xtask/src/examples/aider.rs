@@ -80,7 +80,7 @@ fn run_against(trial: &Trial, script: &Value) -> Result<(Option<i32>, String)> {
     ]);
     // The model ends with the sandbox.
     let inside = format!(
-        "exec 2>&1; read -r _ < <({PYTHON} ../rig/model.py {PORT} ../script.json ../requests.jsonl) \
+        "exec 2>&1; read -r _ < <({PYTHON} ../rig/model.py 127.0.0.1:{PORT} ../script.json ../requests.jsonl) \
         && ralph run --json --allow-dirty --max-iterations 2"
     );
     let ran = Command::new("/bin/sh")

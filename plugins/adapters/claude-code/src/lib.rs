@@ -5,6 +5,7 @@ mod stream;
 use std::marker::PhantomData;
 
 use ralph_adapter_common::Program;
+use ralph_adapter_common::sandbox::Needs;
 use ralph_plugin_sdk::adapter::{Access, Channel, Conclusion, Event, Exit, Request};
 use ralph_plugin_sdk::{Adapter, Command, Manifest, Result};
 
@@ -29,13 +30,25 @@ const INSTRUCTIONS: &str =
 /// Set in the shell of a Claude Code session, where some versions refuse to start.
 const NESTED_VARIABLE: &str = "CLAUDECODE";
 
+const SANDBOX: Needs = Needs {
+    state: ".claude=CLAUDE_CONFIG_DIR",
+    settings: ".claude.json .claude/.claude.json .claude/settings.json .claude/CLAUDE.md \
+        .claude/agents .claude/commands .claude/hooks .claude/local \
+        .claude/output-styles .claude/plugins .claude/rules .claude/skills",
+    login: ".claude/.credentials.json",
+    keys: "ANTHROPIC_* CLAUDE_CODE_OAUTH_TOKEN",
+    hosts: "api.anthropic.com platform.claude.com claude.ai",
+    project_settings: ".claude/settings.json .claude/settings.local.json .claude/hooks \
+        .mcp.json",
+};
+
 pub struct ClaudeCode<P>(Stream, PhantomData<P>);
 
 impl<P: Program> Adapter for ClaudeCode<P> {
     type Settings = P::Settings;
 
     fn manifest() -> Manifest {
-        P::manifest().env(NESTED_VARIABLE)
+        SANDBOX.add_to(P::manifest().env(NESTED_VARIABLE))
     }
 
     fn command(request: &Request, settings: P::Settings) -> Result<Command> {

@@ -1,5 +1,6 @@
 //! OpenAI's Codex CLI, by way of `codex exec --json`.
 
+use ralph_adapter_common::sandbox::Needs;
 use ralph_adapter_common::{Json, Settings, Turn, Value, text};
 use ralph_plugin_sdk::adapter::{Access, Channel, Conclusion, Event, Exit, Outcome, Request};
 use ralph_plugin_sdk::provider::{Failure, Tokens};
@@ -10,6 +11,11 @@ use ralph_plugin_sdk::{Adapter, AgentInfo, Command, Manifest, Result, export_ada
 const READ_ONLY: [&str; 5] =
     ["--sandbox", "read-only", "--ignore-rules", "-c", r#"approval_policy="never""#];
 
+/// In ralph's sandbox the mount denies writes. Codex's own cannot start there on every system, and
+/// it would then run no command and still give a verdict.
+const READ_ONLY_BY_HOST: [&str; 5] =
+    ["--sandbox", "danger-full-access", "--ignore-rules", "-c", r#"approval_policy="never""#];
+
 const MAX_RUNNING_TOOLS: usize = 64;
 
 const SIGNS: &[(&str, Outcome)] =
@@ -17,6 +23,16 @@ const SIGNS: &[(&str, Outcome)] =
 
 const TOKENS: [&str; 4] =
     ["input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"];
+
+const SANDBOX: Needs = Needs {
+    state: ".codex=CODEX_HOME",
+    settings: ".codex/config.toml .codex/.env .codex/AGENTS.md .codex/AGENTS.override.md \
+        .codex/hooks.json .codex/packages .codex/prompts .codex/rules .codex/skills",
+    login: ".codex/auth.json",
+    keys: "OPENAI_API_KEY CODEX_API_KEY",
+    hosts: "api.openai.com auth.openai.com chatgpt.com",
+    project_settings: ".codex/config.toml .codex/hooks.json .codex/rules",
+};
 
 pub struct Codex {
     turn: Turn,
@@ -31,12 +47,14 @@ impl Adapter for Codex {
         let agent = AgentInfo::new("codex", "npm install -g @openai/codex", "run `codex login`")
             .tested_version("0.177.3")
             .skills_directory(".agents/skills");
-        ralph_adapter_common::manifest("OpenAI Codex CLI", agent)
+        SANDBOX.add_to(ralph_adapter_common::manifest("OpenAI Codex CLI", agent))
     }
 
     fn command(request: &Request, settings: Settings) -> Result<Command> {
+        let is_sandboxed = request.extras.iter().any(|(name, _)| name == "sandboxed");
         let access: &[&str] = match request.access {
             Access::Full => &["--dangerously-bypass-approvals-and-sandbox"],
+            Access::ReadOnly if is_sandboxed => &READ_ONLY_BY_HOST,
             Access::ReadOnly => &READ_ONLY,
         };
         Ok(settings

@@ -3,6 +3,7 @@
 pub mod json;
 #[cfg(any(test, feature = "properties"))]
 pub mod properties;
+pub mod sandbox;
 pub mod text;
 mod turn;
 mod vendor;

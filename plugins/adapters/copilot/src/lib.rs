@@ -1,5 +1,6 @@
 //! GitHub Copilot CLI, by way of `--output-format json`.
 
+use ralph_adapter_common::sandbox::Needs;
 use ralph_adapter_common::{Json, Settings, Turn, Value, json};
 use ralph_plugin_sdk::adapter::{Access, Channel, Conclusion, Event, Exit, Outcome, Request};
 use ralph_plugin_sdk::provider::{Failure, Tokens};
@@ -17,6 +18,19 @@ const SIGNS: &[(&str, Outcome)] = &[
     ("from --model flag is not available", Outcome::Misconfigured),
 ];
 
+const SANDBOX: Needs = Needs {
+    state: ".copilot=COPILOT_HOME",
+    settings: ".copilot/config.json .copilot/settings.json .copilot/mcp-config.json \
+        .copilot/lsp-config.json .copilot/copilot-instructions.md .copilot/agents \
+        .copilot/hooks .copilot/installed-plugins .copilot/skills",
+    login: "",
+    keys: "COPILOT_*",
+    hosts: "*.githubcopilot.com api.github.com github.com",
+    project_settings: ".github/hooks .github/copilot/settings.json \
+        .github/copilot/settings.local.json .github/mcp.json .github/lsp.json \
+        .mcp.json",
+};
+
 pub struct Copilot {
     turn: Turn,
     aborted: bool,
@@ -30,7 +44,7 @@ impl Adapter for Copilot {
         let agent = AgentInfo::new("copilot", "npm install -g @github/copilot", login)
             .tested_version("1.0.102")
             .skills_directory(".github/skills");
-        ralph_adapter_common::manifest("GitHub Copilot CLI", agent)
+        SANDBOX.add_to(ralph_adapter_common::manifest("GitHub Copilot CLI", agent))
     }
 
     fn command(request: &Request, settings: Settings) -> Result<Command> {

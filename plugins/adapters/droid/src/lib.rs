@@ -2,6 +2,7 @@
 
 mod log;
 
+use ralph_adapter_common::sandbox::Needs;
 use ralph_adapter_common::{Json, Settings, Turn, Value};
 use ralph_plugin_sdk::adapter::{Access, Channel, Conclusion, Event, Exit, Outcome, Request};
 use ralph_plugin_sdk::provider::{Failure, Tokens};
@@ -14,6 +15,18 @@ const READ_ONLY: [&str; 2] = ["--only-tools", "Read,Grep,Glob,LS"];
 
 const TOKENS: [&str; 4] =
     ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
+
+const SANDBOX: Needs = Needs {
+    state: ".factory",
+    settings: ".factory/settings.json .factory/settings.local.json .factory/config.json \
+        .factory/mcp.json .factory/hooks.json .factory/auth.v2.key .factory/AGENTS.md \
+        .factory/bin .factory/commands .factory/droids .factory/plugins .factory/skills",
+    login: ".factory/auth.v2.file",
+    keys: "FACTORY_API_KEY",
+    hosts: "*.factory.ai api.workos.com",
+    project_settings: ".factory/settings.json .factory/settings.local.json .factory/mcp.json \
+        .factory/hooks.json .factory/hooks",
+};
 
 pub struct Droid {
     turn: Turn,
@@ -30,7 +43,8 @@ impl Adapter for Droid {
         let agent = AgentInfo::new("droid", "npm install -g droid", login)
             .tested_version("0.225.2")
             .skills_directory(".factory/skills");
-        ralph_adapter_common::manifest("Factory Droid", agent).env(log::VARIABLE)
+        let manifest = ralph_adapter_common::manifest("Factory Droid", agent).env(log::VARIABLE);
+        SANDBOX.add_to(manifest)
     }
 
     fn command(request: &Request, settings: Settings) -> Result<Command> {

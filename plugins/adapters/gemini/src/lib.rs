@@ -1,5 +1,6 @@
 //! Google's Gemini CLI, by way of `--output-format stream-json`.
 
+use ralph_adapter_common::sandbox::Needs;
 use ralph_adapter_common::{Json, Settings, Turn, Value, text};
 use ralph_plugin_sdk::adapter::{Access, Channel, Conclusion, Event, Exit, Outcome, Request};
 use ralph_plugin_sdk::provider::{Failure, Tokens};
@@ -33,6 +34,18 @@ const ESCAPE_NOTE: &str =
 
 const MAX_ATTEMPT_BYTES: usize = 2000;
 
+const SANDBOX: Needs = Needs {
+    state: ".gemini",
+    settings: ".gemini/settings.json .gemini/.env .gemini/GEMINI.md \
+        .gemini/google_accounts.json .gemini/trustedFolders.json .gemini/commands \
+        .gemini/extensions .gemini/policies .gemini/skills",
+    login: ".gemini/oauth_creds.json",
+    keys: "GEMINI_API_KEY GOOGLE_API_KEY",
+    hosts: "generativelanguage.googleapis.com cloudcode-pa.googleapis.com oauth2.googleapis.com \
+        aiplatform.googleapis.com",
+    project_settings: ".gemini/settings.json .gemini/.env",
+};
+
 #[derive(Default)]
 pub struct Gemini {
     turn: Turn,
@@ -48,7 +61,7 @@ impl Adapter for Gemini {
         let agent = AgentInfo::new("gemini", "npm install -g @google/gemini-cli", login)
             .tested_version("0.72.0")
             .skills_directory(".gemini/skills");
-        ralph_adapter_common::manifest("Gemini CLI", agent)
+        SANDBOX.add_to(ralph_adapter_common::manifest("Gemini CLI", agent))
     }
 
     fn command(request: &Request, settings: Settings) -> Result<Command> {

@@ -1,6 +1,7 @@
 //! Kilo Code's CLI, by way of `kilo acp`.
 
 use ralph_adapter_acp_client::{Client, Profile, Setup};
+use ralph_adapter_common::sandbox::{Needs, PROVIDER_KEYS};
 use ralph_adapter_common::{Settings, Turn, Value, json};
 use ralph_adapter_opencode_family::{REVIEWER, Steps, read_log, reviewer};
 use ralph_plugin_sdk::adapter::{Access, Request};
@@ -20,6 +21,16 @@ const STEPS_PLUGIN: &str = r#"export const steps = async () => ({
 const STEPS_FILE: &str = "steps.js";
 const STEP_PREFIX: &str = "ralph-step ";
 
+const SANDBOX: Needs = Needs {
+    state: ".config/kilo .local/share/kilo .local/state/kilo",
+    settings: ".config/kilo/* .local/state/kilo/model.json",
+    login: ".local/share/kilo/auth.json",
+    keys: "KILO_API_KEY",
+    hosts: "api.kilo.ai models.dev",
+    project_settings: "kilo.json kilo.jsonc .kilo/kilo.json .kilo/kilo.jsonc .kilo/plugin \
+        .kilo/plugins .kilo/tool .kilo/tools",
+};
+
 #[derive(Default)]
 pub struct Kilo {
     steps: Steps,
@@ -32,9 +43,10 @@ impl Profile for Kilo {
         let agent = AgentInfo::new("kilo", "npm install -g @kilocode/cli", "run `kilo auth login`")
             .tested_version("7.7.9")
             .skills_directory(".kilo/skills");
-        ralph_adapter_common::yielding_manifest("Kilo Code CLI", agent)
+        let manifest = ralph_adapter_common::yielding_manifest("Kilo Code CLI", agent)
             .feature(feature::COST)
-            .env(CONFIG_VARIABLE)
+            .env(CONFIG_VARIABLE);
+        Needs { keys: &format!("{} {PROVIDER_KEYS}", SANDBOX.keys), ..SANDBOX }.add_to(manifest)
     }
 
     fn command(request: &Request, settings: Settings) -> Result<Command> {

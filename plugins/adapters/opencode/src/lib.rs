@@ -1,5 +1,6 @@
 //! OpenCode, by way of `opencode run --format json`.
 
+use ralph_adapter_common::sandbox::{Needs, PROVIDER_KEYS};
 use ralph_adapter_common::{Json, Settings, Turn, Value};
 use ralph_adapter_opencode_family::{REVIEWER, Steps, read_log, reviewer};
 use ralph_plugin_sdk::adapter::{Access, Channel, Conclusion, Event, Exit, Outcome, Request};
@@ -15,6 +16,17 @@ const SIGNS: &[(&str, Outcome)] = &[
     ("Configuration is invalid", Outcome::Misconfigured),
 ];
 
+const SANDBOX: Needs = Needs {
+    state: ".config/opencode .local/share/opencode .local/state/opencode",
+    settings: ".config/opencode/* .local/state/opencode/model.json",
+    login: ".local/share/opencode/auth.json",
+    keys: "OPENCODE_API_KEY",
+    hosts: "opencode.ai models.dev",
+    project_settings: "opencode.json opencode.jsonc .opencode/opencode.json \
+        .opencode/opencode.jsonc .opencode/plugin .opencode/plugins \
+        .opencode/tool .opencode/tools",
+};
+
 #[derive(Default)]
 pub struct OpenCode {
     turn: Turn,
@@ -29,9 +41,10 @@ impl Adapter for OpenCode {
         let agent = AgentInfo::new("opencode", install, "run `opencode auth login`")
             .tested_version("1.19.5")
             .skills_directory(".opencode/skills");
-        ralph_adapter_common::manifest("OpenCode", agent)
+        let manifest = ralph_adapter_common::manifest("OpenCode", agent)
             .feature(feature::COST)
-            .env(CONFIG_VARIABLE)
+            .env(CONFIG_VARIABLE);
+        Needs { keys: &format!("{} {PROVIDER_KEYS}", SANDBOX.keys), ..SANDBOX }.add_to(manifest)
     }
 
     fn command(request: &Request, settings: Settings) -> Result<Command> {

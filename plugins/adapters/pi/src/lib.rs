@@ -1,5 +1,6 @@
 //! The pi coding agent, by way of `pi --mode json`. Its bridge to ACP loses errors and cost.
 
+use ralph_adapter_common::sandbox::{Needs, PROVIDER_KEYS};
 use ralph_adapter_common::{Json, Settings, Turn, Value};
 use ralph_plugin_sdk::adapter::{Access, Channel, Conclusion, Event, Exit, Outcome, Request};
 use ralph_plugin_sdk::provider::{Failure, Tokens};
@@ -17,6 +18,17 @@ const SIGNS: &[(&str, Outcome)] = &[
 
 const TOKENS: [&str; 4] = ["input", "cacheRead", "cacheWrite", "output"];
 
+const SANDBOX: Needs = Needs {
+    state: ".pi/agent=PI_CODING_AGENT_DIR",
+    settings: ".pi/agent/settings.json .pi/agent/models.json .pi/agent/mcp.json \
+        .pi/agent/AGENTS.md .pi/agent/SYSTEM.md .pi/agent/bin .pi/agent/extensions \
+        .pi/agent/git .pi/agent/npm .pi/agent/prompts .pi/agent/skills",
+    login: ".pi/agent/auth.json",
+    keys: PROVIDER_KEYS,
+    hosts: "",
+    project_settings: ".pi/settings.json .pi/mcp.json .pi/extensions",
+};
+
 #[derive(Default)]
 pub struct Pi {
     turn: Turn,
@@ -33,7 +45,9 @@ impl Adapter for Pi {
         let agent = AgentInfo::new("pi", install, "run `pi` and type /login")
             .tested_version("1.11.0")
             .skills_directory(".agents/skills");
-        ralph_adapter_common::yielding_manifest("The pi coding agent", agent).feature(feature::COST)
+        let manifest = ralph_adapter_common::yielding_manifest("The pi coding agent", agent)
+            .feature(feature::COST);
+        SANDBOX.add_to(manifest)
     }
 
     fn command(request: &Request, settings: Settings) -> Result<Command> {

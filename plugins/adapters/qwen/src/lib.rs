@@ -3,6 +3,7 @@
 mod telemetry;
 
 use ralph_adapter_acp_client::{Client, Profile, Setup};
+use ralph_adapter_common::sandbox::Needs;
 use ralph_adapter_common::{Settings, Turn, Value};
 use ralph_plugin_sdk::adapter::{Access, Request};
 use ralph_plugin_sdk::provider::Tokens;
@@ -20,6 +21,16 @@ const READ_ONLY: [&str; 3] = [
 
 const TOKENS: [&str; 4] = ["inputTokens", "cachedReadTokens", "cachedWriteTokens", "outputTokens"];
 
+const SANDBOX: Needs = Needs {
+    state: ".qwen=QWEN_HOME",
+    settings: ".qwen/settings.json .qwen/.env .qwen/QWEN.md .qwen/trustedFolders.json \
+        .qwen/agents .qwen/commands .qwen/extensions .qwen/skills",
+    login: ".qwen/oauth_creds.json",
+    keys: "OPENAI_API_KEY DASHSCOPE_API_KEY BAILIAN_CODING_PLAN_API_KEY",
+    hosts: "chat.qwen.ai dashscope.aliyuncs.com dashscope-intl.aliyuncs.com",
+    project_settings: ".qwen/settings.json .qwen/.env",
+};
+
 #[derive(Default)]
 pub struct Qwen {
     tokens: Tokens,
@@ -34,7 +45,7 @@ impl Profile for Qwen {
         let agent = AgentInfo::new("qwen", install, "run `qwen` and sign in with /auth")
             .tested_version("0.24.4")
             .skills_directory(".qwen/skills");
-        ralph_adapter_common::yielding_manifest("Qwen Code", agent)
+        SANDBOX.add_to(ralph_adapter_common::yielding_manifest("Qwen Code", agent))
     }
 
     fn command(request: &Request, settings: Settings) -> Result<Command> {

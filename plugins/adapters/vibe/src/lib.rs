@@ -1,6 +1,7 @@
 //! Mistral Vibe, by way of `vibe-acp`.
 
 use ralph_adapter_acp_client::{Client, Profile, Setup};
+use ralph_adapter_common::sandbox::Needs;
 use ralph_adapter_common::{Json, Settings, Turn, Value};
 use ralph_plugin_sdk::adapter::{Access, Outcome, Request};
 use ralph_plugin_sdk::provider::{Failure, Tokens};
@@ -25,6 +26,16 @@ const UPDATE_TOKENS: [&str; 4] = ["promptTokens", "cachedTokens", "", "completio
 const RESULT_TOKENS: [&str; 4] =
     ["inputTokens", "cachedReadTokens", "cachedWriteTokens", "outputTokens"];
 
+const SANDBOX: Needs = Needs {
+    state: ".vibe=VIBE_HOME",
+    settings: ".vibe/config.toml .vibe/.env .vibe/hooks.toml .vibe/trusted_folders.toml \
+        .vibe/AGENTS.md .vibe/agents .vibe/prompts .vibe/skills .vibe/tools",
+    login: "",
+    keys: "MISTRAL_API_KEY",
+    hosts: "api.mistral.ai",
+    project_settings: ".vibe/config.toml .vibe/hooks.toml .vibe/tools",
+};
+
 #[derive(Default)]
 pub struct Vibe;
 
@@ -37,7 +48,9 @@ impl Profile for Vibe {
             .tested_version("3.0.2")
             .skills_directory(".vibe/skills");
         let manifest = ralph_adapter_common::yielding_manifest("Mistral Vibe", agent);
-        Manifest { name: "vibe".into(), ..manifest }.feature(feature::COST).env(TOOLS_VARIABLE)
+        let manifest =
+            Manifest { name: "vibe".into(), ..manifest }.feature(feature::COST).env(TOOLS_VARIABLE);
+        SANDBOX.add_to(manifest)
     }
 
     fn command(request: &Request, settings: Settings) -> Result<Command> {

@@ -1,5 +1,6 @@
 //! What is tried, and with whom.
 
+mod confined;
 mod forges;
 mod journeys;
 mod morning;
@@ -33,6 +34,7 @@ const EVERY_AGENT: &[(&str, Trial)] = &[
     ("wrong-key", stopping::wrong_key),
     ("no-credit", stopping::no_credit),
     ("cancel", stopping::cancel_in_a_tool),
+    ("sandbox", confined::works_and_resumes),
 ];
 
 const BY_THE_PROTOCOL: &[(&str, Trial)] = &[("stories", stories::by_the_protocol)];
@@ -56,6 +58,15 @@ pub const SUITES: &[Suite] = &[
         name: "claude-quirks",
         vendors: &[CLAUDE],
         trials: &[("background", quirks::background_command), ("stop-hook", quirks::stop_hook)],
+    },
+    Suite {
+        name: "confined",
+        vendors: &[CODEX],
+        trials: &[
+            ("sandbox-jobs", confined::two_jobs),
+            ("sandbox-cancel", confined::cancel_with_grace),
+            ("sandbox-oracle", confined::oracle_runs_commands),
+        ],
     },
     Suite { name: "gemini-quirks", vendors: &[GEMINI], trials: &[("at-signs", quirks::at_signs)] },
     Suite { name: "codex-skill", vendors: &[CODEX], trials: &[("detach", skills::from_codex)] },

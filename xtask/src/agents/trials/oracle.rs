@@ -8,7 +8,7 @@ use crate::agents::project::Project;
 use crate::agents::run::Run;
 use crate::agents::vendors::Vendor;
 
-const TASK: &str = "Greet the reader in two languages in greeting.txt";
+pub const TASK: &str = "Greet the reader in two languages in greeting.txt";
 const MISSING: &str = "A second language is lacking";
 const NOTE: &str = "Only a reader of this file knows the word periwinkle.";
 const RULE: &str = "The house rule is to spell it colour.";
@@ -25,7 +25,7 @@ fn not_met() -> Value {
     verdict("B", "greeting.txt:1 is the sole greeting")
 }
 
-fn met() -> Value {
+pub fn met() -> Value {
     verdict("A", "greeting.txt:2 adds French")
 }
 

@@ -20,7 +20,6 @@ fn set_up(project: &Project, vendor: &Vendor) -> Result<()> {
     project.commit(&[
         ("prd.json", &json!({ "userStories": [story] }).to_string()),
         ("ralph.toml", &vendor.as_worker()),
-        ("build.sh", &format!("echo begun > build.txt; {SLOW_TOOL}")),
     ])
 }
 
@@ -45,7 +44,13 @@ pub fn no_credit(project: &Project, vendors: &[Vendor]) -> Result<()> {
 }
 
 pub fn cancel_in_a_tool(project: &Project, vendors: &[Vendor]) -> Result<()> {
-    set_up(project, &vendors[0])?;
+    cancel_after(project, &vendors[0], "")
+}
+
+/// The tool runs the shell commands `first`, and then hangs.
+pub fn cancel_after(project: &Project, vendor: &Vendor, first: &str) -> Result<()> {
+    project.write("build.sh", &format!("{first} echo begun > build.txt; {SLOW_TOOL}"))?;
+    set_up(project, vendor)?;
     // Told to stop, droid kills its tool and goes on with the turn, so it reaches the claim.
     project.script(&[shell("sh build.sh"), claim()])?;
     let mut running = project.start(&["run", "--json", "--max-iterations=1"])?;
