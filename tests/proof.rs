@@ -150,7 +150,7 @@ fn a_kind_that_a_plan_format_guessed_yields_to_the_tasks_text_and_to_strict() {
     {
         let project = project(":");
         let plan = ".kiro/specs/hooks/tasks.md";
-        project.write(plan, &format!("- [ ] 1. Verify signatures\n{body}")).commit("tasks");
+        project.write(plan, format!("- [ ] 1. Verify signatures\n{body}")).commit("tasks");
         run(&project, &["--prd", plan, "--proof", mode]).exits(code);
     }
 }
