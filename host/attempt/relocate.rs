@@ -61,7 +61,7 @@ impl Relocation {
         } else if is_in_venv && environments::holds_paths(from) && metadata.len() < MAX_SCRIPT_BYTES
         {
             let contents = fs::read(from)?;
-            fs::write(to, if contents.contains(&0) { contents } else { self.text(&contents) })?;
+            fs::write(to, if contents.contains(&0) { contents } else { self.script(&contents) })?;
             fs::set_permissions(to, metadata.permissions())?;
         } else if metadata.is_file() {
             fs::copy(from, to)?;
@@ -79,6 +79,20 @@ impl Relocation {
             Some(whole) if !self.0.iter().any(|(from, _)| whole.starts_with(from)) => whole,
             _ => self.path(&target).unwrap_or(target),
         })
+    }
+
+    /// A `#!` line cannot name a path with a space, so a shell then starts Python, as pip has it do.
+    fn script(&self, contents: &[u8]) -> Vec<u8> {
+        let end = contents.iter().position(|&byte| byte == b'\n').unwrap_or(contents.len());
+        let (first, rest) = contents.split_at(end);
+        let moved = self.text(first);
+        match moved.strip_prefix(b"#!") {
+            Some(python) if python.contains(&b' ') && !first.contains(&b' ') => {
+                let start = [b"#!/bin/sh\n'''exec' \"", python, b"\" \"$0\" \"$@\"\n' '''"];
+                [start.concat(), self.text(rest)].concat()
+            }
+            _ => self.text(contents),
+        }
     }
 
     fn text(&self, mut rest: &[u8]) -> Vec<u8> {

@@ -1,6 +1,6 @@
 //! The way into the rig's sandbox, from both sides.
 
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{chown, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{self, Command, Stdio};
 use std::time::Duration;
@@ -22,6 +22,8 @@ const DEADLINE: Duration = Duration::from_secs(300);
 const TOOLS: &str = "awk basename bash cat chmod cp cut date dirname env find git grep head id ls \
     mkdir mktemp mv printf ps readlink rm sed sh sleep sort tail touch tr uname wc";
 
+const NOBODY: u32 = 65534;
+
 const GIT_CONFIG: &str = "[user]\nname = Test\nemail = test@example.com\n";
 
 fn suite_folder(suite: &Suite) -> PathBuf {
@@ -33,6 +35,7 @@ pub fn enter(suite: &Suite, trial: &str) -> Result<()> {
     let shared = suite_folder(suite);
     let folder = shared.join(trial);
     set_up(suite, &folder)?;
+    share_compiled_components(&shared.join("cache/ralph"))?;
     let paths = [
         ("PATH", folder.join("bin")),
         ("HOME", folder.join("home")),
@@ -56,6 +59,20 @@ pub fn enter(suite: &Suite, trial: &str) -> Result<()> {
         .output()?;
     let errors = String::from_utf8_lossy(&ran.stderr);
     ensure!(ran.status.success(), "{}\nits files are in {}", errors.trim_end(), folder.display());
+    Ok(())
+}
+
+/// Otherwise each suite would compile them all again.
+fn share_compiled_components(cache: &Path) -> Result<()> {
+    let compiled = Path::new(CACHE).join("compiled");
+    fs::create_dir_all(&compiled)?;
+    // Only root can give it away, and only root's trials run as another user.
+    let _ = chown(&compiled, Some(NOBODY), None);
+    fs::create_dir_all(cache)?;
+    let link = cache.join("compiled-v1");
+    if !link.exists() {
+        symlink(compiled, link)?;
+    }
     Ok(())
 }
 
