@@ -50,7 +50,7 @@ class Verifier(exports.Verifier):
             env=[VARIABLE],
             settings=[
                 Setting("command", SettingKind.TEXT, True, command),
-                Setting("min", SettingKind.TEXT, False, "The percentage of new lines that must run"),
+                Setting("min", SettingKind.TEXT, False, "The percent of new lines that must run"),
                 Setting("exclude", SettingKind.TEXT_LIST, False, "Patterns of paths to leave out"),
             ],
             agent=None,
