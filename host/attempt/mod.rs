@@ -55,12 +55,12 @@ pub struct Setup {
     pub isolated: bool,
     /// What `ralph init` left uncommitted in `checkout`, for a worktree to bring into a commit.
     pub own_changes: Vec<Change>,
-    pub site: Site,
+    pub process_role: ProcessRole,
 }
 
 /// Which part of a run the executors of this process do.
 #[derive(PartialEq)]
-pub enum Site {
+pub enum ProcessRole {
     /// All of it.
     Local,
     /// All but the turns and the checks. They share one worktree, which holds no story's work.

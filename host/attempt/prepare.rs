@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Attempt, PrepareStep, Site, Workspace};
+use super::{Attempt, PrepareStep, ProcessRole, Workspace};
 use crate::core::{Candidate, Prepared, Stacked, TaskResult};
 use crate::error::Result;
 use crate::git::{Change, Checkout, Merged};
@@ -23,7 +23,7 @@ pub fn prepare(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
         let merged = workspace.git.merge(&work.base.tree, &onto.tree, &work.tree)?;
         (work, conflict) = rebase(attempt, &work, onto, merged)?;
     }
-    let before = if attempt.setup.site == Site::Coordinator {
+    let before = if attempt.setup.process_role == ProcessRole::Coordinator {
         BeforeTurn {
             worktree: None,
             head: Head { branch: None, commit: work.base.commit },
@@ -94,7 +94,7 @@ pub fn set_aside(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
     workspace.wait_for_git(attempt.cancel);
     workspace.ensure_undisturbed(&step.tip)?;
     let WorkInProgress { base, tree, .. } = current_work(attempt, step)?;
-    if attempt.setup.site != Site::Coordinator {
+    if attempt.setup.process_role != ProcessRole::Coordinator {
         displace_refused(workspace)?;
     }
     // Taking back the files of commits that stay would only leave a mess.

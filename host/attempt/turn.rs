@@ -36,6 +36,11 @@ pub(super) fn work(attempt: &Attempt, step: &TurnStep) -> Result<TaskResult> {
     } else {
         before.clone()
     };
+    if workspace.worktree.is_some() {
+        // Other stories may have added to them since the worktree was prepared. The agent's edits
+        // are measured against these, so an older copy would look as if it had removed that.
+        workspace.write_files(attempt.files)?;
+    }
     let repair = Repair { workspace, policy: setup.policy, item: &attempt.item.id, before };
     let is_worker = ticket.role == Role::Worker;
     if is_worker {

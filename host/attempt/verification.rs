@@ -233,8 +233,8 @@ pub(super) fn verify(attempt: &Attempt, step: &VerifyStep) -> Result<TaskResult>
     let round =
         if step.stage == Stage::Checks { stage.run_checks() } else { stage.run_later_stage() };
     let has_passed = matches!(&round, Ok(Some(round)) if !round.is_rejected());
-    stage.ensure_undisturbed()?;
     if !has_passed && setup.policy.commits {
+        stage.ensure_undisturbed()?;
         workspace.unstage(&[&candidate.tree, &stage.tree])?;
     }
     let Some(Round { verdicts, fingerprint }) = round? else { return Ok(TaskResult::Cancelled) };

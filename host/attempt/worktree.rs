@@ -7,7 +7,7 @@ use std::sync::Arc;
 use etcetera::BaseStrategy;
 
 use super::provision::{Provision, without_setup_files};
-use super::{Reporter, Setup, Site, Workspace};
+use super::{ProcessRole, Reporter, Setup, Workspace};
 use crate::core::Report;
 use crate::error::{Context, Error, Result};
 use crate::files;
@@ -27,9 +27,9 @@ pub fn open(
     let report = reporter.clone();
     let warn = Arc::new(move |message| report(Report::Event(Event::warning(None, message))));
     let main = &setup.checkout.clone().with_sandbox(setup.tools.sandbox.as_ref(), warn)?;
-    let (job, given_folder) = match &setup.site {
-        Site::Worker { worktrees, job } => (*job, Some(worktrees.clone())),
-        Site::Local | Site::Coordinator => (claim_job_number(main)?, None),
+    let (job, given_folder) = match &setup.process_role {
+        ProcessRole::Worker { worktrees, job } => (*job, Some(worktrees.clone())),
+        ProcessRole::Local | ProcessRole::Coordinator => (claim_job_number(main)?, None),
     };
     let job = ("RALPH_JOB".to_owned(), job.to_string().into());
     if !setup.isolated {
@@ -47,7 +47,7 @@ pub fn open(
     git.env.push(job);
     let workspace = workspace(git, number, &setup.run, reporter)?;
     // Hooks are all that a coordinator runs there.
-    if setup.site == Site::Coordinator && !main.has_hooks()? {
+    if setup.process_role == ProcessRole::Coordinator && !main.has_hooks()? {
         return Ok(workspace);
     }
     let report = |event| reporter(Report::Event(event));

@@ -6,7 +6,15 @@ use crate::record::{CommitId, Head, TreeId};
 
 impl Checkout {
     pub fn head(&self) -> Result<Head> {
-        Ok(Head { branch: self.branch()?, commit: self.resolve("HEAD")? })
+        let both = ["rev-parse", "--revs-only", "HEAD^{commit}", "--symbolic-full-name", "HEAD"];
+        Ok(match self.run(both)?.split_once('\n') {
+            Some((commit, name)) => Head {
+                branch: name.strip_prefix("refs/heads/").map(str::to_owned),
+                commit: Some(CommitId::new(commit)),
+            },
+            // That names no branch which has no commit yet.
+            None => Head { branch: self.branch()?, commit: self.resolve("HEAD")? },
+        })
     }
 
     /// The branch that is checked out.
@@ -41,7 +49,8 @@ impl Checkout {
     }
 
     pub fn head_tree(&self) -> Result<TreeId> {
-        self.tree_of(self.resolve("HEAD")?.as_ref())
+        let tree = answer(&self.command(["rev-parse", "--quiet", "--verify", "HEAD^{tree}"]))?;
+        tree.map_or_else(|| self.tree_of(None), |tree| Ok(TreeId::new(tree)))
     }
 
     /// The newest commit that both have in their history.

@@ -9,7 +9,7 @@ use super::opening::Opening;
 use super::project::{Project, jobs, uses_workers, uses_worktrees};
 use super::screen::{Frontend, Screen};
 use super::{IsOwnChange, Launch, carry_over, prompt, recovery, refuse_worker, resume};
-use crate::attempt::{self, Setup, Site, Workspace};
+use crate::attempt::{self, ProcessRole, Setup, Workspace};
 use crate::config::Config;
 use crate::core::{Core, Policy, Stage};
 use crate::error::{Context, ErrorKind, Result};
@@ -183,9 +183,20 @@ impl Start<'_> {
             run.clone(),
             Arc::new(move |report| _ = sender.send(report)),
         );
-        let site = if uses_workers(&tools, &*work) { Site::Coordinator } else { Site::Local };
-        let setup =
-            Setup { tools, policy, checkout: git, run, isolated: info.isolated, own_changes, site };
+        let process_role = if uses_workers(&tools, &*work) {
+            ProcessRole::Coordinator
+        } else {
+            ProcessRole::Local
+        };
+        let setup = Setup {
+            tools,
+            policy,
+            checkout: git,
+            run,
+            isolated: info.isolated,
+            own_changes,
+            process_role,
+        };
         let mut managed = ManagedFiles::new(checkout, info.head.branch.clone(), work, config_file);
         if let Some((started_from, seen)) = users {
             managed.follow(started_from, seen, info.head.commit.clone());

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::protocol::{Start, read_files, write_files};
-use crate::attempt::{self, Setup, Site};
+use crate::attempt::{self, ProcessRole, Setup};
 use crate::config::Config;
 use crate::core::WorkPolicy;
 use crate::error::{Error, Result};
@@ -78,7 +78,10 @@ impl Start {
             run: RunFolder { number: self.run, path: folder.join("run") },
             isolated: true,
             own_changes: Vec::new(),
-            site: Site::Worker { worktrees: folder.join("worktrees"), job: self.job },
+            process_role: ProcessRole::Worker {
+                worktrees: folder.join("worktrees"),
+                job: self.job,
+            },
         })
     }
 }

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use super::managed::ManagedFiles;
 use super::screen::Screen;
 use super::{cleanup, signals};
-use crate::attempt::{Executor, Request, Response, Setup, Site};
+use crate::attempt::{Executor, ProcessRole, Request, Response, Setup};
 use crate::core::{Action, Candidate, Core, Input, Report, TaskResult, Ticket};
 use crate::error::Result;
 use crate::journal::{Follower, InboxEntry, Journal};
@@ -112,7 +112,7 @@ impl<'a> Dispatcher<'a> {
                 let respond = move |response| {
                     _ = sender.send(Message::Response { slot, response: Box::new(response) })
                 };
-                if setup.site == Site::Coordinator {
+                if setup.process_role == ProcessRole::Coordinator {
                     delegating.push((executor, respond));
                 } else {
                     scope.spawn(move || executor.serve(respond));
