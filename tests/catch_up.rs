@@ -125,3 +125,11 @@ fn a_base_that_breaks_a_storys_own_check_is_neither_merged_nor_delivered() {
     project.ralph(&["run", "--pr"]).says("does not pass its checks");
     assert_eq!(pushed(&project), "");
 }
+
+#[test]
+fn a_resolution_that_drops_a_whole_story_is_refused() {
+    let project = drifted("US-1.txt", "echo main > US-1.txt");
+    let tip = project.git(&["rev-parse", "HEAD"]);
+    project.ralph(&["catch-up"]).exits(1).says("nothing left of US-1");
+    assert_eq!(project.git(&["rev-parse", "HEAD"]), tip);
+}

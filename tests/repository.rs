@@ -313,3 +313,14 @@ fn a_secrets_value_is_never_committed() {
         assert_eq!(project.turns().len(), 4);
     }
 }
+
+#[test]
+fn a_story_that_the_user_takes_off_the_branch_during_a_turn_is_done_again() {
+    for undo in ["revert --no-edit HEAD", "reset --hard HEAD~"] {
+        let as_user = format!("env -u GIT_COMMITTER_NAME git {undo}");
+        let script = format!("[ $turn = 2 ] && {as_user} > /dev/null; work; claim");
+        let project = Project::looping(2, &script);
+        project.ralph(&["run"]).exits(0).says("the branch no longer has US-1");
+        assert_eq!(project.git(&["show", "HEAD:US-1.txt"]), "US-1");
+    }
+}

@@ -17,6 +17,8 @@ struct Outcome<'a> {
     is_heard: bool,
     is_taken: bool,
     result: Option<Event>,
+    /// What the run has saved meanwhile, which may be a later edit of the person's.
+    saved: Vec<String>,
 }
 
 pub fn run(target: &Target, request: Request) -> Result<Exit> {
@@ -33,9 +35,17 @@ pub fn run(target: &Target, request: Request) -> Result<Exit> {
     // A command that was killed has handed over these same files already.
     let earlier = target.state.item(id).handover;
     let is_taken = earlier.is_in_checkout && earlier.aim_under_way().is_some();
-    let mut outcome = Outcome { request: &request, id, is_heard: false, is_taken, result: None };
+    let mut outcome = Outcome {
+        request: &request,
+        id,
+        is_heard: false,
+        is_taken,
+        result: None,
+        saved: Vec::new(),
+    };
     let exit = if target.is_live {
         ask_the_run(target, &mut outcome)?;
+        outcome.saved.iter().for_each(|saved| say::warning(saved));
         Exit::NeedsPerson
     } else {
         start_a_run(target, &mut outcome)?
@@ -127,6 +137,9 @@ impl Outcome<'_> {
         journal.read(|record: Record, _| match &record.event {
             Event::Steered { request, .. } => self.is_heard |= request == self.request,
             Event::HandoverTaken { item, .. } => self.is_taken |= self.is_heard && item == self.id,
+            Event::Saved { item: None, reference, what } if self.is_taken => {
+                self.saved.push(format!("{reference} keeps {what}"));
+            }
             Event::Done { item, .. }
             | Event::Reverted { item, .. }
             | Event::HandoverRefused { item, .. }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{IsOwnChange, Launch, plan_branch};
 use crate::attempt::Workspace;
 use crate::config;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::{Change, Checkout, Merged};
 use crate::journal::RunFolder;
 use crate::record::{
@@ -18,6 +18,8 @@ use crate::work::merging::Merging;
 
 pub struct CatchUp {
     git: Checkout,
+    /// The same, without the plan and the other files that ralph manages.
+    blind: Checkout,
     pub branch: String,
     tip: CommitId,
     base_name: String,
@@ -65,7 +67,7 @@ impl CatchUp {
         }
         let message = format!("{branch} with {base_name}, not yet verified");
         let draft = git.commit_tree(&merged.tree, &[&tip, &base], &message, None)?;
-        Ok(Self { git, branch, tip, base_name, base, merged, draft, _scratch: scratch })
+        Ok(Self { git, blind, branch, tip, base_name, base, merged, draft, _scratch: scratch })
     }
 
     /// Checks the merge out, and returns the files as they then are. The caller holds the lock.
@@ -116,6 +118,7 @@ impl CatchUp {
     pub fn finish(&self, changes: &[Change]) -> Result<CaughtUp> {
         let git = &self.git;
         let tree = git.apply(&self.merged.tree, changes)?;
+        self.ensure_no_story_is_lost(&tree)?;
         let is_rebased = self.may_rebase()?;
         let (commit, former) = if is_rebased {
             let former = format!("refs/ralph/before-catch-up-{}", &self.tip.as_str()[..8]);
@@ -146,6 +149,28 @@ impl CatchUp {
         git.unstage()?;
         git.run(["switch", "--quiet", "--no-recurse-submodules", "--no-guess", &self.branch])?;
         Ok(saved)
+    }
+
+    /// Checks may well pass once a conflict is resolved by dropping a story's code with its tests.
+    fn ensure_no_story_is_lost(&self, resolved: &TreeId) -> Result<()> {
+        let git = &self.blind;
+        let kept = git.changed_paths(&git.tree_of(Some(&self.base))?, resolved)?;
+        let own = git.commits_between(Some(&self.base), Some(&self.tip))?;
+        for commit in git.story_commits(&self.tip)? {
+            if commit.story.is_empty() || !own.iter().any(|(id, _)| *id == commit.id) {
+                continue;
+            }
+            let (before, after) = git.trees_around(&commit.id)?;
+            let changes = git.changes(&before, &after)?;
+            if changes.iter().any(|change| self.merged.conflicts.contains(&change.name()))
+                && !changes.iter().any(|change| kept.contains(&change.path))
+            {
+                let message = format!("the resolved files have nothing left of {}", commit.story);
+                let hint = format!("try again, or run `git merge {}` yourself", self.base_name);
+                return Err(Error::new(message).with_kind(ErrorKind::Failed).hint(hint));
+            }
+        }
+        Ok(())
     }
 
     fn old_head(&self) -> Head {

@@ -10,8 +10,8 @@ use crate::attempt::{Workspace, managed_files, stored_plan};
 use crate::error::{Context, Result};
 use crate::paths::{Contents, Files, ProjectPaths};
 use crate::plan::archive;
-use crate::record::{CommitId, Event, Head};
-use crate::work::{Merged, Work};
+use crate::record::{CommitId, Event, Head, Status, WorkSpec};
+use crate::work::{self, Merged, Work};
 use crate::{config, files};
 
 pub struct ManagedFiles {
@@ -191,6 +191,39 @@ impl ManagedFiles {
             }
         }
         Ok(is_edited)
+    }
+
+    /// The user moved the branch from `old` to `new` during a turn in their checkout. A story whose
+    /// commit they dropped or reverted is open again. No other edit to the plan is believed, since
+    /// their commit may have swept up the agent's.
+    pub fn reopen_dropped(
+        &mut self,
+        spec: &WorkSpec,
+        old: &Option<CommitId>,
+        new: &Option<CommitId>,
+    ) -> Result<()> {
+        if old == new || !self.work.policy().commit_per_item {
+            return Ok(());
+        }
+        let (git, paths) = (&self.checkout.git, self.checkout.git.paths());
+        let done_at = |commit: &Option<CommitId>| -> Result<Vec<String>> {
+            let tree = git.tree_of(commit.as_ref())?;
+            let read =
+                |key: &Path| if key.is_relative() { git.file(&tree, key) } else { paths.read(key) };
+            // A commit may lack the plan, and then no story is done in it.
+            let items = work::open(spec, &paths, &read, None).map(|work| work.backlog().items);
+            let done = items.into_iter().flatten().filter(|item| item.state == Status::Done);
+            Ok(done.map(|item| item.id).collect())
+        };
+        let still_done = done_at(new)?;
+        for id in done_at(old)?.iter().filter(|id| !still_done.contains(id)) {
+            if self.work.mark(id, Status::Open, "").is_ok() {
+                self.checkout
+                    .warn(None, format!("the branch no longer has {id}, so it is open again"));
+                self.shown.extend(self.work.files());
+            }
+        }
+        Ok(())
     }
 
     /// Keeps what stands of the edits made in the user's checkout, and undoes the rest. `item` is

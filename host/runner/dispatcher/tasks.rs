@@ -114,6 +114,12 @@ impl Dispatcher<'_> {
                 let merged = managed.merge_edits(item, &sent.files, &files)?;
                 managed.reconcile(None).map(|_| merged)?
             } else {
+                let state = self.run.core.state();
+                if let (Phase::Turn(before), Some(info)) =
+                    (state.item(&sent.item).phase, &state.info)
+                {
+                    managed.reopen_dropped(&info.job, &before.head.commit, &facts.files.commit)?;
+                }
                 managed.reconcile(item)?
             };
             managed.restore_launchers()?;

@@ -6,7 +6,7 @@ use crate::words::is_among;
 const CODE: &str = "rs py go js jsx mjs cjs ts tsx mts cts vue svelte java kt kts scala groovy clj \
     cs fs vb rb php swift m mm c h cc cpp cxx hpp dart ex exs erl hs ml lua pl pm r jl zig nim sh \
     bash bats ps1";
-const TEST_FOLDERS: &str = "test tests __tests__ spec e2e cypress testdata __fixtures__ __mocks__ \
+const TEST_FOLDERS: &str = "test tests __tests__ e2e cypress testdata __fixtures__ __mocks__ \
     __snapshots__ androidTest integrationTest";
 const PROSE: &str = "md markdown mdx rst adoc";
 const PROSE_NAMES: &str = "readme changelog changes history news license contributing authors";
@@ -49,7 +49,11 @@ pub fn has_test_name(path: &str) -> bool {
 
 fn is_in_test_folder(path: &str) -> bool {
     let is_test_project = |folder: &str| folder.ends_with("Tests") || folder.ends_with(".Test");
-    is_under(path, TEST_FOLDERS) || folder_and_name(path).0.split('/').any(is_test_project)
+    // In these languages, a folder of that name holds the code for some specification.
+    let is_spec = is_under(path, "spec") && !is_among(extension(path), "py go rs");
+    is_spec
+        || is_under(path, TEST_FOLDERS)
+        || folder_and_name(path).0.split('/').any(is_test_project)
 }
 
 /// Whether this is a test, or a helper, a fixture or a snapshot of tests.
@@ -82,7 +86,13 @@ mod tests {
         for path in ["test/test_helper.rb", "pkg/testdata/a.json", "src/a.snap", "conftest.py"] {
             assert!(!has_test_name(path) && belongs_to_tests(path), "{path}");
         }
-        for path in ["src/main/PodSpec.java", "src/latest.rs", "contest.py", "api.spec.yaml"] {
+        for path in [
+            "src/main/PodSpec.java",
+            "src/latest.rs",
+            "contest.py",
+            "api.spec.yaml",
+            "app/spec/a.py",
+        ] {
             assert!(!belongs_to_tests(path), "{path}");
         }
     }
