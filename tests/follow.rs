@@ -309,3 +309,15 @@ fn only_finished_issues_are_closed_and_a_blocked_story_asks_once() {
     let [question] = &project.posted(8)[..] else { panic!("{:?}", project.posted(8)) };
     assert_holds(question, &["US-3", "Which colour?"]);
 }
+
+#[test]
+fn a_fix_that_breaks_a_done_storys_own_check_is_not_pushed() {
+    let (project, mut checked) = (Project::looping(1, "work; claim"), story(1));
+    checked["check"] = json!("cat US-1.txt");
+    project.plan([checked]).commit("check").on_forge().ralph(&["run", "--pr"]).exits(0);
+    let pushed = project.pushed_tip();
+    project.rescript("rm US-1.txt; work; claim");
+    fail_job(&project);
+    project.ralph(&["follow", "--max-iterations", "1"]).exits(1).says("`cat US-1.txt` exited");
+    assert_eq!(project.pushed_tip(), pushed);
+}

@@ -46,6 +46,10 @@ pub fn run(args: Args) -> Result<Exit> {
     let _only_follower = lock(&store)?;
     let given_branch = follower.checkout.given_branch.clone();
     flags.worktree = Some(given_branch.is_some());
+    let branch = follower.checkout.tip()?.branch;
+    if let Some((info, _)) = follower.run_of_plan().filter(|(info, _)| info.head.branch == branch) {
+        flags.standing_checks = super::reverify::story_checks(&follower.checkout, &store, &info)?;
+    }
     say::note(&format!("Following {}", follower.url));
     // Set by a run that stopped early. What it did finish is still pushed and answered.
     let mut stopped_with = None;

@@ -14,6 +14,7 @@ use crate::process::{CancelToken, Captured, Spec};
 use crate::record::TreeId;
 
 const ANSWER_BYTES: usize = 4 << 20;
+const STASH_BYTES: usize = 1 << 30;
 
 /// A clone that borrows the repository's objects, with the same HEAD, index and settings. Once a
 /// hook has had it, git may open it only inside the sandbox.
@@ -79,22 +80,48 @@ impl<'a> Rehearsal<'a> {
         Spec { timeout: self.timeout, ..git.args(words.split_whitespace()) }
     }
 
+    /// Runs a command that runs hooks.
     pub fn run(&self, spec: Spec, limit_bytes: usize) -> Result<Captured> {
+        let ran = self.capture(spec, self.cancel, limit_bytes);
+        self.keep_stashes()?;
+        ran
+    }
+
+    fn capture(&self, spec: Spec, cancel: &CancelToken, limit_bytes: usize) -> Result<Captured> {
         let folders = [self.directory.clone()];
-        self.git.capture(spec, &folders, self.cancel, limit_bytes).map_err(cannot_start)
+        self.git.capture(spec, &folders, cancel, limit_bytes).map_err(cannot_start)
+    }
+
+    /// A hook that fails or is cancelled before its `git stash pop` leaves files only in a stash.
+    fn keep_stashes(&self) -> Result<()> {
+        let go_on = CancelToken::default();
+        let list = self.command("stash list --format=%H");
+        let listed = self.capture(list, &go_on, ANSWER_BYTES)?.stdout;
+        let listed = String::from_utf8_lossy(&listed);
+        let ids = listed.lines().filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        for id in ids.rev() {
+            let pack =
+                self.command("pack-objects --revs --local --stdout").stdin(format!("{id}\n"));
+            let pack = self.capture(pack, &go_on, STASH_BYTES)?.stdout;
+            text(&self.git.command(["index-pack", "--stdin"]).stdin(pack))?;
+            self.git.run(["stash", "store", "--message=left by a commit hook", id])?;
+        }
+        Ok(())
     }
 
     /// After a commit: stages the files that the hooks staged on top of `tree`, and returns the
     /// message as they left it.
     pub fn adopt(&self, tree: &TreeId, files: &[PathBuf]) -> Result<Option<String>> {
         let diff = self.command("diff-tree -r -z --name-only").args([tree.as_str(), "HEAD"]);
-        let named: Vec<PathBuf> = fields(&self.run(diff, ANSWER_BYTES)?.stdout, 0).collect();
+        let named: Vec<PathBuf> =
+            fields(&self.capture(diff, self.cancel, ANSWER_BYTES)?.stdout, 0).collect();
         // The names are the hooks' word, so only what a snapshot finds there counts.
         let mut changes = self.git.changes(tree, &self.git.snapshot(tree)?)?;
         changes.retain(|change| named.contains(&change.path));
         self.git.stage(&self.git.apply(tree, &changes)?)?;
         self.git.stage_files(files)?;
-        let shown = self.run(self.command("cat-file commit HEAD"), ANSWER_BYTES)?.stdout;
+        let shown =
+            self.capture(self.command("cat-file commit HEAD"), self.cancel, ANSWER_BYTES)?.stdout;
         let shown = String::from_utf8_lossy(&shown);
         Ok(shown.split_once("\n\n").map(|(_, message)| message.replace('\0', "")))
     }

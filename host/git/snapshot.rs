@@ -13,8 +13,13 @@ use crate::record::TreeId;
 
 const ADD_PATHS: [&str; 6] = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
 const NO_COMMIT: &str = "/' does not have a commit checked out";
-const NOT_ABOUT_A_FILE: [&str; 4] =
-    ["No space left", "quota exceeded", "index file", "insufficient permission"];
+const NOT_ABOUT_A_FILE: [&str; 5] = [
+    "No space left",
+    "Out of diskspace",
+    "quota exceeded",
+    "index file",
+    "insufficient permission",
+];
 
 pub struct Snapshot {
     pub tree: TreeId,

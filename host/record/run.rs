@@ -67,6 +67,9 @@ pub struct Overrides {
     pub model: Option<String>,
     pub name: Option<String>,
     pub checks: Vec<String>,
+    /// The own checks of another plan's stories, which this run's work must not break.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub standing_checks: Vec<String>,
     pub oracle: bool,
     pub max_iterations: Option<u32>,
     pub max_cost: Option<f64>,

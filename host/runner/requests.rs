@@ -12,6 +12,7 @@ use crate::core::{Candidate, Stage, Ticket};
 use crate::error::{Error, Result};
 use crate::journal::Store;
 use crate::record::{BeforeTurn, CommitId, Event, Head, Item, Phase, State, Verdict};
+use crate::text::all_of;
 use crate::verify::Claim;
 use crate::work::{self, Goal};
 
@@ -114,6 +115,9 @@ impl Requests<'_> {
             return Goal { task, allow_test_changes: true, ..Goal::default() };
         }
         let mut goal = self.managed.work.goal(id);
+        if let Some(info) = self.state.info.as_ref().filter(|_| stage == Stage::Checks) {
+            goal.check = all_of(goal.check.iter().chain(&info.flags.standing_checks));
+        }
         let said =
             handover.redo.map(|redo| redo.feedback).into_iter().chain(self.state.hints_for(id));
         let said: String = said.map(|text| format!("\n- {text}")).collect();

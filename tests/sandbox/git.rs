@@ -152,3 +152,14 @@ fn a_project_in_a_subfolder_cannot_be_made_a_repository() {
     project.ralph(&["run"]).exits(0).says("the change to app/.git is rejected");
     assert_eq!(project.git(&["rev-parse", "--show-prefix"]), "app/");
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn what_a_failing_hook_has_stashed_is_kept() {
+    let project = Project::sandboxed("work; claim", "", "");
+    project.write("README.md", "older").git(&["stash"]);
+    project.hook(".git/hooks/pre-commit", "git stash -u; exit 1");
+    project.ralph(&["run", "--max-iterations", "1"]).exits(1);
+    assert_eq!(project.git(&["show", "stash:US-1.txt"]), "work");
+    assert_eq!(project.git(&["show", "stash@{1}:README.md"]), "older");
+}

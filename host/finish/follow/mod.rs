@@ -23,7 +23,7 @@ use crate::journal::{self, Store, Wanted};
 use crate::plan::{Draft, DraftStory, Plan};
 use crate::plugin::contract::remote::{Proposal, PullRequest, Review, ReviewState};
 use crate::process::CancelToken;
-use crate::record::{Outcome, State, WorkSpec};
+use crate::record::{Outcome, RunInfo, State, WorkSpec};
 use crate::text::{count, one_line};
 use crate::ui::say;
 use crate::work::{Stories, Work};
@@ -108,8 +108,16 @@ impl Follower {
             let Some(ended) = results.of(&comment.id) else { continue };
             let pushed = ended.commit().map(|commit| branch.pushed_commit(&comment.id, commit));
             let pushed = pushed.transpose()?.flatten();
-            if pushed.is_some() == ended.commit().is_some() && !self.answered.contains(&comment.id)
-            {
+            if pushed.is_some() != ended.commit().is_some() {
+                let warning = format!(
+                    "{} has no answer, since the commit for it is not pushed; if that is gone, \
+                    reply to the comment to have it worked on again",
+                    comment.author()
+                );
+                if self.warnings.insert(warning.clone()) {
+                    say::warning(&warning);
+                }
+            } else if !self.answered.contains(&comment.id) {
                 let answer = comment.answer(ended, pushed.as_ref());
                 self.forge.reply(&self.url, &comment.discussion.id, &answer)?;
                 self.answered.insert(comment.id.clone());
@@ -146,13 +154,18 @@ impl Follower {
         Ok(Next::Work { spec: self.write_plan(stories)?, resume: false })
     }
 
+    /// The newest run of a plan of the user's own, and that plan.
+    pub fn run_of_plan(&self) -> Option<(RunInfo, PathBuf)> {
+        let mut runs = self.store.runs().into_iter().rev().filter_map(|run| run.first_info());
+        runs.find_map(|info| match info.job.clone() {
+            WorkSpec::Stories { plan, .. } if !Self::wrote(&plan) => Some((info, plan)),
+            _ => None,
+        })
+    }
+
     /// A run that ends on a blocked story leaves its notes uncommitted, for the plan's next commit.
     pub fn uncommitted_plan_files(&self) -> Result<Vec<PathBuf>> {
-        let mut jobs = self.store.runs().into_iter().rev().filter_map(|run| run.first_info());
-        let plan = jobs.find_map(|info| match info.job {
-            WorkSpec::Stories { plan, .. } if !Self::wrote(&plan) => Some(plan),
-            _ => None,
-        });
+        let plan = self.run_of_plan().map(|(_, plan)| plan);
         let paths = self.checkout.paths();
         let open = |plan: PathBuf| Stories::open(&paths, &plan, None, &|key| paths.read(key)).ok();
         let mut files = plan.and_then(open).map(|stories| stories.files()).unwrap_or_default();
