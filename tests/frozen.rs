@@ -48,6 +48,17 @@ fn a_run_of_1_0_is_resumed_with_the_plugins_of_its_store() {
     project.assert_clean();
 }
 
+/// Between them they use each interface that the contract gained in 1.1.
+#[test]
+fn the_components_of_1_1_still_conform() {
+    let frozen = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen/1.1/plugins");
+    let project = Project::new();
+    for name in ["acp", "gitea", "proof", "task-files"] {
+        let file = frozen.join(name).with_extension("wasm");
+        project.ralph(&["plugin", "test", file.to_str().unwrap()]).exits(0);
+    }
+}
+
 /// It was killed with US-1 done, and with turns on US-2 and US-3 under way in two worktrees.
 #[test]
 fn a_parallel_run_of_1_0_is_resumed_with_the_work_in_its_worktrees() {

@@ -15,4 +15,4 @@ pub use store::{RunFolder, Store};
 pub use writer::Journal;
 
 #[cfg(test)]
-mod tests;
+pub mod tests;

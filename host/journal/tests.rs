@@ -1,5 +1,6 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use serde_json::Value;
 
 use super::RunFolder;
 use super::lines::Appender;
@@ -12,6 +13,33 @@ fn run_with(bytes: &[u8]) -> (tempfile::TempDir, RunFolder) {
     let run = RunFolder::temporary(folder.path());
     std::fs::write(run.journal(), bytes).unwrap();
     (folder, run)
+}
+
+/// Whether `new` says all that `old` does. It may have more fields.
+pub fn holds(new: &Value, old: &Value) -> bool {
+    match (new, old) {
+        (Value::Object(new), Value::Object(old)) => {
+            old.iter().all(|(key, old)| new.get(key).is_some_and(|new| holds(new, old)))
+        }
+        (Value::Array(new), Value::Array(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| holds(new, old))
+        }
+        _ => new == old,
+    }
+}
+
+#[test]
+fn the_frozen_journals_of_1_1_are_read_without_loss() {
+    for journal in [
+        include_str!("../../tests/frozen/1.1/journals/blocked-and-fixed.jsonl"),
+        include_str!("../../tests/frozen/1.1/journals/reverted-and-redone.jsonl"),
+    ] {
+        for line in journal.lines() {
+            let written = serde_json::to_value(serde_json::from_str::<Record>(line).unwrap());
+            assert!(holds(&written.unwrap(), &serde_json::from_str(line).unwrap()), "{line}");
+        }
+        assert_eq!(run_with(journal.as_bytes()).1.state().unwrap().ending.unwrap().exit_code, 0);
+    }
 }
 
 #[test]

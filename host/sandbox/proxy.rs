@@ -232,7 +232,28 @@ fn listen(listener: TcpListener, request: Option<String>) {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn no_spelling_of_an_address_is_allowed_for_another_host(
+            start in "CONNECT |GET http://",
+            target in r"(a\.test|b\.test|:443|%2e|[.:@/\\#?*\[\]é]){1,6}",
+        ) {
+            let request = Request::parse(&[format!("{start}{target} HTTP/1.1")]);
+            let allowed = Host::parse("*.a.test").unwrap();
+            if let Some(Request { host, port, .. }) = request {
+                let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte == b'.';
+                let is_below = host.name.ends_with(".a.test") && host.name.bytes().all(is_plain);
+                prop_assert_eq!(allowed.allows(&host.name, port), is_below && [80, 443].contains(&port));
+            }
+        }
+    }
 
     #[test]
     fn a_request_goes_to_the_host_of_its_address_and_never_of_a_header() {

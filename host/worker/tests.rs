@@ -10,25 +10,13 @@ use serde_json::Value;
 
 use super::channel;
 use super::protocol::{FromWorker, Greeting, SentFile, ToWorker, write_files};
+use crate::journal::tests::holds;
 use crate::paths::Bytes;
 
 /// Both sides of a real run: a turn, checks, a review and a cancel.
 const TO_WORKER: &str = include_str!("../../tests/frozen/worker-1/to-worker.jsonl");
 const FROM_WORKER: &str = include_str!("../../tests/frozen/worker-1/from-worker.jsonl");
 const GREETING: &str = include_str!("../../tests/frozen/worker-1/greeting.txt");
-
-/// Whether `new` says all that `old` does. It may have more fields.
-fn holds(new: &Value, old: &Value) -> bool {
-    match (new, old) {
-        (Value::Object(new), Value::Object(old)) => {
-            old.iter().all(|(key, old)| new.get(key).is_some_and(|new| holds(new, old)))
-        }
-        (Value::Array(new), Value::Array(old)) => {
-            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| holds(new, old))
-        }
-        _ => new == old,
-    }
-}
 
 fn assert_still_read<T: Serialize + DeserializeOwned>(sample: &str) {
     for line in sample.lines() {

@@ -162,7 +162,20 @@ pub trait Api {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_body_is_the_end_of_whatever_was_printed(printed in "(HTTP/2 |[0-9]{3}|\r?\n|: | |.){0,30}") {
+            let printed = format!("HTTP/1.1 200 {printed}");
+            prop_assert!(Response::parse(&printed).is_none_or(|it| printed.ends_with(&it.body)));
+        }
+    }
 
     #[test]
     fn the_last_response_counts() {

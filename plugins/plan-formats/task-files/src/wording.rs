@@ -101,7 +101,10 @@ pub fn state(status: &str) -> State {
     let is_partial = leaves_work(&words)
         || [" but ", "partial", "pending"].iter().any(|word| words.contains(word))
         || words.split([',', ';']).next().is_some_and(|first| first.contains('%'));
-    if begins(&done) && !is_partial || begins(&["完了", "已完成", "完成", "완료"]) {
+    // With another word after it, it may mean "not done" or "to be done".
+    let is_done_in_cjk =
+        regex!(r"^(完了|已完成|完成|완료)(済み?|됨)?\s*($|[[:punct:][:digit:]（✅])");
+    if (begins(&done) || is_done_in_cjk.is_match(&words)) && !is_partial {
         State::Done
     } else if begins(&["cancel", "won't", "wont", "dropped", "abandoned", "superseded", "skip"]) {
         State::Cancelled

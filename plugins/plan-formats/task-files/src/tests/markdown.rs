@@ -203,6 +203,17 @@ fn a_mark_replaces_the_whole_of_a_status_that_leaves_work() {
 }
 
 #[test]
+fn a_status_that_only_begins_with_the_word_for_done_is_open() {
+    for (done, open) in
+        [("完了済み", "完了していない"), ("완료 (2 of 2)", "완료 예정"), ("已完成", "完成前")]
+    {
+        let text = format!("## Stage 1\nStatus: {done}\n## Stage 2\nStatus: {open}\n");
+        let project = FakeProject::new().file(STAGES, &text);
+        assert_eq!(outline(&read(&project, STAGES)), "Stage-1+ Stage-2", "{open}");
+    }
+}
+
+#[test]
 fn a_colour_escape_hides_no_task_or_heading() {
     for path in [SPEC_KIT, KIRO, OPENSPEC, RALPHEX, STAGES, BMAD] {
         let pasted = samples().file(path, &samples().text(path).replace('\n', "\n\x1b[1;32m"));

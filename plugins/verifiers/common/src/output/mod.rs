@@ -4,6 +4,8 @@ pub mod count;
 pub mod excerpt;
 pub mod failures;
 pub mod known;
+#[cfg(test)]
+mod tests;
 
 /// A check's summary says this if a build tool skipped work that it had done before.
 pub const CACHED: &str = "some results came from a cache";

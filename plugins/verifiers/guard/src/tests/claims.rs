@@ -1,4 +1,5 @@
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use ralph_plugin_sdk::verifier::CheckResult;
 
 use super::*;
@@ -139,6 +140,8 @@ fn soup() -> impl Strategy<Value = String> {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
     #[test]
     fn any_text_gets_a_verdict(old in soup(), new in soup(), check in soup()) {
         let add = |host: FakeHost, path| host.file(path, &old).write(path, &new);

@@ -6,6 +6,7 @@ use ralph_plugin_sdk::verifier::{CheckResult, Claim, Output, Report, Verdict};
 use crate::Proof;
 
 mod false_proofs;
+mod properties;
 
 const TEST: &str = "tests/test_shop.py";
 
