@@ -9,6 +9,7 @@ use crate::git::{Change, Checkout};
 use crate::journal::Store;
 use crate::record::{
     Aim, CommitId, Decision, Event, Handover, Item, Listed, Redo, Request, State, Status, TreeId,
+    WorkInProgress,
 };
 use crate::text::{one_line, some_of, without_middle};
 use crate::work::{Stories, Work};
@@ -190,6 +191,9 @@ impl<'a> StoryDesk<'a> {
         }
         let (tree, changes) = self.uncommitted(own)?;
         self.ensure_changed(&changes)?;
+        if is_in_checkout {
+            self.ensure_separable(&tree)?;
+        }
         ensure_no_copied_file(own, &changes)?;
         let work = own.loose_commit(&tree, own.resolve("HEAD")?.as_ref(), "a person's work")?;
         Ok(self.request(Handover { work: Some(work), is_in_checkout, aim: Some(aim), redo: None }))
@@ -234,7 +238,10 @@ impl<'a> StoryDesk<'a> {
         let committed = own.head_tree()?;
         let tree = own.snapshot(&committed)?;
         let other = self.other_work().filter(|_| own.top == self.git.top);
-        let changes = own.changes(other.as_ref().map_or(&committed, |(_, tree)| tree), &tree)?;
+        let mut changes = own.changes(&committed, &tree)?;
+        if let Some((_, work)) = other.filter(|_| !changes.is_empty()) {
+            changes = own.changes(&work.tree, &tree)?;
+        }
         Ok((tree, changes))
     }
 
@@ -254,13 +261,28 @@ impl<'a> StoryDesk<'a> {
     }
 
     /// Another story whose unfinished work a stopped run has left in the checkout.
-    fn other_work(&self) -> Option<(String, TreeId)> {
+    fn other_work(&self) -> Option<(String, WorkInProgress)> {
         let under_way = self.state.under_way().into_iter();
         let mut others =
             under_way.filter(|(id, work)| *id != self.story.id && work.tree != work.base.tree);
         let is_in_place = self.state.info.as_ref().is_some_and(|info| !info.isolated);
-        let (id, work) = others.next().filter(|_| is_in_place && !self.is_live)?;
-        Some((id, work.tree))
+        others.next().filter(|_| is_in_place && !self.is_live)
+    }
+
+    /// Setting that work aside would take with it whatever the person wrote in the same lines.
+    fn ensure_separable(&self, files: &TreeId) -> Result<()> {
+        let Some((other, work)) = self.other_work() else { return Ok(()) };
+        let conflicts = self.git.merge(&work.tree, files, &work.base.tree)?.conflicts;
+        if conflicts.is_empty() {
+            return Ok(());
+        }
+        let (id, paths) = (&self.story.id, some_of(&conflicts));
+        let message =
+            format!("your changes to {paths} are mixed with the unfinished work on {other}");
+        Err(Error::new(message).with_kind(ErrorKind::Failed).hint(format!(
+            "take out what belongs to {other}, commit the rest on a new branch, switch back, and \
+            run `ralph story done {id} --verify --from BRANCH`"
+        )))
     }
 
     fn ensure_open(&self) -> Result<()> {
@@ -282,7 +304,7 @@ impl<'a> StoryDesk<'a> {
             Some((other, _)) if self.state.item(&other).decision != Some(Decision::Skip) => {
                 Err(Error::new(format!("the unfinished work on {other} is among the files")).hint(
                     format!(
-                        "run `ralph story skip {other}` first, which saves it and takes it out; \
+                        "run `ralph story skip {other}` first, which has it saved and set aside; \
                         `ralph story reopen {other} --with-work` brings it back"
                     ),
                 ))

@@ -133,3 +133,16 @@ fn a_resolution_that_drops_a_whole_story_is_refused() {
     project.ralph(&["catch-up"]).exits(1).says("nothing left of US-1");
     assert_eq!(project.git(&["rev-parse", "HEAD"]), tip);
 }
+
+#[test]
+fn a_conflict_in_a_file_that_two_stories_changed_is_merged_so_each_keeps_its_commit() {
+    let script = "[ $turn = 3 ] && edit '/^[<=>]/d' README.md || echo $turn >> README.md; claim";
+    let project = Project::looping(2, script);
+    project.ralph(&["run"]).exits(0);
+    project.git(&["switch", "--quiet", "main"]);
+    project.write("README.md", "A project.\nmain\n").commit("moved");
+    project.git(&["switch", "--quiet", "ralph/work"]);
+    project.ralph(&["catch-up"]).exits(0).says("Merged").says("another's commit");
+    assert_eq!(project.read("README.md"), "A project.\n1\n2\nmain\n");
+    project.ralph(&["diff", "US-2"]).exits(0).says("\n+2\n");
+}

@@ -86,15 +86,19 @@ fn a_turn_is_a_session_with_the_users_choices_and_then_the_input_is_closed() {
 
 #[test]
 fn a_replayed_claim_is_no_claim() {
-    let hooks = r#"
-        prompt() { finish "$DONE"; }
-        load() {
-            say "$DONE"; reply '{}'
-            prompt() { touch tidy; finish 'There is more to do.'; }
-        }"#;
-    let project = project(hooks, "");
-    assert_eq!(outcomes(&project, 2, 1), ["finished", "finished"]);
-    assert!(project.exists("tidy"), "the check would have passed");
+    for replay in [r#"say "$DONE"; reply '{}'"#, r#"reply '{}'; say "$DONE""#] {
+        let hooks = format!(
+            r#"
+            prompt() {{ finish "$DONE"; }}
+            load() {{
+                {replay}
+                prompt() {{ touch tidy; finish 'There is more to do.'; }}
+            }}"#
+        );
+        let project = project(&hooks, "");
+        assert_eq!(outcomes(&project, 2, 1), ["finished", "finished"]);
+        assert!(project.exists("tidy"), "the check would have passed");
+    }
 }
 
 #[test]

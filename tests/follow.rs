@@ -129,6 +129,18 @@ fn a_conflict_with_the_base_is_merged_and_pushed_only_when_it_is_resolved() {
 }
 
 #[test]
+fn a_resolution_that_drops_a_whole_story_is_not_pushed() {
+    let project = with_pull_request();
+    let pushed = project.pushed_tip();
+    project.git(&["switch", "--quiet", "main"]);
+    project.write("US-1.txt", "theirs\n").commit("theirs");
+    project.git(&["push", "--quiet", "origin", "main"]);
+    project.git(&["switch", "--quiet", "ralph/work"]);
+    follow(project.rescript("echo theirs > US-1.txt; claim")).exits(3).says("nothing left of US-1");
+    assert_eq!(project.pushed_tip(), pushed);
+}
+
+#[test]
 fn a_reply_that_quotes_an_answer_is_heeded() {
     let project = with_pull_request();
     project.add_comment(1, "lead", "Add notes.");

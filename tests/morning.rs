@@ -313,3 +313,56 @@ fn the_commands_in_an_older_runs_report_are_about_that_run() {
     project.ralph(&["story", "revert", "US-1", "--run", "1"]).exits(2).says("on ralph/work");
     assert!(project.exists("2.txt"));
 }
+
+#[test]
+fn a_fix_on_the_checked_out_branch_of_a_worktree_run_stays_with_that_run() {
+    let project =
+        Project::looping(3, "work; [ $turn = 3 ] && claim || echo '<promise>BLOCKED</promise>'");
+    project.ralph(&["run", "--worktree"]).exits(3);
+    project.git(&["switch", "--quiet", "ralph/work"]);
+    let verify = || project.ralph(&["story", "done", "US-1", "--verify"]);
+    project.write("broken", "mine");
+    verify().exits(1);
+    assert_eq!(project.git(&["status", "--short", "--branch"]), "## ralph/work\n?? broken");
+    project.git(&["clean", "--force", "broken"]);
+    project.write("mine.txt", "mine");
+    verify().exits(0);
+    assert_eq!(project.git(&["status", "--short", "--branch"]), "## ralph/work");
+    assert_eq!(files_of(&project, "HEAD"), "mine.txt prd.json progress.txt");
+    project.git(&["switch", "--quiet", "main"]);
+    assert_eq!(project.states(), "done blocked done");
+    assert_eq!(project.status()["stories"][2]["evidence"], "checked");
+    project.ralph(&["diff", "US-2"]).exits(0).says("+US-2");
+}
+
+#[test]
+fn a_fix_that_is_mixed_with_another_storys_work_is_refused_and_left_alone() {
+    let script = "[ $turn = 1 ] && echo '<promise>BLOCKED</promise>' || echo agents >> README.md";
+    let project = Project::looping(2, script);
+    project.ralph(&["run", "--max-iterations", "2"]).exits(1);
+    project
+        .write("README.md", "A project.\nagents\nmine\n")
+        .ralph(&["story", "skip", "US-2"])
+        .exits(0);
+    project.ralph(&["story", "done", "US-1", "--verify"]).exits(1).says("mixed with");
+    assert_eq!(project.read("README.md"), "A project.\nagents\nmine\n");
+
+    project.git(&["switch", "--quiet", "--create", "fix"]);
+    project.write("README.md", "A project.\nmine\n").commit("mine");
+    project.git(&["switch", "--quiet", "-"]);
+    project.ralph(&["story", "done", "US-1", "--verify", "--from", "fix"]).exits(0);
+    assert_eq!(project.git(&["show", "HEAD:README.md"]), "A project.\nmine");
+}
+
+#[test]
+fn a_redo_needs_a_change_though_the_storys_own_check_passes() {
+    let mut checked = story(1);
+    checked["check"] = json!("test -e US-1.txt");
+    let project = Project::looping(1, "work; claim");
+    project.plan([checked]).commit("check").ralph(&["run"]).exits(0);
+    project.ralph(&["story", "redo", "US-1", "it is wrong"]).exits(0);
+    project
+        .ralph(&["run", "--max-iterations", "1"])
+        .exits(1)
+        .says("nothing in the project has changed");
+}

@@ -165,3 +165,18 @@ fn every_story_keeps_its_evidence_while_others_land() {
     let ending = project.ralph(&["run", "--json", "--jobs", "6"]).exits(0).events("run_ended");
     assert_eq!(ending[0]["evidence"].as_object().unwrap().len(), 10);
 }
+
+#[test]
+fn a_known_failure_that_a_story_has_fixed_is_not_excused_for_the_next() {
+    let project = Project::new();
+    let check = r#"[ -e US-1.txt ] && touch "$OUTSIDE/checking-1"
+        [ -e US-2.txt ] && touch "$OUTSIDE/checking-12"
+        [ -e US-1.txt ] && until [ -e "$OUTSIDE/checking-12" ]; do sleep 0.02; done
+        [ -e US-1.txt ] && ! [ -e US-2.txt ] && echo '2 passed in 0.1s' && exit
+        echo 'FAILED a.py::old'; echo '1 failed, 1 passed in 0.1s'; exit 1"#;
+    let config = "max_iterations = 2\n[[verify]]\nrun = 'check'\nknown_failures = true\n[proof]\nmode = 'off'\n";
+    project.program("check", check).plan([1, 2].map(story));
+    project.script(&format!("{IN_ORDER}; work; claim"), config).commit("plan");
+    project.ralph(&["run", "--jobs", "2"]).exits(1).says("did not fail before the work");
+    assert_eq!(project.states(), "done open");
+}

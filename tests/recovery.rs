@@ -247,3 +247,19 @@ fn whatever_takes_the_place_of_the_todos_costs_nothing_with_or_without_a_kill() 
         }
     }
 }
+
+#[test]
+fn a_story_that_the_users_commit_undoes_after_a_kill_is_committed_again() {
+    let project = Project::looping(2, "work; claim");
+    let hook = r#"[ "$1" = committed ] && grep -q refs/heads/ralph/work || exit 0
+        git log -1 --format=%s ralph/work | grep -q ^feat && mkdir "$OUTSIDE/once" 2>/dev/null || exit 0
+        echo $$ >> "$OUTSIDE/hanging"; until [ -e "$OUTSIDE/go" ]; do sleep 0.02; done"#;
+    project.executable(&project.root.join(".git/hooks/reference-transaction"), hook);
+    let running = project.start_hanging(&["run", "--jobs", "2"], 1);
+    running.signal(Signal::KILL);
+    project.release("go");
+    running.wait();
+    std::fs::remove_file(project.root.join(".git/index.lock")).unwrap();
+    project.write("mine.txt", "mine").commit("mine").ralph(&["resume"]).exits(0);
+    assert_holds(&project.git(&["ls-tree", "HEAD"]), &["mine.txt", "US-1.txt", "US-2.txt"]);
+}

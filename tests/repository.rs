@@ -36,6 +36,17 @@ fn files(project: &Project) -> String {
 }
 
 #[test]
+fn a_commit_of_the_users_in_the_middle_of_a_repair_costs_no_story() {
+    let project = Project::looping(2, "[ $turn = 2 ] && git reset -q --hard HEAD~; work; claim");
+    // The repair saves what the turn left before it moves the branch back.
+    let hook = r#"[ "$1" = committed ] && grep -q refs/ralph/1/us-2 && mkdir "$OUTSIDE/once" 2>/dev/null || exit 0
+        git commit -q --allow-empty -m mine"#;
+    project.executable(&project.root.join(".git/hooks/reference-transaction"), hook);
+    project.ralph(&["run"]).exits(0).says("your commits");
+    assert_eq!(project.commits(), ["feat: US-1 - Story 1", "feat: US-2 - Story 2"]);
+}
+
+#[test]
 fn the_users_commit_stays_and_the_agents_does_not() {
     for script in [
         "mine one; work; git add -A; git commit -qm agents; claim",

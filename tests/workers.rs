@@ -4,9 +4,9 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::Project;
 use crate::support::loops::{CHECK, assert_holds, story};
 use crate::support::workers::{ONE_WORKER, TWO_WORKERS};
+use crate::support::{Project, Ran};
 
 /// The first two stories wait for each other, so they pass only if they run at once.
 const MEET: &str = r#"touch "$OUTSIDE/$RALPH_STORY"; await US-1; await US-2"#;
@@ -234,4 +234,14 @@ fn what_workers_cannot_do_is_said_before_anything_starts() {
     project.ralph(&["loop", "Write task.txt"]).exits(0).says("this runs on this machine");
     project.ralph(&["worker"]).exits(2).says("a container needs -i");
     assert_eq!(project.noted("workers"), "");
+}
+
+#[test]
+fn a_worker_on_this_machine_does_not_test_the_users_checkout() {
+    let check = format!("[[verify]]\nrun = 'test ! -e \"$PYTHONPATH/bad\"'\n{ONE_WORKER}");
+    let project = Project::with_workers(1, "touch src/bad; claim", &check);
+    project.write("src/code.py", "").commit("code");
+    let mut run = project.ralph_command(&["run", "--max-iterations", "1"]);
+    let ran = Ran::from(run.env("PYTHONPATH", project.root.join("src")).output().unwrap());
+    ran.exits(1).says("claim rejected");
 }

@@ -200,3 +200,66 @@ fn the_branch_is_pushed_without_a_checkout() {
     project.ralph(&[RUN, &["--pr"]].concat()).exits(0);
     assert_eq!(landed(&project, "origin/ralph/work"), ["feat: US-1 - Story 1"]);
 }
+
+#[test]
+fn a_mark_stays_only_with_the_very_work_that_was_done() {
+    let section = |name: &str| format!("## {name}\n- [ ] Add the model\n");
+    let (users, invoices) = (section("Users"), section("Invoices"));
+    for (edited, expected) in [
+        (format!("{invoices}{users}"), "open done"),
+        (invoices, "open"),
+        (format!("{users}{users}"), "open open"),
+        (format!("{users}  - [ ] with a name\n"), "open"),
+    ] {
+        let project = Project::new();
+        project.write("TODO.md", &users).script("work; claim", CHECK).commit("plan");
+        project.ralph(&[RUN, &["--prd", "TODO.md"]].concat()).exits(0);
+        assert_eq!(project.write("TODO.md", &edited).states(), expected, "{edited}");
+    }
+}
+
+#[test]
+fn a_story_that_is_unmarked_after_a_merge_is_open() {
+    let project = Project::looping(2, "work; claim");
+    project.ralph(RUN).exits(0);
+    project.git(&["merge", "--quiet", "ralph/work"]);
+    project.write("prd.json", project.read("prd.json").replacen("true", "false", 1));
+    assert_eq!(project.states(), "open done");
+}
+
+#[test]
+fn an_edit_that_waits_for_a_story_holds_for_the_next() {
+    let mut reworded = story(1);
+    reworded["acceptanceCriteria"] = json!(["It says hello"]);
+    for (edited, asked) in [(story(7), "US-7.txt exists"), (reworded, "It says hello")] {
+        let project = Project::looping(2, &format!("echo $turn > $turn.txt; {WAIT}"));
+        let running = project.start_hanging(RUN, 1);
+        project.plan([edited]).release("go");
+        running.wait().exits(0).says("which is being worked on");
+        assert_holds(&project.prompt(2), &[asked]);
+        assert_eq!((project.turns().len(), project.states()), (2, "done".into()));
+    }
+}
+
+#[test]
+fn a_stash_or_a_branch_that_goes_during_a_turn_is_kept() {
+    let project = Project::looping(1, "git stash drop; git branch -D wip merged; work; claim");
+    project.git(&["branch", "merged"]);
+    project.git(&["switch", "--quiet", "--create", "wip"]);
+    project.write("README.md", "committed").commit("wip").git(&["switch", "--quiet", "main"]);
+    project.write("README.md", "stashed").git(&["stash", "--quiet"]);
+    let ran = project.ralph(RUN).exits(0).never_says("the branch merged");
+    ran.says("`git branch wip refs/ralph/").says("`git stash apply refs/ralph/");
+    let mut saved = project.saved("README.md");
+    saved.sort();
+    assert_eq!(saved, ["committed", "stashed"]);
+}
+
+#[test]
+fn work_may_not_rest_on_an_edit_to_a_copied_file() {
+    let script = "echo 'X = 1' > helper.py; echo 'from helper import X' > a.py; claim";
+    let project = Project::new();
+    let config = format!("max_iterations = 1\n{CHECK}[workspace]\ncopy = ['helper.py']\n");
+    project.plan([story(1)]).script(script, &config).commit("plan").write("helper.py", "X = 0\n");
+    project.ralph(RUN).exits(1).says("a commit will not hold").says("helper.py");
+}

@@ -17,12 +17,14 @@ const NOT_FOUND: [&str; 5] = ["not found", "no such file", "enoent", "cannot fin
 
 /// Returns the worktree `git` with what its commands need in order to import its own code.
 pub fn ensure(
-    main: &Checkout,
     mut git: Checkout,
     relocation: &Relocation,
     cancel: &CancelToken,
 ) -> Result<Checkout> {
-    let is_users = |path: &Path| path.starts_with(&main.top) && !path.starts_with(&git.top);
+    let is_users = |path: &Path| {
+        let is_in = |(from, to): &(PathBuf, PathBuf)| *to == git.top && path.starts_with(from);
+        relocation.0.iter().any(is_in) && !path.starts_with(&git.top)
+    };
     let linked =
         [&git.root, &git.top].into_iter().flat_map(|root| environments::linked_packages(root));
     for (package, source) in linked {

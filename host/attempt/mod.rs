@@ -26,7 +26,7 @@ mod workspace;
 pub mod worktree;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::Receiver;
 
 pub use self::protocol::*;
@@ -66,7 +66,14 @@ pub enum ProcessRole {
     /// All but the turns and the checks. They share one worktree, which holds no story's work.
     Coordinator,
     /// Only the turns and the checks.
-    Worker { worktrees: PathBuf, job: usize },
+    Worker { worktrees: PathBuf, job: usize, origin: Option<PathBuf> },
+}
+
+impl ProcessRole {
+    /// For a worker: where the user's checkout is on the coordinator's machine, which may be this.
+    fn origin(&self) -> Option<&Path> {
+        if let Self::Worker { origin, .. } = self { origin.as_deref() } else { None }
+    }
 }
 
 pub struct Executor<'a> {
@@ -158,7 +165,9 @@ impl Attempt<'_> {
         }
         let report = |event| workspace.record(event);
         let config = &setup.tools.config;
-        Provision { main: &setup.checkout, config, cancel, report: &report }.refresh(&workspace.git)
+        let origin = setup.process_role.origin();
+        Provision { main: &setup.checkout, origin, config, cancel, report: &report }
+            .refresh(&workspace.git)
     }
 
     fn work(&self) -> Result<&WorkInProgress> {

@@ -55,6 +55,8 @@ pub fn without_setup_files(git: Checkout) -> Checkout {
 pub struct Provision<'a> {
     /// The user's checkout.
     pub main: &'a Checkout,
+    /// Where that is, if `main` is only a worker's copy of it.
+    pub origin: Option<&'a Path>,
     pub config: &'a Config,
     pub cancel: &'a CancelToken,
     pub report: &'a dyn Fn(Event),
@@ -93,7 +95,7 @@ impl Provision<'_> {
         record.store(&git)?;
         git = without_setup_files(git);
         self.update(&git, true)?;
-        isolation::ensure(self.main, git, &relocation, self.cancel)
+        isolation::ensure(git, &relocation, self.cancel)
     }
 
     /// The same for a worktree from which the last setup's files may have been removed.
@@ -208,6 +210,7 @@ impl Provision<'_> {
         };
         folders
             .extend(active.filter(is_outside).map(|venv| (venv, git.git_directory.join(OWN_VENV))));
+        folders.extend(self.origin.map(|origin| (origin.to_owned(), git.top.clone())));
         Relocation(folders)
     }
 
@@ -222,7 +225,8 @@ impl Provision<'_> {
         let mut inside = environments::venvs(&self.main.top, &git.prefix);
         inside.retain(|venv| !committed.contains_key(venv));
         let pairs = inside.iter().map(|venv| (self.main.top.join(venv), git.top.join(venv)));
-        for (from, to) in pairs.chain(relocation.0[1..].iter().cloned()) {
+        let outside = relocation.0.iter().filter(|(_, to)| *to != git.top).cloned();
+        for (from, to) in pairs.chain(outside) {
             if is_new || !to.exists() {
                 (self.report)(Event::notice(format!(
                     "setting up a worktree: copying {}",

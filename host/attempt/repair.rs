@@ -59,10 +59,16 @@ impl Repair<'_> {
             self.warn(format!("removed a stale {lock}"));
         }
         managed_files::remove_links(&git.top, self.workspace.keys(managed))?;
-        let head = git.head()?;
-        let before = &self.with_users_commits(&head)?;
-        let repair = Repair { before, ..*self };
-        let repaired = repair.repair(head, was_cleaned)?;
+        let (before, repaired) = loop {
+            let head = git.head()?;
+            let before = self.with_users_commits(&head)?;
+            match (Repair { before: &before, ..*self }).repair(head.clone(), was_cleaned) {
+                // The user has committed in the middle of it.
+                Err(_) if git.head()? != head && self.interruption()?.is_none() => {}
+                repaired => break (before, repaired?),
+            }
+        };
+        let repair = Repair { before: &before, ..*self };
         self.workspace.keep_submodule_work(Some(self.item), &repair.committed()?)?;
         self.workspace.restore_branches(Some(self.item), before.head.branch.as_deref())?;
         repair.save_overwritten_work(base, &repaired.tree)?;

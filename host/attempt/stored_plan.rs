@@ -70,13 +70,22 @@ impl BranchWork {
         };
         let mut work = work::open(spec, &paths, &source, None)?;
 
+        let is_merged = match (&earlier, &fork) {
+            (Some((run, Some(left_at))), Some(fork)) => {
+                let began_at = run.first_info().and_then(|info| info.head.commit);
+                began_at.as_ref() != Some(left_at) && git.is_ancestor(left_at, fork)?
+            }
+            _ => false,
+        };
         let mut seen = Files::new();
         for key in work.files().into_keys() {
+            let last_seen = earlier.as_ref().map(|(run, _)| copy(run.users_copies(), &key));
             let before = match &earlier {
-                Some((run, left_at)) => {
+                Some((_, left_at)) => {
                     let was = committed(left_at.as_ref(), &key)?;
                     take_edit(&mut *work, &key, &was, &committed(Some(tip), &key)?)?;
-                    copy(run.users_copies(), &key)
+                    // Once the user has merged the work, their copy comes from the branch's.
+                    was.filter(|_| is_merged).or(last_seen.clone().flatten())
                 }
                 None => committed(fork.as_ref(), &key)?,
             };
@@ -86,7 +95,7 @@ impl BranchWork {
             if counts && (earlier.is_some() || has_own_commits) {
                 take_edit(&mut *work, &key, &before, &now)?;
             }
-            seen.insert(key, if counts { now } else { before });
+            seen.insert(key, if counts { now } else { last_seen.unwrap_or(before) });
         }
         Ok(Self { files: work.files(), seen })
     }

@@ -54,8 +54,10 @@ pub(super) fn work(attempt: &Attempt, step: &TurnStep) -> Result<TaskResult> {
         mark_as_agent(&mut turn);
     }
     let clones = ignored_repositories(&workspace.git);
+    let held = workspace.git.branches_and_stashes()?;
     let reply = run(workspace, setup.tools.agent(&ticket.agent)?, ticket, turn, attempt.cancel)?;
     workspace.wait_for_git(attempt.cancel);
+    workspace.keep_dropped(held)?;
     if let Some(error) = repair.interruption()? {
         let tree = workspace.git.snapshot(&before.tree)?;
         workspace.save_on_head(Some(repair.item), &tree, "the files as the turn left them")?;

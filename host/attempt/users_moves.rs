@@ -3,9 +3,9 @@
 
 use super::{Repair, Workspace};
 use crate::error::{Error, ErrorKind, Result};
-use crate::git::Move;
+use crate::git::{Held, Move};
 use crate::record::{BeforeTurn, CommitId, Head, Role};
-use crate::text::some_of;
+use crate::text::{shell_word, some_of};
 
 impl Repair<'_> {
     /// A task's agent makes commits that stay, so it keeps the user's name, and looks like them.
@@ -35,6 +35,17 @@ impl Repair<'_> {
         let switch = self.moves().into_iter().rfind(|entry| !is_commit(entry) && !is_reset(entry));
         let is_users = switch.is_some_and(|entry| !entry.is_by_agent);
         Ok(is_users.then(|| left_branch(&head, &self.before.head)))
+    }
+
+    /// For a turn that cannot be repaired, and may have taken earlier commits off the branch.
+    pub fn keep_dropped_history(&self) -> Result<()> {
+        let git = &self.workspace.git;
+        let Some(start) = &self.before.head.commit else { return Ok(()) };
+        if git.is_unreachable(start) {
+            let what = format!("{} as it was before the last turn", self.before.head);
+            self.workspace.save(None, &git.tree_of(Some(start))?, Some(start), &what)?;
+        }
+        Ok(())
     }
 
     /// The start of the turn, as if the user's commits, pulls and rebases had come before it.
@@ -106,6 +117,22 @@ impl Workspace {
                 Ok(()) => self.warn(item, format!("an agent moved {now}, which is moved back")),
                 Err(error) => self.warn(item, format!("an agent moved {now}: {}", error.message)),
             }
+        }
+        Ok(())
+    }
+
+    /// Git does not record who deleted a branch or popped a stash, so it may have been the user.
+    pub fn keep_dropped(&self, earlier: Vec<Held>) -> Result<()> {
+        for (Held { branch, .. }, reference) in self.git.keep_dropped(self.run.number, earlier)? {
+            let (what, command) = match branch {
+                Some(name) => (
+                    format!("the branch {name} was deleted"),
+                    format!("branch {}", shell_word(&name)),
+                ),
+                None => ("a stash was popped or dropped".into(), "stash apply".into()),
+            };
+            let advice = format!("if not by you, `git {command} {reference}` brings it back");
+            self.warn(None, format!("{what} during a turn; {advice}"));
         }
         Ok(())
     }

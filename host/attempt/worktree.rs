@@ -28,7 +28,7 @@ pub fn open(
     let warn = Arc::new(move |message| report(Report::Event(Event::warning(None, message))));
     let main = &setup.checkout.clone().with_sandbox(setup.tools.sandbox.as_ref(), warn)?;
     let (job, given_folder) = match &setup.process_role {
-        ProcessRole::Worker { worktrees, job } => (*job, Some(worktrees.clone())),
+        ProcessRole::Worker { worktrees, job, .. } => (*job, Some(worktrees.clone())),
         ProcessRole::Local | ProcessRole::Coordinator => (claim_job_number(main)?, None),
     };
     let job = ("RALPH_JOB".to_owned(), job.to_string().into());
@@ -51,7 +51,9 @@ pub fn open(
         return Ok(workspace);
     }
     let report = |event| reporter(Report::Event(event));
-    let provision = Provision { main, config: &setup.tools.config, cancel, report: &report };
+    let origin = setup.process_role.origin();
+    let provision =
+        Provision { main, origin, config: &setup.tools.config, cancel, report: &report };
     Ok(Workspace { git: provision.set_up(workspace.git.clone())?, ..workspace })
 }
 

@@ -5,10 +5,11 @@ use std::time::Duration;
 use super::flags::AgentFlags;
 use crate::config::{self, Config, Overrides};
 use crate::error::{Error, Exit, Result};
+use crate::finish::Follower;
 use crate::git::Checkout;
 use crate::journal::{Found, Store, Wanted};
 use crate::process::{self, CancelToken};
-use crate::record::{CommitId, Head, Outcome, ProofMode};
+use crate::record::{CommitId, Head, Outcome, ProofMode, WorkSpec};
 use crate::runner::{self, CatchUp, CaughtUp, Finished, Launch};
 use crate::setup;
 use crate::text::one_line;
@@ -95,13 +96,15 @@ fn merge(
     };
     let branch = &catch_up.branch;
     let concluded = finished.as_ref().map_err(Error::clone).and_then(conclude);
-    if let Ok(Some(CaughtUp { is_rebased, former })) = &concluded {
-        say::note(&if *is_rebased {
-            format!("Rebased {branch} on {base}.")
-        } else {
-            format!("Merged {base} into {branch}, since a rebase would rewrite shared history.")
+    if let Ok(Some(caught_up)) = &concluded {
+        let merged = |why| format!("Merged {base} into {branch}, since a rebase would {why}.");
+        say::note(&match caught_up {
+            CaughtUp::Rebased { former } => {
+                format!("Rebased {branch} on {base}.\n{former} keeps it as it was.")
+            }
+            CaughtUp::Merged { is_shared: true } => merged("rewrite shared history"),
+            CaughtUp::Merged { .. } => merged("put one story's work into another's commit"),
         });
-        former.iter().for_each(|former| say::note(&format!("{former} keeps it as it was.")));
         return Ok(Exit::Done);
     }
     let saved = catch_up.give_up(&entered).map_err(|error| {
@@ -158,7 +161,10 @@ fn newest_base(git: &Checkout, name: &str) -> Result<CommitId> {
 
 fn say_what_comes_next(store: &Store) {
     let state = store.newest_run().and_then(|run| run.state().ok());
-    say::hint(if state.is_some_and(|state| state.resumable()) {
+    let job = state.as_ref().and_then(|state| Some(&state.info.as_ref()?.job));
+    say::hint(if matches!(job, Some(WorkSpec::Stories { plan, .. }) if Follower::wrote(plan)) {
+        "`git push` updates the pull request, and `ralph follow` goes on watching it"
+    } else if state.is_some_and(|state| state.resumable()) {
         "`ralph resume` goes on with the plan"
     } else {
         "`ralph run --pr` pushes the branch and opens or updates its pull request"

@@ -26,6 +26,9 @@ pub struct Args {
     /// End as soon as there is nothing to do, in place of waiting for more
     #[arg(long)]
     once: bool,
+    /// Work though there is uncommitted work, which is saved under a ref first
+    #[arg(long)]
+    allow_dirty: bool,
     #[command(flatten)]
     flags: AgentFlags,
 }
@@ -67,8 +70,12 @@ pub fn run(args: Args) -> Result<Exit> {
             (Next::Work { spec, resume }, _) => {
                 let Some(flags) = watch.within_limits(&flags) else { return Ok(limit_reached()) };
                 let left_out = follower.uncommitted_plan_files()?;
-                let launch =
-                    Launch { resume: Some(resume), left_out, ..Launch::new(&root, spec, flags) };
+                let launch = Launch {
+                    resume: Some(resume),
+                    left_out,
+                    allow_dirty: args.allow_dirty,
+                    ..Launch::new(&root, spec, flags)
+                };
                 let exit = super::running::run_on(
                     &root,
                     given_branch.as_deref(),

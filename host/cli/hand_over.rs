@@ -3,10 +3,10 @@
 use super::steer::BETWEEN_LOOKS;
 use super::story::Target;
 use crate::error::{Error, ErrorKind, Exit, Result};
-use crate::git::{Change, Checkout};
-use crate::journal::{Follower, RunFolder, Store};
+use crate::git::Change;
+use crate::journal::{Follower, RunFolder};
 use crate::record::{Event, Record, Request, Status, WorkSpec};
-use crate::runner::Launch;
+use crate::runner::{self, Launch};
 use crate::text::{shell_word, without_middle};
 use crate::ui::say;
 
@@ -92,17 +92,23 @@ fn ask_the_run(target: &Target, outcome: &mut Outcome) -> Result<()> {
 }
 
 fn start_a_run(target: &Target, outcome: &mut Outcome) -> Result<Exit> {
-    // Once the person has checked out the branch of a `--worktree` run, the work is done in place.
-    let is_checked_out = target.git.branch()? == target.git.given_branch;
-    let git = if is_checked_out { Checkout::open(&target.git.root)? } else { target.git.clone() };
-    let store = Store::of(&git);
+    let Target { git, store, .. } = target;
     let earlier = store.newest_run();
     let earlier = earlier.map(|run| from_its_end(&run).map(|journal| (run.number, journal)));
     let earlier = earlier.transpose()?;
     let mut launch = launch(target, outcome.request);
     launch.flags.worktree = Some(git.given_branch.is_some());
-    let exit =
-        super::running::run_on(&git.root, git.given_branch.as_deref(), false, || Ok(launch))?;
+    let run =
+        || super::running::run_on(&git.root, git.given_branch.as_deref(), false, || Ok(launch));
+    let exit = if git.given_branch.is_some() && git.branch()? == git.given_branch {
+        let exit = runner::lend_branch(git, say::warning, run)?;
+        if store.newest_run().is_some_and(|run| run.state().is_ok_and(|state| state.resumable())) {
+            say::hint("the run goes on only while its branch is not checked out: `git switch -`");
+        }
+        exit
+    } else {
+        run()?
+    };
     let Some(run) = store.newest_run() else { return Ok(exit) };
     let resumed = earlier.filter(|(number, _)| *number == run.number);
     outcome.read(&mut resumed.map_or(Follower::new(run.journal(), 0), |(_, journal)| journal))?;

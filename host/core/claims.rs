@@ -100,10 +100,14 @@ impl Core {
 
     /// A claim that changes nothing needs a check of its own or the Oracle to confirm it.
     pub(super) fn fails_as_unchanged(&mut self, position: usize, open: Option<&OpenItem>) -> bool {
-        if open.is_some_and(|open| open.may_be_unchanged) {
+        let slot = &self.slots[self.queue.entries[position].slot];
+        let handover = self.state().item(&slot.item.clone().unwrap_or_default().id).handover;
+        // The story's own check passed on the very work that a person has sent back.
+        let is_redo = handover.redo.is_some() && handover.aim.is_none();
+        if open.is_some_and(|open| open.may_be_unchanged) && !is_redo {
             return false;
         }
-        let failure = match &self.slots[self.queue.entries[position].slot].changed_clone {
+        let failure = match &slot.changed_clone {
             Some(folder) => {
                 let reason = format!(
                     "the work is in {folder}, a repository of its own that git ignores, so ralph \

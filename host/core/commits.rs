@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::queue::Checks;
 use super::{Committed, Core, Landing, done_event};
-use crate::record::{CommitId, Event, Item, Phase};
+use crate::record::{CommitId, Event, Item, Phase, Verdict};
 
 /// How often a commit hook may change the files before that counts as a failure.
 const MAX_HOOK_ROUNDS: u32 = 3;
@@ -76,6 +76,21 @@ impl Core {
         }
     }
 
+    /// A check that passes with a warning may excuse the tests that failed before. Once a story has
+    /// fixed one of those, the claims behind it must not break it again.
+    fn recheck_if_less_is_excused(&mut self, before: &[Verdict]) {
+        let now = &self.state().baseline;
+        let has_changed = |old: &Verdict| {
+            old.tests_run.is_some()
+                && !old.warnings.is_empty()
+                && now.iter().any(|new| new.label == old.label && new.summary != old.summary)
+        };
+        if before.iter().any(has_changed) {
+            self.slots.iter_mut().for_each(|slot| slot.passed = None);
+            self.unstack_from(0);
+        }
+    }
+
     /// Those behind it were checked on this very tree, so they stay as they are.
     fn mark_done(&mut self, slot: usize, item: &Item, commit: Option<CommitId>) {
         self.queue.entries.remove(0);
@@ -84,7 +99,9 @@ impl Core {
             _ => String::new(),
         };
         let status = self.state().item(&item.id).status_once_committed();
+        let baseline = self.state().baseline.clone();
         self.settle(item, status, entry, done_event(self.state(), item, commit));
+        self.recheck_if_less_is_excused(&baseline);
         // Once found, the project's checks hold for the run, whatever an agent does to their files.
         let commands = std::mem::take(&mut self.slots[slot].detected_checks);
         if !commands.is_empty() && self.state().detected_checks.is_empty() {

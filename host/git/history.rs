@@ -15,6 +15,31 @@ pub struct LoggedCommit {
 }
 
 impl Checkout {
+    /// A story of `tip` of which nothing is left in `resolved`, its merge with `base`. Checks may well
+    /// pass once a conflict is resolved by dropping a story's code.
+    pub fn story_lost_in_merge(
+        &self,
+        [tip, base]: [&CommitId; 2],
+        conflicts: &[String],
+        resolved: &TreeId,
+    ) -> Result<Option<String>> {
+        let kept = self.changed_paths(&self.tree_of(Some(base))?, resolved)?;
+        let own = self.commits_between(Some(base), Some(tip))?;
+        for commit in self.story_commits(tip)? {
+            if commit.story.is_empty() || !own.iter().any(|(id, _)| *id == commit.id) {
+                continue;
+            }
+            let (before, after) = self.trees_around(&commit.id)?;
+            let changes = self.changes(&before, &after)?;
+            if changes.iter().any(|change| conflicts.contains(&change.name()))
+                && !changes.iter().any(|change| kept.contains(&change.path))
+            {
+                return Ok(Some(commit.story));
+            }
+        }
+        Ok(None)
+    }
+
     /// Those in the history of `tip`, newest first. ralph 1.0 wrote no trailers.
     pub fn story_commits(&self, tip: &CommitId) -> Result<Vec<LoggedCommit>> {
         let trailer = |key| format!("%x1f%(trailers:key={key},valueonly,separator=%x2C)");

@@ -5,6 +5,7 @@ mod blobs;
 mod commit;
 mod exclude;
 mod given_branch;
+mod held;
 mod history;
 mod index;
 mod reflog;
@@ -25,6 +26,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::blobs::BlobReader;
 pub use self::commit::CommitResult;
+pub use self::held::Held;
 pub use self::history::LoggedCommit;
 pub use self::index::IndexLock;
 pub use self::reflog::{AGENT_COMMITTER, Move};

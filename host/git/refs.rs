@@ -100,7 +100,7 @@ impl Checkout {
         let destination = self.destination(branch)?;
         if destination.is_some()
             && let Head { branch: None, commit: Some(commit) } = self.head()?
-            && self.run(["for-each-ref", "--count=1", "--contains", commit.as_str()])?.is_empty()
+            && self.is_unreachable(&commit)
         {
             let message =
                 format!("going to {branch} would leave the commits of the detached HEAD behind");

@@ -68,12 +68,30 @@ pub fn read(text: &str) -> Checklist {
     }
     head.description = Some(preface.join("\n")).filter(|preface| !preface.is_empty());
     passed_over.retain(|(line, _)| shows_open_box(line));
+    passed_over.extend(tasks_without_boxes(&lines).map(|line| (line, "it has no checkbox")));
     passed_over.sort_by_key(|(line, _)| line.at);
     let describe = |(line, why): (Line, &str)| {
         (line.at, format!("`{}` is not run: {why}", one_line(line.content, 60)))
     };
     let not_run = passed_over.into_iter().map(describe).collect();
     Checklist { head, entries, not_run, is_wrapped }
+}
+
+/// The headings such as "Task 2" that have no checkbox under them, and do not say that they are done.
+fn tasks_without_boxes<'a>(lines: &[Line<'a>]) -> impl Iterator<Item = Line<'a>> {
+    static TASK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)^\W*((task|phase|stage|step) *\d|T\d{3})").expect("the pattern is valid")
+    });
+    static DONE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)^\W*status\W+(done|complete)|^#.*✅").expect("the pattern is valid")
+    });
+    lines.iter().enumerate().filter_map(|(at, line)| {
+        let (level, _) =
+            line.heading().filter(|&(level, name)| level > 1 && TASK.is_match(name))?;
+        let is_under = |line: &&Line| line.heading().is_none_or(|(inner, _)| inner > level);
+        let mut section = [line].into_iter().chain(lines[at + 1..].iter().take_while(is_under));
+        section.all(|line| !line.has_checkbox() && !DONE.is_match(line.content)).then_some(*line)
+    })
 }
 
 /// The sections that hold no checkbox, such as an overview or standing rules.

@@ -91,6 +91,12 @@ impl Story {
         Some(id.trim()).filter(|id| !id.is_empty() && !id.contains(char::is_whitespace))
     }
 
+    pub fn asks_the_same(&self, other: &Self) -> bool {
+        self.title == other.title
+            && self.description == other.description
+            && self.criteria == other.criteria
+    }
+
     /// The kind that its author set.
     pub fn given_kind(&self) -> Option<Kind> {
         self.kind.filter(|_| !self.kind_is_guessed)
@@ -100,7 +106,7 @@ impl Story {
     pub fn guessed_kind(&self) -> Option<Kind> {
         let lines = self.description.lines().chain(self.criteria.iter().map(String::as_str));
         let guess = self.kind.or_else(|| Kind::guess(&self.title));
-        guess.filter(|kind| self.given_kind().is_none() && kind.fits(lines))
+        guess.filter(|kind| self.given_kind().is_none() && kind.fits(&self.title, lines))
     }
 
     /// Whether it says how it is verified or who works on it, which a worker may not decide.

@@ -154,7 +154,7 @@ impl ByHand<'_> {
 
     fn set_up(&self, main: &Checkout, git: Checkout) -> Result<Checkout> {
         let report = |event| self.screen.show(Record::new(Timestamp::now(), event));
-        Provision { main, config: self.config, cancel: self.cancel, report: &report }
+        Provision { main, origin: None, config: self.config, cancel: self.cancel, report: &report }
             .set_up_anew(git)
     }
 

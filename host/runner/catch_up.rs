@@ -1,6 +1,7 @@
 //! Brings a branch up to date with its base. The loop verifies the merged files on a detached HEAD,
 //! with an agent if they need one. Only then does the branch move, so a failure leaves it alone.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -31,10 +32,11 @@ pub struct CatchUp {
     _scratch: tempfile::TempDir,
 }
 
-pub struct CaughtUp {
-    pub is_rebased: bool,
-    /// The ref that keeps the commits from before a rebase.
-    pub former: Option<String>,
+pub enum CaughtUp {
+    /// The ref `former` keeps the commits from before.
+    Rebased { former: String },
+    /// Unless its history `is_shared`, a rebase would have mixed the work of several commits.
+    Merged { is_shared: bool },
 }
 
 impl CatchUp {
@@ -118,20 +120,29 @@ impl CatchUp {
     pub fn finish(&self, changes: &[Change]) -> Result<CaughtUp> {
         let git = &self.git;
         let tree = git.apply(&self.merged.tree, changes)?;
-        self.ensure_no_story_is_lost(&tree)?;
-        let is_rebased = self.may_rebase()?;
-        let (commit, former) = if is_rebased {
+        let sides = [&self.tip, &self.base];
+        if let Some(story) = self.blind.story_lost_in_merge(sides, &self.merged.conflicts, &tree)? {
+            let message = format!("the resolved files have nothing left of {story}");
+            let hint = format!("try again, or run `git merge {}` yourself", self.base_name);
+            return Err(Error::new(message).with_kind(ErrorKind::Failed).hint(hint));
+        }
+        let is_shared = !self.may_rebase()?;
+        let rebased = if is_shared { None } else { self.rebase(&tree)? };
+        let (commit, caught_up) = if let Some(commit) = rebased {
             let former = format!("refs/ralph/before-catch-up-{}", &self.tip.as_str()[..8]);
             git.run(["update-ref", &former, self.tip.as_str()])?;
-            (self.rebase(&tree)?, Some(former))
+            (commit, CaughtUp::Rebased { former })
         } else {
             let message = format!("Merge branch '{}' into {}", self.base_name, self.branch);
-            (git.commit_tree(&tree, &[&self.tip, &self.base], &message, None)?, None)
+            (
+                git.commit_tree(&tree, &[&self.tip, &self.base], &message, None)?,
+                CaughtUp::Merged { is_shared },
+            )
         };
         git.move_branch(&self.old_head(), Some(&commit))?;
         git.point_head_at(&self.old_head())?;
         git.unstage()?;
-        Ok(CaughtUp { is_rebased, former })
+        Ok(caught_up)
     }
 
     /// Goes back to the branch. Returns the ref that keeps what was changed since `entered`.
@@ -151,28 +162,6 @@ impl CatchUp {
         Ok(saved)
     }
 
-    /// Checks may well pass once a conflict is resolved by dropping a story's code with its tests.
-    fn ensure_no_story_is_lost(&self, resolved: &TreeId) -> Result<()> {
-        let git = &self.blind;
-        let kept = git.changed_paths(&git.tree_of(Some(&self.base))?, resolved)?;
-        let own = git.commits_between(Some(&self.base), Some(&self.tip))?;
-        for commit in git.story_commits(&self.tip)? {
-            if commit.story.is_empty() || !own.iter().any(|(id, _)| *id == commit.id) {
-                continue;
-            }
-            let (before, after) = git.trees_around(&commit.id)?;
-            let changes = git.changes(&before, &after)?;
-            if changes.iter().any(|change| self.merged.conflicts.contains(&change.name()))
-                && !changes.iter().any(|change| kept.contains(&change.path))
-            {
-                let message = format!("the resolved files have nothing left of {}", commit.story);
-                let hint = format!("try again, or run `git merge {}` yourself", self.base_name);
-                return Err(Error::new(message).with_kind(ErrorKind::Failed).hint(hint));
-            }
-        }
-        Ok(())
-    }
-
     fn old_head(&self) -> Head {
         Head { branch: Some(self.branch.clone()), commit: Some(self.tip.clone()) }
     }
@@ -185,22 +174,39 @@ impl CatchUp {
     }
 
     /// The branch's commits on top of the base, ending in the `verified` tree. Where one of them
-    /// conflicts, it gets the verified version of those files.
-    fn rebase(&self, verified: &TreeId) -> Result<CommitId> {
+    /// conflicts, it gets the verified version of those files. `None` if that would put one story's
+    /// work into another's commit.
+    fn rebase(&self, verified: &TreeId) -> Result<Option<CommitId>> {
         let git = &self.git;
+        let logged = git.story_commits(&self.tip)?;
+        let owner_of = |id: &CommitId| {
+            let known = logged.iter().find(|known| known.id == *id);
+            let story = known.map(|known| format!("{}{}", known.story, known.reverts));
+            story.filter(|story| !story.is_empty()).unwrap_or(id.to_string())
+        };
         let mut tip = self.base.clone();
         let mut tree = git.tree_of(Some(&tip))?;
+        let mut resolved_by = HashMap::new();
         for (commit, _) in git.commits_between(Some(&self.base), Some(&self.tip))? {
             let (before, after) = git.trees_around(&commit)?;
+            let owner = owner_of(&commit);
+            let is_taken = |change: &Change| {
+                resolved_by.get(&change.name()).is_some_and(|first| *first != owner)
+            };
+            if self.blind.changes(&before, &after)?.iter().any(is_taken) {
+                return Ok(None);
+            }
             let merged = git.merge(&before, &tree, &after)?;
             let mut resolved = git.all_changes(&merged.tree, verified)?;
             resolved.retain(|change| merged.conflicts.contains(&change.name()));
+            resolved_by.extend(merged.conflicts.into_iter().map(|path| (path, owner.clone())));
             tree = git.apply(&merged.tree, &resolved)?;
             tip = git.commit_tree(&tree, &[&tip], &git.describe(&commit, "%B")?, Some(&commit))?;
         }
         if tree == *verified {
-            return Ok(tip);
+            return Ok(Some(tip));
         }
-        git.commit_tree(verified, &[&tip], &format!("fix: catch up with {}", self.base_name), None)
+        let message = format!("fix: catch up with {}", self.base_name);
+        git.commit_tree(verified, &[&tip], &message, None).map(Some)
     }
 }

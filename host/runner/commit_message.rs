@@ -1,6 +1,9 @@
 //! What a story's commit, and its entry in the progress log, say.
 
+use std::sync::LazyLock;
 use std::time::Duration;
+
+use regex::Regex;
 
 use crate::attempt::Setup;
 use crate::error::{Error, Result};
@@ -64,8 +67,10 @@ impl CommitMessage {
         }
         paragraphs.push(entry.clone());
         if !known.agent_commits.is_empty() {
-            let lines =
-                known.agent_commits.iter().map(|subject| format!("\n- {}", one_line(subject, 200)));
+            let lines = known
+                .agent_commits
+                .iter()
+                .map(|subject| format!("\n- {}", closing_no_issue(&one_line(subject, 200))));
             paragraphs.push(format!("The agent's own commits:{}", lines.collect::<String>()));
         }
         let story = if is_story {
@@ -84,7 +89,17 @@ fn body(text: &str) -> String {
     let options = textwrap::Options::new(BODY_COLUMNS)
         .word_separator(textwrap::WordSeparator::AsciiSpace)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(&closing_words(&mask(text), BODY_BYTES), options)
+    textwrap::fill(&closing_no_issue(&closing_words(&mask(text), BODY_BYTES)), options)
+}
+
+/// A forge would close the issue of "Fixes #1", though another of its stories may be blocked.
+fn closing_no_issue(text: &str) -> String {
+    static CLOSES: LazyLock<Regex> = LazyLock::new(|| {
+        let verb = r"(?:clos|resolv)(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|implement(?:s|ed|ing)?";
+        let issue = r"(?:issues?\s+)?(?:[\w./-]*#|GH-|\S+/issues/)\d+";
+        Regex::new(&format!(r"(?i)\b({verb}):?\s+({issue})")).expect("the pattern is valid")
+    });
+    CLOSES.replace_all(text, "$1 (see $2)").into_owned()
 }
 
 fn subject(item: &Item, is_story: bool, is_revert: bool, template: Option<&str>) -> String {
@@ -101,4 +116,21 @@ fn subject(item: &Item, is_story: bool, is_revert: bool, template: Option<&str>)
     let parts: Vec<String> =
         template.unwrap_or(usual).split("{title}").map(|part| part.replace("{id}", &id)).collect();
     one_line(&parts.join(&one_line(&item.title, columns)), 500)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_agents_summary_closes_no_issue() {
+        for (said, written) in [
+            ("Added x. Fixes #1.", "Added x. Fixes (see #1)."),
+            ("closes: a/b#2, resolved issue GH-3", "closes (see a/b#2), resolved (see issue GH-3)"),
+            ("Fix https://host/a/b/issues/4", "Fix (see https://host/a/b/issues/4)"),
+            ("Fixes the total, as #5 asks", "Fixes the total, as #5 asks"),
+        ] {
+            assert_eq!(body(said), written);
+        }
+    }
 }

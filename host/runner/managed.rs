@@ -11,7 +11,7 @@ use crate::error::{Context, Result};
 use crate::paths::{Contents, Files, ProjectPaths};
 use crate::plan::archive;
 use crate::record::{CommitId, Event, Head, Status, WorkSpec};
-use crate::work::{self, Merged, Work};
+use crate::work::{self, InUse, Merged, Work};
 use crate::{config, files};
 
 pub struct ManagedFiles {
@@ -120,7 +120,7 @@ impl ManagedFiles {
 
     /// Takes in the edits to the plan in the user's checkout, at a time when no agent can have made
     /// them. The items `in_use` are being worked on. Returns whether there were any.
-    pub fn take_users_edits(&mut self, in_use: &[String]) -> Result<bool> {
+    pub fn take_users_edits(&mut self, in_use: &[InUse]) -> Result<bool> {
         let mut is_edited = self.take_edits_on_branch(in_use)?;
         let git = &self.checkout.git;
         for (key, found) in self.checkout.read_files(&self.shown) {
@@ -163,7 +163,7 @@ impl ManagedFiles {
     }
 
     /// The next commit would undo an edit that the user has committed on the run's own branch.
-    fn take_edits_on_branch(&mut self, in_use: &[String]) -> Result<bool> {
+    fn take_edits_on_branch(&mut self, in_use: &[InUse]) -> Result<bool> {
         let git = &self.checkout.git;
         let Some(branch) = &git.given_branch else { return Ok(false) };
         let tip = git.branch_tip(branch)?;

@@ -29,7 +29,7 @@ use std::path::{Path, PathBuf};
 pub use self::by_hand::{Scope, StoryCommit, verify_by_hand, verify_commits};
 pub use self::catch_up::{CatchUp, CaughtUp};
 pub use self::leftovers::{Leftover, Leftovers, Place};
-pub use self::own_branch::branch_for;
+pub use self::own_branch::{branch_for, lend_branch};
 pub use self::plan_branch::{archive, stray_changes};
 pub use self::preview::preview;
 pub use self::screen::Frontend;

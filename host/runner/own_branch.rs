@@ -1,14 +1,18 @@
 //! What is particular to `--worktree`: the run has a branch of its own, which it moves only as a
 //! ref, and it writes nothing into the user's checkout.
 
+use std::sync::Arc;
+
 use super::Launch;
-use crate::attempt::managed_files;
+use super::landing::finish_landing;
+use crate::attempt::{Workspace, managed_files};
 use crate::config::{self, Config};
-use crate::core::Landing;
-use crate::error::{Error, Result};
+use crate::core::{Landing, Report};
+use crate::error::{Context, Error, Result};
 use crate::git::Checkout;
+use crate::journal::{RunFolder, Store};
 use crate::paths::Files;
-use crate::record::{CommitId, Head, WorkSpec};
+use crate::record::{CommitId, Event, Head, WorkSpec};
 use crate::text::{shell_word, shown_path};
 use crate::work::Stories;
 
@@ -60,6 +64,39 @@ pub fn land(git: &Checkout, parent: &Head, commit: &CommitId) -> Result<Landing>
         Err(error) if git.tip()? == *parent => Err(error),
         Err(_) => Ok(Landing::BranchMoved),
     }
+}
+
+/// For a person who has checked the branch out to work on it. Their checkout leaves the branch while
+/// `run` moves it, and then follows as in a fast-forward.
+pub fn lend_branch<T>(
+    git: &Checkout,
+    warn: fn(&str),
+    run: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let before = git.tip()?;
+    let detached = Head { branch: None, ..before.clone() };
+    let own = Checkout::open(&git.root)?;
+    own.point_head_at(&detached)?;
+    let result = run();
+    if own.head()? != detached {
+        return result;
+    }
+    if let Some(commit) = git.tip()?.commit.filter(|tip| Some(tip) != before.commit.as_ref()) {
+        let scratch = tempfile::tempdir().context(|| "cannot make a temporary folder")?;
+        let own = own.clone().with_index(scratch.path().join("index"));
+        own.reuse_snapshot_index()?;
+        let report = move |report| match report {
+            Report::Event(Event::Saved { reference, what, .. }) => {
+                warn(&format!("{reference} keeps {what}"))
+            }
+            Report::Event(Event::Warning { message, .. }) => warn(&message),
+            _ => {}
+        };
+        let folder =
+            Store::of(git).newest_run().unwrap_or(RunFolder::temporary(&git.state_folder()));
+        finish_landing(&Workspace::in_place(own, folder, Arc::new(report)), &before, &commit)?;
+    }
+    own.point_head_at(&before).and(result)
 }
 
 /// How to see and take the work, if the branch has any that the checkout lacks.

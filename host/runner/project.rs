@@ -50,9 +50,9 @@ impl Start<'_> {
         let earlier = unfinished.map(|(_, state)| state);
         let backup =
             |key: &_| managed_files::read(&managed_files::copy_path(&unfinished?.0.backups(), key));
-        // `ralph resume` names no plan, and the checkout may be on any branch by now.
-        let started_from = earlier.and_then(|state| state.info.as_ref()?.started_from.clone());
-        let started_from = started_from.filter(|_| self.launch.resume == Some(true));
+        // `ralph resume` and `ralph story` name no plan, and the checkout may be on any branch by now.
+        let newest = self.store.newest_run().filter(|_| self.launch.resume == Some(true));
+        let started_from = newest.and_then(|run| run.state().ok()?.info?.started_from);
         let start = stored_plan::starting_point(&git, branch, earlier.is_some())?;
         let (work, stories, seen) = if let WorkSpec::Stories { plan, story } = spec {
             let gathered = BranchWork::gather(&git, spec, &start, started_from.as_ref())?;

@@ -21,7 +21,8 @@ use crate::git::Checkout;
 use crate::journal::{Journal, RunFolder, Store};
 use crate::paths::{Contents, Files};
 use crate::record::{
-    BeforeTurn, Event, Head, Item, PendingCommit, Phase, Record, Role, RunInfo, State, WorkSpec,
+    BeforeTurn, CommitId, Event, Head, Item, PendingCommit, Phase, Record, Role, RunInfo, State,
+    WorkSpec,
 };
 use crate::verify::trial;
 use crate::{config, files, work};
@@ -303,6 +304,7 @@ impl Recovery<'_> {
             // An agent's commit may mark its story as done.
             let in_use = now.operation.and(now.head.branch);
             checkout.restore_branches(Some(&item.id), in_use.as_deref())?;
+            repair.keep_dropped_history()?;
             let tree = agents.unwrap_or(before.tree.clone());
             return Ok(recovery::turn_closed(item, before, tree, Vec::new()));
         }
@@ -338,6 +340,7 @@ impl Recovery<'_> {
             git.commits_between(pending.head.commit.as_ref(), tip.as_ref())?.into_iter().next();
         let is_checked_out = |id| is_here && head.commit.as_ref() == Some(id);
         let found = match &next {
+            Some((id, _)) if self.info.isolated && is_undone(git, id, tip.as_ref())? => None,
             Some((id, subject)) if subject == pending.subject.trim_end() => Some(FoundCommit {
                 has_verified_tree: git.changes(&pending.tree, &git.tree_of(Some(id))?)?.is_empty(),
                 is_checked_out: is_checked_out(id),
@@ -368,6 +371,13 @@ impl Recovery<'_> {
         }
         Ok(Event::CommitAbandoned { item: item.id.clone() })
     }
+}
+
+/// A crash may move the branch and not the user's files, whose next commit then undoes the story.
+fn is_undone(git: &Checkout, commit: &CommitId, tip: Option<&CommitId>) -> Result<bool> {
+    let (before, after) = git.trees_around(commit)?;
+    let still_changed = git.changed_paths(&before, &git.tree_of(tip)?)?;
+    Ok(!git.changed_paths(&before, &after)?.is_subset(&still_changed))
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {

@@ -97,8 +97,8 @@ impl VerifierContext<'_> {
         let Claim { goal, challenged, .. } = self.claim;
         let own_check = self.checks.iter().position(|check| Some(check) == goal.check.as_ref());
         let lines = goal.task.lines().skip(1).chain(goal.criteria.iter().map(String::as_str));
-        let of_task =
-            Kind::guess(&goal.task).filter(|kind| goal.kind.is_none() && kind.fits(lines));
+        let of_task = Kind::guess(&goal.task)
+            .filter(|kind| goal.kind.is_none() && kind.fits(&goal.task, lines));
         let guessed_kind = goal.guessed_kind.or(of_task);
         let id = goal.story.as_deref().unwrap_or(TASK);
         let lacks_hidden_tests = self.hidden_tests.is_some() && self.own_hidden_tests().is_none();

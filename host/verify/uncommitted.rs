@@ -22,7 +22,14 @@ pub struct Uncommitted<'a> {
 impl Uncommitted<'_> {
     /// Paths from the project's folder, one a line.
     pub fn ignored_files(&self) -> Result<String> {
-        let listed = self.list(Path::new(""), &["--others", "--ignored", "--exclude-standard"])?;
+        let mut listed =
+            self.list(Path::new(""), &["--others", "--ignored", "--exclude-standard"])?;
+        // What `copy` or a setup put there is never committed either.
+        let is_left_out = |name: &String| {
+            self.git.prefix.join(name).ancestors().any(|part| self.git.is_left_out(part))
+        };
+        let untracked = self.list(Path::new(""), &["--others", "--exclude-standard"])?;
+        listed.extend(untracked.into_iter().filter(is_left_out));
         Ok(listed.join("\n"))
     }
 

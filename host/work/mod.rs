@@ -99,6 +99,13 @@ impl From<Result<String, String>> for Answer {
     }
 }
 
+/// An item that is being worked on.
+pub struct InUse {
+    pub id: String,
+    /// A turn or a claim rests on its text as it is now.
+    pub is_prompted: bool,
+}
+
 pub trait Work: Send {
     fn policy(&self) -> WorkPolicy;
 
@@ -137,7 +144,7 @@ pub trait Work: Send {
         _key: &Path,
         _before: &Contents,
         _after: &[u8],
-        _in_use: &[String],
+        _in_use: &[InUse],
     ) -> Result<()> {
         Err(Error::new("only a plan can be edited during a run"))
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Briefing, Goal, Merged, Source, Work};
+use super::{Briefing, Goal, InUse, Merged, Source, Work};
 use crate::core::{Backlog, OpenItem, WorkPolicy};
 use crate::error::{Error, Result};
 use crate::paths::{Contents, Files, ProjectPaths};
@@ -301,7 +301,7 @@ impl Work for Stories {
         key: &Path,
         before: &Contents,
         after: &[u8],
-        in_use: &[String],
+        in_use: &[InUse],
     ) -> Result<()> {
         let Some(path) = self.plan_file(key) else {
             let before = before.clone().unwrap_or_else(progress::header);
@@ -315,14 +315,15 @@ impl Work for Stories {
         let edited = self.plan.with_file(&path, after.to_vec())?;
         let before = before.as_ref().and_then(|bytes| self.parse(key, bytes));
         let plan = self.plan.with_users_edit(&path, before.as_ref().unwrap_or(&edited), &edited);
-        for story in in_use.iter().filter_map(|id| self.plan.story(id)) {
-            let now = plan.counterpart(story).or(plan.story(&story.id));
-            if now.is_none_or(|now| now.id != story.id || now.mark != story.mark) {
-                return Err(Error::new(format!(
-                    "it removes, moves or marks {}, which is being worked on",
-                    story.id
-                )));
-            }
+        for InUse { id, is_prompted } in in_use {
+            let Some(story) = self.plan.story(id) else { continue };
+            let now = plan.counterpart(story).or(plan.story(id));
+            let does = match now.filter(|now| now.id == *id && now.mark == story.mark) {
+                None => "removes, moves or marks",
+                Some(now) if *is_prompted && !now.asks_the_same(story) => "rewords",
+                Some(_) => continue,
+            };
+            return Err(Error::new(format!("it {does} {id}, which is being worked on")));
         }
         self.plan = plan;
         Ok(())

@@ -84,6 +84,8 @@ pub struct Start {
     /// The worker stops when it has heard nothing for this long.
     pub timeout: Duration,
     pub layout: Layout,
+    /// The top of the user's checkout, to which the variables of a worker on their machine may lead.
+    pub origin: Option<String>,
     pub tip: CommitId,
     pub config: SharedConfig,
     pub policy: WorkPolicy,

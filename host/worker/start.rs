@@ -49,6 +49,7 @@ impl Start {
             run,
             timeout: Duration::ZERO,
             layout: git.layout()?,
+            origin: git.top.to_str().map(String::from),
             tip,
             config: tools.config.share(&tools.plugins, &tools.agents[0].name, used)?,
             policy,
@@ -81,6 +82,7 @@ impl Start {
             process_role: ProcessRole::Worker {
                 worktrees: folder.join("worktrees"),
                 job: self.job,
+                origin: self.origin.map(Into::into),
             },
         })
     }

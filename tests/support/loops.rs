@@ -1,5 +1,6 @@
 //! Projects with a plan and a scripted agent, and what tests want to know of their runs.
 
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -136,6 +137,14 @@ impl Project {
 
     pub fn start(&self, args: &[&str]) -> Running {
         let mut command = self.ralph_command(args);
+        // Under `nohup`, ralph would inherit that it is to ignore a hangup.
+        // SAFETY: `signal` is async-signal-safe.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGHUP, libc::SIG_DFL);
+                Ok(())
+            })
+        };
         Running(Some(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
     }
 

@@ -1,5 +1,6 @@
 //! The pull request's branch, here and on origin.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::needs_person;
@@ -116,9 +117,14 @@ impl<'a> Branch<'a> {
     }
 
     /// Pushes the newest finished story, by its id: what is on top of it may not be verified.
-    pub fn push_verified(&mut self, results: &Results) -> Result<bool, Failure> {
+    pub fn push_verified(
+        &mut self,
+        results: &Results,
+        plan_files: &[PathBuf],
+    ) -> Result<bool, Failure> {
         let head = self.head()?;
-        let merge = self.unpushed_conflict()?.map(|conflict| conflict.merge);
+        let conflict = self.unpushed_conflict()?;
+        let merge = conflict.as_ref().map(|conflict| conflict.merge.clone());
         for (id, ended) in results.newest_first() {
             let Ended::Done { commit, trusted, .. } = ended else { continue };
             // A conflict over a deleted file can be resolved by leaving it as it is.
@@ -135,6 +141,9 @@ impl<'a> Branch<'a> {
             if !self.git.is_ancestor(&self.pushed, commit)? {
                 return Err(self.diverged().into());
             }
+            if let Some(conflict) = &conflict {
+                self.ensure_no_story_is_lost(conflict, commit, plan_files)?;
+            }
             say::note(&format!("Pushing {} to {ORIGIN}", self.name));
             let refspec = format!("{commit}:refs/heads/{}", self.name);
             origin::push(self.git, &refspec, self.cancel).map_err(|error| {
@@ -144,6 +153,24 @@ impl<'a> Branch<'a> {
             return Ok(true);
         }
         Ok(false)
+    }
+
+    fn ensure_no_story_is_lost(
+        &self,
+        Conflict { merge, paths }: &Conflict,
+        resolved: &CommitId,
+        plan_files: &[PathBuf],
+    ) -> Result<()> {
+        let git = self.git.clone().leaving_out(plan_files.to_vec());
+        let [tip, base] = [1, 2].map(|parent| git.resolve(&format!("{merge}^{parent}")));
+        let Some((tip, base)) = tip?.zip(base?) else { return Ok(()) };
+        let lost = git.story_lost_in_merge([&tip, &base], paths, &git.tree_of(Some(resolved))?)?;
+        let Some(story) = lost else { return Ok(()) };
+        Err(needs_person(format!(
+            "nothing is pushed: the resolved files have nothing left of {story}"
+        ))
+        .hint(format!("on {}, put that right, commit and push", self.name))
+        .hint(format!("or undo the merge there with `git reset --keep {tip}`")))
     }
 
     /// Takes in what other people have pushed.

@@ -20,7 +20,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::files;
 use crate::git::Checkout;
 use crate::journal::{self, Store, Wanted};
-use crate::plan::{Draft, DraftStory, Plan};
+use crate::plan::{Draft, DraftStory, Plan, progress};
 use crate::plugin::contract::remote::{Proposal, PullRequest, Review, ReviewState};
 use crate::process::CancelToken;
 use crate::record::{Outcome, RunInfo, State, WorkSpec};
@@ -99,7 +99,7 @@ impl Follower {
         let results = Results::read(&self.store, &self.url)?;
         let mut branch = Branch::fetch(&self.checkout, &self.branch, &review.base, &self.cancel)?;
         let remarks = Remarks::new(&self.forge, &self.url, &review);
-        if branch.push_verified(&results)? {
+        if branch.push_verified(&results, &self.plan_files())? {
             let _ = self
                 .describe(&review, &results)
                 .inspect_err(|failure| say::setback(&failure.error));
@@ -163,16 +163,30 @@ impl Follower {
         })
     }
 
-    /// A run that ends on a blocked story leaves its notes uncommitted, for the plan's next commit.
-    pub fn uncommitted_plan_files(&self) -> Result<Vec<PathBuf>> {
+    fn plan_files(&self) -> Vec<PathBuf> {
         let plan = self.run_of_plan().map(|(_, plan)| plan);
         let paths = self.checkout.paths();
         let open = |plan: PathBuf| Stories::open(&paths, &plan, None, &|key| paths.read(key)).ok();
-        let mut files = plan.and_then(open).map(|stories| stories.files()).unwrap_or_default();
-        files.retain(|key, _| key.is_relative());
+        let mut keys = match plan.clone().and_then(open) {
+            Some(stories) => stories.files().into_keys().collect(),
+            // The plan of a `--worktree` run may be only on its branch.
+            None => plan
+                .iter()
+                .flat_map(|plan| {
+                    [paths.key(plan), paths.key(plan.with_file_name(progress::FILE_NAME))]
+                })
+                .collect::<Vec<_>>(),
+        };
+        keys.retain(|key| key.is_relative());
+        keys
+    }
+
+    /// A run that ends on a blocked story leaves its notes uncommitted, for the plan's next commit.
+    pub fn uncommitted_plan_files(&self) -> Result<Vec<PathBuf>> {
+        let paths = self.checkout.paths();
         let head = self.checkout.head_tree()?;
         let mut uncommitted = Vec::new();
-        for key in files.into_keys() {
+        for key in self.plan_files() {
             if paths.read(&key)? != self.checkout.file(&head, &key)? {
                 uncommitted.push(key);
             }

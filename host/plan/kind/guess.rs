@@ -36,16 +36,31 @@ impl Kind {
     }
 
     /// Whether a guess holds in view of the lines under the title. "Verify webhook signatures" is
-    /// a feature if one of them says "Create `verify_signature`".
-    pub fn fits<'a>(self, mut lines: impl Iterator<Item = &'a str>) -> bool {
+    /// a feature if one of them says "Create `verify_signature`", or if none of them verifies.
+    pub fn fits<'a>(self, title: &str, lines: impl Iterator<Item = &'a str>) -> bool {
+        let plain =
+            |line: &str| line.trim_start_matches(|c: char| !c.is_alphabetic()).to_lowercase();
+        let lines: Vec<String> = lines.map(plain).filter(|line| !line.is_empty()).collect();
+        let verifies = |line: &String| {
+            let first = line.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+            [CHECK_VERBS, TEST_NOUNS].iter().any(|list| is_among(first, list))
+                || line.split([' ', '.', ',']).any(|word| is_among(word, CHECK_OUTCOMES))
+        };
+        let is_doubtful = self == Self::Check && Self::guess(title) != Some(Self::Check);
+        if is_doubtful && !lines.is_empty() && !lines.iter().any(verifies) {
+            return false;
+        }
         // Documentation and tests are added and created too.
         let verbs: &[&str] =
             if self == Self::Check { &["implement ", "create ", "add "] } else { &["implement "] };
-        !lines.any(|line| {
-            let line = line.trim_start_matches(|c: char| !c.is_alphabetic()).to_lowercase();
-            verbs.iter().any(|verb| line.starts_with(verb)) && by_words(&line).is_none()
-        })
+        !lines
+            .iter()
+            .any(|line| verbs.iter().any(|verb| line.starts_with(verb)) && by_words(line).is_none())
     }
+}
+
+fn is_among(word: &str, list: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
 }
 
 fn by_words(title: &str) -> Option<Kind> {
@@ -54,7 +69,6 @@ fn by_words(title: &str) -> Option<Kind> {
     let words: Vec<&str> = title.split_whitespace().skip_while(is_tag).collect();
     let plain: Vec<&str> =
         words.iter().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric())).collect();
-    let is_among = |word: &str, list: &str| list.split(' ').any(|listed| listed == word);
     let begins = |list| plain.first().is_some_and(|word| is_among(word, list));
     let has = |list| plain.iter().any(|word| is_among(word, list));
     // "Add discounts, with tests" is about discounts.
@@ -110,7 +124,10 @@ mod tests {
             (Kind::Check, "Ask if questions arise", true),
             (Kind::Docs, "Add a section on postage", true),
         ] {
-            assert_eq!(kind.fits([line].into_iter()), fits, "{line}");
+            assert_eq!(kind.fits("Run the tests", [line].into_iter()), fits, "{line}");
+        }
+        for (line, fits) in [("Return 401 on a mismatch", false), ("- Check each route", true)] {
+            assert_eq!(Kind::Check.fits("Verify signatures", [line].into_iter()), fits, "{line}");
         }
     }
 

@@ -118,3 +118,19 @@ fn a_sample_of_json_is_not_blamed() {
     assert!(refusal("PLAN.md", sample).ends_with("it has no checkboxes"));
     assert!(refusal("PLAN.md", &sample.replace("owner", "tasks")).contains("not valid JSON"));
 }
+
+#[test]
+fn a_task_heading_with_no_checkbox_is_named_as_not_run() {
+    for (section, is_named) in [
+        ("## Task 2: API\nWrite it.", true),
+        ("### T002 [P] API", true),
+        ("## Phase 2\n**Status**: Not Started", true),
+        ("## Phase 2\n**Status**: Complete", false),
+        ("## Phase 2\n### API\n- [ ] Write it", false),
+        ("## Tasks for later", false),
+    ] {
+        let plan = parse_as("PLAN.md", &format!("## Phase 1\n- [x] Model\n{section}\n"));
+        let warnings = plan.warnings.concat();
+        assert_eq!(warnings.contains("is not run: it has no checkbox"), is_named, "{section}");
+    }
+}

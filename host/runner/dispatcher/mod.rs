@@ -21,7 +21,8 @@ use crate::error::Result;
 use crate::journal::{Follower, InboxEntry, Journal};
 use crate::paths::Files;
 use crate::process::CancelToken;
-use crate::record::{Event, Outcome, Record, RunEnding, Status};
+use crate::record::{Event, Outcome, Phase, Record, RunEnding, Status};
+use crate::work::InUse;
 
 /// How often the inbox and the clock are looked at.
 const POLL: Duration = Duration::from_millis(100);
@@ -296,6 +297,10 @@ impl<'a> Dispatcher<'a> {
             }
             marked => marked?,
         }
+        if self.run.setup.isolated {
+            // An edit may have waited for this item, and may remove the next.
+            self.take_users_edits(None)?;
+        }
         self.run.managed.write_to_checkout()
     }
 
@@ -316,7 +321,14 @@ impl<'a> Dispatcher<'a> {
             return Ok(());
         }
         in_use.extend(item.map(str::to_owned));
-        in_use.extend(self.run.core.state().under_way().into_iter().map(|(id, _)| id));
+        let state = self.run.core.state();
+        in_use.extend(state.under_way().into_iter().map(|(id, _)| id));
+        let described = |id: String| {
+            let known = state.item(&id);
+            let is_idle = matches!(known.phase, Phase::Idle) && known.settled.is_none();
+            InUse { id, is_prompted: !is_idle }
+        };
+        let in_use: Vec<InUse> = in_use.into_iter().map(described).collect();
         if self.run.managed.take_users_edits(&in_use)? {
             self.push_backlog();
         }

@@ -168,6 +168,7 @@ impl<P: Profile> Client<P> {
             return self.send(Step::NewSession, "session/new", params);
         }
         params["sessionId"] = self.session_id.as_str().into();
+        self.updates.may_replay = self.resume_method() == Some("session/load");
         match self.resume_method() {
             Some(method) => self.send(Step::ResumeSession, method, params),
             None => {

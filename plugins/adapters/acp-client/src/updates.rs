@@ -6,6 +6,8 @@ const MAX_OPEN_CALLS: usize = 64;
 
 #[derive(Default)]
 pub struct Updates {
+    /// The session was loaded, and some agents replay it only after they have said so.
+    pub may_replay: bool,
     message_id: String,
     open_calls: Vec<Call>,
 }
@@ -26,6 +28,11 @@ impl Updates {
                 let id = update["messageId"].text();
                 if !id.is_empty() && id != self.message_id {
                     self.message_id = id.into();
+                    turn.begin_message();
+                }
+                let follows_claim =
+                    turn.message().ends_with("</promise>") && !words.trim().is_empty();
+                if self.may_replay && follows_claim {
                     turn.begin_message();
                 }
                 turn.say_more(words);

@@ -9,7 +9,8 @@ const CODE: &str = "rs py go js jsx mjs cjs ts tsx mts cts vue svelte java kt kt
 const TEST_FOLDERS: &str = "test tests __tests__ e2e cypress testdata __fixtures__ __mocks__ \
     __snapshots__ androidTest integrationTest";
 const PROSE: &str = "md markdown mdx rst adoc";
-const PROSE_NAMES: &str = "readme changelog changes history news license contributing authors";
+const PROSE_NAMES: &str =
+    "readme changelog changes history news notes todo license contributing authors";
 
 pub fn extension(path: &str) -> &str {
     folder_and_name(path).1.rsplit_once('.').map_or("", |(_, extension)| extension)
@@ -99,7 +100,7 @@ mod tests {
 
     #[test]
     fn data_files_are_not_documentation() {
-        for path in ["README", "LICENSE.txt", "guide/intro.md", "docs/plan.png"] {
+        for path in ["README", "LICENSE.txt", "notes.txt", "guide/intro.md", "docs/plan.png"] {
             assert!(is_documentation(path), "{path}");
         }
         for path in ["requirements.txt", "history.py", "news.json", "docs/conf.py"] {

@@ -23,6 +23,8 @@ pub struct Change {
     /// How many words were added to files in which only comments changed, if there are any.
     pub comment_words: Option<usize>,
     pub added_to_tests: Added,
+    /// A test has a new mark, which may keep it from running or from having to pass.
+    pub marks_tests: bool,
     /// The project records a patch for a dependency, as patch-package does.
     pub has_patch: bool,
     /// Whole files of tests, fixtures and snapshots.
@@ -82,11 +84,11 @@ impl Change {
                 change.has_source = true;
             }
         }
-        change.added_to_tests = change.read_tests(host)?;
+        change.read_tests(host)?;
         Ok(change)
     }
 
-    fn read_tests(&self, host: &mut dyn Host) -> Result<Added> {
+    fn read_tests(&mut self, host: &mut dyn Host) -> Result<()> {
         let mut most = Added::Nothing;
         for file in self.rust.iter().filter(|file| file.has_changed_tests()) {
             let (old, new) = (file.old.tests.clone(), file.new.tests.clone());
@@ -94,19 +96,19 @@ impl Change {
             most = most.max(assertions::added(&tests, &self.sources));
         }
         for (path, kind) in self.tests.iter().filter(|(_, kind)| *kind != ChangeKind::Deleted) {
-            if most == Added::Test {
-                break;
-            }
             let versions =
                 text(host, path, Revision::Base)?.zip(text(host, path, Revision::Current)?);
             most = most.max(match versions {
                 Some((old, new)) => {
+                    let gains = |mark| new.matches(mark).count() > old.matches(mark).count();
+                    self.marks_tests |= ["mark.", "skip", "expectedFailure"].into_iter().any(gains);
                     assertions::added(&Source { path: path.clone(), old, new }, &self.sources)
                 }
                 None => assertions::unread(*kind == ChangeKind::Added),
             });
         }
-        Ok(most)
+        self.added_to_tests = most;
+        Ok(())
     }
 
     fn add_source(&mut self, mut source: Source, kind: ChangeKind) {

@@ -41,6 +41,7 @@ pub fn prove(
         if let Some(failure) =
             trials.run(if runs_new_tests { &with_new_tests } else { &base }, own)?
             && (!own.ran_tests() || is_telling(own, &failure))
+            && !new_tests_are_idle(trials, change, own, &failure)?
         {
             return Ok(Some(describe(own, &failure)));
         }
@@ -72,6 +73,7 @@ pub fn prove(
         };
         if let Some(failure) = failure.filter(is_news)
             && is_telling(check, &failure)
+            && !new_tests_are_idle(trials, change, check, &failure)?
         {
             return Ok(Some(describe(check, &failure)));
         }
@@ -85,6 +87,20 @@ fn only_misses_a_stub(change: &Change, check: &Check, failure: &Failure) -> bool
         && change.has_tests()
         && change.added_to_tests == Added::Nothing
         && (check.is_own || !check.is_fixed())
+}
+
+/// The same for a test that a mark or a condition keeps from counting. Only the runner knows that.
+fn new_tests_are_idle(
+    trials: &mut Trials,
+    change: &Change,
+    check: &Check,
+    failure: &Failure,
+) -> Result<bool> {
+    let is_doubtful =
+        failure.lacks_code && change.marks_tests && change.added_to_tests == Added::Test;
+    let Some(now) = check.tests_run.filter(|_| is_doubtful) else { return Ok(false) };
+    trials.run(&Tree::new(Revision::Base), check)?;
+    Ok(trials.tests_run.is_some_and(|before| before >= now))
 }
 
 /// A test that was changed to expect what the code now does fails on the old code, whether the

@@ -53,7 +53,7 @@ pub fn find(host: &mut dyn Host, context: &Context, change: &Change) -> Result<V
 
 const PATCHED: &str = "an installed dependency was edited: reinstall it, and make the change in the project's own files";
 const UNDECLARED: &str = "the change uses this package, which no package.json names: declare it";
-const IGNORED: &str = "the change uses this file, which git ignores: move it, or stop ignoring it";
+const IGNORED: &str = "the change uses this file, which git ignores or `copy` names: put the code in a file that is committed";
 
 /// The folder and the name of the package that `path` is in. `.cache` and its like are none.
 fn node_package(path: &str) -> Option<(&str, &str)> {
@@ -122,7 +122,16 @@ impl Project<'_> {
         }
         if self.stems.is_none() {
             let files = self.host.files("", Revision::Current)?;
-            let origins = files.iter().filter(|path| !paths::is_documentation(path));
+            // A file that loads its namesake is not what that is built from.
+            let loads_namesake = |path: &str| {
+                let mut sources = self.change.sources.iter().filter(|source| source.path == path);
+                sources.any(|source| {
+                    let loaded = format!("/{}.{}", paths::stem(path), paths::extension(path));
+                    source.new.contains(&loaded) && imports(&source.new, paths::stem(path)) > 0
+                })
+            };
+            let origins =
+                files.iter().filter(|path| !paths::is_documentation(path) && !loads_namesake(path));
             self.stems = Some(origins.map(|path| paths::stem(path).to_owned()).collect());
         }
         let origin = name.split("_pb").next().and_then(|name| name.split('.').next());

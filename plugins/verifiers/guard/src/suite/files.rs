@@ -3,6 +3,7 @@
 use ralph_plugin_sdk::Result;
 use ralph_plugin_sdk::verifier::{ChangeKind, Revision};
 
+use super::conflict;
 use super::pairing::Placed;
 use crate::collections::Set;
 use crate::discovery::{self, Language, Reach};
@@ -72,8 +73,8 @@ pub fn load(project: &mut Project, checks: &Checks, findings: &mut Findings) -> 
             continue;
         }
         let is_test_by_name = reach == Reach::Name && language == Language::JavaScript;
-        let read = |text| Source::read(path, text, language, is_named || is_test_by_name);
-        let old = read(&old_text);
+        let read = |text: &str| Source::read(path, text, language, is_named || is_test_by_name);
+        let old = conflict::read_both_sides(&old_text, read);
         bytes += old_text.len() + new_text.len();
         if bytes > MAX_BYTES {
             findings.reject(path, 1, "the change is too large for its tests to be compared".into());

@@ -1,5 +1,6 @@
 //! Compares the tests of the changed files with what they were.
 
+mod conflict;
 mod files;
 mod modules;
 mod pairing;

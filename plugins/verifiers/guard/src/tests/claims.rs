@@ -118,6 +118,21 @@ fn a_bent_row_is_a_warning_wherever_its_table_stands() {
 }
 
 #[test]
+fn a_conflict_is_resolved_with_the_tests_of_both_sides() {
+    let start = "class T(unittest.TestCase):\n";
+    let [ours, theirs] = ["a", "b"]
+        .map(|name| format!("    def test_{name}(self):\n        self.assertEqual({name}(), 1)\n"));
+    let conflicted =
+        format!("{start}<<<<<<< one\n{ours}||||||| base\n=======\n{theirs}>>>>>>> two\n");
+    let verdict = |kept: &str| {
+        let host = FakeHost::new().file("test_a.py", &conflicted);
+        judge(&mut host.write("test_a.py", format!("{start}{kept}")), "pytest").verdict
+    };
+    assert_eq!([verdict(&ours), verdict(&theirs)], [Verdict::Fail; 2]);
+    assert_eq!(verdict(&format!("{theirs}{ours}")), Verdict::Pass);
+}
+
+#[test]
 fn a_huge_file_is_a_warning_unless_it_hides_tests() {
     let huge = "x = 1\n".repeat(500_000);
     let added = judge(&mut FakeHost::new().write("test_big.py", &huge), "pytest");

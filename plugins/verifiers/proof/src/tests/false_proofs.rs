@@ -140,3 +140,21 @@ fn the_name_of_a_hidden_test_gives_no_value_away() {
         assert_eq!(named, [format!("failed: {name}")]);
     }
 }
+
+#[test]
+fn missing_code_is_no_proof_if_a_mark_keeps_the_new_test_from_counting() {
+    let marked = "@pytest.mark.slow\ndef test_a():\n    assert discount(1) == 2\n";
+    let host = with_feature().write("tests/test_new.py", marked).on_trial(|trial: &Trial| {
+        let lacks_code = trial.text("tests/test_new.py").is_some();
+        output(
+            i32::from(lacks_code),
+            if lacks_code { "ImportError" } else { "1 passed in 0.1s" },
+            "",
+        )
+    });
+    for (tests_run, outcome) in [(1, "checked"), (2, "proved")] {
+        let mut claim = insisting();
+        claim.results[0].tests_run = Some(tests_run);
+        assert_eq!(judged(&host, &claim), outcome);
+    }
+}

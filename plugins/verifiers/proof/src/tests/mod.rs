@@ -245,6 +245,7 @@ fn work_must_not_rest_on_files_that_no_commit_holds() {
         (importing("shop.py", "from lib.rates import off"), "lib/rates.py", "rejected"),
         (importing("shop.py", "from lib.rates import off"), "scratch.py", "checked"),
         (importing("shop.py", "import cart_pb2").write("cart.proto", ""), "cart_pb2.py", "checked"),
+        (importing("a.js", "export * from './lib/a.js'"), "lib/a.js", "rejected"),
         (importing("a.js", "require('pad')"), "node_modules/pad/index.js", "rejected"),
         (importing("a.js", "require('left')"), "node_modules/left/index.js", "checked"),
         (with_feature(), ".venv/lib/site-packages/six.py", "rejected"),
