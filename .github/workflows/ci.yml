@@ -28,7 +28,7 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       # The trials of real agents run in a user namespace.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run
+      - run: .ci/run --all
         env:
           # The folder that rust-cache saves.
           CARGO_TARGET_DIR: ${{ github.workspace }}/target

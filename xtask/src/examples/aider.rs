@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::trial::{RUST, Trial, events};
-use super::{CACHE, lint_crate, page};
+use super::{CACHE, page};
 use crate::workspace::{copy_files, output, root};
 
 /// The system's own, which the sandbox's user can run.
@@ -22,7 +22,6 @@ pub fn run(trial: &Trial) -> Result<()> {
     trial.allow(RUST)?;
     install(trial, &example.join("requirements.txt"))?;
     page::follow(trial, &example.join("README.md"), &example)?;
-    lint_crate(trial, &example)?;
     trial.start_project(CONFIG, "Write hello in greeting.txt")?;
 
     let (code, printed) = run_against(trial, &json!([{ "error": "unauthorized", "plain": true }]))?;

@@ -6,13 +6,13 @@ use super::page;
 use super::trial::Trial;
 use crate::workspace::{copy_files, root};
 
-fn allow_tools(trial: &Trial) -> Result<()> {
+pub fn allow_tools(trial: &Trial) -> Result<()> {
     trial.allow_python()?;
     trial.allow("node npm ln")
 }
 
-/// Installs the linters that the examples pin, with the build tools, into `tools/`.
-fn install_linters(trial: &Trial) -> Result<()> {
+/// Installs the build tools and the linters that the examples pin into `tools/`.
+pub fn install_tools(trial: &Trial) -> Result<()> {
     let tools = trial.folder.join("tools");
     for example in ["coverage", "secrets"] {
         copy_files(&root().join("sdk/examples").join(example), &tools)?;
@@ -21,32 +21,16 @@ fn install_linters(trial: &Trial) -> Result<()> {
     trial.shell(script, &tools).map(drop)
 }
 
-fn lint(trial: &Trial, name: &str) -> Result<()> {
-    let folder = trial.folder.join(name);
-    let script = if folder.join("plugin.py").exists() {
-        "PATH=../tools/.venv/bin:$PATH; ruff check; ruff format --check; mypy"
-    } else {
-        "PATH=../tools/node_modules/.bin:$PATH; \
-        eslint --config ../tools/eslint.config.js plugin.js; tsc --project jsconfig.json"
-    };
-    trial.shell(script, &folder).map(drop)
-}
-
 pub fn manual(trial: &Trial) -> Result<()> {
     allow_tools(trial)?;
     page::follow(trial, &root().join("docs/plugin-languages.md"), &trial.folder)?;
-    install_linters(trial)?;
-    for name in ["no-todo", "parrot"] {
-        lint(trial, name)?;
-        trial.ensure_first_contract(name)?;
-    }
-    Ok(())
+    ["no-todo", "parrot"].iter().try_for_each(|name| trial.ensure_first_contract(name))
 }
 
 /// Those that the manual does not show.
 pub fn other_templates(trial: &Trial) -> Result<()> {
     allow_tools(trial)?;
-    install_linters(trial)?;
+    install_tools(trial)?;
     trial.write("samples/todo.txt", "x Add login\r\n\r\nAdd logout\r\n日本語")?;
     for (kind, language) in [
         ("adapter", "python"),
@@ -62,7 +46,6 @@ pub fn other_templates(trial: &Trial) -> Result<()> {
             ralph plugin build; ralph plugin test {name}.wasm {samples}"
         );
         trial.shell(&script, &trial.folder)?;
-        lint(trial, &name)?;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 
 mod aider;
 mod languages;
+mod lint;
 mod page;
 mod trial;
 mod verifiers;
@@ -23,7 +24,8 @@ const CACHE: &str = "/var/tmp/ralph-examples";
 
 type Example = (&'static str, fn(&Trial) -> Result<()>);
 
-const EXAMPLES: [Example; 6] = [
+const EXAMPLES: [Example; 7] = [
+    ("lint", lint::run),
     ("tutorial", tutorial),
     ("languages", languages::manual),
     ("templates", languages::other_templates),
@@ -76,13 +78,7 @@ fn tutorial(trial: &Trial) -> Result<()> {
     page::follow(trial, &root().join("docs/plugins.md"), &trial.folder)?;
     trial.shell("cargo test", &trial.folder.join("parrot"))?;
     for name in ["no-todo", "parrot", "todo-txt", "my-tracker", "my-forge"] {
-        lint_crate(trial, &trial.folder.join(name))?;
+        lint::rust(trial, &trial.folder.join(name))?;
     }
     ["no-todo", "parrot"].iter().try_for_each(|name| trial.ensure_first_contract(name))
-}
-
-/// These crates are outside the workspace, so nothing else lints them.
-fn lint_crate(trial: &Trial, folder: &Path) -> Result<()> {
-    let script = "cargo fmt --check && cargo clippy --quiet --all-targets -- -D warnings";
-    trial.shell(script, folder).map(drop)
 }
