@@ -146,3 +146,10 @@ fn a_conflict_in_a_file_that_two_stories_changed_is_merged_so_each_keeps_its_com
     assert_eq!(project.read("README.md"), "A project.\n1\n2\nmain\n");
     project.ralph(&["diff", "US-2"]).exits(0).says("\n+2\n");
 }
+
+#[test]
+fn a_resolution_that_moves_a_storys_work_to_another_file_is_merged() {
+    let project = drifted("US-1.txt", "echo both > US-1.txt; echo US-1 > moved.txt");
+    project.ralph(&["catch-up"]).exits(0).says("Merged");
+    project.ralph(&["story", "revert", "US-1"]).exits(1).says("later commits changed");
+}

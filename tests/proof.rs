@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::support::loops::{assert_holds, story};
 use crate::support::unruly::Unruly;
-use crate::support::{Project, Ran};
+use crate::support::{Project, Ran, wait_until};
 
 const SUITE: &str = r#"count=0 status=0
 [ ! -e "$OUTSIDE/hang-in-trials" ] || ! grep -q discount tests/cases || grep -q discount code.sh ||
@@ -176,6 +176,18 @@ fn a_kill_during_a_trial_loses_nothing() {
     project.ralph(&["resume"]).exits(0);
     assert_eq!((evidence(&project), project.turns().len()), (json!("proved"), 1));
     assert_eq!(project.git(&["show", "HEAD:code.sh"]), "total=1\ndiscount=1");
+}
+
+#[test]
+fn an_edit_to_a_file_that_a_killed_trial_had_swapped_stays() {
+    let project = project(&format!("{CODE}; {TEST}"));
+    project.release("hang-in-trials");
+    let running = project.start_hanging(&["run"], 1);
+    project.write("code.sh", "mine=1\ntotal=1\n");
+    running.signal(Signal::KILL);
+    running.wait();
+    wait_until("the files are put back", || !project.exists(".git/ralph-trial.json"));
+    assert_eq!(project.read("code.sh"), "mine=1\ntotal=1\ndiscount=1\n");
 }
 
 #[test]

@@ -180,3 +180,18 @@ fn a_known_failure_that_a_story_has_fixed_is_not_excused_for_the_next() {
     project.ralph(&["run", "--jobs", "2"]).exits(1).says("did not fail before the work");
     assert_eq!(project.states(), "done open");
 }
+
+#[test]
+fn a_proof_that_rested_on_a_rejected_claim_is_repeated() {
+    // US-1's check fails only once US-2's hidden test has passed on top of it.
+    let check = r#"[ "$stack" = 1 ] && { await proved; exit 1; }
+        [ -e hidden.txt ] || exit 0
+        [ -e US-1.txt ] && touch "$OUTSIDE/proved""#;
+    let agent = format!(
+        "[ $turn -gt 2 ] && echo '<promise>BLOCKED</promise>' && exit; {IN_ORDER}; work; claim"
+    );
+    let project = queueing(2, &agent, check, "[proof]\nhidden = '../acceptance'\n");
+    project.write("../acceptance/US-2/hidden.txt", "");
+    project.ralph(&["run", "--jobs", "2"]).exits(3);
+    assert_eq!(project.states(), "blocked blocked");
+}

@@ -263,3 +263,30 @@ fn work_may_not_rest_on_an_edit_to_a_copied_file() {
     project.plan([story(1)]).script(script, &config).commit("plan").write("helper.py", "X = 0\n");
     project.ralph(RUN).exits(1).says("a commit will not hold").says("helper.py");
 }
+
+#[test]
+fn a_story_that_is_reworded_after_a_merge_is_open_until_the_user_closes_it() {
+    let project = Project::looping(2, "work; claim");
+    project.ralph(RUN).exits(0);
+    project.git(&["merge", "--quiet", "ralph/work"]);
+    project.write("prd.json", project.read("prd.json").replace("US-2.txt exists", "It is red"));
+    assert_eq!(project.states(), "done open");
+    project.ralph(&["story", "done", "US-2"]).exits(0);
+    assert_eq!(project.states(), "done done");
+}
+
+#[test]
+fn evidence_follows_a_story_that_is_renumbered() {
+    let mut stories = [1, 2].map(story);
+    stories[1]["check"] = json!("test -e US-2.txt");
+    let project = Project::new();
+    let script = format!("[ $turn = 3 ] && {{ {WAIT}; exit; }}; work; claim");
+    project.plan([stories[0].clone(), stories[1].clone(), story(3)]);
+    let running = project.script(&script, CHECK).commit("plan").start_hanging(RUN, 1);
+    (stories[0]["id"], stories[1]["id"]) = (json!("US-2"), json!("US-1"));
+    project.plan(stories.into_iter().chain([story(3)])).release("go");
+    running.wait().exits(0);
+    let shown = &project.status()["stories"];
+    assert_eq!([&shown[0]["evidence"], &shown[1]["evidence"]], ["checked", "proved"]);
+    project.ralph(&["report"]).exits(0).says("US-1: Story 2\n\n**proved");
+}

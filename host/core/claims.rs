@@ -225,6 +225,17 @@ impl Core {
         if let Some(position) = self.queue.position(slot) {
             self.queue.entries.remove(position);
             self.unstack_from(position);
+            // Their proofs and reviews saw its work too, and may have passed only through that.
+            for behind in position..self.queue.entries.len() {
+                let slot = self.queue.entries[behind].slot;
+                self.queue.entries[behind].later_stages = self.later_stages(slot);
+                if let Some(running) = &mut self.slots[slot].running
+                    && running.is_verifying
+                {
+                    running.is_outdated = true;
+                    self.cancel(slot);
+                }
+            }
         }
     }
 

@@ -36,6 +36,7 @@ pub struct Running {
     pub had_company: bool,
     /// Its result holds only while the claims ahead of it stay as they are.
     pub depends_on_queue: bool,
+    pub is_verifying: bool,
     pub is_outdated: bool,
     pub is_cancelled: bool,
 }
@@ -55,6 +56,7 @@ impl Slot {
         self.running = Some(Running {
             runs_checks: matches!(stage, Some(Stage::Checks | Stage::Proofs)),
             had_company: false,
+            is_verifying: stage.is_some(),
             depends_on_queue: stage == Some(Stage::Checks) || matches!(task, Task::Stack { .. }),
             is_outdated: false,
             is_cancelled: false,

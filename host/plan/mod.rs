@@ -91,10 +91,13 @@ impl Story {
         Some(id.trim()).filter(|id| !id.is_empty() && !id.contains(char::is_whitespace))
     }
 
+    /// However its lines are wrapped.
     pub fn asks_the_same(&self, other: &Self) -> bool {
-        self.title == other.title
-            && self.description == other.description
-            && self.criteria == other.criteria
+        fn words(story: &Story) -> impl Iterator<Item = &str> {
+            let texts = [&story.description].into_iter().chain(&story.criteria);
+            texts.flat_map(|text| text.split_whitespace())
+        }
+        self.title == other.title && words(self).eq(words(other))
     }
 
     /// The kind that its author set.

@@ -1,5 +1,7 @@
 //! An item is one piece of work: a story, a todo, a whole task or a node of a decomposition.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{CommitId, TreeId};
@@ -98,4 +100,23 @@ pub enum Choice {
     Strategy(String),
     Skip,
     Stop,
+}
+
+/// The old and the new id of each story that a plan's author has renumbered, going by its title.
+pub fn renumbered(old: &[Listed], new: &[Listed]) -> Vec<(String, String)> {
+    let ids_by_title = |list: &[Listed]| {
+        let mut ids: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        list.iter()
+            .for_each(|item| ids.entry(item.title.clone()).or_default().push(item.id.clone()));
+        ids
+    };
+    if old.iter().map(Listed::item).eq(new.iter().map(Listed::item)) {
+        return Vec::new();
+    }
+    let new = ids_by_title(new);
+    let moved = |(title, was): (String, Vec<String>)| match (&was[..], &new.get(&title)?[..]) {
+        ([was], [now]) if was != now => Some((was.clone(), now.clone())),
+        _ => None,
+    };
+    ids_by_title(old).into_iter().filter_map(moved).collect()
 }

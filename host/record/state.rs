@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{
     Base, BeforeTurn, Caveats, Choice, Conversation, Decision, Event, Evidence, Failure, Handover,
     Head, Listed, Outcome, Record, Request, Role, RunEnding, RunInfo, Status, Todo, TreeId,
-    TurnOutcome, Usage, Verdict, WorkInProgress, WorkSpec,
+    TurnOutcome, Usage, Verdict, WorkInProgress, WorkSpec, renumbered,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -274,6 +274,14 @@ impl State {
 
     /// A plan edited between runs is the user's word on what is done.
     fn list(&mut self, items: Vec<Listed>) {
+        if matches!(self.info.as_ref().map(|info| &info.job), Some(WorkSpec::Stories { .. })) {
+            let mut moves = renumbered(&self.listed, &items);
+            moves.retain(|(was, now)| [was, now].iter().all(|id| self.item(id).work.is_none()));
+            let taken =
+                moves.into_iter().filter_map(|(was, now)| Some((now, self.items.remove(&was)?)));
+            let taken: Vec<_> = taken.collect();
+            self.items.extend(taken);
+        }
         for listed in &items {
             if let Some(known) = self.items.get_mut(&listed.id)
                 && known.settled.is_some_and(|settled| settled != listed.state)

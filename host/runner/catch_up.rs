@@ -206,6 +206,10 @@ impl CatchUp {
         if tree == *verified {
             return Ok(Some(tip));
         }
+        // The agent may have moved a story's work to other files.
+        if !resolved_by.is_empty() && !self.blind.changes(&tree, verified)?.is_empty() {
+            return Ok(None);
+        }
         let message = format!("fix: catch up with {}", self.base_name);
         git.commit_tree(verified, &[&tip], &message, None).map(Some)
     }

@@ -41,7 +41,10 @@ pub fn recover_newest(
         trial::restore(git, &|tree| {
             let reference =
                 git.save("trial", tree, git.resolve("HEAD")?.as_ref(), trial::EDITED)?;
-            screen.warn(format!("{reference} keeps {}", trial::EDITED));
+            screen.warn(format!(
+                "{reference} keeps {}; `git show {reference}` shows it",
+                trial::EDITED
+            ));
             Ok(())
         })?;
     }

@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::Surroundings;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::git::{Change, Checkout, EntryKind};
 use crate::record::TreeId;
@@ -78,11 +78,12 @@ pub fn run<T>(
             .try_for_each(|(path, bytes)| files::write_atomically(&git.top.join(path), bytes))
     })
     .map(|()| command());
-    put_back(git, &note, &|tree| surroundings.save(tree, EDITED))?;
+    put_back(git, &note, false, &|tree| surroundings.save(tree, EDITED))?;
     ran
 }
 
-/// Ends a trial that ralph died in. `save` gets the files, if someone has edited a swapped one.
+/// Ends a trial that ralph died in. An edit to a swapped file stays, or if it conflicts with the
+/// work, `save` gets the files.
 pub fn restore(git: &Checkout, save: &dyn Fn(&TreeId) -> Result<()>) -> Result<()> {
     if !note_path(git).exists() {
         return Ok(());
@@ -92,7 +93,7 @@ pub fn restore(git: &Checkout, save: &dyn Fn(&TreeId) -> Result<()>) -> Result<(
         && let Some(note) = files::read_optional(&note_path(git))?
     {
         let unreadable = || format!("cannot read {}", note_path(git).display());
-        put_back(git, &serde_json::from_slice(&note).context(unreadable)?, save)?;
+        put_back(git, &serde_json::from_slice(&note).context(unreadable)?, true, save)?;
     }
     Ok(())
 }
@@ -108,15 +109,19 @@ pub fn serve_if_helper() {
     if let [flag, root] = &arguments[..]
         && flag == HELPER_FLAG
     {
-        let restored = Checkout::open(root.as_ref()).and_then(|git| {
-            let head = git.resolve("HEAD")?;
-            restore(&git, &|tree| git.save("trial", tree, head.as_ref(), EDITED).map(drop))
-        });
+        // Nobody would hear where an edit was saved, so that is left to the next run.
+        let restored = Checkout::open(root.as_ref())
+            .and_then(|git| restore(&git, &|_| Err(Error::new(EDITED))));
         std::process::exit(restored.is_err().into());
     }
 }
 
-fn put_back(git: &Checkout, note: &Note, save: &dyn Fn(&TreeId) -> Result<()>) -> Result<()> {
+fn put_back(
+    git: &Checkout,
+    note: &Note,
+    keeps_edits: bool,
+    save: &dyn Fn(&TreeId) -> Result<()>,
+) -> Result<()> {
     let changes = git.all_changes(&note.trial, &note.work)?;
     let paths: Vec<&Path> = changes.iter().map(|change| &*change.path).collect();
     with_new_times(git, &paths, || {
@@ -135,6 +140,9 @@ fn put_back(git: &Checkout, note: &Note, save: &dyn Fn(&TreeId) -> Result<()>) -
         let unlike_work = git.changed_paths(&note.work, &found)?;
         if git.changes(&note.trial, &found)?.iter().any(|change| unlike_work.contains(&change.path))
         {
+            if keeps_edits && let Some(both) = git.merge_cleanly(&note.trial, &note.work, &found)? {
+                return swapper.check_out(&found, &both);
+            }
             save(&found)?;
         }
         swapper.check_out(&found, &note.work)

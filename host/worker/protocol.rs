@@ -86,6 +86,9 @@ pub struct Start {
     pub layout: Layout,
     /// The top of the user's checkout, to which the variables of a worker on their machine may lead.
     pub origin: Option<String>,
+    /// The folders there that a sandbox must hide.
+    #[serde(default)]
+    pub private: Vec<String>,
     pub tip: CommitId,
     pub config: SharedConfig,
     pub policy: WorkPolicy,

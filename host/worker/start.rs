@@ -44,12 +44,14 @@ impl Start {
         let adapters = tools.everyone(policy.role).map(|(agent, _)| &agent.plugin);
         let used = adapters.chain(tools.verifiers.iter().map(|verifier| &verifier.plugin));
         let used: BTreeSet<&str> = used.map(|plugin| plugin.manifest().name.as_str()).collect();
+        let private = tools.hidden_tests.iter().cloned().chain([git.state_folder()]);
         Ok(Self {
             job: 1,
             run,
             timeout: Duration::ZERO,
             layout: git.layout()?,
             origin: git.top.to_str().map(String::from),
+            private: private.filter_map(|path| path.to_str().map(String::from)).collect(),
             tip,
             config: tools.config.share(&tools.plugins, &tools.agents[0].name, used)?,
             policy,
@@ -65,11 +67,12 @@ impl Start {
         let hidden_tests = folder.join(HIDDEN_TESTS);
         files::create_private_folder(&hidden_tests)?;
         let config = Config::from_shared(&git.root, self.config, &hidden_tests)?;
-        let tools = Toolset::with_config(config, self.policy.role, &self.agents)?;
+        let mut tools = Toolset::with_config(config, self.policy.role, &self.agents)?;
         for (agent, role) in tools.everyone(self.policy.role) {
             agent.ensure_usable(&git.root, attempt::access(role))?;
         }
-        if let Some(settings) = &tools.sandbox {
+        if let Some(settings) = &mut tools.sandbox {
+            settings.hidden.extend(self.private.iter().map(Into::into));
             git.try_sandbox(settings, std::sync::Arc::new(drop))?;
         }
         Ok(Setup {

@@ -101,9 +101,13 @@ fn nothing_inside_outlives_a_ralph_that_is_killed() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_worker_confines_its_agent_or_is_refused() {
-    let script = r#"try ran true; try escaped 'touch "$OUTSIDE/home/new"'; work; claim"#;
-    let table = format!("writable = ['~/../notes']{ONE_WORKER}");
+    let script = r#"try ran true; try escaped 'touch "$OUTSIDE/home/new"'
+        try peeked 'cat "$OUTSIDE/acceptance/US-9/secret"'; work; claim"#;
+    let table = format!(
+        "writable = ['~/../notes']\nreadable = ['~/..']\n[proof]\nhidden = '../acceptance'{ONE_WORKER}"
+    );
     let project = Project::sandboxed(script, "", &table);
+    project.write("../acceptance/US-9/secret", "");
     project.launcher(r#"rm "$OUTSIDE/other/bwrap"; PATH=$OUTSIDE/other worker"#);
     assert!(project.command("cp").args(["-RP", "../bin", "../other"]).status().unwrap().success());
     let refused = project.ralph(&["run"]).says(CANNOT_START);

@@ -28,6 +28,17 @@ impl Plan {
                 let _ = plan.set_done(&id, story.mark == Mark::Done);
             }
         }
+        // A merge of the branch may have put the old mark on the new text.
+        for now in edited.stories.iter().filter(|now| now.mark == Mark::Done) {
+            let was = before.counterpart(now).or(before.story(&now.id));
+            let mut known = before.stories.iter().chain(&self.stories);
+            if was.is_some_and(|was| was.mark == Mark::Done)
+                && !known.any(|known| known.asks_the_same(now))
+                && let Some(id) = plan.counterpart(now).map(|now| now.id.clone())
+            {
+                let _ = plan.set_done(&id, false);
+            }
+        }
         plan
     }
 

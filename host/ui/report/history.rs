@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::journal::{RunFolder, Store};
 use crate::record::{
     Aim, Caveats, Choice, CommitId, Event, Evidence, Failure, Listed, Record, Role, RunInfo,
-    Status, TurnOutcome, Usage, Verdict, WorkSpec,
+    Status, TurnOutcome, Usage, Verdict, WorkSpec, renumbered,
 };
 use crate::ui::feed::{Feed, Standing, item_of, plan_path};
 
@@ -21,6 +21,7 @@ pub struct History {
     pub warnings: Vec<String>,
     pub saved: Vec<Saved>,
     is_task: bool,
+    listed: Vec<Listed>,
 }
 
 #[derive(Default)]
@@ -101,6 +102,15 @@ impl History {
         self.began.get_or_insert(record.time);
         if let Event::RunStarted(info) = &record.event {
             self.is_task = matches!(info.job, WorkSpec::Task { .. });
+        }
+        if let Event::Items { items } = &record.event
+            && !self.is_task
+        {
+            let moves = renumbered(&self.listed, items).into_iter();
+            let taken = moves.filter_map(|(was, now)| Some((now, self.items.remove(&was)?)));
+            let taken: Vec<_> = taken.collect();
+            self.items.extend(taken);
+            self.listed.clone_from(items);
         }
         let item = match &record.event {
             Event::Reconciled { claim: Some(claim), .. } => Some(&*claim.item),
