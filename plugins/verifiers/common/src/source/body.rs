@@ -43,6 +43,8 @@ struct Within {
     condition_digest: u64,
     /// A statement that is only a call.
     order: usize,
+    /// The later words of an assertion that cannot fail, such as the `ok` of `assert.ok(true)`.
+    trivial: Vec<usize>,
 }
 
 impl Body {
@@ -51,13 +53,16 @@ impl Body {
         let mut dead: (Span, &'static str) = (0..0, "");
         let mut exit = span.end;
         for at in span.clone() {
+            if within.trivial.contains(&at) {
+                continue;
+            }
             let cause = if dead.0.contains(&at) {
                 Some(dead.1)
             } else {
                 (at >= exit).then_some("comes after an early exit")
             };
             if assertion::begins(code, at) {
-                body.note_assertion(code, at, cause, &within);
+                body.note_assertion(code, at, cause, &mut within);
             }
             if cause.is_some() {
                 continue;
@@ -93,11 +98,13 @@ impl Body {
         code: &Code,
         at: usize,
         cause: Option<&'static str>,
-        within: &Within,
+        within: &mut Within,
     ) {
         let span = at..code.statement_end(at).min(at + 200);
         let trivial = || assertion::is_trivial(code, span.clone()).then_some("is always true");
         if let Some(cause) = cause.or_else(trivial) {
+            let is_method = |&at: &usize| code.before(at) == ".";
+            within.trivial = code.outermost(span).filter(is_method).collect();
             return self.disabled.push((code.line(at), cause));
         }
         let is_guarded = code.language == Language::Go && at < within.condition;
