@@ -183,15 +183,30 @@ fn a_known_failure_that_a_story_has_fixed_is_not_excused_for_the_next() {
 
 #[test]
 fn a_proof_that_rested_on_a_rejected_claim_is_repeated() {
-    // US-1's check fails only once US-2's hidden test has passed on top of it.
+    // US-1's check fails only once US-2's hidden test has passed on top of it. US-3 is there to show
+    // that checks can run side by side.
     let check = r#"[ "$stack" = 1 ] && { await proved; exit 1; }
         [ -e hidden.txt ] || exit 0
         [ -e US-1.txt ] && touch "$OUTSIDE/proved""#;
     let agent = format!(
-        "[ $turn -gt 2 ] && echo '<promise>BLOCKED</promise>' && exit; {IN_ORDER}; work; claim"
+        "[ $turn -gt 3 ] && echo '<promise>BLOCKED</promise>' && exit; {IN_ORDER}; work; claim"
     );
-    let project = queueing(2, &agent, check, "[proof]\nhidden = '../acceptance'\n");
+    let project = queueing(3, &agent, check, "[proof]\nhidden = '../acceptance'\n");
     project.write("../acceptance/US-2/hidden.txt", "");
-    project.ralph(&["run", "--jobs", "2"]).exits(3);
-    assert_eq!(project.states(), "blocked blocked");
+    project.ralph(&["run", "--jobs", "3"]).exits(3);
+    assert_eq!(project.states(), "blocked blocked done");
+}
+
+#[test]
+fn a_proof_runs_alone_until_checks_have_passed_side_by_side() {
+    // US-2 claims during US-1's trial of its hidden test, which then gives a check time to start.
+    let check = r#"if [ -e hidden.txt ]; then
+            touch "$OUTSIDE/trial"; await claimed; sleep 2; echo trial-ended >> "$OUTSIDE/checks"
+        fi"#;
+    let agent =
+        r#"[ $RALPH_STORY = US-2 ] && await trial && touch "$OUTSIDE/claimed"; work; claim"#;
+    let project = queueing(2, agent, check, "[proof]\nhidden = '../acceptance'\n");
+    project.write("../acceptance/US-1/hidden.txt", "");
+    run(&project, "2");
+    assert_eq!(project.noted("checks"), "1\n1\ntrial-ended\n12\n");
 }

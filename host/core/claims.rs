@@ -128,9 +128,14 @@ impl Core {
     fn verify(&mut self, position: usize, stage: Stage, candidate: Candidate) -> Moved {
         let slot = self.queue.entries[position].slot;
         let busy = self.slots.iter().filter(|slot| slot.runs_checks()).count();
+        let runs_alone = stage == Stage::Proofs && self.queue.proofs_run_alone();
+        let mut running = self.slots.iter().filter_map(|slot| slot.running.as_ref());
         let may_check = if self.queue.is_reserved() {
             position == 0 && busy == 0
-        } else if self.queue.clashes >= MAX_CLASHES {
+        } else if runs_alone
+            || self.queue.clashes >= MAX_CLASHES
+            || running.any(|running| running.runs_alone)
+        {
             busy == 0
         } else {
             busy < self.policy.max_checks
@@ -144,6 +149,7 @@ impl Core {
         let run_hook_first =
             stage == Stage::Checks && self.queue.hook_changes_files && is_first_round;
         self.start(slot, Task::Verify { stage, candidate, passed, run_hook_first });
+        self.slots[slot].running.iter_mut().for_each(|running| running.runs_alone = runs_alone);
         if stage != Stage::Reviews && busy > 0 {
             let all = self.slots.iter_mut().filter_map(|slot| slot.running.as_mut());
             all.for_each(|running| running.had_company |= running.runs_checks);

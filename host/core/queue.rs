@@ -11,6 +11,8 @@ pub const MAX_CLASHES: u32 = 2;
 pub struct Queue {
     pub entries: Vec<Entry>,
     pub clashes: u32,
+    /// How many checks have passed while others ran.
+    pub passes_in_company: u32,
     /// A commit hook has changed files in this run, so it will probably do so again.
     pub hook_changes_files: bool,
 }
@@ -90,6 +92,12 @@ impl Queue {
     /// Whether no other check may start, because the first entry's must run alone.
     pub fn is_reserved(&self) -> bool {
         self.entries.first().is_some_and(|first| matches!(first.checks, Checks::DueAlone))
+    }
+
+    /// A proof rests on a failure, which a check beside it could cause by holding a port or a
+    /// database. So proofs run alone, unless this run's checks have shown that they get on.
+    pub fn proofs_run_alone(&self) -> bool {
+        self.clashes > 0 || self.passes_in_company < 2
     }
 
     pub fn next_step(&self, position: usize) -> Step {

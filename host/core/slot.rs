@@ -34,6 +34,8 @@ pub struct Running {
     /// It runs the project's checks, which may not get on with others that run meanwhile.
     pub runs_checks: bool,
     pub had_company: bool,
+    /// No other check may start while it runs.
+    pub runs_alone: bool,
     /// Its result holds only while the claims ahead of it stay as they are.
     pub depends_on_queue: bool,
     pub is_verifying: bool,
@@ -56,6 +58,7 @@ impl Slot {
         self.running = Some(Running {
             runs_checks: matches!(stage, Some(Stage::Checks | Stage::Proofs)),
             had_company: false,
+            runs_alone: false,
             is_verifying: stage.is_some(),
             depends_on_queue: stage == Some(Stage::Checks) || matches!(task, Task::Stack { .. }),
             is_outdated: false,

@@ -62,6 +62,7 @@ impl Core {
         if matches!(self.queue.entries[position].checks, Checks::DueAlone) {
             self.note_clash();
         }
+        self.queue.passes_in_company += u32::from(task.had_company);
         self.queue.entries[position].checks = Checks::Passed;
         self.slots[slot].passed = Some((verified.tree, verified.verdicts));
         self.slots[slot].detected_checks = verified.detected_checks;
