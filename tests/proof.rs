@@ -207,6 +207,19 @@ fn work_that_rests_on_what_no_commit_holds_is_not_done() {
 }
 
 #[test]
+fn a_file_that_a_claim_was_rejected_for_counts_until_it_is_written_again() {
+    let project = project(&format!("{CODE}; {TEST}; echo patched >> node_modules/pad/index.js"));
+    project.write("node_modules/pad/index.js", "").write("node_modules/pad/package.json", "{}");
+    project.write(".gitignore", "node_modules/\n").commit("ignore");
+    run(&project, &[]).exits(1).says("dependency was edited");
+    project.rescript("echo tax=1 >> code.sh; claim");
+    run(&project, &["--reset", "--allow-dirty"]).exits(1).says("dependency was edited");
+    project.ralph(&["story", "done", "US-1", "--verify"]).exits(1).says("dependency was edited");
+    project.write("node_modules/pad/index.js", "");
+    project.ralph(&["story", "done", "US-1", "--verify"]).exits(0).says("US-1 proved");
+}
+
+#[test]
 fn an_edit_in_a_submodule_counts_only_if_it_was_made_during_the_story() {
     for (work, code) in [("echo patched >> library/README.md", 1), (":", 0)] {
         let library = Project::new();

@@ -74,6 +74,11 @@ impl Checkout {
         self.listed(REWRITTEN)
     }
 
+    /// Where the uncommitted files that claims were rejected for are noted. The 1 is the format's version.
+    pub fn rejections_file(&self) -> PathBuf {
+        self.excludes.with_file_name("ralph-rejected-1")
+    }
+
     /// What was ignored when the run began.
     pub fn found_ignored(&self) -> Vec<PathBuf> {
         self.listed(FOUND_IGNORED)

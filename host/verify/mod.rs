@@ -73,6 +73,11 @@ impl VerifierContext<'_> {
         earlier: &[Verdict],
     ) -> Result<(Verdict, Option<String>)> {
         let goal = &self.claim.goal;
+        let uncommitted = if verifier.plugin.has("trial") {
+            Uncommitted::find(self.trees.git, self.claim, self.trees.current)?
+        } else {
+            Uncommitted::default()
+        };
         let claim = contract::Claim {
             story: goal.story.clone(),
             task: goal.task.clone(),
@@ -84,16 +89,20 @@ impl VerifierContext<'_> {
             baseline: self.claim.baseline.iter().map(report::check_result).collect(),
             allow_test_changes: goal.allow_test_changes,
             settings: serde_json::Value::from(verifier.settings.clone()).to_string(),
-            extras: self.extras(verifier)?,
+            extras: self.extras(&uncommitted),
         };
         let began = Instant::now();
         let checked = verifier.plugin.check(&claim, &mut VerifierServices::new(self, verifier));
         let mut report = checked.map_err(|error| error.with_kind(ErrorKind::NoVerdict))?;
         let fingerprint = report.fingerprint.take().map(|text| without_middle(&text, 200));
-        Ok((report::verdict(report, verifier, began.elapsed()), fingerprint))
+        let verdict = report::verdict(report, verifier, began.elapsed());
+        if verdict.rejects() {
+            uncommitted.note_rejected(self.trees.git, self.claim, &verdict.findings)?;
+        }
+        Ok((verdict, fingerprint))
     }
 
-    fn extras(&self, verifier: &Verifier) -> Result<Vec<(String, String)>> {
+    fn extras(&self, uncommitted: &Uncommitted) -> Vec<(String, String)> {
         let Claim { goal, challenged, .. } = self.claim;
         let own_check = self.checks.iter().position(|check| Some(check) == goal.check.as_ref());
         let lines = goal.task.lines().skip(1).chain(goal.criteria.iter().map(String::as_str));
@@ -102,23 +111,18 @@ impl VerifierContext<'_> {
         let guessed_kind = goal.guessed_kind.or(of_task);
         let id = goal.story.as_deref().unwrap_or(TASK);
         let lacks_hidden_tests = self.hidden_tests.is_some() && self.own_hidden_tests().is_none();
-        let mut extras = vec![
+        let as_lines = |lines: &[String]| (!lines.is_empty()).then(|| lines.join("\n"));
+        let extras = [
             ("guessed-kind", guessed_kind.map(|kind| kind.as_str().to_owned())),
             (hidden::EXTRA, self.own_hidden_tests().map(|_| "true".to_owned())),
             ("no-hidden-tests", lacks_hidden_tests.then(|| id.to_owned())),
             ("kind", goal.kind.clone()),
             ("own-check", own_check.map(|index| index.to_string())),
-            ("challenged", (!challenged.is_empty()).then(|| challenged.join("\n"))),
+            ("challenged", as_lines(challenged)),
+            ("ignored-files", as_lines(&uncommitted.ignored_files)),
+            ("submodule-edits", as_lines(&uncommitted.submodule_edits)),
         ];
-        if let Some((began, claimed)) = self.claim.began.zip(self.claim.claimed)
-            && verifier.plugin.has("trial")
-        {
-            let uncommitted = Uncommitted { git: self.trees.git, began, claimed };
-            extras.push(("ignored-files", Some(uncommitted.ignored_files()?)));
-            extras
-                .push(("submodule-edits", Some(uncommitted.submodule_edits(self.trees.current)?)));
-        }
-        Ok(extras.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect())
+        extras.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
     }
 
     /// An agent may add a story, so an id that is a path must lead nowhere.

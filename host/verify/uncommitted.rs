@@ -1,39 +1,111 @@
 //! What was written during the work on an item, and is in no tree: ignored files, and files in
 //! submodules. A verifier gets only their names.
+//!
+//! Setting a story aside leaves such files where they are. So one that a claim was rejected for
+//! counts against later claims too, until it is written again.
 
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::Write;
+use std::ops::RangeInclusive;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use jiff::Timestamp;
 
-use crate::error::Result;
+use super::Claim;
+use crate::error::{Context, Result};
+use crate::files;
 use crate::git::{Checkout, EntryKind};
-use crate::record::TreeId;
+use crate::record::{Finding, TASK, TreeId};
 
 const MAX_PATHS: usize = 20_000;
 
-pub struct Uncommitted<'a> {
-    pub git: &'a Checkout,
-    pub began: Timestamp,
-    /// Anything newer is the checks' own.
-    pub claimed: Timestamp,
+/// Paths from the project's folder.
+#[derive(Default)]
+pub struct Uncommitted {
+    pub ignored_files: Vec<String>,
+    pub submodule_edits: Vec<String>,
 }
 
-impl Uncommitted<'_> {
-    /// Paths from the project's folder, one a line.
-    pub fn ignored_files(&self) -> Result<String> {
-        let mut listed =
-            self.list(Path::new(""), &["--others", "--ignored", "--exclude-standard"])?;
+impl Uncommitted {
+    pub fn find(git: &Checkout, claim: &Claim, tree: &TreeId) -> Result<Self> {
+        let rejected = files::read_optional(&git.rejections_file())?.unwrap_or_default();
+        let search = Search {
+            git,
+            // Anything newer is the checks' own.
+            period: claim.began.zip(claim.claimed).map(|(began, claimed)| began..=claimed),
+            rejected: String::from_utf8_lossy(&rejected).lines().map(str::to_owned).collect(),
+        };
+        if search.period.is_none() && search.rejected.is_empty() {
+            return Ok(Self::default());
+        }
+        Ok(Self {
+            ignored_files: search.ignored_files()?,
+            submodule_edits: search.submodule_edits(tree, item(claim))?,
+        })
+    }
+
+    /// Notes the files that the `findings` of a rejection name.
+    pub fn note_rejected(&self, git: &Checkout, claim: &Claim, findings: &[Finding]) -> Result<()> {
+        let ignored = self.ignored_files.iter().map(|name| (name, ANY_ITEM));
+        // Another story's agent would be told to undo the edit, which no ref keeps.
+        let edits = self.submodule_edits.iter().map(|name| (name, item(claim)));
+        let mut lines = String::new();
+        for (name, item) in ignored.chain(edits) {
+            let path = git.root.join(name);
+            if findings.iter().any(|finding| finding.path.as_ref() == Some(name))
+                && let Some(changed) = changed_at(&path)
+            {
+                lines += &format!("{}\n", rejection(&path, changed, item));
+            }
+        }
+        if lines.is_empty() {
+            return Ok(());
+        }
+        let path = git.rejections_file();
+        let file = File::options().append(true).create(true).open(&path);
+        file.and_then(|mut file| file.write_all(lines.as_bytes()))
+            .context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+const ANY_ITEM: &str = "";
+
+fn item(claim: &Claim) -> &str {
+    claim.goal.story.as_deref().unwrap_or(TASK)
+}
+
+/// A line of the file of rejections.
+fn rejection(path: &Path, changed: Timestamp, item: &str) -> String {
+    format!("{changed} {item:?} {path:?}")
+}
+
+/// The time of the inode's change, since an installer gives its files their packed times.
+fn changed_at(path: &Path) -> Option<Timestamp> {
+    let found = path.symlink_metadata().ok()?;
+    Timestamp::new(found.ctime(), found.ctime_nsec() as i32).ok()
+}
+
+struct Search<'a> {
+    git: &'a Checkout,
+    period: Option<RangeInclusive<Timestamp>>,
+    rejected: HashSet<String>,
+}
+
+impl Search<'_> {
+    fn ignored_files(&self) -> Result<Vec<String>> {
+        let list = |options| self.list(Path::new(""), options, ANY_ITEM);
+        let mut listed = list(&["--others", "--ignored", "--exclude-standard"])?;
         // What `copy` or a setup put there is never committed either.
         let is_left_out = |name: &String| {
             self.git.prefix.join(name).ancestors().any(|part| self.git.is_left_out(part))
         };
-        let untracked = self.list(Path::new(""), &["--others", "--exclude-standard"])?;
-        listed.extend(untracked.into_iter().filter(is_left_out));
-        Ok(listed.join("\n"))
+        listed.extend(list(&["--others", "--exclude-standard"])?.into_iter().filter(is_left_out));
+        Ok(listed)
     }
 
-    pub fn submodule_edits(&self, tree: &TreeId) -> Result<String> {
+    fn submodule_edits(&self, tree: &TreeId, item: &str) -> Result<Vec<String>> {
         let mut edits = Vec::new();
         if self.git.top.join(".gitmodules").exists() {
             for (path, entry) in self.git.entries(tree)? {
@@ -41,32 +113,29 @@ impl Uncommitted<'_> {
                     && self.git.top.join(&path).join(".git").exists()
                     && let Ok(folder) = path.strip_prefix(&self.git.prefix)
                 {
-                    edits.extend(
-                        self.list(folder, &["--modified", "--others", "--exclude-standard"])?,
-                    );
+                    let options = ["--modified", "--others", "--exclude-standard"];
+                    edits.extend(self.list(folder, &options, item)?);
                 }
             }
         }
-        Ok(edits.join("\n"))
+        Ok(edits)
     }
 
-    fn list(&self, folder: &Path, options: &[&str]) -> Result<Vec<String>> {
+    fn list(&self, folder: &Path, options: &[&str], item: &str) -> Result<Vec<String>> {
         let directory = self.git.root.join(folder);
         let name = directory.to_string_lossy();
         let command = ["-C", &name, "ls-files", "-z"];
         let listed = self.git.run(command.iter().chain(options))?;
         let names = listed.split_terminator('\0').filter(|name| !name.contains('\n'));
-        let written = names.filter(|name| self.was_written(&directory.join(name)));
-        Ok(written
-            .take(MAX_PATHS)
-            .map(|name| folder.join(name).to_string_lossy().into_owned())
-            .collect())
+        let names = names.map(|name| folder.join(name).to_string_lossy().into_owned());
+        Ok(names.filter(|name| self.counts(name, item)).take(MAX_PATHS).collect())
     }
 
-    /// By the time of the inode's change, since an installer gives its files their packed times.
-    fn was_written(&self, path: &Path) -> bool {
-        let Ok(found) = path.symlink_metadata() else { return false };
-        let changed = Timestamp::new(found.ctime(), found.ctime_nsec() as i32);
-        changed.is_ok_and(|changed| (self.began..=self.claimed).contains(&changed))
+    fn counts(&self, name: &str, item: &str) -> bool {
+        let path = self.git.root.join(name);
+        changed_at(&path).is_some_and(|changed| {
+            self.period.as_ref().is_some_and(|period| period.contains(&changed))
+                || self.rejected.contains(&rejection(&path, changed, item))
+        })
     }
 }
