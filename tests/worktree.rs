@@ -290,3 +290,82 @@ fn evidence_follows_a_story_that_is_renumbered() {
     assert_eq!([&shown[0]["evidence"], &shown[1]["evidence"]], ["checked", "proved"]);
     project.ralph(&["report"]).exits(0).says("US-1: Story 2\n\n**proved");
 }
+
+/// Commits what `edit` does on the run's branch, and goes back to main.
+fn commit_on_branch(project: &Project, edit: impl FnOnce()) {
+    project.git(&["switch", "--quiet", "ralph/work"]);
+    edit();
+    project.commit("mine").git(&["switch", "--quiet", "main"]);
+}
+
+fn replace(project: &Project, file: &str, old: &str, new: &str) {
+    project.write(file, project.read(file).replace(old, new));
+}
+
+#[test]
+fn edits_to_the_plan_on_the_branch_and_in_the_checkout_both_stand() {
+    let project = Project::new();
+    let plan = "- [ ] Add one\n\n- [ ] Add two\n\n- [ ] Add three\n";
+    project.write("TODO.md", plan).script("echo $turn > $turn.txt; claim", CHECK).commit("plan");
+    let run = [RUN, &["--prd", "TODO.md"]].concat();
+    project.ralph(&[&run[..], &["--max-iterations", "1"]].concat()).exits(1);
+    project.git(&["switch", "--quiet", "ralph/todo"]);
+    replace(&project, "TODO.md", "Add two", "Add a pair");
+    project.commit("mine").git(&["switch", "--quiet", "main"]);
+    replace(&project, "TODO.md", "Add three", "Add a trio");
+    project.ralph(&[&run[..], &["--max-iterations", "9"]].concat()).exits(0);
+    let marked = "- [x] Add one\n\n- [x] Add a pair\n\n- [x] Add a trio";
+    assert_eq!(project.git(&["show", "ralph/todo:TODO.md"]), marked);
+    assert_eq!(project.turns().len(), 3);
+}
+
+#[test]
+fn edits_to_the_plan_that_conflict_are_refused_until_they_agree() {
+    let project = Project::looping(3, "work; claim");
+    let one_line = json!({"branchName": "ralph/work", "userStories": ([1, 2, 3].map(story))});
+    project.write("prd.json", one_line.to_string()).commit("one line");
+    project.ralph(&[RUN, &["--story", "US-1"]].concat()).exits(0);
+    let reword = || replace(&project, "prd.json", "US-2.txt exists", "It is red");
+    commit_on_branch(&project, reword);
+    replace(&project, "prd.json", "US-3.txt exists", "It is blue");
+    project.ralph(RUN).exits(2).says("conflict, near US-2");
+    reword();
+    project.ralph(RUN).exits(0);
+    assert_holds(&project.prompt(2), &["It is red"]);
+    assert_holds(&project.prompt(3), &["It is blue"]);
+}
+
+#[test]
+fn a_change_to_the_settings_on_the_branch_is_never_undone() {
+    let project = Project::looping(3, WAIT);
+    let running = project.start_hanging(&[RUN, &["--story", "US-1"]].concat(), 1);
+    let settings = format!("{}\n# mine\n", project.read("ralph.toml"));
+    commit_on_branch(&project, || _ = project.write("ralph.toml", &settings));
+    project.release("go");
+    running.wait().exits(0).says("does not use your change to ralph.toml");
+    project.ralph(RUN).exits(2).says("git restore --source ralph/work ralph.toml");
+    project.write("ralph.toml", format!("# more\n{settings}")).ralph(RUN).exits(0);
+    assert_holds(&project.git(&["show", "ralph/work:ralph.toml"]), &["# more", "# mine"]);
+}
+
+#[test]
+fn a_merge_does_not_close_a_story_that_was_reworded_or_sent_back() {
+    for (is_reworded, is_rebased) in [(true, false), (true, true), (false, false)] {
+        let project = Project::looping(2, "work; echo $turn > $turn.txt; claim");
+        project.ralph(RUN).exits(0);
+        if is_reworded {
+            replace(&project, "prd.json", "Story 1", "Another story");
+            project.commit("reword");
+        } else {
+            project.ralph(&["story", "redo", "US-1", "Louder."]).exits(0);
+        }
+        if is_rebased {
+            project.git(&["rebase", "--quiet", "main", "ralph/work"]);
+            project.git(&["switch", "--quiet", "main"]);
+        }
+        project.git(&["merge", "--quiet", "--no-edit", "ralph/work"]);
+        project.ralph(&["run"]).exits(2).says("US-1 was reopened");
+        project.ralph(RUN).exits(0);
+        assert_eq!(project.turns(), ["worker US-1", "worker US-2", "worker US-1"]);
+    }
+}

@@ -73,7 +73,9 @@ impl BranchWork {
         let is_merged = match (&earlier, &fork) {
             (Some((run, Some(left_at))), Some(fork)) => {
                 let began_at = run.first_info().and_then(|info| info.head.commit);
-                began_at.as_ref() != Some(left_at) && git.is_ancestor(left_at, fork)?
+                // A rebase has replaced `left_at`, but HEAD may have the whole branch.
+                began_at.as_ref() != Some(left_at)
+                    && (fork == tip || git.is_ancestor(left_at, fork)?)
             }
             _ => false,
         };

@@ -1,5 +1,7 @@
 //! Reading the commits that ralph made, and putting a branch's commits on a new base.
 
+use std::path::Path;
+
 use super::{Checkout, answer, text};
 use crate::error::Result;
 use crate::record::{CommitId, TreeId};
@@ -58,6 +60,25 @@ impl Checkout {
             })
         };
         Ok(text(&log)?.lines().filter_map(commit).collect())
+    }
+
+    /// The first of a person's commits to the file at `key` since ralph last committed it, in the
+    /// history of `tip` and of none of `known`.
+    pub fn first_edit_by_hand(
+        &self,
+        tip: &CommitId,
+        known: &[CommitId],
+        key: &Path,
+    ) -> Result<Option<CommitId>> {
+        let format = "--format=%H %(trailers:key=Ralph-Evidence,valueonly,separator=%x2C)";
+        let log = self
+            .command(["log", "--no-show-signature", "--no-merges", "--ignore-missing", format])
+            .args([tip.as_str(), "--not"])
+            .args(known)
+            .args(["--".into(), format!(":(top,literal){}", key.display())]);
+        let listed = text(&log)?;
+        let by_hand = listed.lines().map(str::trim_end).take_while(|line| !line.contains(' '));
+        Ok(by_hand.last().map(CommitId::new))
     }
 
     /// The tree of a commit's first parent, and its own.

@@ -63,6 +63,19 @@ pub fn find(git: &Checkout, wanted: &Wanted) -> Result<Found> {
     Ok(best.unwrap_or_else(|| newest[0].clone()))
 }
 
+/// The newest run of `plan`, if that was given a branch of its own.
+pub fn newest_on_own_branch(git: &Checkout, plan: &Path) -> Option<Found> {
+    let of_plan = |found: Found| {
+        let is_it =
+            |run: &RunFolder| run.first_info().is_some_and(|info| is_of_plan(git, &info, plan));
+        let run = found.store.runs().into_iter().rfind(is_it)?;
+        Some((run.number, Found { run: Some(run), ..found }))
+    };
+    let (_, newest) =
+        newest_of_each(git).into_iter().filter_map(of_plan).max_by_key(|(number, _)| *number)?;
+    newest.git.given_branch.is_some().then_some(newest)
+}
+
 /// Each store of the checkout with its newest run. The store of the runs in place comes first.
 pub fn newest_of_each(git: &Checkout) -> Vec<Found> {
     let found = |git: Checkout| {

@@ -7,7 +7,7 @@ mod lock;
 mod store;
 mod writer;
 
-pub use find::{Found, Wanted, find, newest_of_each};
+pub use find::{Found, Wanted, find, newest_of_each, newest_on_own_branch};
 pub use inbox::InboxEntry;
 pub use lines::Follower;
 pub use lock::Lock;

@@ -177,7 +177,11 @@ impl Plan {
 
     /// The file at the plan's own path.
     fn bytes(&self) -> &[u8] {
-        self.files.get(&self.document.path).map_or(&[], |bytes| bytes)
+        self.file(&self.document.path)
+    }
+
+    fn file(&self, path: &Path) -> &[u8] {
+        self.files.get(path).map_or(&[], |bytes| bytes)
     }
 
     /// Labelled text for every story's prompt, with the longest cut until it all fits `budget`.

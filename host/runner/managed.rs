@@ -173,6 +173,12 @@ impl ManagedFiles {
         let old = git.tree_of(self.known_tip.as_ref())?;
         let new = git.tree_of(tip.as_ref())?;
         self.known_tip = tip;
+        let config = git.file(&new, &self.config.0)?;
+        if config != git.file(&old, &self.config.0)? && config != self.config.1 {
+            self.config.1 = config;
+            let message = format!("this run does not use your change to ralph.toml on {branch}");
+            self.checkout.warn(None, message);
+        }
         let mut is_edited = false;
         for key in self.work.files().into_keys().filter(|key| key.is_relative()) {
             let before = git.file(&old, &key)?;

@@ -1,17 +1,20 @@
 //! What is particular to `--worktree`: the run has a branch of its own, which it moves only as a
 //! ref, and it writes nothing into the user's checkout.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::Launch;
 use super::landing::finish_landing;
+use crate::attempt::stored_plan::StoredPlan;
 use crate::attempt::{Workspace, managed_files};
 use crate::config::{self, Config};
 use crate::core::{Landing, Report};
 use crate::error::{Context, Error, Result};
 use crate::git::Checkout;
-use crate::journal::{RunFolder, Store};
-use crate::paths::Files;
+use crate::journal::{self, RunFolder, Store};
+use crate::paths::{Contents, Files};
+use crate::plan::{Mark, Story};
 use crate::record::{CommitId, Event, Head, WorkSpec};
 use crate::text::{shell_word, shown_path};
 use crate::work::Stories;
@@ -49,6 +52,60 @@ pub fn enter(git: &Checkout, branch: &str, start: &CommitId) -> Result<()> {
     }
     let tip = git.tip()?;
     if tip.commit.as_ref() == Some(start) { Ok(()) } else { git.move_branch(&tip, Some(start)) }
+}
+
+/// A run goes by the checkout's `ralph.toml` and commits it, which must undo no commit of the user's.
+pub fn ensure_config_has_edits(
+    git: &Checkout,
+    branch: &str,
+    start: &CommitId,
+    config: &Contents,
+) -> Result<()> {
+    let key = git.paths().key(config::FILE_NAME);
+    let runs = Store::of(git).runs();
+    let started_from = runs.iter().filter_map(|run| run.first_info()?.started_from?.commit);
+    let known: Vec<CommitId> = started_from.chain(git.resolve("HEAD")?).collect();
+    let Some(edit) = git.first_edit_by_hand(start, &known, &key)? else { return Ok(()) };
+    let (before, after) = (git.trees_around(&edit)?.0, git.tree_of(Some(start))?);
+    let [before, after] = [git.file(&before, &key)?, git.file(&after, &key)?];
+    let [before, after, now] =
+        [&before, &after, config].map(|contents| contents.as_deref().unwrap_or_default());
+    if diffy::merge_bytes(before, now, after).is_ok_and(|merged| merged == now) {
+        return Ok(());
+    }
+    let name = shown_path(&git.top.join(&key));
+    Err(Error::new(format!(
+        "you changed {name} on {branch}, but a run goes by the checkout's, which lacks that change"
+    ))
+    .hint(format!(
+        "make the two the same; `git restore --source {} {}` takes the branch's",
+        shell_word(branch),
+        shell_word(&name)
+    )))
+}
+
+/// A `--worktree` run keeps its marks to itself, so the plan's file may call a story done that has
+/// been reopened since. A run in place would believe the file.
+pub fn refuse_reopened(git: &Checkout, stories: &Stories) -> Result<()> {
+    let path = git.top.join(&stories.plan_key);
+    let Some(own) = journal::newest_on_own_branch(git, &path) else { return Ok(()) };
+    let Ok(stored) = StoredPlan::open(&own.git, &path) else { return Ok(()) };
+    let switches = match &stories.plan.branch {
+        Some(branch) => git.destination(branch)?.is_some(),
+        None => false,
+    };
+    let once_done: HashSet<String> = own.store.verified().into_iter().map(|(id, _)| id).collect();
+    let is_reopened = |story: &&Arc<Story>| {
+        let is_marked = stories.plan.counterpart(story).is_some_and(|own| own.mark == Mark::Done);
+        story.mark == Mark::Open && once_done.contains(&story.id) && (is_marked || switches)
+    };
+    let Some(story) = stored.stories.plan.stories.iter().find(is_reopened) else { return Ok(()) };
+    Err(Error::new(format!(
+        "{} was reopened after a run in a worktree, and a run in place would take it for done",
+        story.id
+    ))
+    .hint("`ralph run --worktree` works on it, once the plan's branch is not checked out")
+    .hint(format!("or close it with `ralph story done {}`", shell_word(&story.id))))
 }
 
 /// Moves the branch from `parent` to `commit`, but never under a checkout.

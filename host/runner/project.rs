@@ -87,6 +87,7 @@ impl Start<'_> {
             }
         }
         if earlier.is_some() || !work.backlog().is_complete {
+            own_branch::ensure_config_has_edits(&git, branch, &start, &config_file)?;
             own_branch::enter(&git, branch, &start)?;
         }
         exclude_own_files(&git)?;
@@ -166,6 +167,7 @@ impl Start<'_> {
             ))
             .hint("follow it with `ralph watch`, or end it with `ralph cancel`"));
         }
+        own_branch::refuse_reopened(&project.git, stories)?;
         let commit = project.git.resolve("HEAD")?;
         let base = project.tools.config.finish.base.clone();
         let base = base.unwrap_or_else(|| config::base_branch(&project.git.root));

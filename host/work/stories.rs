@@ -314,7 +314,7 @@ impl Work for Stories {
         };
         let edited = self.plan.with_file(&path, after.to_vec())?;
         let before = before.as_ref().and_then(|bytes| self.parse(key, bytes));
-        let plan = self.plan.with_users_edit(&path, before.as_ref().unwrap_or(&edited), &edited);
+        let plan = self.plan.with_users_edit(&path, before.as_ref().unwrap_or(&edited), &edited)?;
         for InUse { id, is_prompted } in in_use {
             let Some(story) = self.plan.story(id) else { continue };
             let now = plan.counterpart(story).or(plan.story(id));

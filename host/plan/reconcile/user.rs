@@ -4,13 +4,58 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::super::{Mark, Plan, Story};
+use crate::error::{Error, Result};
+use crate::text::shown_path;
 
 impl Plan {
     /// The person made `edited` from `before`, in the file at `path`. All of that stands, and to it
-    /// is added what this plan has gained since `before`: marks, notes and agents' new stories.
-    /// A done story that now asks for something else is open.
-    pub fn with_users_edit(&self, path: &Path, before: &Plan, edited: &Plan) -> Plan {
-        let [shown, ours] = [before, self].map(|plan| plan.files.get(path).map(|bytes| &bytes[..]));
+    /// is added what this plan has gained since `before`. That may be their edit to another copy.
+    pub fn with_users_edit(&self, path: &Path, before: &Plan, edited: &Plan) -> Result<Plan> {
+        let unmarked = self.with_marks_of(before);
+        let [base, ours, theirs] = [before, &unmarked, edited].map(|plan| plan.file(path));
+        if edited.reconcile_file(path, Some(base), Some(ours), "").undone.is_empty() {
+            return Ok(self.with_edit(path, before, edited));
+        }
+        let merged = diffy::merge_bytes(base, ours, theirs).ok();
+        if let Some(merged) = merged.and_then(|bytes| self.with_file(path, bytes).ok()) {
+            return Ok(self.with_edit(path, &unmarked, &merged));
+        }
+        // Where both edits change one story, the later stands.
+        let is_undone = |story: &&Arc<Story>| edited.has_as_is(story) && !self.has_as_is(story);
+        match before.stories.iter().find(is_undone) {
+            None => Ok(self.with_edit(path, before, edited)),
+            Some(story) => Err(Error::new(format!(
+                "your edits to {} in the checkout and on the run's branch conflict, near {}",
+                shown_path(path),
+                story.id
+            ))
+            .hint("make both edits in both places")),
+        }
+    }
+
+    fn with_marks_of(&self, other: &Plan) -> Plan {
+        let mut plan = self.clone();
+        for story in self.stories.iter().filter(|story| story.mark != Mark::Cancelled) {
+            let is_done = other.counterpart(story).is_some_and(|known| known.mark == Mark::Done);
+            // A mark that cannot be set is merged as text.
+            let _ = plan.set_done(&story.id, is_done);
+        }
+        plan
+    }
+
+    /// Whether `story` is here, asking for the same work and verified in the same way.
+    fn has_as_is(&self, story: &Story) -> bool {
+        self.counterpart(story).is_some_and(|known| {
+            known.asks_the_same(story)
+                && (&known.check, known.kind, known.allow_test_changes)
+                    == (&story.check, story.kind, story.allow_test_changes)
+        })
+    }
+
+    /// `edited`, with the marks, notes and agents' new stories that this plan has gained since
+    /// `before`. A done story that now asks for something else is open.
+    fn with_edit(&self, path: &Path, before: &Plan, edited: &Plan) -> Plan {
+        let [shown, ours] = [before, self].map(|plan| Some(plan.file(path)));
         let mut plan = edited.reconcile_file(path, shown, ours, "").plan;
         for story in &self.stories {
             let known = before.counterpart(story);
@@ -31,7 +76,8 @@ impl Plan {
         // A merge of the branch may have put the old mark on the new text.
         for now in edited.stories.iter().filter(|now| now.mark == Mark::Done) {
             let was = before.counterpart(now).or(before.story(&now.id));
-            let mut known = before.stories.iter().chain(&self.stories);
+            let done = self.stories.iter().filter(|story| story.mark == Mark::Done);
+            let mut known = before.stories.iter().chain(done);
             if was.is_some_and(|was| was.mark == Mark::Done)
                 && !known.any(|known| known.asks_the_same(now))
                 && let Some(id) = plan.counterpart(now).map(|now| now.id.clone())
