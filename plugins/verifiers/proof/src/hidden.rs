@@ -11,8 +11,7 @@ use crate::trial::Trials;
 const HIDDEN: &str = "hidden-tests";
 const NO_FOLDER: &str = "no-hidden-tests";
 const MAX_NAMED: usize = 20;
-const NOT_SEEN: &str = "the hidden tests may not have run: no check counts more tests with them, \
-    or fails with them on the old code";
+const NOT_SEEN: &str = "the hidden tests may not have run: no check counts more tests with them";
 
 pub enum Outcome {
     Rejected(Report),
@@ -26,20 +25,23 @@ pub fn run(trials: &mut Trials) -> Result<Outcome> {
         let warn = |id| format!("no hidden tests ran: their folder has none named `{id}`");
         return Ok(Outcome::Passed(context.extra(NO_FOLDER).map(warn).map(Finding::new)));
     }
-    let mut were_counted = false;
+    let (mut were_counted, mut has_every_count) = (false, true);
     for check in checks(context) {
         if let Some(failure) = trials.run(&tree(Revision::Current), check)? {
             return Ok(Outcome::Rejected(rejection(check, &failure)));
         }
         were_counted |= trials.tests_run > check.tests_run;
+        has_every_count &= trials.tests_run.and(check.tests_run).is_some();
     }
+    // The old code's test script may run files that the new one leaves out.
+    trials.skips_hidden_tests = has_every_count && !were_counted;
     let have_run = were_counted || prove(trials)?.is_some();
     Ok(Outcome::Passed((!have_run).then(|| Finding::new(NOT_SEEN))))
 }
 
 /// They have passed with the change, so they prove it if they fail without.
 pub fn prove(trials: &mut Trials) -> Result<Option<String>> {
-    if trials.context.extra(HIDDEN).is_none() {
+    if trials.context.extra(HIDDEN).is_none() || trials.skips_hidden_tests {
         return Ok(None);
     }
     // The story's own check may fail there with or without them.

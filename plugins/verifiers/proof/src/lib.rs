@@ -57,10 +57,12 @@ impl Verifier for Proof {
 
     fn check(host: &mut dyn Host, claim: &Claim, Settings { mode }: Settings) -> Result<Report> {
         let context = Context::new(claim);
-        let about_hidden = match hidden::run(&mut Trials::new(host, &context))? {
+        let mut trials = Trials::new(host, &context);
+        let about_hidden = match hidden::run(&mut trials)? {
             hidden::Outcome::Rejected(rejection) => return Ok(rejection),
             hidden::Outcome::Passed(warning) => warning,
         };
+        let skips_hidden_tests = trials.skips_hidden_tests;
         if mode == Mode::Off {
             return Ok(Report::skip("Proofs are off.").warnings(about_hidden));
         }
@@ -72,6 +74,7 @@ impl Verifier for Proof {
             return Ok(Report::fail(summary).findings(uncommitted));
         }
         let trials = &mut Trials::new(host, &context);
+        trials.skips_hidden_tests = skips_hidden_tests;
         let changed_behaviour = old_tests::run(trials, &change)?;
         let proof = new_tests::prove(trials, &change, changed_behaviour.as_ref())?;
         let has_tests = context.has_tests(host)?;

@@ -13,11 +13,13 @@ pub struct Trials<'a> {
     pub context: &'a Context<'a>,
     /// How many tests the latest trial ran, if it said.
     pub tests_run: Option<u32>,
+    /// The checks count no more tests with the hidden ones than without.
+    pub skips_hidden_tests: bool,
 }
 
 impl<'a> Trials<'a> {
     pub fn new(host: &'a mut dyn Host, context: &'a Context<'a>) -> Self {
-        Self { host, context, tests_run: None }
+        Self { host, context, tests_run: None, skips_hidden_tests: false }
     }
 
     /// `None` if the check passes there.

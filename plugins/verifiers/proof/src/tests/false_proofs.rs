@@ -162,3 +162,19 @@ fn missing_code_is_no_proof_if_a_mark_keeps_the_new_test_from_counting() {
         assert_eq!(judged(&host, &claim), outcome);
     }
 }
+
+#[test]
+fn hidden_tests_that_only_the_old_code_runs_prove_nothing() {
+    let mut host = with_feature().on_trial(|trial: &Trial| {
+        let is_old = !trial.text("shop.py").unwrap().contains("discount");
+        let fails = is_old && !trial.tree.extras.is_empty();
+        output(
+            i32::from(fails),
+            if fails { "1 failed, 1 passed in 1s" } else { "1 passed in 1s" },
+            "",
+        )
+    });
+    let claim = story(&[("hidden-tests", "true"), ("challenged", "unproved")]);
+    assert_eq!(judged(&host, &claim), "checked");
+    assert!(host.check::<Proof>(&claim).unwrap().warnings[0].message.contains("may not have run"));
+}
