@@ -123,3 +123,18 @@ fn an_oracle_that_runs_the_product_has_its_changes_undone_and_its_answer_kept() 
     );
     project.assert_clean();
 }
+
+#[test]
+fn what_the_oracle_changed_before_a_kill_is_undone() {
+    let worker = format!("echo worker > README.md; {WORKER}");
+    let review =
+        "[ $turn = 2 ] && git checkout -q HEAD README.md && echo junk > junk && hang; approve";
+    let project = reviewed(1, &worker, review);
+    let running = project.start_hanging(&["run", "--oracle"], 1);
+    running.signal(rustix::process::Signal::KILL);
+    running.wait();
+    project.outlive("hanging");
+    project.ralph(&["resume"]).exits(0).says("as the Oracle left them");
+    assert_eq!(project.git(&["show", "HEAD:README.md"]), "worker");
+    assert_eq!((project.exists("junk"), project.saved("junk")), (false, vec!["junk".into()]));
+}

@@ -55,6 +55,8 @@ pub struct ItemState {
     pub decision: Option<Decision>,
     pub work: Option<WorkInProgress>,
     pub phase: Phase,
+    /// The Oracle is in a turn, and what it changes has not been undone.
+    pub is_in_review: bool,
     /// When its first iteration began.
     pub began: Option<Timestamp>,
     /// When the turn with its newest claim ended.
@@ -218,13 +220,15 @@ impl State {
                 (self.origin, self.baseline) = (Some(base), verdicts);
             }
             Event::Usage { turn, usage, .. } => _ = self.running_usage.insert(turn, usage),
-            Event::TurnStarted { turn, item, .. } => {
+            Event::TurnStarted { turn, item, role, .. } => {
                 self.turns = self.turns.max(turn);
-                self.item_mut(item).turn = turn;
+                let known = self.item_mut(item);
+                (known.turn, known.is_in_review) = (turn, role == Role::Oracle);
             }
             Event::TurnEnded { turn, item, role, agent, outcome, message, usage, .. } => {
+                let known = self.item_mut(item);
+                known.is_in_review = false;
                 if role != Role::Oracle {
-                    let known = self.item_mut(item);
                     known.repairs.clear();
                     if outcome == TurnOutcome::Finished {
                         known.last_message = message;
@@ -308,7 +312,9 @@ impl State {
     fn advance(&mut self, event: Event, time: Timestamp) {
         match event {
             Event::ItemStarted { item, base, tree, conflicts, .. } => {
-                self.item_mut(item).work = Some(WorkInProgress { base, tree, conflicts });
+                let known = self.item_mut(item);
+                known.work = Some(WorkInProgress { base, tree, conflicts });
+                known.is_in_review = false;
             }
             Event::ItemLeft { item } => {
                 let known = self.item_mut(item);

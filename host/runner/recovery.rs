@@ -22,7 +22,7 @@ use crate::journal::{Journal, RunFolder, Store};
 use crate::paths::{Contents, Files};
 use crate::record::{
     BeforeTurn, CommitId, Event, Head, Item, PendingCommit, Phase, Record, Role, RunInfo, State,
-    WorkSpec,
+    WorkInProgress, WorkSpec,
 };
 use crate::verify::trial;
 use crate::{config, files, work};
@@ -205,6 +205,16 @@ impl Recovery<'_> {
             }
         }
 
+        if !self.info.isolated && self.managed.is_on_branch()? {
+            for listed in &self.state.listed {
+                let known = self.state.item(&listed.id);
+                if let Some(work) = known.work.filter(|_| known.is_in_review) {
+                    self.undo_review(&listed.id, &work)?;
+                    events.push(Event::item_started(&listed.item(), &work));
+                }
+            }
+        }
+
         // The user's versions stand, and the next start reads them as any edit between runs.
         let is_on_branch = self.managed.is_on_branch()?;
         for (key, settled) in self.managed.back_up()? {
@@ -219,6 +229,27 @@ impl Recovery<'_> {
             self.save_unfinished(&events)?;
         }
         events.into_iter().for_each(|event| self.managed.checkout.record(event));
+        Ok(())
+    }
+
+    /// Takes back what the Oracle changed in the user's checkout. A file that was written after the
+    /// crash is the user's, and stays.
+    fn undo_review(&self, item: &str, work: &WorkInProgress) -> Result<()> {
+        let checkout = &self.managed.checkout;
+        let git = &checkout.git;
+        let claimed = git.tree_or_that_of(&work.tree, work.base.commit.as_ref())?;
+        let found = git.snapshot(&claimed)?;
+        let ended = modified(&checkout.run.heartbeat()).map(|beat| beat + SLACK);
+        let changes = git.changes(&found, &claimed)?.into_iter();
+        let (users, oracles): (Vec<_>, Vec<_>) =
+            changes.partition(|change| modified(&git.top.join(&change.path)) > ended);
+        if !users.is_empty() {
+            checkout.save_on_head(Some(item), &claimed, "the work as it was claimed")?;
+        }
+        if !oracles.is_empty() {
+            checkout.save_on_head(Some(item), &found, "the files as the Oracle left them")?;
+            checkout.restore(&found, &git.apply(&found, &oracles)?)?;
+        }
         Ok(())
     }
 
