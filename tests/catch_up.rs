@@ -153,3 +153,34 @@ fn a_resolution_that_moves_a_storys_work_to_another_file_is_merged() {
     project.ralph(&["catch-up"]).exits(0).says("Merged");
     project.ralph(&["story", "revert", "US-1"]).exits(1).says("later commits changed");
 }
+
+#[test]
+fn a_resolution_may_neither_mark_a_story_nor_drop_one() {
+    let plan = |two: &str, three: &str| format!("- [x] Add one\n{two}\n{three}\n");
+    for (resolved, fault) in [
+        (plan("- [x] Add two", "- [ ] Add three"), Some("marks")),
+        (plan("- [ ] Add two", "- [x] Add three"), Some("marks")),
+        (plan("- [ ] Add two", ""), Some("drops the open story")),
+        (plan("", "- [ ] Add three"), Some("drops the open story")),
+        (plan("- [ ] Add two", "- [ ] Add three"), None),
+    ] {
+        let project = Project::looping(0, SCRIPT);
+        project.write("TODO.md", "- [ ] Add one\n- [ ] Add two\n").commit("plan");
+        project.git(&["switch", "--quiet", "--create", "work"]);
+        project.ralph(&["run", "--prd", "TODO.md", "--max-iterations", "1"]).exits(1);
+        project.git(&["switch", "--quiet", "main"]);
+        project.write("TODO.md", "- [ ] Add one\n- [ ] Add three\n- [ ] Add two\n").commit("more");
+        project.git(&["switch", "--quiet", "work"]);
+        project.write("../resolved", &resolved);
+        project.program(
+            "merge",
+            &format!("cat '{}' > TODO.md", project.root.join("../resolved").display()),
+        );
+        let ran = project.ralph(&["catch-up"]);
+        match fault {
+            Some(fault) => _ = ran.exits(1).says(fault).says("as it was"),
+            None => _ = ran.exits(0),
+        }
+        assert_eq!(project.read("TODO.md") == resolved, fault.is_none());
+    }
+}

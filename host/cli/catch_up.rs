@@ -14,7 +14,7 @@ use crate::runner::{self, CatchUp, CaughtUp, Finished, Launch};
 use crate::setup;
 use crate::text::one_line;
 use crate::ui::say;
-use crate::work::{self, Work};
+use crate::work::Stories;
 
 const FETCH_TIMEOUT: Duration = Duration::from_mins(10);
 
@@ -60,11 +60,14 @@ pub fn run(args: Args) -> Result<Exit> {
     let checks = earlier.as_ref().map(|info| super::reverify::story_checks(&git, &store, info));
     let checks = checks.transpose()?.unwrap_or_default();
     let paths = git.paths();
-    let work =
-        earlier.and_then(|info| work::open(&info.job, &paths, &|key| paths.read(key), None).ok());
-    let plan_files = work.as_deref().map(Work::files).unwrap_or_default().into_keys().collect();
+    let stories = match earlier.map(|info| info.job) {
+        Some(WorkSpec::Stories { plan, .. }) => {
+            Stories::open(&paths, &plan, None, &|key| paths.read(key)).ok()
+        }
+        _ => None,
+    };
     let catch_up =
-        CatchUp::plan(&git, (branch, tip), (name.clone(), base), plan_files, setup::is_own_change)?;
+        CatchUp::plan(&git, (branch, tip), (name.clone(), base), stories, setup::is_own_change)?;
     let exit = merge(&git, &catch_up, &name, catch_up.launch(flags, checks), args.flags.json)?;
     if exit == Exit::Done {
         say_what_comes_next(&store);

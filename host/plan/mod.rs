@@ -100,6 +100,11 @@ impl Story {
         self.title == other.title && words(self).eq(words(other))
     }
 
+    fn is_verified_like(&self, other: &Self) -> bool {
+        (&self.check, self.given_kind(), self.allow_test_changes)
+            == (&other.check, other.given_kind(), other.allow_test_changes)
+    }
+
     /// The kind that its author set.
     pub fn given_kind(&self) -> Option<Kind> {
         self.kind.filter(|_| !self.kind_is_guessed)

@@ -2,7 +2,7 @@
 //! with an agent if they need one. Only then does the branch move, so a failure leaves it alone.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::{IsOwnChange, Launch, plan_branch};
@@ -11,11 +11,13 @@ use crate::config;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::{Change, Checkout, Merged};
 use crate::journal::RunFolder;
+use crate::plan::Plan;
 use crate::record::{
     Aim, CommitId, Decision, Handover, Head, Item, Overrides, Request, Status, Strategy, TreeId,
     WorkSpec,
 };
 use crate::work::merging::Merging;
+use crate::work::{Stories, Work};
 
 pub struct CatchUp {
     git: Checkout,
@@ -26,6 +28,8 @@ pub struct CatchUp {
     base_name: String,
     base: CommitId,
     merged: Merged,
+    /// The plan as the checkout had it.
+    stories: Option<Stories>,
     /// The merge, conflicts and all, as a commit on no branch.
     draft: CommitId,
     /// Holds this command's own snapshot index.
@@ -40,18 +44,19 @@ pub enum CaughtUp {
 }
 
 impl CatchUp {
-    /// Changes nothing. `plan_files` may have uncommitted marks.
+    /// Changes nothing. The `stories` may have uncommitted marks.
     pub fn plan(
         git: &Checkout,
         (branch, tip): (String, CommitId),
         (base_name, base): (String, CommitId),
-        plan_files: Vec<PathBuf>,
+        stories: Option<Stories>,
         is_own_change: IsOwnChange,
     ) -> Result<Self> {
         let scratch = tempfile::tempdir().context(|| "cannot make a temporary folder")?;
         let git = git.clone().with_index(scratch.path().join("index"));
         git.reuse_snapshot_index()?;
         let config_key = git.paths().key(config::FILE_NAME);
+        let plan_files = stories.iter().flat_map(|stories| stories.files().into_keys());
         let blind = git.clone().leaving_out(plan_files).leaving_out([config_key.clone()]);
         let found = blind.snapshot(&git.head_tree()?)?;
         let stray = plan_branch::stray_changes(&blind, &found, is_own_change)?;
@@ -69,7 +74,18 @@ impl CatchUp {
         }
         let message = format!("{branch} with {base_name}, not yet verified");
         let draft = git.commit_tree(&merged.tree, &[&tip, &base], &message, None)?;
-        Ok(Self { git, blind, branch, tip, base_name, base, merged, draft, _scratch: scratch })
+        Ok(Self {
+            git,
+            blind,
+            branch,
+            tip,
+            base_name,
+            base,
+            merged,
+            stories,
+            draft,
+            _scratch: scratch,
+        })
     }
 
     /// Checks the merge out, and returns the files as they then are. The caller holds the lock.
@@ -121,8 +137,9 @@ impl CatchUp {
         let git = &self.git;
         let tree = git.apply(&self.merged.tree, changes)?;
         let sides = [&self.tip, &self.base];
-        if let Some(story) = self.blind.story_lost_in_merge(sides, &self.merged.conflicts, &tree)? {
-            let message = format!("the resolved files have nothing left of {story}");
+        let lost = self.blind.story_lost_in_merge(sides, &self.merged.conflicts, &tree)?;
+        let lost = lost.map(|story| format!("the resolved files have nothing left of {story}"));
+        if let Some(message) = lost.or(self.fault_in_plan(changes)?) {
             let hint = format!("try again, or run `git merge {}` yourself", self.base_name);
             return Err(Error::new(message).with_kind(ErrorKind::Failed).hint(hint));
         }
@@ -143,6 +160,34 @@ impl CatchUp {
         git.point_head_at(&self.old_head())?;
         git.unstage()?;
         Ok(caught_up)
+    }
+
+    /// The agent may have to resolve the plan, so its files cannot simply be put back.
+    fn fault_in_plan(&self, changes: &[Change]) -> Result<Option<String>> {
+        let Some(ours) = &self.stories else { return Ok(None) };
+        let (git, paths) = (&self.git, self.git.paths());
+        let files = ours.files();
+        let mut touched = changes
+            .iter()
+            .map(|change| &*change.path)
+            .chain(self.merged.conflicts.iter().map(Path::new));
+        if !touched.any(|path| files.contains_key(path) && path != ours.log_key) {
+            return Ok(None);
+        }
+        let path = git.top.join(&ours.plan_key);
+        let in_commit = |commit: Option<&CommitId>| -> Result<Option<Plan>> {
+            let tree = git.tree_of(commit)?;
+            // For a file that the commit lacks, the one on the disk must not be read.
+            let read = |key: &Path| Ok(git.file(&tree, key)?.or(Some(Vec::new())));
+            Ok(Stories::open(&paths, &path, None, &read).ok().map(|stories| stories.plan))
+        };
+        let theirs = in_commit(Some(&self.base))?;
+        let fork = in_commit(git.merge_base(&self.tip, &self.base)?.as_ref())?;
+        let fault = match Plan::read(&git.root, &path) {
+            Ok(merged) => merged.fault_in_merge(&ours.plan, theirs.as_ref(), fork.as_ref()),
+            Err(error) => Some(format!("cannot be run: {}", error.message)),
+        };
+        Ok(fault.map(|fault| format!("the resolved plan {fault}")))
     }
 
     /// Goes back to the branch. Returns the ref that keeps what was changed since `entered`.

@@ -2,6 +2,7 @@
 //! of it is spliced into the file that it was shown.
 
 mod external;
+mod merge;
 mod user;
 
 use std::collections::HashSet;

@@ -45,11 +45,8 @@ impl Plan {
 
     /// Whether `story` is here, asking for the same work and verified in the same way.
     fn has_as_is(&self, story: &Story) -> bool {
-        self.counterpart(story).is_some_and(|known| {
-            known.asks_the_same(story)
-                && (&known.check, known.kind, known.allow_test_changes)
-                    == (&story.check, story.kind, story.allow_test_changes)
-        })
+        let known = self.counterpart(story);
+        known.is_some_and(|known| known.asks_the_same(story) && known.is_verified_like(story))
     }
 
     /// `edited`, with the marks, notes and agents' new stories that this plan has gained since
