@@ -252,7 +252,7 @@ fn a_hint_waits_for_its_story_and_reaches_the_oracle() {
     let _running = project.start_hanging(&["run", "--oracle"], 1);
     let has_hint = [1, 2, 3].map(|turn| project.prompt(turn).contains("leave vendor alone"));
     assert_eq!(has_hint, [false, true, true]);
-    assert_holds(&project.prompt(2), &["- US-1 (done): Story 1"]);
+    assert_holds(&project.prompt(1), &["- US-2: Story 2"]);
 }
 
 #[test]

@@ -128,17 +128,16 @@ impl Stories {
         self.plan.with_file(&self.plan_file(key)?, contents.to_vec()).ok()
     }
 
-    /// The stories that come just before and after `id`, so that its agent leaves their work to them.
+    /// The open stories just before and after `id`, so that its agent leaves their work to them.
     fn nearby(&self, id: &str) -> Vec<String> {
         const ON_EACH_SIDE: usize = 5;
-        let position = self.plan.by_priority().position(|story| story.id == id).unwrap_or(0);
-        let before = self.plan.by_priority().take(position + ON_EACH_SIDE + 1);
-        let around = before.skip(position.saturating_sub(ON_EACH_SIDE));
-        let line = |story: &Story| {
-            let state = if story.mark == Mark::Done { "done" } else { "not done" };
-            format!("{} ({state}): {}", one_line(&story.id, 40), one_line(&story.title, 100))
-        };
-        around.filter(|story| story.id != id && story.mark != Mark::Cancelled).map(line).collect()
+        let open = || self.plan.by_priority().filter(|story| story.mark == Mark::Open);
+        let position = open().position(|story| story.id == id).unwrap_or(0);
+        let around =
+            open().take(position + ON_EACH_SIDE + 1).skip(position.saturating_sub(ON_EACH_SIDE));
+        let line =
+            |story: &Story| format!("{}: {}", one_line(&story.id, 40), one_line(&story.title, 100));
+        around.filter(|story| story.id != id).map(line).collect()
     }
 
     fn open_item(&self, story: &Story, rank: usize) -> OpenItem {
