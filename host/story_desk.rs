@@ -55,7 +55,9 @@ impl<'a> StoryDesk<'a> {
 
     /// The story's commits on this branch since it was last reverted, oldest first.
     pub fn commits(&self) -> Result<Vec<CommitId>> {
-        let Some(tip) = self.git.tip()?.commit else { return Ok(Vec::new()) };
+        let Some(tip) = self.tip()? else {
+            return Ok(Vec::new());
+        };
         let id = one_line(&self.story.id, 200);
         let title = one_line(&self.story.title, 200);
         let subjects = past(self.store, self.story).subjects;
@@ -147,7 +149,7 @@ impl<'a> StoryDesk<'a> {
             return Err(Error::new(format!("{id} is not done by any commit on this branch"))
                 .hint(format!("`ralph story reopen {id}` only opens it again")));
         }
-        let head = self.git.tip()?.commit;
+        let head = self.tip()?;
         let mut tree = self.git.tree_of(head.as_ref())?;
         for commit in commits.iter().rev() {
             let (_, after) = self.git.trees_around(commit)?;
@@ -168,6 +170,11 @@ impl<'a> StoryDesk<'a> {
             aim: Some(Aim::Revert),
             ..Handover::default()
         }))
+    }
+
+    /// The run's branch may have been merged and deleted. Its next run then begins at HEAD.
+    fn tip(&self) -> Result<Option<CommitId>> {
+        Ok(self.git.tip()?.commit.or(self.git.resolve("HEAD")?))
     }
 
     /// The tree of `commit` with its change undone, apart from that to the managed files.
@@ -206,7 +213,7 @@ impl<'a> StoryDesk<'a> {
             Error::new(format!("`{revision}` names no commit"))
                 .hint("give --from a branch, a ref or an id")
         })?;
-        let head = self.git.tip()?.commit;
+        let head = self.tip()?;
         let fork = head.map(|head| self.git.merge_base(&head, &theirs)).transpose()?.flatten();
         let before = self.git.tree_of(fork.as_ref())?;
         let changes = self.git.changes(&before, &self.git.tree_of(Some(&theirs))?)?;

@@ -369,3 +369,33 @@ fn a_merge_does_not_close_a_story_that_was_reworded_or_sent_back() {
         assert_eq!(project.turns(), ["worker US-1", "worker US-2", "worker US-1"]);
     }
 }
+
+#[test]
+fn unfinished_work_does_not_pass_to_a_story_that_takes_its_id() {
+    for is_in_place in [false, true] {
+        let project = Project::looping(1, "[ $turn = 1 ] && work && exit; claim");
+        let run = if is_in_place { &["run"] } else { RUN };
+        project.ralph(&[run, &["--max-iterations", "1"]].concat()).exits(1);
+        let mut stories = [2, 1].map(story);
+        (stories[0]["id"], stories[1]["id"]) = (json!("US-1"), json!("US-2"));
+        let ran = project.plan(stories).ralph(&["resume"]);
+        if is_in_place {
+            ran.exits(2).says("there is uncommitted work: US-1.txt");
+        } else {
+            ran.exits(1).says("nothing in the project has changed");
+            assert!(project.saved("US-1.txt").contains(&"US-1".into()));
+        }
+        assert_eq!(project.states(), "open open");
+    }
+}
+
+#[test]
+fn a_story_can_be_shown_and_reverted_once_its_branch_is_merged_and_deleted() {
+    let project = Project::looping(1, "work; claim");
+    project.ralph(RUN).exits(0);
+    project.git(&["merge", "--quiet", "ralph/work"]);
+    project.git(&["branch", "--delete", "ralph/work"]);
+    project.ralph(&["diff", "US-1"]).exits(0).says("US-1.txt");
+    project.ralph(&["story", "revert", "US-1"]).exits(0);
+    assert!(!project.git(&["ls-tree", "ralph/work"]).contains("US-1.txt"));
+}

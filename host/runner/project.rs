@@ -86,7 +86,7 @@ impl Start<'_> {
                 tools.config.workspace.copy.push(pattern);
             }
         }
-        if earlier.is_some() || !work.backlog().is_complete {
+        if earlier.is_some() || self.launch.request.is_some() || !work.backlog().is_complete {
             own_branch::ensure_config_has_edits(&git, branch, &start, &config_file)?;
             own_branch::enter(&git, branch, &start)?;
         }
@@ -284,8 +284,10 @@ impl Start<'_> {
             let state = self.store.state_with_inbox(run).unwrap_or_default();
             let was_isolated = state.info.as_ref().is_some_and(|info| info.isolated);
             let is_as_found = state.origin.as_ref().is_some_and(|origin| origin.tree == *tree);
-            let has_work =
-                state.under_way().iter().any(|(id, _)| resume::goes_on(&state, &**work, id));
+            let has_work = state.under_way().iter().any(|(id, _)| {
+                resume::goes_on(&state, &**work, id)
+                    && !resume::is_renumbered(&state.listed, &**work, id)
+            });
             // A run in worktrees goes on beside whatever the user is doing.
             !policy.commit_per_item || is_as_found || has_work || (was_isolated && uses_worktrees)
         });

@@ -32,6 +32,20 @@ pub fn restore_marks(work: &mut dyn Work, state: &State, store: &Store) -> Resul
     Ok(())
 }
 
+/// Whether the id `item` has passed to another story since the plan was `listed`.
+pub fn is_renumbered(listed: &[Listed], work: &dyn Work, item: &str) -> bool {
+    let items = work.backlog().items;
+    let [Some(was), Some(now)] =
+        [listed, &items].map(|list| list.iter().find(|listed| listed.id == item))
+    else {
+        return false;
+    };
+    let has = |list: &[Listed], one: &Listed| list.iter().any(|listed| listed.title == one.title);
+    work.policy().commit_per_item
+        && was.title != now.title
+        && (has(&items, was) || has(listed, now))
+}
+
 /// Whether the run will go on with an item that it has begun.
 pub fn goes_on(state: &State, work: &dyn Work, item: &str) -> bool {
     let is_decided = state.item(item).decision.is_some_and(|decision| decision != Decision::Reopen);
@@ -61,7 +75,7 @@ pub fn move_work(
             now.listed.iter().find(|listed| listed.id == id).map(|listed| listed.title.clone());
         let item = Item { id, title: title.unwrap_or_default() };
         let begun = without_lost_trees(checkout, &item, begun)?;
-        if !goes_on(now, work, &item.id) {
+        if !goes_on(now, work, &item.id) || is_renumbered(&earlier.listed, work, &item.id) {
             if was_isolated {
                 save_unfinished(checkout, &item.id, &begun)?;
             }
