@@ -399,3 +399,20 @@ fn a_story_can_be_shown_and_reverted_once_its_branch_is_merged_and_deleted() {
     project.ralph(&["story", "revert", "US-1"]).exits(0);
     assert!(!project.git(&["ls-tree", "ralph/work"]).contains("US-1.txt"));
 }
+
+#[test]
+fn marks_that_come_and_go_with_a_switch_are_no_edits() {
+    for switch in [&["--detach"][..], &["--create", "side"]] {
+        let project = Project::looping(2, "echo $turn > $RALPH_STORY.txt; claim");
+        project.ralph(RUN).exits(0);
+        project.git(&[&["switch", "--quiet"], switch, &["ralph/work"]].concat());
+        project.ralph(&["story", "revert", "US-2"]).exits(0);
+        project.ralph(RUN).exits(0);
+        assert_eq!(project.git(&["show", "ralph/work:US-2.txt"]), "3");
+
+        project.git(&["switch", "--quiet", "main"]);
+        assert_eq!(project.states(), "done done");
+        project.ralph(RUN).exits(0);
+        assert_eq!(project.turns().len(), 3);
+    }
+}

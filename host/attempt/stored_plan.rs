@@ -25,8 +25,12 @@ pub fn starting_point(git: &Checkout, branch: &str, is_resumed: bool) -> Result<
 /// Whether the checkout's file at `key` is still the one that the run took its copy from. On another
 /// branch it is that branch's, and during a rebase or a merge it is nobody's.
 pub fn is_users_copy(git: &Checkout, started_from: &Head, key: &Path) -> Result<bool> {
-    let is_untracked = || Ok::<_, Error>(git.file(&git.head_tree()?, key)?.is_none());
     let head = git.head()?;
+    let is_untracked = || -> Result<bool> {
+        let then = existing(git, started_from.commit.as_ref())?;
+        Ok(committed(git, head.commit.as_ref(), key)?.is_none()
+            && committed(git, then.as_ref(), key)?.is_none())
+    };
     let is_home =
         head.branch == started_from.branch && (head.branch.is_some() || head == *started_from);
     Ok(git.unfinished_operation()?.is_none() && (is_home || key.is_absolute() || is_untracked()?))
@@ -50,10 +54,7 @@ impl BranchWork {
     ) -> Result<Self> {
         let paths = git.paths();
         let earlier = earlier_run(git, spec, tip)?;
-        let committed = |commit: Option<&CommitId>, key: &Path| match commit {
-            Some(commit) if key.is_relative() => git.file(&git.tree_of(Some(commit))?, key),
-            _ => Ok(None),
-        };
+        let committed = |commit: Option<&CommitId>, key: &Path| committed(git, commit, key);
         let fork =
             git.resolve("HEAD")?.map(|head| git.merge_base(&head, tip)).transpose()?.flatten();
         let has_own_commits = fork.as_ref() != Some(tip);
@@ -87,7 +88,11 @@ impl BranchWork {
                     let was = committed(left_at.as_ref(), &key)?;
                     take_edit(&mut *work, &key, &was, &committed(Some(tip), &key)?)?;
                     // Once the user has merged the work, their copy comes from the branch's.
-                    was.filter(|_| is_merged).or(last_seen.clone().flatten())
+                    match was.filter(|_| is_merged) {
+                        None => origin_of_copy(git, spec, tip, fork.as_ref(), &key)?
+                            .or(last_seen.clone().flatten()),
+                        merged => merged,
+                    }
                 }
                 None => committed(fork.as_ref(), &key)?,
             };
@@ -117,11 +122,61 @@ impl BranchWork {
     }
 }
 
+/// What the checkout's copy was before the user's latest edits. It changes with no edit when they
+/// switch to a commit with more or less of the run's work, so only a run that began with the same
+/// version of the branch's file has seen it.
+fn origin_of_copy(
+    git: &Checkout,
+    spec: &WorkSpec,
+    tip: &CommitId,
+    fork: Option<&CommitId>,
+    key: &Path,
+) -> Result<Contents> {
+    let inherited = committed(git, fork, key)?;
+    for run in runs_of(git, spec).into_iter().rev() {
+        let began = latest_info(&run).and_then(|info| info.started_from?.commit);
+        let then = existing(git, began.as_ref())?.map(|commit| git.merge_base(&commit, tip));
+        if committed(git, then.transpose()?.flatten().as_ref(), key)? == inherited {
+            return Ok(managed_files::read(&managed_files::copy_path(&run.users_copies(), key)));
+        }
+    }
+    Ok(inherited)
+}
+
+/// A run may have been resumed from another commit than it began at.
+fn latest_info(run: &RunFolder) -> Option<RunInfo> {
+    run.state().map_or_else(|_| run.first_info(), |state| state.info)
+}
+
+fn committed(git: &Checkout, commit: Option<&CommitId>, key: &Path) -> Result<Contents> {
+    match commit {
+        Some(commit) if key.is_relative() => git.file(&git.tree_of(Some(commit))?, key),
+        _ => Ok(None),
+    }
+}
+
+/// A commit that a journal names may have been pruned since.
+fn existing(git: &Checkout, commit: Option<&CommitId>) -> Result<Option<CommitId>> {
+    commit.map_or(Ok(None), |commit| git.resolve(commit.as_str()))
+}
+
 fn take_edit(work: &mut dyn Work, key: &Path, before: &Contents, after: &Contents) -> Result<()> {
     match after {
         Some(bytes) if after != before => work.take_users_edit(key, before, bytes, &[]),
         _ => Ok(()),
     }
+}
+
+fn runs_of(git: &Checkout, spec: &WorkSpec) -> Vec<RunFolder> {
+    let is_same = |info: RunInfo| match (&info.job, spec) {
+        (WorkSpec::Stories { plan: one, .. }, WorkSpec::Stories { plan: other, .. }) => {
+            one == other && info.folder == git.prefix
+        }
+        _ => false,
+    };
+    let mut runs = Store::of(git).runs();
+    runs.retain(|run| run.first_info().is_some_and(is_same));
+    runs
 }
 
 /// The newest run of this plan and the commit at which it left the branch. There is none if the user
@@ -131,16 +186,7 @@ fn earlier_run(
     spec: &WorkSpec,
     tip: &CommitId,
 ) -> Result<Option<(RunFolder, Option<CommitId>)>> {
-    let is_same = |info: RunInfo| match (&info.job, spec) {
-        (WorkSpec::Stories { plan: one, .. }, WorkSpec::Stories { plan: other, .. }) => {
-            one == other && info.folder == git.prefix
-        }
-        _ => false,
-    };
-    let mut runs = Store::of(git).runs().into_iter();
-    let Some(run) = runs.rfind(|run| run.first_info().is_some_and(is_same)) else {
-        return Ok(None);
-    };
+    let Some(run) = runs_of(git, spec).pop() else { return Ok(None) };
     let mut left_at = None;
     run.each_record(|record| match record.event {
         Event::RunStarted(info) | Event::RunResumed(info) => left_at = info.head.commit,
@@ -149,7 +195,7 @@ fn earlier_run(
         }
         _ => {}
     })?;
-    let left_at = left_at.map(|commit| git.resolve(commit.as_str())).transpose()?.flatten();
+    let left_at = existing(git, left_at.as_ref())?;
     let is_merged = left_at.as_ref().map_or(Ok(false), |commit| git.is_ancestor(commit, tip))?;
     Ok((is_merged || git.tip()?.commit.is_some()).then_some((run, left_at)))
 }
@@ -166,7 +212,7 @@ impl StoredPlan {
     pub fn open(git: &Checkout, plan: &Path) -> Result<Self> {
         let paths = git.paths();
         let run = git.given_branch.as_ref().zip(Store::of(git).newest_run());
-        let info = run.as_ref().and_then(|(_, run)| run.first_info());
+        let info = run.as_ref().and_then(|(_, run)| latest_info(run));
         let Some(((branch, run), info)) = run.zip(info) else {
             let stories = Stories::open(&paths, plan, None, &|key| paths.read(key))?;
             return Ok(Self { stories, own: None });

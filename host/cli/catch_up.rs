@@ -35,7 +35,7 @@ pub fn run(args: Args) -> Result<Exit> {
         git.given_branch.as_ref().filter(|_| git.branch().ok().flatten() != git.given_branch)
     {
         return Err(Error::new(format!("the run's branch, {given}, is not checked out"))
-            .hint(format!("`git switch {given}`, catch up, and `git switch -` to come back")));
+            .hint(format!("`git switch {given}`, catch up, and switch back")));
     }
     let git = Checkout::open(&git.root)?;
     let Head { branch: Some(branch), commit: Some(tip) } = git.head()? else {
