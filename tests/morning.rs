@@ -366,3 +366,15 @@ fn a_redo_needs_a_change_though_the_storys_own_check_passes() {
         .exits(1)
         .says("nothing in the project has changed");
 }
+
+#[test]
+fn a_hand_fix_takes_in_a_file_that_appeared_during_the_first_checks() {
+    let check = r#"[[verify]]
+        run = 'if mkdir "$OUTSIDE/once"; then echo draft > mine.txt; fi; date > report.txt'"#;
+    let project = Project::new();
+    project.plan([story(1)]).script("echo '<promise>BLOCKED</promise>'", check).commit("plan");
+    let night = format!("'{}' run > night.log", env!("CARGO_BIN_EXE_ralph"));
+    assert_eq!(project.command("sh").args(["-c", &night]).status().unwrap().code(), Some(3));
+    project.write("uses-mine.txt", "fix").ralph(&["story", "done", "US-1", "--verify"]).exits(0);
+    assert_eq!(files_of(&project, "HEAD"), "mine.txt prd.json progress.txt uses-mine.txt");
+}

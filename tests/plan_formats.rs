@@ -271,3 +271,16 @@ fn a_faulty_format_changes_nothing_and_fails_its_checks() {
         fs::remove_file(project.root.join(plan)).unwrap();
     }
 }
+
+#[test]
+fn an_edit_to_an_uncommitted_design_is_saved_from_a_worktree() {
+    let design = ".kiro/specs/tide-alerts/design.md";
+    let project = with_sample(".kiro", &format!("work; echo Queues. >> {design}; claim"));
+    let text = project.read(design);
+    project.git(&["rm", "--quiet", design]);
+    project.commit("without the design").write(design, &text);
+    let ran = project.ralph(&["run", "--worktree", "--story", "2.2"]);
+    ran.exits(0).says("design.md is not in the story's commit");
+    assert_holds(&project.saved(design).concat(), &["Queues."]);
+    assert_eq!(project.read(design), text);
+}

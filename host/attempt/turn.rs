@@ -11,6 +11,7 @@ use crate::config::Limits;
 use crate::core::{PlanEdits, Reply, Report, TaskResult, Ticket, TurnFacts};
 use crate::error::Result;
 use crate::git::AGENT_COMMITTER;
+use crate::paths::Files;
 use crate::plugin::contract::{self, Access, Session};
 use crate::process::{CancelToken, Ending};
 use crate::record::{ActivityKind, Base, Conversation, Event, Role, TurnOutcome, Usage, word};
@@ -55,9 +56,12 @@ pub(super) fn work(attempt: &Attempt, step: &TurnStep) -> Result<TaskResult> {
     }
     let clones = ignored_repositories(&workspace.git);
     let held = workspace.git.branches_and_stashes()?;
+    let references = setup.tools.config.workspace.references().map(|key| (key.to_owned(), None));
+    let references = workspace.read_files(&references.collect());
     let reply = run(workspace, setup.tools.agent(&ticket.agent)?, ticket, turn, attempt.cancel)?;
     workspace.wait_for_git(attempt.cancel);
     workspace.keep_dropped(held)?;
+    save_edited_references(workspace, repair.item, &references)?;
     if let Some(error) = repair.interruption()? {
         let tree = workspace.git.snapshot(&before.tree)?;
         workspace.save_on_head(Some(repair.item), &tree, "the files as the turn left them")?;
@@ -85,6 +89,23 @@ pub(super) fn work(attempt: &Attempt, step: &TurnStep) -> Result<TaskResult> {
         // The dispatcher has the plan, and fills this in.
         edits: PlanEdits::default(),
     })))
+}
+
+/// A worktree has only copies of the uncommitted files that a plan refers to, and no commit takes them.
+fn save_edited_references(workspace: &Workspace, item: &str, before: &Files) -> Result<()> {
+    let git = &workspace.git;
+    for (key, now) in workspace.read_files(before) {
+        let Some(bytes) = now.as_ref().filter(|_| now != before[&key]) else { continue };
+        let name = git.paths().name(&key);
+        let message = format!(
+            "the agent's edit to {name} is not in the story's commit, since you have not committed \
+            that file; it is saved under a ref"
+        );
+        workspace.warn(Some(item), message);
+        let tree = git.with_file(&git.head_tree()?, &key, bytes)?;
+        workspace.save_on_head(Some(item), &tree, &format!("the edited {name}"))?;
+    }
+    Ok(())
 }
 
 /// The checks run in another workspace, and would never learn of a file that no tree can hold.

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::sync::mpsc::Receiver;
 
+use jiff::Timestamp;
+
 use super::screening::{self, Screening};
 use super::{Attempt, Repair, VerifyStep, Workspace, turn};
 use crate::agent::Turn;
@@ -275,14 +277,16 @@ impl StageRun<'_> {
             git.run_pre_commit_hook(self.verification.limits.check_timeout, cancel);
             self.take_files(git.snapshot(&self.tree)?);
         }
-        let began = self.step.claim.began.filter(|_| self.step.passed.is_empty());
+        let began =
+            if self.step.is_hand_fix { Some(Timestamp::MIN) } else { self.step.claim.began };
+        let began = began.filter(|_| self.step.passed.is_empty());
         let written = || began.map(|began| git.artifacts_written(began)).unwrap_or_default();
-        let by_agent = written();
+        let by_author = written();
         let round = self.run_once(&[]);
         self.ensure_undisturbed()?;
         if matches!(&round, Ok(Some(round)) if !round.is_rejected()) {
-            // A file that appeared during the first checks is not theirs if only the agent edits it.
-            let untouched = written().into_iter().filter(|file| by_agent.contains(file));
+            // A file that appeared during the first checks is not theirs if they never write it.
+            let untouched = written().into_iter().filter(|file| by_author.contains(file));
             let untouched: Vec<_> = untouched.map(|(path, _)| path).collect();
             if !untouched.is_empty() {
                 git.include_artifacts(&untouched)?;

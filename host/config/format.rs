@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 use schemars::generate::SchemaSettings;
@@ -206,6 +207,19 @@ pub struct Workspace {
     pub worktree: bool,
     /// The ignored files and folders that a new worktree needs, such as ".env".
     pub copy: Vec<String>,
+}
+
+impl Workspace {
+    const REFERENCE: &str = ":(top,literal)";
+
+    /// The entry of `copy` for an uncommitted file that the plan refers to.
+    pub fn reference_pattern(key: &Path) -> String {
+        format!("{}{}", Self::REFERENCE, key.display())
+    }
+
+    pub fn references(&self) -> impl Iterator<Item = &Path> {
+        self.copy.iter().filter_map(|entry| entry.strip_prefix(Self::REFERENCE)).map(Path::new)
+    }
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]

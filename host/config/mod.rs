@@ -22,7 +22,7 @@ pub use self::agents::{chosen_model, plugin_settings};
 pub use self::detect::{Install, detect_checks, detect_installs, environments};
 pub use self::document::without_fence;
 use self::document::{Document, Places};
-pub use self::format::schema;
+pub use self::format::{Workspace, schema};
 pub use self::project::{base_branch, known_default_branch, project_root};
 pub use self::values::{parse_cost, parse_duration, slug};
 pub use self::verifiers::Verifier;
@@ -48,7 +48,7 @@ pub struct Config {
     pub limits: Limits,
     pub finish: Finish,
     pub parallel: Parallel,
-    pub workspace: format::Workspace,
+    pub workspace: Workspace,
     pub plugins: BTreeMap<String, Pin>,
     pub workers: Vec<Worker>,
     file: format::File,

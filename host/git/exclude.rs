@@ -19,6 +19,8 @@ use crate::paths::Files;
 
 /// This list outlives a run, or the next would refuse the artifacts as uncommitted work.
 const ARTIFACTS: &str = "ralph-leavings";
+/// The files that ralph's own output was sent to. It outlives a run too.
+const LOGS: &str = "ralph-logs";
 const FOUND_IGNORED: &str = "ralph-found-ignored";
 /// The tracked files that the checks changed before any work.
 const REWRITTEN: &str = "ralph-rewritten";
@@ -32,15 +34,23 @@ impl Checkout {
         let ignored =
             listed.split(|&byte| byte == 0).filter_map(|entry| entry.strip_prefix(b"!! "));
         self.store(FOUND_IGNORED, ignored.flat_map(|name| fields(name, 0)).collect())?;
-        let mut artifacts = self.listed(ARTIFACTS);
-        artifacts.retain(|path| self.top.join(path).symlink_metadata().is_ok());
-        self.store(ARTIFACTS, artifacts)?;
+        for list in [ARTIFACTS, LOGS] {
+            let mut paths = self.listed(list);
+            paths.retain(|path| self.top.join(path).symlink_metadata().is_ok());
+            self.store(list, paths)?;
+        }
         self.write_excludes()
     }
 
     /// Keeps paths out of snapshots that are not ignored, and are no work either.
     pub fn exclude_artifacts(&self, paths: Vec<PathBuf>) -> Result<()> {
         self.store(ARTIFACTS, [self.listed(ARTIFACTS), paths].concat())?;
+        self.write_excludes()
+    }
+
+    /// The same for ralph's own output, which never turns out to be work.
+    pub fn exclude_logs(&self, paths: Vec<PathBuf>) -> Result<()> {
+        self.store(LOGS, [self.listed(LOGS), paths].concat())?;
         self.write_excludes()
     }
 
@@ -86,7 +96,7 @@ impl Checkout {
 
     /// The files and folders that are nobody's work.
     pub fn kept_out(&self) -> Vec<PathBuf> {
-        [self.listed(FOUND_IGNORED), self.listed(ARTIFACTS)].concat()
+        [FOUND_IGNORED, ARTIFACTS, LOGS].map(|list| self.listed(list)).concat()
     }
 
     /// Keeps patterns out of `git status` and of snapshots, without touching `.gitignore`.

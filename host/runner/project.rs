@@ -81,7 +81,7 @@ impl Start<'_> {
         let git = git.leaving_out(managed::keys(&paths, &*work));
         for path in stories.iter().flat_map(|stories| stories.plan.references()) {
             let key = paths.key(path);
-            let pattern = format!(":(top,literal){}", key.display());
+            let pattern = config::Workspace::reference_pattern(&key);
             if key.is_relative() && !git.untracked(Some(&pattern))?.is_empty() {
                 tools.config.workspace.copy.push(pattern);
             }
@@ -140,7 +140,7 @@ impl Start<'_> {
         let mut tree = self.first_snapshot(&git, unfinished.is_some())?;
         let output = own_output(&git, git.changes(&git.head_tree()?, &tree)?);
         if !output.is_empty() {
-            git.exclude_artifacts(output)?;
+            git.exclude_logs(output)?;
             tree = git.snapshot(&git.head_tree()?)?;
         }
         let config_file = paths.read(&paths.key(config::FILE_NAME))?;

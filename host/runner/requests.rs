@@ -11,7 +11,7 @@ use crate::attempt::{
 use crate::core::{Candidate, Stage, Ticket};
 use crate::error::{Error, Result};
 use crate::journal::Store;
-use crate::record::{BeforeTurn, CommitId, Event, Head, Item, Phase, State, Verdict};
+use crate::record::{Aim, BeforeTurn, CommitId, Event, Head, Item, Phase, State, Verdict};
 use crate::text::all_of;
 use crate::verify::Claim;
 use crate::work::{self, Goal};
@@ -103,6 +103,7 @@ impl Requests<'_> {
             earlier: known.verdicts,
             passed,
             run_hook_first,
+            is_hand_fix: known.handover.is_in_checkout && known.handover.aim == Some(Aim::Finish),
         }))
     }
 
