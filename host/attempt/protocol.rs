@@ -80,7 +80,7 @@ pub struct VerifyStep {
     /// Verdicts on this very tree, whose commands need not run again.
     pub passed: Vec<Verdict>,
     pub run_hook_first: bool,
-    /// A person has offered all that they have not committed.
+    /// The work is a person's own uncommitted changes, from `story done --verify`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_hand_fix: bool,
 }

@@ -54,7 +54,6 @@ impl BranchWork {
     ) -> Result<Self> {
         let paths = git.paths();
         let earlier = earlier_run(git, spec, tip)?;
-        let committed = |commit: Option<&CommitId>, key: &Path| committed(git, commit, key);
         let fork =
             git.resolve("HEAD")?.map(|head| git.merge_base(&head, tip)).transpose()?.flatten();
         let has_own_commits = fork.as_ref() != Some(tip);
@@ -64,7 +63,7 @@ impl BranchWork {
         let source = |key: &Path| {
             let known = match &earlier {
                 Some((run, _)) => copy(run.backups(), key),
-                None if has_own_commits => committed(Some(tip), key)?,
+                None if has_own_commits => committed(git, Some(tip), key)?,
                 None => None,
             };
             if known.is_some() { Ok(known) } else { paths.read(key) }
@@ -85,16 +84,16 @@ impl BranchWork {
             let last_seen = earlier.as_ref().map(|(run, _)| copy(run.users_copies(), &key));
             let before = match &earlier {
                 Some((_, left_at)) => {
-                    let was = committed(left_at.as_ref(), &key)?;
-                    take_edit(&mut *work, &key, &was, &committed(Some(tip), &key)?)?;
+                    let was = committed(git, left_at.as_ref(), &key)?;
+                    take_edit(&mut *work, &key, &was, &committed(git, Some(tip), &key)?)?;
                     // Once the user has merged the work, their copy comes from the branch's.
                     match was.filter(|_| is_merged) {
-                        None => origin_of_copy(git, spec, tip, fork.as_ref(), &key)?
+                        None => copy_before_edits(git, spec, tip, fork.as_ref(), &key)?
                             .or(last_seen.clone().flatten()),
                         merged => merged,
                     }
                 }
-                None => committed(fork.as_ref(), &key)?,
+                None => committed(git, fork.as_ref(), &key)?,
             };
             let now = paths.read(&key)?;
             let counts = now.is_some()
@@ -122,10 +121,10 @@ impl BranchWork {
     }
 }
 
-/// What the checkout's copy was before the user's latest edits. It changes with no edit when they
-/// switch to a commit with more or less of the run's work, so only a run that began with the same
-/// version of the branch's file has seen it.
-fn origin_of_copy(
+/// The checkout's copy before the user's latest edits. Switching to another commit of the run's
+/// branch changes the marks in it, and that is no edit. So find the newest run that began from
+/// the same committed file, and take the copy that it saw. With no such run, take that file.
+fn copy_before_edits(
     git: &Checkout,
     spec: &WorkSpec,
     tip: &CommitId,

@@ -93,17 +93,15 @@ pub(super) fn work(attempt: &Attempt, step: &TurnStep) -> Result<TaskResult> {
 
 /// A worktree has only copies of the uncommitted files that a plan refers to, and no commit takes them.
 fn save_edited_references(workspace: &Workspace, item: &str, before: &Files) -> Result<()> {
-    let git = &workspace.git;
     for (key, now) in workspace.read_files(before) {
         let Some(bytes) = now.as_ref().filter(|_| now != before[&key]) else { continue };
-        let name = git.paths().name(&key);
+        let name = workspace.git.paths().name(&key);
         let message = format!(
             "the agent's edit to {name} is not in the story's commit, since you have not committed \
             that file; it is saved under a ref"
         );
         workspace.warn(Some(item), message);
-        let tree = git.with_file(&git.head_tree()?, &key, bytes)?;
-        workspace.save_on_head(Some(item), &tree, &format!("the edited {name}"))?;
+        workspace.save_edited(Some(item), &key, bytes)?;
     }
     Ok(())
 }

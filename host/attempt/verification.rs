@@ -281,12 +281,12 @@ impl StageRun<'_> {
             if self.step.is_hand_fix { Some(Timestamp::MIN) } else { self.step.claim.began };
         let began = began.filter(|_| self.step.passed.is_empty());
         let written = || began.map(|began| git.artifacts_written(began)).unwrap_or_default();
-        let by_author = written();
+        let before_checks = written();
         let round = self.run_once(&[]);
         self.ensure_undisturbed()?;
         if matches!(&round, Ok(Some(round)) if !round.is_rejected()) {
-            // A file that appeared during the first checks is not theirs if they never write it.
-            let untouched = written().into_iter().filter(|file| by_author.contains(file));
+            // A file that was taken for the checks' output is work if they did not write it again.
+            let untouched = written().into_iter().filter(|file| before_checks.contains(file));
             let untouched: Vec<_> = untouched.map(|(path, _)| path).collect();
             if !untouched.is_empty() {
                 git.include_artifacts(&untouched)?;

@@ -61,6 +61,15 @@ impl Workspace {
         self.save(item, tree, self.git.resolve("HEAD")?.as_ref(), what).map(drop)
     }
 
+    /// Keeps an edit that no commit will have. A file outside the repository goes by its name alone.
+    pub fn save_edited(&self, item: Option<&str>, key: &Path, contents: &[u8]) -> Result<()> {
+        let git = &self.git;
+        let path =
+            if key.is_relative() { key } else { key.file_name().unwrap_or_default().as_ref() };
+        let tree = git.with_file(&git.head_tree()?, path, contents)?;
+        self.save_on_head(item, &tree, &format!("the edited {}", git.paths().name(key)))
+    }
+
     /// For what is only a precaution, since ralph removes nothing.
     pub fn save_quietly(&self, tree: &TreeId, parent: Option<&CommitId>, what: &str) -> Result<()> {
         self.git.save(&format!("{}/kept", self.run.number), tree, parent, what).map(drop)

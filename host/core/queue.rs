@@ -6,6 +6,8 @@ use crate::record::{CommitId, Failure, TreeId};
 
 /// After this many checks failed beside others and passed alone, checks always run alone.
 pub const MAX_CLASHES: u32 = 2;
+/// After this many checks passed beside others, proofs may run beside others too.
+const PASSES_TO_SHARE: u32 = 2;
 
 #[derive(Default)]
 pub struct Queue {
@@ -95,9 +97,9 @@ impl Queue {
     }
 
     /// A proof rests on a failure, which a check beside it could cause by holding a port or a
-    /// database. So proofs run alone, unless this run's checks have shown that they get on.
+    /// database. So proofs run alone, until checks have been seen to pass side by side.
     pub fn proofs_run_alone(&self) -> bool {
-        self.clashes > 0 || self.passes_in_company < 2
+        self.clashes > 0 || self.passes_in_company < PASSES_TO_SHARE
     }
 
     pub fn next_step(&self, position: usize) -> Step {

@@ -285,15 +285,11 @@ impl ManagedFiles {
         found: &Contents,
         what: &str,
     ) -> Result<()> {
-        let git = &self.checkout.git;
-        let name = git.paths().name(key);
+        let name = self.checkout.git.paths().name(key);
         let who = if item.is_some() { "the agent" } else { "someone, during the run," };
         self.checkout.warn(item, format!("{name} is put back: {who} {what}"));
         let Some(found) = found.as_ref().filter(|found| !found.is_empty()) else { return Ok(()) };
-        let path =
-            if key.is_relative() { key } else { key.file_name().unwrap_or_default().as_ref() };
-        let tree = git.with_file(&git.head_tree()?, path, found)?;
-        self.checkout.save_on_head(item, &tree, &format!("the edited {name}"))
+        self.checkout.save_edited(item, key, found)
     }
 
     /// Whether a commit hook reformatted what was `written` for `item`. That format is then kept.

@@ -54,7 +54,7 @@ pub fn enter(git: &Checkout, branch: &str, start: &CommitId) -> Result<()> {
     if tip.commit.as_ref() == Some(start) { Ok(()) } else { git.move_branch(&tip, Some(start)) }
 }
 
-/// A run goes by the checkout's `ralph.toml` and commits it, which must undo no commit of the user's.
+/// A run commits the checkout's `ralph.toml`. Refuses if that would undo the user's edit on the branch.
 pub fn ensure_config_has_edits(
     git: &Checkout,
     branch: &str,

@@ -49,7 +49,7 @@ impl Uncommitted {
     /// Notes the files that the `findings` of a rejection name.
     pub fn note_rejected(&self, git: &Checkout, claim: &Claim, findings: &[Finding]) -> Result<()> {
         let ignored = self.ignored_files.iter().map(|name| (name, ANY_ITEM));
-        // Another story's agent would be told to undo the edit, which no ref keeps.
+        // These count against this item alone: no ref keeps them, so no other agent may undo them.
         let edits = self.submodule_edits.iter().map(|name| (name, item(claim)));
         let mut lines = String::new();
         for (name, item) in ignored.chain(edits) {

@@ -17,6 +17,8 @@ use crate::text::{count, shown_path};
 
 const MIN_GIT: Version = Version::new(2, 31, 0);
 const MIN_GIT_FOR_JOBS: Version = Version::new(2, 38, 0);
+/// The name of the finding about any forge. Programs read it from `doctor --json`, so it stays.
+const FORGE: &str = "gh";
 
 pub fn git(root: &Path, jobs: usize) -> Finding {
     let refusal = |message: String| {
@@ -160,25 +162,27 @@ pub fn plan(config: &Config) -> Vec<Finding> {
 
 /// Never an error, since a run that cannot push still keeps its commits.
 pub fn pull_request(config: &Config, checkout: &Checkout) -> Finding {
-    let warning = |message| Finding::new("gh", Status::Warning, message);
+    let warning = |message| Finding::new(FORGE, Status::Warning, message);
     if checkout.run(["remote", "get-url", "origin"]).is_err() {
         return warning("a pull request is chosen, but there is no remote called origin")
             .hint("run `git remote add origin URL`");
     }
     let forge = match Remote::forge(config, checkout, &CancelToken::default()) {
         Ok(forge) => forge.plugin,
-        Err(error) => return Finding::new("gh", Status::Warning, error.message),
+        Err(error) => return Finding::new(FORGE, Status::Warning, error.message),
     };
     let manifest = forge.manifest();
     let program =
         manifest.commands.first().and_then(|words| words.first()).map_or("", String::as_str);
     match find_program(program, &checkout.root) {
-        Some(path) => {
-            Finding::new("gh", Status::Ok, format!("{}, through {}", manifest.name, path.display()))
-                .hint("its login is not checked")
-        }
+        Some(path) => Finding::new(
+            FORGE,
+            Status::Ok,
+            format!("{}, through {}", manifest.name, path.display()),
+        )
+        .hint("its login is not checked"),
         None => Finding::new(
-            "gh",
+            FORGE,
             Status::Warning,
             format!("a pull request is chosen, but `{program}` is not on PATH"),
         )

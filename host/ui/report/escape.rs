@@ -1,6 +1,6 @@
-//! Keeping text as text in GitHub's Markdown.
+//! Keeping text as text in a Markdown report, which may be pasted into any forge.
 
-/// Ends a mention or a reference before it begins. A backslash would not: GitHub looks for those
+/// Ends a mention or a reference before it begins. A backslash would not: a forge looks for those
 /// in the rendered page.
 const WORD_JOINER: &str = "&#8288;";
 
