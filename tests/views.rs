@@ -112,6 +112,16 @@ fn the_dashboard_says_what_is_out_of_view() {
 }
 
 #[test]
+fn the_dashboard_reads_all_keys_that_come_at_once() {
+    let project = Project::looping(2, "hang");
+    let _running = project.start_hanging(&["run"], 1);
+    let mut terminal = Terminal::start(project.ralph_command(&["watch"]));
+    // More than one read takes, as from a terminal that types what is pasted.
+    terminal.expect("Running").press(&format!("h{}{ENTER}p", "use a map ".repeat(300)));
+    wait_until("it is paused", || project.status()["run"]["paused"] == true);
+}
+
+#[test]
 fn the_dashboard_follows_and_steers_a_run_and_leaves_it_running() {
     let (project, mut stories) = (
         Project::looping(0, "echo '作業中です'; [ $turn -le 2 ] && hang; work; claim"),

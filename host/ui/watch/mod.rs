@@ -5,6 +5,7 @@ mod draw;
 mod measures;
 
 use std::io::stdout;
+use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -21,19 +22,23 @@ use crate::journal::{RunFolder, Store};
 use crate::process;
 
 const BETWEEN_FRAMES: Duration = Duration::from_millis(150);
+/// Not zero, with which crossterm reads nothing.
+const BETWEEN_KEYS: Duration = Duration::from_millis(1);
 
 /// Posts the request for an action on the story of this run and id. It may return a warning.
 pub type Act = fn(u32, &str, StoryAction) -> Result<Option<String>>;
 
 pub fn watch(store: &Store, run: RunFolder, act: Act) -> Result<()> {
-    // The main thread cannot be asked to leave: once the terminal has hung up, reading never returns.
+    // The main thread cannot be asked to leave: it may be stuck in a read from the terminal.
     let leave_at_once = |signal| {
         let _no_more_frames = stdout().lock();
         give_terminal_back();
         std::process::exit(128 + signal);
     };
     process::on_signal(leave_at_once).context(trouble)?;
-    let watched = ratatui::try_init().context(trouble).and_then(|mut terminal| {
+    let watched = ratatui::try_init().context(trouble).and_then(|terminal| {
+        // Dropping it would only show the cursor, and panics if the terminal has closed.
+        let mut terminal = ManuallyDrop::new(terminal);
         // Without this, the second line of a pasted hint would be taken as commands.
         execute!(stdout(), EnableBracketedPaste).context(trouble)?;
         attend(&mut terminal, store, run, act)
@@ -59,7 +64,7 @@ fn attend(terminal: &mut DefaultTerminal, store: &Store, run: RunFolder, act: Ac
 
         let mut patience = BETWEEN_FRAMES;
         while event::poll(patience).context(trouble)? {
-            patience = Duration::ZERO;
+            patience = BETWEEN_KEYS;
             let action = match event::read().context(trouble)? {
                 Event::Key(key) if !key.is_release() => board.press(key, &feed.standing),
                 Event::Paste(text) => {
