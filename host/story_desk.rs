@@ -213,8 +213,7 @@ impl<'a> StoryDesk<'a> {
             Error::new(format!("`{revision}` names no commit"))
                 .hint("give --from a branch, a ref or an id")
         })?;
-        let head = self.tip()?;
-        let fork = head.map(|head| self.git.merge_base(&head, &theirs)).transpose()?.flatten();
+        let fork = self.fork_of(&theirs)?;
         let before = self.git.tree_of(fork.as_ref())?;
         let changes = self.git.changes(&before, &self.git.tree_of(Some(&theirs))?)?;
         self.ensure_changed(&changes)?;
@@ -226,6 +225,22 @@ impl<'a> StoryDesk<'a> {
             aim: Some(Aim::Finish),
             ..Handover::default()
         }))
+    }
+
+    /// Where the person's own commits begin. They may have branched from a base that has moved on,
+    /// whose new commits are no part of the story.
+    fn fork_of(&self, theirs: &CommitId) -> Result<Option<CommitId>> {
+        let git = &self.git;
+        let base = Config::load(&git.root, &Overrides::default())?.base_branch();
+        let mut known = Vec::from_iter(self.tip()?);
+        for name in [format!("refs/heads/{base}"), format!("refs/remotes/origin/{base}")] {
+            if let Some(commit) = git.resolve(&name)?
+                && !git.is_ancestor(theirs, &commit)?
+            {
+                known.push(commit);
+            }
+        }
+        git.fork_point(theirs, &known)
     }
 
     /// Whether the person has got the story's saved work back among the files of `own`.

@@ -90,6 +90,16 @@ fn a_catch_up_that_fails_or_is_cancelled_leaves_the_branch_as_it_was() {
 }
 
 #[test]
+fn a_commit_that_is_made_during_a_catch_up_is_kept() {
+    for (ending, code) in [("", 0), ("echo '<promise>BLOCKED</promise>'; exit", 3)] {
+        let merge = format!("echo both > US-1.txt; git commit -qam meanwhile; {ending}");
+        let project = drifted("US-1.txt", &merge);
+        project.ralph(&["catch-up"]).exits(code).says("refs/ralph/during-catch-up-");
+        assert_holds(&project.git(&["log", "--all", "--format=%s"]), &["meanwhile"]);
+    }
+}
+
+#[test]
 fn a_branch_that_was_rebased_by_hand_is_pushed_only_if_it_still_passes() {
     for (file, passes) in [("other.txt", true), ("broken", false)] {
         let project = drifted(file, "");

@@ -378,3 +378,49 @@ fn a_hand_fix_takes_in_a_file_that_appeared_during_the_first_checks() {
     project.write("uses-mine.txt", "fix").ralph(&["story", "done", "US-1", "--verify"]).exits(0);
     assert_eq!(files_of(&project, "HEAD"), "mine.txt prd.json progress.txt uses-mine.txt");
 }
+
+#[test]
+fn the_report_follows_what_a_person_has_done_since() {
+    for run in [&["run"][..], &["run", "--worktree"]] {
+        let project = after_a_night(run);
+        let report = || project.ralph(&["report"]).exits(0);
+        report().never_says("That has changed");
+        project.ralph(&["story", "redo", "US-2", "use a list"]).exits(0);
+        report().says("That has changed: US-2 is open").says("opened again since this run");
+        project.ralph(&["story", "done", "US-1"]).exits(0);
+        report().says("US-1 is done").says("marked done since this run, unverified");
+
+        let project = after_a_night(run);
+        project.git(&["switch", "--quiet", "ralph/work"]);
+        project.git(&["revert", "--no-edit", "HEAD"]);
+        project.ralph(&["report"]).exits(0).says("That has changed: US-2 is open");
+    }
+}
+
+#[test]
+fn a_refused_fix_leaves_the_report_saying_why_the_story_was_blocked() {
+    let project = after_a_night(&["run"]);
+    project.write("broken", "by me").ralph(&["story", "done", "US-1", "--verify"]).exits(1);
+    let report = project.ralph(&["report"]).exits(0).stdout;
+    let (blocked, last_check) = report.split_once("The last failed check").unwrap();
+    assert_holds(blocked, &["Stuck."]);
+    assert_holds(last_check, &["by me"]);
+}
+
+#[test]
+fn a_fix_from_a_branch_leaves_out_what_main_has_gained() {
+    let project = after_a_night(&["run", "--worktree"]);
+    project.write("unrelated.txt", "main").commit("moved");
+    project.git(&["switch", "--quiet", "--create", "fix"]);
+    project.write("mine.txt", "mine").commit("mine").git(&["switch", "--quiet", "main"]);
+    project.ralph(&["story", "done", "US-1", "--verify", "--from", "fix"]).exits(0);
+    assert_eq!(files_of(&project, "ralph/work"), "mine.txt prd.json progress.txt");
+}
+
+#[test]
+fn a_revert_has_the_checks_of_its_plans_run_though_a_task_has_run_since() {
+    let project = Project::looping(1, "work; claim");
+    project.ralph(&["run", "--check", "cat US-1.txt"]).exits(0);
+    project.ralph(&["loop", "--commit", "Write task.txt"]).exits(0);
+    project.ralph(&["story", "revert", "US-1"]).exits(1).says("stands as it did");
+}

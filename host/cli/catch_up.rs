@@ -91,6 +91,9 @@ fn merge(
             Ok(launch)
         });
     let Some(entered) = entered else { return finished.map(|_| Exit::NeedsPerson) };
+    if let Some(reference) = catch_up.keep_commits()? {
+        say::note(&format!("{reference} keeps the commits that were made meanwhile."));
+    }
     let conclude = |Finished { ending, checkout, .. }: &Finished| {
         if ending.outcome != Outcome::Complete {
             return Ok(None);
@@ -133,7 +136,7 @@ pub fn advice(git: &Checkout) -> Option<String> {
 }
 
 fn base_name(config: &Config, git: &Checkout, branch: &str) -> Result<String> {
-    let usual = config.finish.base.clone().unwrap_or_else(|| config::base_branch(&git.root));
+    let usual = config.base_branch();
     Ok(git.stacked_on(branch, &usual)?.unwrap_or(usual))
 }
 

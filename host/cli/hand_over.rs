@@ -4,8 +4,8 @@ use super::steer::BETWEEN_LOOKS;
 use super::story::Target;
 use crate::error::{Error, ErrorKind, Exit, Result};
 use crate::git::Change;
-use crate::journal::{Follower, RunFolder};
-use crate::record::{Event, Record, Request, Status, WorkSpec};
+use crate::journal::{self, Follower, RunFolder, Wanted};
+use crate::record::{Event, Overrides, Record, Request, Status, WorkSpec};
 use crate::runner::{self, Launch};
 use crate::text::{shell_word, without_middle};
 use crate::ui::say;
@@ -123,13 +123,24 @@ fn launch(target: &Target, request: &Request) -> Launch {
     let can_resume = target.state.resumable() || target.state.awaits_a_person();
     let info = target.state.info.as_ref();
     let spec = info.filter(|_| can_resume).map(|info| info.job.clone());
-    let flags = info.map(|info| info.flags.clone()).unwrap_or_default();
+    let flags = info.map(|info| info.flags.clone()).or_else(|| flags_of_older_run(target));
     Launch {
         resume: Some(true),
         request: Some(request.clone()),
         starts_no_agent: true,
-        ..Launch::new(root, spec.unwrap_or(WorkSpec::Stories { plan, story: None }), flags)
+        ..Launch::new(
+            root,
+            spec.unwrap_or(WorkSpec::Stories { plan, story: None }),
+            flags.unwrap_or_default(),
+        )
     }
+}
+
+/// Other work has run since. The plan's own run still says which agent and checks it had.
+fn flags_of_older_run(target: &Target) -> Option<Overrides> {
+    let wanted = Wanted { run: None, plan: target.plan.clone() };
+    let info = journal::find(&target.git, &wanted).ok()?.run?.state().ok()?.info?;
+    (info.head.branch == target.git.tip().ok()?.branch).then_some(info.flags)
 }
 
 fn from_its_end(run: &RunFolder) -> Result<Follower> {

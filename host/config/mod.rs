@@ -172,6 +172,11 @@ impl Config {
             flags: flags.clone(),
         })
     }
+
+    /// The branch that the work is meant for. Asks no server.
+    pub fn base_branch(&self) -> String {
+        self.finish.base.clone().unwrap_or_else(|| base_branch(&self.root))
+    }
 }
 
 impl Limits {

@@ -58,6 +58,11 @@ impl Checkout {
         Ok(answer(&self.command(["merge-base"]).args([one, other]))?.map(CommitId::new))
     }
 
+    /// The newest commit of `tip` that any of `others` has.
+    pub fn fork_point(&self, tip: &CommitId, others: &[CommitId]) -> Result<Option<CommitId>> {
+        Ok(answer(&self.command(["merge-base"]).args([tip]).args(others))?.map(CommitId::new))
+    }
+
     /// Whether `commit` is `tip` or is in its history.
     pub fn is_ancestor(&self, commit: &CommitId, tip: &CommitId) -> Result<bool> {
         Ok(answer(&self.command(["merge-base", "--is-ancestor"]).args([commit, tip]))?.is_some())

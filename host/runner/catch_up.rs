@@ -132,6 +132,16 @@ impl CatchUp {
         }
     }
 
+    /// Puts the commits that were made on the detached HEAD under a ref, since no branch gets them.
+    pub fn keep_commits(&self) -> Result<Option<String>> {
+        let Some(head) = self.git.head()?.commit.filter(|head| *head != self.draft) else {
+            return Ok(None);
+        };
+        let reference = format!("refs/ralph/during-catch-up-{}", &head.as_str()[..8]);
+        self.git.run(["update-ref", &reference, head.as_str()])?;
+        Ok(Some(reference))
+    }
+
     /// `changes` lead from the files that `enter` gave to those that were verified.
     pub fn finish(&self, changes: &[Change]) -> Result<CaughtUp> {
         let git = &self.git;

@@ -169,8 +169,7 @@ impl Start<'_> {
         }
         own_branch::refuse_reopened(&project.git, stories)?;
         let commit = project.git.resolve("HEAD")?;
-        let base = project.tools.config.finish.base.clone();
-        let base = base.unwrap_or_else(|| config::base_branch(&project.git.root));
+        let base = project.tools.config.base_branch();
         let below = plan_branch::stacked_on(&project.git, stories, &base)?;
         if let Some(folder) = plan_branch::enter(&project.git, &self.store, stories)? {
             self.screen.note(format!("Archived the former plan in {}", shown_path(&folder)));

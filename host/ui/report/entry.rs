@@ -86,6 +86,8 @@ pub struct Background<'a> {
     pub story: Option<&'a Story>,
     /// The run that the account comes from, if that is not the one reported on.
     pub earlier_run: Option<u32>,
+    /// A person has changed its state since the run ended.
+    pub has_changed_since: bool,
     pub done_ids: &'a HashSet<&'a str>,
     pub attempts: &'a [Attempt],
     /// The stories' commits that the branch has now.
@@ -104,6 +106,12 @@ impl Background<'_> {
         let needs = self.story.iter().flat_map(|story| &story.depends_on);
         let awaited: Vec<&String> = needs.filter(|id| !self.done_ids.contains(&***id)).collect();
         match (state, &account.done) {
+            (Status::Done, _) if self.has_changed_since => {
+                (Tone::Caution, "marked done since this run, unverified".into())
+            }
+            (Status::Open, _) if self.has_changed_since => {
+                (tone, "opened again since this run".into())
+            }
             (Status::Done, Some(done)) => {
                 let (tone, grounds) =
                     evidence::grounds(done.evidence, done.verified, done.by_person, &done.caveats);
@@ -132,7 +140,8 @@ impl Entry {
     pub fn new(item: &Listed, account: Option<&Account>, background: &Background) -> Self {
         let nothing = Account::default();
         let account = account.unwrap_or(&nothing);
-        let done = account.done.as_ref().filter(|_| item.state == Status::Done);
+        let is_unchanged = !background.has_changed_since;
+        let done = account.done.as_ref().filter(|_| item.state == Status::Done && is_unchanged);
         let (_, mark) = wording::status_mark(item.state);
         let (tone, standing) = background.standing(item.state, account);
         let is_set_aside =
@@ -142,7 +151,7 @@ impl Entry {
         let unchecked = done.map_or(&[][..], |done| &done.caveats.unchecked);
         // Verdicts on an attempt are no evidence for a "done" that came another way.
         let is_judged = item.state != Status::Done || done.is_some_and(|done| !done.by_person);
-        let verdicts = if is_judged { &account.verdicts[..] } else { &[] };
+        let verdicts = if is_judged && is_unchanged { &account.verdicts[..] } else { &[] };
         let flagged = verdicts.iter().flat_map(|verdict| {
             verdict.warnings.iter().map(|finding| format!("{}: {finding}", verdict.plugin))
         });

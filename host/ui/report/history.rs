@@ -184,9 +184,12 @@ impl Account {
                 self.verdicts.push(verdict.clone());
             }
             Event::Failed { failure, .. } => {
-                self.trouble = Some(failure.reason.clone());
+                // A person's fix that fails is not why the story was blocked.
+                if self.handover.is_none() || self.trouble.is_none() {
+                    self.trouble = Some(failure.reason.clone());
+                }
                 if failure.verifier.is_some() {
-                    self.rejection.clone_from(&self.trouble);
+                    self.rejection = Some(failure.reason.clone());
                 }
             }
             Event::Blocked { title, reason, .. } => {

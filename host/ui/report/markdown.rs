@@ -113,7 +113,7 @@ impl Report {
 
     fn timeline_table(&self) -> String {
         let rows = self.timeline.iter().map(|step| {
-            let result = dotted([step.result.into(), text(&one_line(&step.reason, 80))]);
+            let result = dotted([step.result.into(), headline(&step.reason, 80)]);
             [
                 step.iteration.clone(),
                 step.began.clone(),
@@ -168,7 +168,7 @@ fn full(entry: &Entry, is_local: bool) -> String {
     let quoted = entry.summary.lines().map(|line| format!("> {}", text(line.trim())));
     let attempts = entry.attempts.iter().map(|step| {
         let result = format!("iteration {}: {}", step.iteration, step.result);
-        dotted([result, text(&one_line(&step.reason, 160))])
+        dotted([result, headline(&step.reason, 160)])
     });
     let labelled = |label: &str, list: String| {
         if list.is_empty() { list } else { format!("{label}:\n\n{list}") }
@@ -186,6 +186,11 @@ fn full(entry: &Entry, is_local: bool) -> String {
         labelled("Saved", list(entry.saved.iter().filter(|_| is_local).map(kept))),
         labelled("Next", list(entry.advice.iter().filter(|_| is_local).map(|line| advice(line)))),
     ])
+}
+
+/// What follows a failure's first line is a program's output, which is unreadable in one line.
+fn headline(failure: &str, columns: usize) -> String {
+    text(&one_line(failure.lines().next().unwrap_or_default(), columns))
 }
 
 fn criterion(criterion: &Criterion) -> String {

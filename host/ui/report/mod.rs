@@ -8,6 +8,7 @@ mod figures;
 mod history;
 mod jobs;
 mod markdown;
+mod since;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -29,8 +30,8 @@ use crate::error::{Context, Error, Result};
 use crate::git::Checkout;
 use crate::journal::{RunFolder, Store};
 use crate::plan::{Plan, Story};
-use crate::record::{Listed, RunEnding, RunInfo, Status, WorkSpec, span};
-use crate::text::one_line;
+use crate::record::{Listed, RunEnding, RunInfo, Status, WorkSpec, span, word};
+use crate::text::{one_line, some_of};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -74,9 +75,15 @@ impl Report {
         let info = state.info.as_ref().ok_or_else(|| {
             Error::new(format!("{} does not say how the run began", run.journal().display()))
         })?;
-        let items = items(&history);
+        let mut items = items(&history);
         let plan = plan_of(checkout, info, &items);
         let earlier = earlier_evidence(&store, info, &history, &items);
+        let is_newest = is_newest(&store, run);
+        let changed_since = if is_newest && standing.life == Life::Ended {
+            since::update(checkout, run, info, &mut items)?
+        } else {
+            HashSet::new()
+        };
 
         let is_story = matches!(info.job, WorkSpec::Stories { .. });
         let done_ids = items.iter().filter(|item| item.state == Status::Done);
@@ -97,6 +104,7 @@ impl Report {
                     is_story,
                     story,
                     earlier_run,
+                    has_changed_since: changed_since.contains(&item.id),
                     done_ids,
                     attempts: &history.attempts,
                     commits: &commits,
@@ -118,11 +126,15 @@ impl Report {
             (None, Life::CutOff) => CUT_OFF,
             (None, _) => "this is how it stands so far",
         };
-        let mut hints = match is_newest(&store, run) {
-            true => summary::advice(state.ending.as_ref(), standing.life),
-            false => Vec::new(),
+        let mut hints = summary::advice(state.ending.as_ref(), standing.life);
+        hints.retain(|hint| is_newest && hint != RunEnding::SEE_THE_REPORT);
+        let changed = items.iter().filter(|item| changed_since.contains(&item.id));
+        let changed: Vec<String> =
+            changed.map(|item| format!("{} is {}", item.id, word(item.state))).collect();
+        let reason = match changed.is_empty() {
+            true => reason.to_owned(),
+            false => format!("{reason}. That has changed: {}", some_of(&changed)),
         };
-        hints.retain(|hint| hint != RunEnding::SEE_THE_REPORT);
         let (title, description) = subject(info, plan.as_ref());
         let seconds = standing.seconds(Timestamp::now());
         let tally = Tally::listed(&items);
@@ -132,7 +144,7 @@ impl Report {
             description: one_line(&description, 1000),
             outcome,
             tone,
-            reason: one_line(reason, 1000),
+            reason: one_line(&reason, 1000),
             hints: hints.iter().map(|hint| one_line(hint, 400)).collect(),
             tally,
             progress: tally.to_string(),
