@@ -226,3 +226,14 @@ fn making_a_worktree_ends_with_ralph() {
     project.start_hanging(JOBS[1], 1).signal(rustix::process::Signal::KILL);
     project.outlive("hanging");
 }
+
+#[test]
+fn a_branch_that_the_user_switches_to_as_the_run_begins_is_not_taken_for_the_plans() {
+    let project = Project::looping(1, "work; claim");
+    let git = std::fs::read_link(project.outside.join("bin/git")).unwrap();
+    let git = format!("'{}'", git.display());
+    let switch = format!(r#"case " $* " in *" switch "*ralph/work*) {git} switch -qc mine;; esac"#);
+    project.program("git", &format!("{git} \"$@\" || exit; {switch}"));
+    project.ralph(&["run"]).exits(2).says("switched to mine");
+    assert!(project.turns().is_empty());
+}

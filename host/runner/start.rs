@@ -12,11 +12,11 @@ use super::{IsOwnChange, Launch, carry_over, prompt, recovery, refuse_worker, re
 use crate::attempt::{self, ProcessRole, Setup, Workspace};
 use crate::config::Config;
 use crate::core::{Core, Policy, Stage};
-use crate::error::{Context, ErrorKind, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::files;
 use crate::git::Checkout;
 use crate::journal::{Follower, InboxEntry, Journal, Lock, RunFolder, Store};
-use crate::record::{Budget, OnStuck, Request, RunEnding, RunInfo, State, WorkSpec};
+use crate::record::{Budget, Head, OnStuck, Request, RunEnding, RunInfo, State, WorkSpec};
 use crate::toolset::agent_info;
 use crate::work::Stories;
 
@@ -95,6 +95,11 @@ impl Start<'_> {
             Some(branch) => self.open_on_branch(git, &branch, unfinished.as_ref())?,
             None => self.open_in_place(git, given, stories, unfinished.as_ref())?,
         };
+        let head = project.git.tip()?;
+        if head.branch != branch {
+            let message = format!("the checkout was switched to {head} as the run began");
+            return Err(Error::new(message).hint("start it again; with --worktree you may switch"));
+        }
 
         let (resumed, state) = unfinished.unzip();
         let state = state.unwrap_or_default();
@@ -118,7 +123,7 @@ impl Start<'_> {
             (None, None) => self.store.new_side_run()?,
         };
         let inbox = self.store.inbox(inbox_position);
-        let (ending, setup, info) = self.dispatch(project, run, state, inbox, carried)?;
+        let (ending, setup, info) = self.dispatch(project, head, run, state, inbox, carried)?;
         let run = is_stored.then_some(setup.run);
         Ok(Finished {
             ending,
@@ -162,6 +167,7 @@ impl Start<'_> {
     fn dispatch(
         &self,
         project: Project,
+        head: Head,
         run: RunFolder,
         state: State,
         mut inbox: Follower,
@@ -169,7 +175,7 @@ impl Start<'_> {
     ) -> Result<(RunEnding, Setup, RunInfo)> {
         requests.extend(unread_requests(&mut inbox, &run, &state)?);
         requests.extend(self.launch.request.clone());
-        let info = self.info(&project, &state, run.number, inbox.position)?;
+        let info = self.info(&project, head, &state, run.number, inbox.position)?;
         let Project { git, work, tools, stories, stray, own_changes, config_file, users } = project;
         let policy = work.policy();
         if let Some(warning) = prompt::missing_instructions(&tools.config, policy.role) {
@@ -226,6 +232,7 @@ impl Start<'_> {
     fn info(
         &self,
         project: &Project,
+        head: Head,
         state: &State,
         run: u32,
         inbox_position: u64,
@@ -244,7 +251,7 @@ impl Start<'_> {
             job: self.launch.spec.clone(),
             folder: git.prefix.clone(),
             flags: self.launch.flags.clone(),
-            head: git.tip()?,
+            head,
             started_from: project.users.as_ref().map(|(head, _)| head.clone()),
             agent: tools.agents[0].name.clone(),
             model: tools.agents[0].model.clone(),
