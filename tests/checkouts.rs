@@ -227,13 +227,32 @@ fn making_a_worktree_ends_with_ralph() {
     project.outlive("hanging");
 }
 
+/// The user runs `git act` right after each git command that has these `words`.
+fn after_git(project: &Project, words: &str, act: &str) {
+    let git = std::fs::read_link(project.outside.join("bin/git")).unwrap();
+    let git = format!("'{}'", git.display());
+    let then = format!(r#"case " $* " in *" {words} "*) {git} {act};; esac"#);
+    project.program("git", &format!(r#"{git} "$@" || exit; {then}"#));
+}
+
 #[test]
 fn a_branch_that_the_user_switches_to_as_the_run_begins_is_not_taken_for_the_plans() {
     let project = Project::looping(1, "work; claim");
-    let git = std::fs::read_link(project.outside.join("bin/git")).unwrap();
-    let git = format!("'{}'", git.display());
-    let switch = format!(r#"case " $* " in *" switch "*ralph/work*) {git} switch -qc mine;; esac"#);
-    project.program("git", &format!("{git} \"$@\" || exit; {switch}"));
+    after_git(&project, "--force-create ralph/work", "switch -qc mine");
     project.ralph(&["run"]).exits(2).says("switched to mine");
     assert!(project.turns().is_empty());
+}
+
+#[test]
+fn what_the_user_does_just_after_a_storys_commit_stands_and_so_does_the_commit() {
+    for (act, newest) in
+        [("switch -qc mine", "feat: US-1"), ("commit -q --allow-empty -m mine", "mine")]
+    {
+        let project = Project::looping(1, "work; claim");
+        after_git(&project, "commit --quiet", act);
+        let ran = project.ralph(&["run", "--json"]);
+        assert!(project.git(&["log", "-1", "--format=%s"]).starts_with(newest));
+        let commit = project.git(&["log", "--format=%H", "--grep=Ralph-Story", "ralph/work"]);
+        assert_eq!(ran.events("done")[0]["commit"], commit);
+    }
 }

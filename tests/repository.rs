@@ -151,6 +151,22 @@ fn a_mark_that_a_killed_agent_committed_is_not_believed() {
 }
 
 #[test]
+fn a_story_that_a_killed_agent_dropped_must_be_merged_back_if_the_user_has_used_git_since() {
+    for since in [&["commit", "--allow-empty", "-m", "mine"][..], &["reset"]] {
+        let script = "[ $turn = 2 ] && git reset -q --hard HEAD~ && hang; work; claim";
+        let project = project(2, script, "true");
+        project.start_hanging(&["run"], 1).signal(Signal::KILL);
+        wait_until("the crash is recorded", || project.exists(".git/ralph/runs/1/remains/HEAD"));
+        let dropped = project.git(&["rev-parse", "ralph/work@{1}"]);
+        project.git(since);
+        project.ralph(&["resume"]).exits(3).says(&format!("`git merge {dropped}`"));
+        project.git(&["merge", "--no-edit", &dropped]);
+        project.ralph(&["resume"]).exits(0);
+        assert_eq!(project.git(&["ls-files", "US-*"]), "US-1.txt\nUS-2.txt");
+    }
+}
+
+#[test]
 fn a_killed_parallel_runs_work_is_saved_though_the_project_moves_and_a_new_run_begins() {
     let mut project = project(2, "echo hours > big.txt; hang", "true");
     project.start_hanging(JOBS[1], 2).signal(Signal::KILL);

@@ -309,8 +309,17 @@ impl Schedule {
                     "git rev-parse --verify {BRANCH} && {{ git switch {BRANCH} || {{ git stash -u; git switch {BRANCH}; }}; }}"
                 ));
             }
+            self.merge_if_told(&output);
         }
         panic!("ralph never finishes");
+    }
+
+    fn merge_if_told(&mut self, output: &str) {
+        let Some((_, hint)) = output.rsplit_once("`git merge ") else { return };
+        let Some((commit, _)) = hint.split_once("` brings them back") else { return };
+        let merge = format!("git merge --no-edit {commit}");
+        self.sh(&format!("{merge} || git rev-parse MERGE_HEAD || {{ git stash -u; {merge}; }}"));
+        self.finish_merge();
     }
 
     fn events(&self, kind: &str) -> Vec<Value> {

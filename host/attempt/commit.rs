@@ -5,7 +5,7 @@ use super::{Attempt, CommitStep};
 use crate::core::{Candidate, Committed, TaskResult};
 use crate::error::{Error, Result};
 use crate::git::CommitResult;
-use crate::record::{Base, CommitId, Head};
+use crate::record::{Base, Head};
 use crate::secrets::mask;
 
 pub fn commit(attempt: &Attempt, step: &CommitStep) -> Result<TaskResult> {
@@ -46,15 +46,17 @@ pub fn commit(attempt: &Attempt, step: &CommitStep) -> Result<TaskResult> {
         git.clear_stale_locks(&parent)?;
     }
 
-    let head = git.head()?;
-    let new = git.commits_between(parent.commit.as_ref(), head.commit.as_ref())?;
-    let is_ours = |subject: &str| {
-        matches!(result, Ok(CommitResult::Made)) || step.message.starts_with(subject)
-    };
+    // The user may have committed or switched branch just before the commit, or just after it.
+    let tip = git.newest_of(&parent)?;
+    let new = git.commits_between(parent.commit.as_ref(), tip.as_ref())?;
+    let is_made = matches!(result, Ok(CommitResult::Made));
     let made = match &new[..] {
-        [] => None,
-        [(made, subject)] if is_ours(subject) && head.branch == parent.branch => Some(made.clone()),
-        _ => return after_race(attempt, step, &head, &new),
+        [] if !is_made => None,
+        [(made, subject)] if is_made || step.message.starts_with(subject) => Some(made.clone()),
+        [(made, _), ..] if is_made && git.changes(tree, &git.tree_of(Some(made))?)?.is_empty() => {
+            return Ok(TaskResult::Committed(Committed::Made(Some(made.clone()))));
+        }
+        _ => return after_race(attempt, step),
     };
     let committed = made.as_ref().map(|made| git.tree_of(Some(made))).transpose()?;
     let known = committed.as_ref().unwrap_or(tree);
@@ -89,19 +91,16 @@ pub fn commit(attempt: &Attempt, step: &CommitStep) -> Result<TaskResult> {
     }))
 }
 
-/// Someone committed or switched branch in the same moment. Their commits stay, and ralph's goes if
-/// it came after them, since it would undo them.
-fn after_race(
-    attempt: &Attempt,
-    step: &CommitStep,
-    head: &Head,
-    new: &[(CommitId, String)],
-) -> Result<TaskResult> {
+/// Someone committed or switched branch first. Their commits stay, and ralph's goes, since it would
+/// undo them or is on their branch.
+fn after_race(attempt: &Attempt, step: &CommitStep) -> Result<TaskResult> {
     let git = &attempt.workspace.git;
+    let head = git.head()?;
+    let new = git.commits_between(step.tip.commit.as_ref(), head.commit.as_ref())?;
     if let Some((last, subject)) = new.last()
         && step.message.lines().next() == Some(subject)
     {
-        git.move_branch(head, git.resolve(&format!("{last}^"))?.as_ref())?;
+        git.move_branch(&head, git.resolve(&format!("{last}^"))?.as_ref())?;
         attempt.workspace.unstage(&[&step.candidate.tree])?;
     }
     Ok(TaskResult::Committed(Committed::BranchMoved))

@@ -38,14 +38,23 @@ impl Repair<'_> {
     }
 
     /// For a turn that cannot be repaired, and may have taken earlier commits off the branch.
+    /// Fails until they are back, since their stories would still count as done.
     pub fn keep_dropped_history(&self) -> Result<()> {
-        let git = &self.workspace.git;
-        let Some(start) = &self.before.head.commit else { return Ok(()) };
+        let (git, branch) = (&self.workspace.git, &self.before.head);
+        let Some(start) = &branch.commit else { return Ok(()) };
         if git.is_unreachable(start) {
-            let what = format!("{} as it was before the last turn", self.before.head);
+            let what = format!("{branch} as it was before the last turn");
             self.workspace.save(None, &git.tree_of(Some(start))?, Some(start), &what)?;
         }
-        Ok(())
+        if !git.is_dropped_by_agent(branch)? {
+            return Ok(());
+        }
+        let message =
+            format!("the last turn took commits off {branch}, and git has been used here since");
+        Err(Error::new(message)
+            .with_kind(ErrorKind::NeedsPerson)
+            .hint(format!("on {branch}, `git merge {start}` brings them back; then run this again"))
+            .hint("--reset begins a new run without them"))
     }
 
     /// The start of the turn, as if the user's commits, pulls and rebases had come before it.

@@ -47,6 +47,19 @@ impl Checkout {
         logs.into_iter().filter_map(moved).collect()
     }
 
+    /// Whether the branch of `earlier` lacks that commit by now, because an agent took it off.
+    pub fn is_dropped_by_agent(&self, earlier: &Head) -> Result<bool> {
+        let Head { branch: Some(branch), commit: Some(commit) } = earlier else { return Ok(false) };
+        let mut is_by_agent = false;
+        for entry in self.reflog(&format!("refs/heads/{branch}")) {
+            if self.is_ancestor(commit, &entry.to)? {
+                break;
+            }
+            is_by_agent = entry.is_by_agent;
+        }
+        Ok(is_by_agent)
+    }
+
     /// `tip` without the commits that an agent put on top, going back no further than `floor`.
     pub fn below_agent_commits(
         &self,

@@ -33,6 +33,11 @@ impl Checkout {
         self.resolve(&format!("refs/heads/{branch}"))
     }
 
+    /// Where the branch of `head` is by now. For a detached one, that is wherever HEAD is.
+    pub fn newest_of(&self, head: &Head) -> Result<Option<CommitId>> {
+        head.branch.as_ref().map_or_else(|| self.resolve("HEAD"), |name| self.branch_tip(name))
+    }
+
     /// The tree of a commit. No commit has the empty tree.
     pub fn tree_of(&self, commit: Option<&CommitId>) -> Result<TreeId> {
         let tree = match commit {

@@ -335,9 +335,12 @@ impl Recovery<'_> {
         let policy = self.managed.work.policy();
         let repair = Repair { workspace: checkout, policy, item: &item.id, before };
         if decision == CutTurn::LeaveAlone || repair.interruption()?.is_some() {
-            // An agent's commit may mark its story as done.
-            let in_use = now.operation.and(now.head.branch);
-            checkout.restore_branches(Some(&item.id), in_use.as_deref())?;
+            // An agent's commit may mark its story as done, so it comes off. Dropped commits cannot
+            // come back in that way under the user's files.
+            let stays =
+                now.operation.is_some() || checkout.git.is_dropped_by_agent(&before.head)?;
+            checkout
+                .restore_branches(Some(&item.id), now.head.branch.as_deref().filter(|_| stays))?;
             repair.keep_dropped_history()?;
             let tree = agents.unwrap_or(before.tree.clone());
             return Ok(recovery::turn_closed(item, before, tree, Vec::new()));
@@ -365,11 +368,7 @@ impl Recovery<'_> {
         if is_here && !self.info.isolated {
             git.clear_stale_locks(&pending.head)?;
         }
-        let tip = pending
-            .head
-            .branch
-            .as_ref()
-            .map_or(Ok(head.commit.clone()), |name| git.branch_tip(name))?;
+        let tip = git.newest_of(&pending.head)?;
         let next =
             git.commits_between(pending.head.commit.as_ref(), tip.as_ref())?.into_iter().next();
         let is_checked_out = |id| is_here && head.commit.as_ref() == Some(id);
