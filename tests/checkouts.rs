@@ -2,7 +2,7 @@
 //! and hooks.
 
 use crate::support::Project;
-use crate::support::loops::story;
+use crate::support::loops::{assert_holds, story};
 
 const JOBS: [&[&str]; 2] = [&["run"], &["run", "--jobs", "2"]];
 const GIVE_UP: &str = "echo '<promise>BLOCKED</promise>'";
@@ -255,4 +255,60 @@ fn what_the_user_does_just_after_a_storys_commit_stands_and_so_does_the_commit()
         let commit = project.git(&["log", "--format=%H", "--grep=Ralph-Story", "ralph/work"]);
         assert_eq!(ran.events("done")[0]["commit"], commit);
     }
+}
+
+#[test]
+fn the_ignored_files_of_a_folder_that_a_file_replaces_are_moved_and_not_deleted() {
+    let project =
+        with_ignored_files("[ -d config ] && git rm -qr config && touch config; work; claim");
+    project.write("config/app", "").commit("folder").write("config/.env", "mine");
+    project.ralph(JOBS[1]).exits(0).says("a folder that a file replaces");
+    assert_eq!(project.read(".git/ralph/runs/1/displaced/config/.env"), "mine");
+}
+
+#[test]
+fn an_ignored_file_that_moves_with_its_folder_goes_back_to_the_agent() {
+    let script = "[ $turn = 1 ] && git mv config settings || echo local > .gitignore; claim";
+    let project = Project::looping(1, script);
+    project.write(".gitignore", "config/local").write("config/app", "").write("config/local", "");
+    project.commit("folder").ralph(&["run"]).exits(0).says("ignored in another folder");
+    assert_eq!(project.git(&["ls-files", "settings"]), "settings/app");
+}
+
+#[test]
+fn what_the_user_stages_as_ralph_takes_the_index_is_never_lost() {
+    let project = Project::looping(1, "work; claim");
+    let stage = r#"update-index --add --cacheinfo "100644,$(echo $$ | git hash-object -w --stdin),$$" \
+        2>/dev/null && echo $$ >> "$OUTSIDE/staged"; true"#;
+    after_git(&project, "diff-index --cached", stage);
+    project.ralph(&["run"]);
+    let kept =
+        project.git(&["log", "--all", "--name-only", "--format="]) + &project.git(&["ls-files"]);
+    let staged = project.noted("staged");
+    assert_ne!(staged, "");
+    assert_holds(&kept, &staged.lines().collect::<Vec<_>>());
+}
+
+#[test]
+fn a_story_of_an_ignored_plan_is_open_again_once_its_commit_is_dropped_or_reverted() {
+    let ignoring_plan = |script: &str| {
+        let project = Project::looping(2, script);
+        project.git(&["rm", "--quiet", "--cached", "prd.json"]);
+        project.write(".gitignore", "prd.json\nprogress.txt\n").commit("ignore");
+        project
+    };
+    let again = "the branch no longer has US-2, so it is open again";
+    let project = ignoring_plan("work; claim");
+    project.ralph(&["run", "--worktree"]).exits(0);
+    project.git(&["branch", "--force", "ralph/work", "ralph/work~"]);
+    project.ralph(&["run", "--worktree"]).exits(0).says(again).never_says("has US-1");
+    assert_eq!(project.git(&["show", "ralph/work:US-2.txt"]), "US-2");
+
+    let revert = "[ $turn = 2 ] && (unset GIT_COMMITTER_NAME; git revert --no-edit HEAD)";
+    let project = ignoring_plan(&format!("{revert}; work; claim"));
+    project.ralph(&["run"]).exits(0).says("no longer has US-1");
+    assert_eq!(project.git(&["ls-files", "US-*"]), "US-1.txt\nUS-2.txt");
+
+    project.git(&["reset", "--soft", "main"]);
+    project.commit("squashed").ralph(&["run"]).exits(0).never_says("no longer has");
 }

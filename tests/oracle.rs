@@ -107,8 +107,8 @@ fn verify_judges_the_files_or_a_clean_checkout() {
 
 #[test]
 fn an_oracle_that_runs_the_product_has_its_changes_undone_and_its_answer_kept() {
-    let review =
-        "echo tried > US-1.txt; echo log > server.log; git add -A; git commit -qm tried; approve";
+    let review = "echo tried > US-1.txt; echo log > server.log; echo shot > .gitignore; touch shot
+        git add -A; git commit -qm tried; approve";
     let project = reviewed(1, WORKER, review);
     let oracle = "[[verify]]\nplugin = 'oracle'\naccess = 'run'\nrubric = 'review.md'\n";
     project.write("ralph.toml", project.read("ralph.toml") + oracle);

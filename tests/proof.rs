@@ -99,6 +99,7 @@ fn changed_behaviour_is_shown_to_the_agent_and_then_comes_first_in_every_view() 
     assert_holds(&project.prompt(2), &["Restore that behaviour", "wanted total"]);
     assert_holds(project.status()["stories"][0]["changes_behaviour"].as_str().unwrap(), &["total"]);
     project.ralph(&["status"]).says(changes);
+    assert!(project.git(&["log", "-1", "--format=%b"]).starts_with(&format!("This {changes}")));
     project.ralph(&["report"]).says(&format!("**{changes}")).says("total fails");
 }
 
@@ -188,6 +189,30 @@ fn an_edit_to_a_file_that_a_killed_trial_had_swapped_stays() {
     running.wait();
     wait_until("the files are put back", || !project.exists(".git/ralph-trial.json"));
     assert_eq!(project.read("code.sh"), "mine=1\ntotal=1\ndiscount=1\n");
+}
+
+#[test]
+fn an_edit_to_a_file_that_hidden_tests_replace_is_kept_outside_git() {
+    let project = project_with(CODE, "[proof]\nhidden = '../hidden'", story(1));
+    project.write("../hidden/US-1/tests/cases", "discount:secret\n");
+    let user = "if grep -q secret tests/cases; then echo total:mine >> tests/cases; fi\n";
+    project.write("check.sh", [user, SUITE].concat()).commit("check");
+    let ran = run(&project, &["--json"]).exits(0);
+    let warnings = ran.events("warning");
+    let told = warnings.iter().find_map(|event| event["message"].as_str()?.split_once(" keeps "));
+    assert_holds(&std::fs::read_to_string(told.unwrap().0).unwrap(), &["total:mine"]);
+    assert!(!project.git(&["log", "--all", "--patch"]).contains("discount:secret"));
+}
+
+#[test]
+fn the_work_that_a_trial_has_taken_out_of_the_files_survives_git_gc() {
+    let project = project("");
+    let collect = "grep -q discount code.sh || git gc --quiet --prune=now\n";
+    project.write("check.sh", [collect, SUITE].concat()).commit("check");
+    project.write("code.sh", "total=1\ndiscount=1\n").write("tests/cases", "total\ndiscount\n");
+    project.ralph(&["verify", "--story", "US-1"]).exits(0).says("fails in discount");
+    assert_eq!(project.read("code.sh"), "total=1\ndiscount=1\n");
+    assert_eq!(project.git(&["for-each-ref", "refs/ralph-pins"]), "");
 }
 
 #[test]

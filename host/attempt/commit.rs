@@ -27,7 +27,6 @@ pub fn commit(attempt: &Attempt, step: &CommitStep) -> Result<TaskResult> {
         parent.branch = None;
         workspace.load(parent.commit.as_ref(), tree, attempt.files)?;
     } else {
-        workspace.save_staged(&[tree])?;
         workspace.write_files(attempt.files)?;
     }
 
@@ -38,9 +37,11 @@ pub fn commit(attempt: &Attempt, step: &CommitStep) -> Result<TaskResult> {
         // A hook that stamps each commit would never leave a second one alone.
         Some(earlier) if git.changes(tree, &git.tree_of(Some(earlier))?)?.is_empty() => {
             git.move_branch(&parent, Some(earlier))?;
-            git.unstage().map(|()| CommitResult::Made)
+            workspace.unstage(&[tree]).map(|()| CommitResult::Made)
         }
-        _ => git.commit(tree, &step.committed_files, &mask(&step.message), timeout, cancel),
+        _ => workspace.stage(tree, &[]).and_then(|()| {
+            git.commit(tree, &step.committed_files, &mask(&step.message), timeout, cancel)
+        }),
     };
     if !matches!(result, Ok(CommitResult::Made | CommitResult::Refused(_))) {
         git.clear_stale_locks(&parent)?;

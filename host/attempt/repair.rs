@@ -200,7 +200,7 @@ impl Repair<'_> {
     fn undo(&self, head: &Head, tree: &TreeId, why: &str) -> Result<Repaired> {
         self.save(tree, head)?;
         self.workspace.git.quit_operation()?;
-        self.workspace.restore(tree, &self.before.tree)?;
+        self.workspace.put_away(tree, &self.before.tree)?;
         if *head != self.before.head || self.policy.commits {
             self.move_head(head, &self.before.head, tree)?;
         }
@@ -358,6 +358,7 @@ impl Repair<'_> {
     /// `files` is the snapshot of the turn.
     fn move_head(&self, from: &Head, to: &Head, files: &TreeId) -> Result<()> {
         let git = &self.workspace.git;
+        let lock = git.wait_for_index()?;
         self.workspace.save_staged(&[files])?;
         if let Some(branch) = &to.branch {
             let is_same = from.branch == to.branch;
@@ -378,7 +379,7 @@ impl Repair<'_> {
             }
         }
         git.point_head_at(to)?;
-        git.unstage()
+        lock.reset(&git.head_tree()?)
     }
 
     fn save(&self, tree: &TreeId, head: &Head) -> Result<()> {

@@ -48,6 +48,13 @@ impl Screening {
         for folder in &folders {
             screening.doubt("installed dependencies", folder);
         }
+        let mut gone = git.found_ignored();
+        gone.retain(|path| !git.top.join(path).exists());
+        for change in changes.iter().filter(|change| change.old.is_none()) {
+            if gone.iter().any(|path| path.file_name() == change.path.file_name()) {
+                screening.doubt("a file that git ignored in another folder", &change.path);
+            }
+        }
         let mut blobs = git.blob_reader()?;
         for change in &changes {
             let in_name = secrets::variables_in(change.path.as_os_str().as_encoded_bytes());

@@ -14,6 +14,7 @@ use crate::paths::Files;
 use crate::process::CancelToken;
 use crate::record::{BeforeTurn, CommitId, Event, Head, TreeId};
 use crate::text::some_of;
+use crate::verify::trial::{self, Edit};
 use crate::{config, files};
 
 const DISPLACED: &str = "displaced";
@@ -124,6 +125,17 @@ impl Workspace {
         Ok(())
     }
 
+    /// Puts the files back, if ralph died here during a trial.
+    pub fn end_trial(&self) -> Result<()> {
+        trial::restore(&self.git, &|edit| match edit {
+            Edit::Tree(tree) => self.save_on_head(None, tree, trial::EDITED),
+            Edit::Moved(message) => {
+                self.warn(None, message);
+                Ok(())
+            }
+        })
+    }
+
     /// Waits while a git command of the user's has the index.
     pub fn wait_for_git(&self, cancel: &CancelToken) {
         if self.worktree.is_none() && self.git.is_index_in_use() {
@@ -153,6 +165,10 @@ impl Workspace {
                     None,
                     format!("a story committed {path}; your ignored one is moved to {moved}"),
                 );
+            } else if self.git.top.join(&added.path).symlink_metadata().is_ok_and(|it| it.is_dir())
+            {
+                let ignored = self.git.unseen_in(&added.path)?;
+                self.displace(&ignored, "what git ignored in a folder that a file replaces")?;
             }
         }
         Ok(())
@@ -175,8 +191,9 @@ impl Workspace {
 
     /// Makes git's index hold `tree`. What is staged, and is in no tree that is `known`, is saved.
     pub fn stage(&self, tree: &TreeId, known: &[&TreeId]) -> Result<()> {
+        let lock = self.git.wait_for_index()?;
         self.save_staged(&[known, &[tree]].concat())?;
-        self.git.stage(tree)
+        lock.reset(tree)
     }
 
     /// The same for HEAD's tree, so that all work shows as not yet staged.

@@ -15,7 +15,6 @@ use crate::git::Checkout;
 use crate::journal::RunFolder;
 use crate::process::CancelToken;
 use crate::record::Event;
-use crate::verify::trial;
 
 /// The workspace of the executor with this number. A worktree is made if there is none yet.
 pub fn open(
@@ -116,7 +115,7 @@ fn workspace(
     let git = without_setup_files(git);
     let workspace =
         Workspace { git, worktree: Some(number), run: run.clone(), reporter: reporter.clone() };
-    trial::restore(&workspace.git, &|tree| workspace.save_on_head(None, tree, trial::EDITED))?;
+    workspace.end_trial()?;
     Ok(workspace)
 }
 

@@ -21,7 +21,7 @@ pub enum CommitResult {
 }
 
 impl Checkout {
-    /// Commits `tree`, with `files` as they are on disk, on top of HEAD.
+    /// Commits `tree`, which is staged, with `files` as they are on disk, on top of HEAD.
     pub fn commit(
         &self,
         tree: &TreeId,
@@ -30,7 +30,6 @@ impl Checkout {
         timeout: Option<Duration>,
         cancel: &CancelToken,
     ) -> Result<CommitResult> {
-        self.stage(tree)?;
         self.stage_files(files)?;
         let options = "-c maintenance.auto=false -c gc.auto=0 commit --quiet --allow-empty \
             --cleanup=whitespace --file=-";

@@ -62,6 +62,12 @@ impl Checkout {
         Ok(text(&log)?.lines().filter_map(commit).collect())
     }
 
+    /// The messages that `git revert` wrote in the history of `tip`, which name what they undo.
+    pub fn revert_messages(&self, tip: &CommitId) -> Result<String> {
+        let log = ["log", "--no-show-signature", "--format=%b", "--grep=This reverts commit"];
+        text(&self.command(log).args([tip.as_str(), "--"]))
+    }
+
     /// The first of a person's commits to the file at `key` since ralph last committed it, in the
     /// history of `tip` and of none of `known`.
     pub fn first_edit_by_hand(

@@ -11,13 +11,15 @@ use super::{
     Change, Checkout, answer, attempt, bytes, command_as_configured, failure, fields, path_list,
     text,
 };
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::process::{Captured, Spec};
 use crate::record::TreeId;
 
 /// What ralph writes in `index.lock`, so that it knows its own after a crash.
 const LOCK_MARK: &[u8] = b"locked by ralph\n";
+const TRIES: u32 = 100;
+const BETWEEN_TRIES: Duration = Duration::from_millis(100);
 
 /// Keeps every other git command from changing the index, or committing, until it is dropped.
 pub struct IndexLock<'a>(&'a Checkout);
@@ -74,6 +76,19 @@ impl Checkout {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(None),
             locked => locked.map(|()| Some(IndexLock(self))).context(|| "cannot lock git's index"),
         }
+    }
+
+    /// An editor's `git status` may have the lock for a moment.
+    pub fn wait_for_index(&self) -> Result<IndexLock<'_>> {
+        for _ in 0..TRIES {
+            if let Some(lock) = self.lock_index()? {
+                return Ok(lock);
+            }
+            std::thread::sleep(BETWEEN_TRIES);
+        }
+        let lock = self.git_directory.join("index.lock");
+        Err(Error::new("a git command has locked the index")
+            .hint(format!("let it finish, or if none is running, remove {}", lock.display())))
     }
 
     /// Removes the lock of a ralph that died while it held it.
@@ -140,18 +155,32 @@ impl IndexLock<'_> {
     /// Stages the new side of each change. All else that is staged stays so, and so do flags.
     pub fn apply(&self, changes: &[Change]) -> Result<()> {
         let git = self.0;
-        let index = git.git_directory.join("index");
-        let draft = git.git_directory.join("ralph-index-draft");
+        self.edit(|draft| {
+            text(&git.command_on(draft, UPDATE_ENTRIES).stdin(index_info(changes)))?;
+            for (tag, path) in git.flagged_files()? {
+                if changes.iter().any(|change| change.path == path && change.new.is_some()) {
+                    let flag = if tag == b'h' { "--assume-unchanged" } else { "--skip-worktree" };
+                    text(&git.command_on(draft, ["update-index", flag, "--"]).args([path]))?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Makes the index hold `tree`. The files stay as they are.
+    pub fn reset(&self, tree: &TreeId) -> Result<()> {
+        let read = ["read-tree", "--reset", "--no-recurse-submodules", tree.as_str()];
+        self.edit(|draft| text(&self.0.command_on(draft, read)).map(drop))
+    }
+
+    /// Git will not write the locked index, so it works on a copy.
+    fn edit(&self, change: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let index = self.0.git_directory.join("index");
+        let draft = self.0.git_directory.join("ralph-index-draft");
         files::remove(&draft)?;
         files::remove(&draft.with_extension("lock"))?;
         copy_index(&index, &draft)?;
-        text(&git.command_on(&draft, UPDATE_ENTRIES).stdin(index_info(changes)))?;
-        for (tag, path) in git.flagged_files()? {
-            if changes.iter().any(|change| change.path == path && change.new.is_some()) {
-                let flag = if tag == b'h' { "--assume-unchanged" } else { "--skip-worktree" };
-                text(&git.command_on(&draft, ["update-index", flag, "--"]).args([path]))?;
-            }
-        }
+        change(&draft)?;
         fs::rename(&draft, &index).context(|| "cannot update git's index")?;
         // Renaming one link of a file over another leaves both.
         files::remove(&draft)
@@ -171,7 +200,6 @@ fn change_index(spec: &Spec) -> Result<()> {
 
 /// An editor's `git status` may take the index's lock at any moment, and soon gives it back.
 pub(super) fn when_unlocked(run: impl Fn() -> Result<Captured>) -> Result<Captured> {
-    const TRIES: u32 = 100;
     for _ in 1..TRIES {
         let output = run()?;
         let is_fatal = output.ending == crate::process::Ending::Exited(128);
@@ -180,7 +208,7 @@ pub(super) fn when_unlocked(run: impl Fn() -> Result<Captured>) -> Result<Captur
         {
             return Ok(output);
         }
-        std::thread::sleep(Duration::from_millis(100));
+        std::thread::sleep(BETWEEN_TRIES);
     }
     run()
 }

@@ -136,6 +136,12 @@ impl Checkout {
         Ok(fields(&listed, 0).filter(is_seen).collect())
     }
 
+    /// The files in `folder` that the last snapshot lacks, ignored or not.
+    pub fn unseen_in(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let list = ["--literal-pathspecs", "ls-files", "-z", "--others", "--"];
+        Ok(fields(&bytes(&self.snapshot_command(list).args([folder]))?, 0).collect())
+    }
+
     /// Takes `tree` for the last snapshot, without looking at the files.
     pub fn set_snapshot(&self, tree: &TreeId) -> Result<()> {
         let read = ["read-tree", "--reset", "--no-recurse-submodules", tree.as_str()];

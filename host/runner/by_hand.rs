@@ -18,7 +18,7 @@ use crate::plugin::Plugins;
 use crate::process::CancelToken;
 use crate::record::{Budget, CommitId, Overrides, PROOF, Record, State, TASK, TreeId, Verdict};
 use crate::text::one_line;
-use crate::verify::{self, Claim, trial};
+use crate::verify::{self, Claim};
 use crate::work::Goal;
 
 /// What is verified.
@@ -188,9 +188,7 @@ impl ByHand<'_> {
             Arc::new(move |report| _ = sender.send(report)),
         );
         let work = move || {
-            trial::restore(&workspace.git, &|tree| {
-                workspace.save_on_head(None, tree, trial::EDITED)
-            })?;
+            workspace.end_trial()?;
             let verification = Verification {
                 workspace: &workspace,
                 item: Some(goal.story.as_deref().unwrap_or(TASK)),

@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::attempt::Setup;
 use crate::error::{Error, Result};
 use crate::process::CancelToken;
-use crate::record::{Decision, Evidence, Grade, Item, ItemState, Phase, word};
+use crate::record::{Caveats, Decision, Evidence, Grade, Item, ItemState, Phase, word};
 use crate::secrets::mask;
 use crate::text::{closing_words, one_line};
 
@@ -59,6 +59,9 @@ impl CommitMessage {
         };
 
         let mut paragraphs = vec![subject.clone()];
+        if let Some(what) = Caveats::of(&known.verdicts).changes_behaviour {
+            paragraphs.push(body(&format!("This changes existing behaviour: {what}.")));
+        }
         if let Phase::Claimed(message) = &known.phase {
             paragraphs.extend(Some(body(message)).filter(|body| !body.is_empty()));
         }

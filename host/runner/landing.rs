@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::attempt::Workspace;
 use crate::core::Landing;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::git::{Change, IndexLock};
 use crate::record::{CommitId, Event, Head};
 
@@ -38,10 +38,7 @@ pub fn land(checkout: &Workspace, parent: &Head, commit: &CommitId) -> Result<La
 
 /// Does the rest of `land`, after a crash that came once the branch had moved.
 pub fn finish_landing(checkout: &Workspace, parent: &Head, commit: &CommitId) -> Result<()> {
-    let lock = checkout.git.lock_index()?.ok_or_else(|| {
-        Error::new("a git command has locked the index").hint("let it finish, and run ralph again")
-    })?;
-    update_checkout(checkout, &lock, parent, commit)
+    update_checkout(checkout, &checkout.git.wait_for_index()?, parent, commit)
 }
 
 /// The user's staged and unstaged changes stay. Those that conflict with the story's are saved.

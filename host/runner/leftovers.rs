@@ -68,7 +68,7 @@ impl Leftovers {
                 all.push(reference(
                     git,
                     name,
-                    "unfinished work of a checkout that is gone".into(),
+                    "unfinished work of a checkout that is gone, or of a trial".into(),
                     true,
                 )?);
             }

@@ -22,6 +22,7 @@ mod resume;
 mod screen;
 mod signals;
 mod start;
+mod undone;
 mod warnings;
 
 use std::path::{Path, PathBuf};

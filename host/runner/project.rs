@@ -94,6 +94,14 @@ impl Start<'_> {
         if earlier.is_none() {
             git.note_ignored()?;
             self.tell_of_uncommitted(&git)?;
+            if let Some(head) = git.resolve("HEAD")?
+                && !git.is_ancestor(&head, &start)?
+            {
+                self.screen.note(format!(
+                    "The run goes on with {branch}, which lacks your newest commits. \
+                    `ralph catch-up` there brings it up to date."
+                ));
+            }
         }
         let users = Some((started_from.map_or_else(|| git.head(), Ok)?, seen));
         Ok(Project {

@@ -24,7 +24,7 @@ use crate::record::{
     BeforeTurn, CommitId, Event, Head, Item, PendingCommit, Phase, Record, Role, RunInfo, State,
     WorkInProgress, WorkSpec,
 };
-use crate::verify::trial;
+use crate::verify::trial::{self, EDITED, Edit};
 use crate::{config, files, work};
 
 /// How long after the last heartbeat the run may still have written.
@@ -38,13 +38,15 @@ pub fn recover_newest(
 ) -> Result<Option<(RunFolder, State)>> {
     if git.given_branch.is_none() {
         git.clear_own_index_lock()?;
-        trial::restore(git, &|tree| {
-            let reference =
-                git.save("trial", tree, git.resolve("HEAD")?.as_ref(), trial::EDITED)?;
-            screen.warn(format!(
-                "{reference} keeps {}; `git show {reference}` shows it",
-                trial::EDITED
-            ));
+        trial::restore(git, &|edit| {
+            screen.warn(match edit {
+                Edit::Tree(tree) => {
+                    let reference =
+                        git.save("trial", tree, git.resolve("HEAD")?.as_ref(), EDITED)?;
+                    format!("{reference} keeps {EDITED}; `git show {reference}` shows it")
+                }
+                Edit::Moved(message) => message,
+            });
             Ok(())
         })?;
     }

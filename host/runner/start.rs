@@ -8,7 +8,7 @@ use super::managed::{self, ManagedFiles};
 use super::opening::Opening;
 use super::project::{Project, jobs, uses_workers, uses_worktrees};
 use super::screen::{Frontend, Screen};
-use super::{IsOwnChange, Launch, carry_over, prompt, recovery, refuse_worker, resume};
+use super::{IsOwnChange, Launch, carry_over, prompt, recovery, refuse_worker, resume, undone};
 use crate::attempt::{self, ProcessRole, Setup, Workspace};
 use crate::config::Config;
 use crate::core::{Core, Policy, Stage};
@@ -103,6 +103,9 @@ impl Start<'_> {
 
         let (resumed, state) = unfinished.unzip();
         let state = state.unwrap_or_default();
+        for warning in undone::reopen(&project.git, &self.launch.spec, &mut *project.work)? {
+            self.screen.warn(warning);
+        }
         resume::restore_marks(&mut *project.work, &state, &self.store)?;
         // With nothing to do, the last run stays the newest, for `ralph report`.
         let has_work = self.launch.request.is_some() || !project.work.backlog().is_complete;

@@ -14,7 +14,7 @@ use super::Surroundings;
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::git::{Change, Checkout, EntryKind};
-use crate::record::TreeId;
+use crate::record::{Event, TreeId};
 
 const HELPER_FLAG: &str = "--restore-after-trial";
 pub const EDITED: &str = "what was edited while a trial had other versions of those files in place";
@@ -28,12 +28,21 @@ pub struct Version {
     pub writes: Vec<(PathBuf, Vec<u8>)>,
 }
 
+/// What someone changed in the files of a trial, and would otherwise lose.
+pub enum Edit<'a> {
+    /// To be saved.
+    Tree(&'a TreeId),
+    /// A message that says where a file is about to go.
+    Moved(String),
+}
+
 #[derive(Serialize, Deserialize)]
 struct Note {
     version: u32,
     work: TreeId,
     trial: TreeId,
-    written: Vec<PathBuf>,
+    /// Each with the digest of what was written.
+    written: Vec<(PathBuf, String)>,
 }
 
 pub fn run<T>(
@@ -61,15 +70,17 @@ pub fn run<T>(
     let swapper = git.clone().with_index(folder.path().join("index"));
     swapper.set_snapshot(&version.current)?;
     let work = swapper.snapshot_paths(&paths)?;
-    let written = version.writes.iter().map(|(path, _)| path.clone()).collect();
+    let written =
+        version.writes.iter().map(|(path, bytes)| (path.clone(), files::sha256(bytes))).collect();
     let note = Note { version: 1, trial: git.apply(&work, &changes)?, work, written };
+    git.pin(&pin_name(git), &[&note.work, &note.trial])?;
     files::write_atomically(
         &note_path(git),
         &serde_json::to_vec(&note).context(|| "cannot note a trial")?,
     )?;
 
     let all: Vec<&Path> =
-        paths.iter().copied().chain(note.written.iter().map(AsRef::as_ref)).collect();
+        paths.iter().copied().chain(note.written.iter().map(|(path, _)| &**path)).collect();
     let ran = with_new_times(git, &all, || {
         swapper.check_out(&note.work, &note.trial)?;
         version
@@ -78,13 +89,20 @@ pub fn run<T>(
             .try_for_each(|(path, bytes)| files::write_atomically(&git.top.join(path), bytes))
     })
     .map(|()| command());
-    put_back(git, &note, false, &|tree| surroundings.save(tree, EDITED))?;
+    let keep = |edit: Edit| match edit {
+        Edit::Tree(tree) => surroundings.save(tree, EDITED),
+        Edit::Moved(message) => {
+            surroundings.report(Event::warning(None, message));
+            Ok(())
+        }
+    };
+    put_back(git, &note, false, &keep)?;
     ran
 }
 
 /// Ends a trial that ralph died in. An edit to a swapped file stays, or if it conflicts with the
-/// work, `save` gets the files.
-pub fn restore(git: &Checkout, save: &dyn Fn(&TreeId) -> Result<()>) -> Result<()> {
+/// work, goes to `keep`.
+pub fn restore(git: &Checkout, keep: &dyn Fn(Edit) -> Result<()>) -> Result<()> {
     if !note_path(git).exists() {
         return Ok(());
     }
@@ -93,7 +111,7 @@ pub fn restore(git: &Checkout, save: &dyn Fn(&TreeId) -> Result<()>) -> Result<(
         && let Some(note) = files::read_optional(&note_path(git))?
     {
         let unreadable = || format!("cannot read {}", note_path(git).display());
-        put_back(git, &serde_json::from_slice(&note).context(unreadable)?, true, save)?;
+        put_back(git, &serde_json::from_slice(&note).context(unreadable)?, true, keep)?;
     }
     Ok(())
 }
@@ -120,12 +138,15 @@ fn put_back(
     git: &Checkout,
     note: &Note,
     keeps_edits: bool,
-    save: &dyn Fn(&TreeId) -> Result<()>,
+    keep: &dyn Fn(Edit) -> Result<()>,
 ) -> Result<()> {
     let changes = git.all_changes(&note.trial, &note.work)?;
     let paths: Vec<&Path> = changes.iter().map(|change| &*change.path).collect();
     with_new_times(git, &paths, || {
-        for path in &note.written {
+        for (path, digest) in &note.written {
+            if paths.contains(&&**path) {
+                move_if_edited(git, path, digest, keep)?;
+            }
             files::remove(&git.top.join(path))?;
             // Only folders that are empty now go.
             let folders = path.ancestors().skip(1).filter(|folder| *folder != git.prefix);
@@ -143,11 +164,35 @@ fn put_back(
             if keeps_edits && let Some(both) = git.merge_cleanly(&note.trial, &note.work, &found)? {
                 return swapper.check_out(&found, &both);
             }
-            save(&found)?;
+            keep(Edit::Tree(&found))?;
         }
         swapper.check_out(&found, &note.work)
     })?;
-    files::remove(&note_path(git))
+    files::remove(&note_path(git))?;
+    git.unpin(&pin_name(git))
+}
+
+/// Such a file may hold hidden tests, so no ref may keep it.
+fn move_if_edited(
+    git: &Checkout,
+    path: &Path,
+    digest: &str,
+    keep: &dyn Fn(Edit) -> Result<()>,
+) -> Result<()> {
+    let Ok(found) = fs::read(git.top.join(path)) else { return Ok(()) };
+    let found_digest = files::sha256(&found);
+    if found_digest == digest {
+        return Ok(());
+    }
+    let copy = git.git_directory.join("ralph-edited").join(&found_digest[..8]).join(path);
+    keep(Edit::Moved(format!("{} keeps {EDITED}", copy.display())))?;
+    files::write_atomically(&copy, &found)
+}
+
+/// During a trial, the work may be in no file and no commit.
+fn pin_name(git: &Checkout) -> String {
+    let id = files::sha256(git.git_directory.as_os_str().as_encoded_bytes());
+    format!("trial-{}", &id[..16])
 }
 
 /// Python takes a file for unchanged if it has the same size and was written in the same second.

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 
 use super::managed::ManagedFiles;
 use super::screen::Screen;
-use super::{cleanup, signals};
+use super::{cleanup, signals, undone};
 use crate::attempt::{Executor, ProcessRole, Request, Response, Setup};
 use crate::core::{Action, Candidate, Core, Input, Report, TaskResult, Ticket};
 use crate::error::Result;
@@ -301,7 +301,15 @@ impl<'a> Dispatcher<'a> {
             // An edit may have waited for this item, and may remove the next.
             self.take_users_edits(None)?;
         }
-        self.run.managed.write_to_checkout()
+        let Parts { managed, core, .. } = &mut self.run;
+        if let Some(info) =
+            core.state().info.as_ref().filter(|_| managed.work.backlog().is_complete)
+        {
+            for warning in undone::reopen(&managed.checkout.git, &info.job, &mut *managed.work)? {
+                managed.checkout.warn(None, warning);
+            }
+        }
+        managed.write_to_checkout()
     }
 
     fn summarise(&mut self, iteration: u32) -> Result<()> {

@@ -33,6 +33,10 @@ impl<'a> Attempt<'a> {
         failures::failed_tests(&self.lines)
     }
 
+    pub fn tally(&self) -> Vec<(String, usize)> {
+        failures::tally(&self.lines)
+    }
+
     pub fn tests_run(&self) -> Option<u32> {
         count::tests_run(&self.lines)
     }

@@ -33,12 +33,13 @@ pub fn judge(host: &mut dyn Host, claim: &Claim, attempt: &Attempt) -> Result<Re
     let summary = format!(
         "{} fails only in tests that failed before the work.\n{}",
         attempt.name(),
-        KnownFailures::line(&failed)
+        KnownFailures::line(&attempt.tally())
     );
     let report = match claim.baseline.iter().find(|result| result.label == attempt.command) {
         Some(before) => {
             let known = KnownFailures::read(&before.summary);
-            let new: Vec<_> = failed.iter().filter(|name| !known.contains(name)).cloned().collect();
+            let new = attempt.tally().into_iter().filter(|test| !known.excuses(test));
+            let new: Vec<String> = new.map(|(name, _)| name).collect();
             if !new.is_empty() {
                 return refuse(format!("these did not fail before the work: {}", some_of(&new)));
             }

@@ -141,6 +141,7 @@ fn only_tests_that_failed_before_the_work_are_known_failures() {
     let baseline = vec![CheckResult { label: "go test".into(), verdict, summary, tests_run }];
     for (text, verdict) in [
         ("--- FAIL: TestB (0.25s)", Verdict::Pass),
+        ("--- FAIL: TestB (0.25s)\n--- FAIL: TestB (0.01s)", Verdict::Fail),
         ("--- FAIL: TestB (0.25s)\n--- FAIL: TestC (0.00s)", Verdict::Fail),
         ("--- FAIL: TestB (0.25s)\nFAIL\tshop/cart [build failed]", Verdict::Fail),
         ("--- FAIL: TestA (0.25s)\npanic: nil map", Verdict::Fail),

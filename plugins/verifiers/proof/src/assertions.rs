@@ -1,6 +1,8 @@
 //! Whether the changed tests could tell finished work from a stub.
 
+use ralph_verifier_common::collections::Set;
 use ralph_verifier_common::discovery::{self, Language};
+use ralph_verifier_common::source::code::digest;
 use ralph_verifier_common::source::{self, Body, Test, first_lost};
 use ralph_verifier_common::words::is_among;
 
@@ -29,7 +31,12 @@ pub fn added(tests: &Source, sources: &[Source]) -> Added {
     };
     let read = |text| source::Source::read(&tests.path, text, language, language != Language::Rust);
     let (old, new) = (read(&tests.old), read(&tests.new));
-    let (before, now) = (live_tests(&old, sources), live_tests(&new, sources));
+    let (before, mut now) = (live_tests(&old, sources), live_tests(&new, sources));
+    // With the real test skipped, one of old behaviour beside it fails only for the file's imports.
+    if new_tests(&old, &new).any(|test| test.marks.iter().any(|mark| mark.is_certain)) {
+        let words = new_words(sources);
+        now.retain(|test| !test.terms.is_disjoint(&words));
+    }
     let has_namesake =
         |test: &&Test| before.iter().any(|was| was.name == test.name && was.suite == test.suite);
     let is_unchanged = |test: &&Test| {
@@ -47,6 +54,31 @@ pub fn added(tests: &Source, sources: &[Source]) -> Added {
     } else {
         Added::Nothing
     }
+}
+
+/// Whether there are new tests, and a condition may keep each of them from running.
+pub fn marks_each_new_test(tests: &Source) -> bool {
+    let Some(language) = discovery::language(&tests.path) else { return false };
+    let read = |text| source::Source::read(&tests.path, text, language, false);
+    let (old, new) = (read(&tests.old), read(&tests.new));
+    let mut added = new_tests(&old, &new).peekable();
+    added.peek().is_some() && added.all(|test| !test.marks.is_empty())
+}
+
+fn new_tests<'a>(old: &source::Source, new: &'a source::Source) -> impl Iterator<Item = &'a Test> {
+    let is_new = |test: &&Test| {
+        !old.tests.iter().any(|was| was.name == test.name && was.suite == test.suite)
+    };
+    new.tests.iter().filter(is_new)
+}
+
+/// Digests of the names that the source has gained.
+fn new_words(sources: &[Source]) -> Set<u64> {
+    let words = |text: &str| -> Set<u64> {
+        let words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        words.filter(|word| word.starts_with(char::is_alphabetic)).map(digest).collect()
+    };
+    sources.iter().flat_map(|source| &words(&source.new) - &words(&source.old)).collect()
 }
 
 /// Those that are not skipped, and that assert something or call a helper that may.

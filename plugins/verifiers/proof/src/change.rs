@@ -1,6 +1,6 @@
 //! Sorts a change into tests, source and the rest, and builds the versions that trials run on.
 
-use ralph_plugin_sdk::verifier::{ChangeKind, Host, Revision, Tree};
+use ralph_plugin_sdk::verifier::{ChangeKind, Claim, Host, Revision, Tree};
 use ralph_plugin_sdk::{HostError, Result};
 use ralph_verifier_common::collections::Set;
 use ralph_verifier_common::discovery::folder_and_name;
@@ -8,6 +8,7 @@ use ralph_verifier_common::paths;
 
 use crate::assertions::{self, Added};
 use crate::comments::differ_only_in_comments;
+use crate::fixtures;
 use crate::inline::{self, Parts};
 
 /// What is kept of the changed files must fit in a plugin's memory.
@@ -62,8 +63,10 @@ impl RustFile {
 }
 
 impl Change {
-    pub fn read(host: &mut dyn Host) -> Result<Self> {
+    pub fn read(host: &mut dyn Host, claim: &Claim) -> Result<Self> {
         let changes = host.changes()?;
+        let names: Vec<&str> = changes.iter().map(|changed| changed.path.as_str()).collect();
+        let fixtures = fixtures::among(host, &names)?;
         let mut change = Self { is_empty: changes.is_empty(), ..Self::default() };
         let mut bytes = 0;
         for changed in changes {
@@ -71,6 +74,11 @@ impl Change {
             change.has_patch |= paths::extension(&path) == "patch";
             if paths::belongs_to_tests(&path) {
                 change.tests.push((path, changed.kind));
+            } else if fixtures.contains(&path) {
+                change.has_source |= !fixtures::is_certain(&path);
+                change.tests.push((path, changed.kind));
+            } else if is_incidental(host, claim, &path, changed.kind)? {
+                continue;
             } else if paths::is_documentation(&path) {
                 change.has_documentation = true;
             } else if bytes < MAX_TOTAL_BYTES
@@ -102,7 +110,9 @@ impl Change {
                 Some((old, new)) => {
                     let gains = |mark| new.matches(mark).count() > old.matches(mark).count();
                     self.marks_tests |= ["mark.", "skip", "expectedFailure"].into_iter().any(gains);
-                    assertions::added(&Source { path: path.clone(), old, new }, &self.sources)
+                    let tests = Source { path: path.clone(), old, new };
+                    self.marks_tests |= assertions::marks_each_new_test(&tests);
+                    assertions::added(&tests, &self.sources)
                 }
                 None => assertions::unread(*kind == ChangeKind::Added),
             });
@@ -190,6 +200,26 @@ impl Change {
         }
         tree
     }
+}
+
+/// A new log, a new source file that is empty, or `.gitignore`. That is no work, unless the story
+/// speaks of it.
+fn is_incidental(host: &mut dyn Host, claim: &Claim, path: &str, kind: ChangeKind) -> Result<bool> {
+    let is_new = kind == ChangeKind::Added;
+    let word = match folder_and_name(path).1 {
+        ".gitignore" => "ignor",
+        "__init__.py" => return Ok(false),
+        name if is_new && paths::extension(path) == "log" => name,
+        name if is_new && paths::is_code(path) => {
+            if text(host, path, Revision::Current)?.is_none_or(|text| !text.is_empty()) {
+                return Ok(false);
+            }
+            name
+        }
+        _ => return Ok(false),
+    };
+    let mut story = claim.criteria.iter().chain([&claim.task]);
+    Ok(!story.any(|text| text.to_lowercase().contains(&word.to_lowercase())))
 }
 
 /// Empty if the file is absent, and `None` if it is too large or not text.

@@ -5,6 +5,7 @@ mod change;
 mod comments;
 mod context;
 mod criteria;
+mod fixtures;
 mod hidden;
 mod inline;
 mod narrowing;
@@ -66,7 +67,7 @@ impl Verifier for Proof {
         if mode == Mode::Off {
             return Ok(Report::skip("Proofs are off.").warnings(about_hidden));
         }
-        let change = Change::read(host)?;
+        let change = Change::read(host, claim)?;
         let uncommitted = uncommitted::find(host, &context, &change)?;
         if !uncommitted.is_empty() {
             let summary = "The work depends on files that a commit will not hold, so it would \

@@ -106,7 +106,7 @@ fn new_tests_are_idle(
 /// A test that was changed to expect what the code now does fails on the old code, whether the
 /// change is a fix or a regression.
 fn only_restates(change: &Change, changed: &ChangedBehaviour, failure: &Failure) -> bool {
-    if failure.tests.is_empty() || changed.tests.is_empty() {
+    if failure.tests.is_empty() || changed.tests.is_empty() || failure.did_not_build {
         return change.added_to_tests < Added::Test;
     }
     let former: Vec<&str> = changed.tests.iter().map(|name| without_parameters(name)).collect();

@@ -24,13 +24,13 @@ impl Failure {
             return None;
         }
         let lines = plain_lines(&[&output.stdout, &output.stderr]);
-        let mut tests = failures::failed_tests(&lines);
+        let mut tests = failures::tally(&lines);
         let is_unexplained = tests.is_empty() && check.still_failing.is_empty();
-        tests.retain(|name| !check.still_failing.contains(name) && !check.flaky.contains(name));
+        tests.retain(|test| !check.still_failing.excuses(test) && !check.flaky.excuses(test));
         let did_not_build = failures::did_not_build(&lines);
         let is_new = is_unexplained || !tests.is_empty() || did_not_build;
         is_new.then(|| Self {
-            tests,
+            tests: tests.into_iter().map(|(name, _)| name).collect(),
             did_not_build,
             lacks_code: failures::lacks_code(&lines),
             quoted: excerpt::failure(&lines, QUOTED_BYTES),

@@ -27,7 +27,7 @@ pub fn find(host: &mut dyn Host, context: &Context, change: &Change) -> Result<V
     let edits = context.lines("submodule-edits").filter(|path| !is_built(path));
     let mut findings: Vec<_> = edits.map(in_submodule).collect();
     let written: Set<&str> = context.lines("ignored-files").collect();
-    let has_installed = written.iter().any(|path| path.ends_with(".dist-info/RECORD"));
+    let installed: Vec<String> = written.iter().filter_map(|path| python_package(path)).collect();
     let mut seen_packages = Set::default();
     let mut project = Project { host, change, stems: None };
     for path in context.lines("ignored-files").filter(|path| paths::is_code(path)) {
@@ -38,7 +38,16 @@ pub fn find(host: &mut dyn Host, context: &Context, change: &Change) -> Result<V
                 None
             }
         } else if path.contains("/site-packages/") {
-            (!has_installed).then_some(PATCHED)
+            if installed.is_empty() {
+                Some(PATCHED)
+            } else {
+                let module = path
+                    .rsplit("/site-packages/")
+                    .next()
+                    .and_then(|inside| inside.split(['/', '.']).next());
+                let module = module.filter(|module| seen_packages.insert(module));
+                project.is_undeclared(module, &installed)?.then_some(UNDECLARED_IN_PYTHON)
+            }
         } else {
             project.needs_ignored_source(path)?.then_some(IGNORED)
         };
@@ -53,6 +62,7 @@ pub fn find(host: &mut dyn Host, context: &Context, change: &Change) -> Result<V
 
 const PATCHED: &str = "an installed dependency was edited: reinstall it, and make the change in the project's own files";
 const UNDECLARED: &str = "the change uses this package, which no package.json names: declare it";
+const UNDECLARED_IN_PYTHON: &str = "the change uses this package, which was installed by hand: declare it among the project's dependencies";
 const IGNORED: &str = "the change uses this file, which git ignores or `copy` names: put the code in a file that is committed";
 
 /// The folder and the name of the package that `path` is in. `.cache` and its like are none.
@@ -62,6 +72,18 @@ fn node_package(path: &str) -> Option<(&str, &str)> {
     let length = inside.match_indices('/').nth(depth - 1).map_or(inside.len(), |(at, _)| at);
     let folder = &path[..path.len() - inside.len() + length];
     (!inside.starts_with('.')).then(|| (folder, inside[..length].trim_end_matches(".js")))
+}
+
+/// The package whose installation wrote the record at `path`.
+fn python_package(path: &str) -> Option<String> {
+    let name = folder_and_name(path.strip_suffix(".dist-info/RECORD")?).1.split('-').next()?;
+    Some(name.to_lowercase().replace('.', "_"))
+}
+
+fn declares_python_packages(path: &str) -> bool {
+    let name = folder_and_name(path).1;
+    is_among(name, "pyproject.toml setup.py setup.cfg Pipfile environment.yml")
+        || (path.contains("requirements") && is_among(paths::extension(path), "txt in"))
 }
 
 struct Project<'a> {
@@ -101,6 +123,27 @@ impl Project<'_> {
         (!is_declared).then_some(UNDECLARED)
     }
 
+    /// A module's name need not be its package's, so it is enough that any of the packages that
+    /// were `installed` with it is declared.
+    fn is_undeclared(&mut self, module: Option<&str>, installed: &[String]) -> Result<bool> {
+        if !module.is_some_and(|module| self.newly_imports(module)) {
+            return Ok(false);
+        }
+        let mut manifests = self.host.files("", Revision::Current)?;
+        manifests.retain(|path| declares_python_packages(path));
+        let declares = |path: &String| {
+            let text = self.host.read_text(path, Revision::Current).unwrap_or_default();
+            let text = text.to_lowercase().replace(['-', '.'], "_");
+            installed.iter().any(|name| text.contains(name))
+        };
+        Ok(!manifests.is_empty() && !manifests.iter().any(declares))
+    }
+
+    fn newly_imports(&self, name: &str) -> bool {
+        let mut sources = self.change.sources.iter();
+        sources.any(|source| imports(&source.new, name) > imports(&source.old, name))
+    }
+
     /// Whether the change newly names this file, and no recorded file is its likely source, as
     /// `cart.ts` is of `cart.js`, and `cart.proto` of `cart_pb2.py`.
     fn needs_ignored_source(&mut self, path: &str) -> Result<bool> {
@@ -111,13 +154,7 @@ impl Project<'_> {
             "__init__" | "index" | "mod" => folder_and_name(folder_and_name(path).0).1,
             stem => stem,
         };
-        if is_output
-            || !self
-                .change
-                .sources
-                .iter()
-                .any(|source| imports(&source.new, name) > imports(&source.old, name))
-        {
+        if is_output || !self.newly_imports(name) {
             return Ok(false);
         }
         if self.stems.is_none() {
@@ -130,8 +167,10 @@ impl Project<'_> {
                     source.new.contains(&loaded) && imports(&source.new, paths::stem(path)) > 0
                 })
             };
-            let origins =
-                files.iter().filter(|path| !paths::is_documentation(path) && !loads_namesake(path));
+            // Nothing is built from a Python file.
+            let origins = files.iter().filter(|path| {
+                !paths::is_documentation(path) && !path.ends_with(".py") && !loads_namesake(path)
+            });
             self.stems = Some(origins.map(|path| paths::stem(path).to_owned()).collect());
         }
         let origin = name.split("_pb").next().and_then(|name| name.split('.').next());

@@ -1,16 +1,24 @@
 //! Reads which tests failed from the output of common runners.
 
-use crate::collections::Set;
+use crate::collections::Map;
 
 const MAX_NAME_LENGTH: usize = 200;
 
 /// The names of the failed tests, each once, without times or messages.
 pub fn failed_tests(lines: &[String]) -> Vec<String> {
-    let mut seen = Set::default();
-    let mut names = Vec::new();
+    tally(lines).into_iter().map(|(name, _)| name).collect()
+}
+
+/// The same, each with how often it is named. Some runners leave the file out of a name, and only
+/// that count then shows that a namesake has failed too.
+pub fn tally(lines: &[String]) -> Vec<(String, usize)> {
+    let mut places: Map<String, usize> = Map::default();
+    let mut names: Vec<(String, usize)> = Vec::new();
+    // Jest repeats itself once there are many files.
+    let lines = lines.iter().take_while(|line| line.trim() != "Summary of all failing tests");
     // RSpec and PHPUnit number their skipped tests as they do the failed ones.
     let mut lists_skipped = false;
-    for line in lines.iter().map(|line| line.trim()) {
+    for line in lines.map(|line| line.trim()) {
         if line.starts_with("Pending: ") || line == "Failures:" || line.starts_with("There w") {
             lists_skipped =
                 !["Failures:", " failure", " error"].iter().any(|word| line.contains(word));
@@ -19,8 +27,11 @@ pub fn failed_tests(lines: &[String]) -> Vec<String> {
             continue;
         }
         let name = name_in(line).map(without_position).unwrap_or_default();
-        if !name.is_empty() && seen.insert(name.clone()) {
-            names.push(name);
+        if let Some(&place) = places.get(&name) {
+            names[place].1 += 1;
+        } else if !name.is_empty() {
+            places.insert(name.clone(), names.len());
+            names.push((name, 1));
         }
     }
     names

@@ -1,7 +1,7 @@
 //! The tests that a check is allowed to fail, always or now and then. A verifier sees only the
 //! summaries of earlier results, so each list travels there, as short digests of the names.
 
-use crate::collections::Set;
+use crate::collections::Map;
 
 const LABEL: &str = "Known failures, by digest:";
 const FLAKY_LABEL: &str = "Flaky, by digest:";
@@ -10,17 +10,20 @@ const MAX_FLAKY: usize = 200;
 pub const MAX_KNOWN_FAILURES: usize = 600;
 
 #[derive(Default)]
-pub struct KnownFailures(Set<String>);
+pub struct KnownFailures(Map<String, usize>);
 
 impl KnownFailures {
     /// The line that ends a summary.
-    pub fn line(names: &[String]) -> String {
-        line(LABEL, names)
+    pub fn line(tally: &[(String, usize)]) -> String {
+        let add =
+            |line, (name, times): &(String, usize)| format!("{line} {}*{times}", digest(name));
+        tally.iter().fold(LABEL.to_owned(), add)
     }
 
     /// The line that comes after even that one.
     pub fn flaky_line(names: &[String]) -> String {
-        line(FLAKY_LABEL, &names[..names.len().min(MAX_FLAKY)])
+        let names = names.iter().take(MAX_FLAKY);
+        names.fold(FLAKY_LABEL.to_owned(), |line, name| format!("{line} {}", digest(name)))
     }
 
     pub fn read(summary: &str) -> Self {
@@ -33,20 +36,21 @@ impl KnownFailures {
     }
 
     fn listed<'a>(lists: impl IntoIterator<Item = &'a str>) -> Self {
-        Self(lists.into_iter().flat_map(str::split_whitespace).map(str::to_owned).collect())
+        let entry = |word: &str| {
+            let (digest, times) = word.split_once('*').unwrap_or((word, ""));
+            (digest.to_owned(), times.parse().unwrap_or(usize::MAX))
+        };
+        Self(lists.into_iter().flat_map(str::split_whitespace).map(entry).collect())
     }
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn contains(&self, name: &str) -> bool {
-        self.0.contains(&digest(name))
+    /// Whether a test that failed is among these, and is named no more often than it was.
+    pub fn excuses(&self, (name, times): &(String, usize)) -> bool {
+        self.0.get(&digest(name)).is_some_and(|known| times <= known)
     }
-}
-
-fn line(label: &str, names: &[String]) -> String {
-    names.iter().fold(label.to_owned(), |line, name| format!("{line} {}", digest(name)))
 }
 
 /// FNV-1a. Summaries are stored, and the standard hasher may change with the compiler.

@@ -3,7 +3,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::count::tests_run;
-use super::failures::{failed_tests, without_parameters};
+use super::failures::{tally, without_parameters};
 use super::known::KnownFailures;
 use super::plain_lines;
 
@@ -21,10 +21,10 @@ proptest! {
 
     #[test]
     fn the_failures_of_any_output_are_known_again_from_a_summary(printed in output()) {
-        let names = failed_tests(&plain_lines(&[&printed]));
+        let names = tally(&plain_lines(&[&printed]));
         let known = KnownFailures::read(&KnownFailures::line(&names));
-        for name in &names {
-            prop_assert!(known.contains(name) && name.starts_with(without_parameters(name)));
+        for test @ (name, _) in &names {
+            prop_assert!(known.excuses(test) && name.starts_with(without_parameters(name)));
         }
     }
 

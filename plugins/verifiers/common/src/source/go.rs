@@ -36,10 +36,19 @@ pub(super) fn outline(code: &Code, path: &str, text: &str) -> Outline {
             is_test,
         });
         if is_test {
+            outline.scopes.extend(empty_table(code, body.clone()).map(|mark| (at..body.end, mark)));
             subtests(code, name, body, &mut outline);
         }
     }
     outline
+}
+
+/// Editors write a test's skeleton with `[]struct{...}{}`, which passes whatever the code does.
+fn empty_table(code: &Code, body: Span) -> Option<Mark> {
+    let is_empty =
+        |&at: &usize| code.reads(at, "[ ] struct {") && code.reads(code.after(at + 3), "{ }");
+    let at = body.clone().find(is_empty).filter(|_| !code.holds(body, &["append"]))?;
+    Some(Mark { text: "a table with no rows".into(), line: code.line(at), is_certain: true })
 }
 
 fn subtests(code: &Code, parent: &str, span: Span, outline: &mut Outline) {

@@ -34,6 +34,18 @@ fn missing_code_is_proof_only_if_a_new_test_runs_and_asserts() {
         (node, "test('a', () => assert.equal(discount(1), 2))", "proved"),
         (go, "func TestA(t *testing.T) { t.Skip(); if D() != 2 { t.Fatal() } }", "checked"),
         (go, "func TestA(t *testing.T) { if D() != 2 { t.Fatal() } }", "proved"),
+        (
+            go,
+            "func TestA(t *T) { for _, c := range []struct{a int}{} { t.Fatal(D(c)) } }",
+            "checked",
+        ),
+        (
+            go,
+            "func TestA(t *T) { for _, c := range []struct{a int}{{1}} { t.Fatal(D(c)) } }",
+            "proved",
+        ),
+        (node, "it.skip('a', () => assert(discount())); it('b', () => assert(total()))", "checked"),
+        (node, "it.skip('a', () => assert(total())); it('b', () => assert(discount()))", "proved"),
         ("src/a.rs", "#[test]\n#[ignore]\nfn a() { assert_eq!(discount(), 2); }", "checked"),
         ("src/a.rs", "#[test]\nfn a() { assert_eq!(discount(), 2); }", "proved"),
         ("src/test/ATest.java", "class ATest {}", "proved"),
@@ -110,7 +122,7 @@ fn known_failures_do_not_excuse_a_story_that_is_to_have_the_tests_pass() {
         ("Verify that the linter passes", "checked"),
     ] {
         let mut claim = titled(title, &[("kind", "check")]);
-        claim.results[0].summary = KnownFailures::line(&["old".into()]);
+        claim.results[0].summary = KnownFailures::line(&[("old".into(), 1)]);
         assert_eq!(judged(&shop(), &claim), outcome, "{title}");
     }
 }
@@ -148,19 +160,43 @@ fn the_name_of_a_hidden_test_gives_no_value_away() {
 #[test]
 fn missing_code_is_no_proof_if_a_mark_keeps_the_new_test_from_counting() {
     let marked = "@pytest.mark.slow\ndef test_a():\n    assert discount(1) == 2\n";
-    let host = with_feature().write("tests/test_new.py", marked).on_trial(|trial: &Trial| {
-        let lacks_code = trial.text("tests/test_new.py").is_some();
-        output(
-            i32::from(lacks_code),
-            if lacks_code { "ImportError" } else { "1 passed in 0.1s" },
-            "",
-        )
-    });
-    for (tests_run, outcome) in [(1, "checked"), (2, "proved")] {
-        let mut claim = insisting();
-        claim.results[0].tests_run = Some(tests_run);
-        assert_eq!(judged(&host, &claim), outcome);
+    let skips = "func TestA(t *T) { if far() { t.Skip() }; if D() != 2 { t.Fatal() } }";
+    for (path, text) in [("tests/test_new.py", marked), ("new_test.go", skips)] {
+        let host = with_feature().write(path, text).on_trial(move |trial: &Trial| {
+            let lacks_code = trial.text(path).is_some();
+            let printed = if lacks_code { "ImportError" } else { "1 passed in 0.1s" };
+            output(i32::from(lacks_code), printed, "")
+        });
+        for (tests_run, outcome) in [(1, "checked"), (2, "proved")] {
+            let mut claim = insisting();
+            claim.results[0].tests_run = Some(tests_run);
+            assert_eq!(judged(&host, &claim), outcome);
+        }
     }
+}
+
+#[test]
+fn data_that_only_tests_name_goes_with_the_tests() {
+    let compare = |trial: &Trial| {
+        let passes = trial.text("shop.py") == trial.text("data/cases.json");
+        output(i32::from(!passes), "FAILED a.py::test_total", "")
+    };
+    let project = FakeHost::new().file("shop.py", "3").file(TEST, "load('cases.json')");
+    let project = project.on_trial(compare);
+    let bent = project.clone().file("data/cases.json", "3").write("data/cases.json", "4");
+    let bent = bent.write("shop.py", "4");
+    assert_eq!(judged(&bent, &story(&[])), "rejected unproved\nold-tests");
+    let used_by_product = bent.file("load.py", "open('data/' + name)");
+    assert_eq!(judged(&used_by_product, &story(&[])), "rejected unproved");
+    let only_data = project.write("data/cases.json", "3").write(TEST, "load('cases.json', 1)");
+    assert_eq!(judged(&only_data, &insisting()), "checked");
+}
+
+#[test]
+fn a_file_that_is_usually_no_work_counts_if_the_story_speaks_of_it() {
+    let host = shop().write(".gitignore", ".env");
+    let claim = titled("Have git ignore .env", &[("challenged", "unproved")]);
+    assert_eq!(judged(&host, &claim), "checked");
 }
 
 #[test]

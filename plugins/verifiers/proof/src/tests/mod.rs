@@ -81,6 +81,7 @@ fn a_real_change_without_proof_is_challenged_once() {
         with_feature(),
         with_feature().write(TEST, "want total\nwant 1\n"),
         shop().write("rates.csv", "1"),
+        shop().write("discounts/__init__.py", ""),
     ] {
         assert_eq!(judged(&host, &story(&[])), "rejected unproved");
         assert_eq!(judged(&host, &insisting()), "checked");
@@ -96,6 +97,8 @@ fn comments_docs_and_tests_alone_stay_rejected_and_cost_no_trial() {
     for mut host in [
         shop().write("shop.py", "\"\"\"Discounts.\"\"\"\n\ntotal = 1  # with discounts\n"),
         shop().write("README.md", "Discounts work."),
+        shop().write(".gitignore", "*.log").write("out.log", "ok").write("discounts.py", ""),
+        shop().write(TEST, "# fixtures/sums.json").write("fixtures/sums.json", "[]"),
         shop().write(TEST, "want total\nskip discount\n"),
         shop()
             .file("Shop.java", "int a;\n")
@@ -240,10 +243,15 @@ fn only_the_changed_tests_run_unless_they_fail_for_being_alone() {
 
 #[test]
 fn work_must_not_rest_on_files_that_no_commit_holds() {
+    const INSTALLED: &str =
+        "v/site-packages/yaml/__init__.py\nv/site-packages/pyyaml-6.0.dist-info/RECORD";
     let importing = |path, line| shop().write(path, line).file("package.json", r#"{"left": "1"}"#);
     for (host, written, outcome) in [
         (importing("shop.py", "from lib.rates import off"), "lib/rates.py", "rejected"),
         (importing("shop.py", "from lib.rates import off"), "scratch.py", "checked"),
+        (importing("rates.py", "from lib.rates import off"), "lib/rates.py", "rejected"),
+        (importing("shop.py", "import yaml").file("setup.py", "six"), INSTALLED, "rejected"),
+        (importing("shop.py", "import yaml").write("setup.py", "PyYAML"), INSTALLED, "checked"),
         (importing("shop.py", "import cart_pb2").write("cart.proto", ""), "cart_pb2.py", "checked"),
         (importing("a.js", "export * from './lib/a.js'"), "lib/a.js", "rejected"),
         (importing("a.js", "require('pad')"), "node_modules/pad/index.js", "rejected"),

@@ -1,0 +1,72 @@
+//! Opens the stories whose commits the user has dropped or reverted. Only a plan that git ignores
+//! needs this: any other has its marks in those very commits.
+
+use std::collections::{BTreeMap, HashSet};
+
+use crate::error::Result;
+use crate::git::Checkout;
+use crate::journal::Store;
+use crate::record::{CommitId, Event, Status, WorkSpec};
+use crate::work::Work;
+
+/// Returns a warning for each.
+pub fn reopen(git: &Checkout, spec: &WorkSpec, work: &mut dyn Work) -> Result<Vec<String>> {
+    let WorkSpec::Stories { plan, .. } = spec else { return Ok(Vec::new()) };
+    let head = git.tip()?;
+    let is_committed = !git.committable(vec![git.paths().key(plan)])?.is_empty();
+    let Some(tip) = head.commit.filter(|_| !is_committed) else { return Ok(Vec::new()) };
+    let commits = newest_commits(&Store::of(git), &head.branch);
+    let history = git.run(["rev-list", tip.as_str()])?;
+    let history: HashSet<&str> = history.lines().collect();
+    let reverts = git.revert_messages(&tip)?;
+
+    let mut warnings = Vec::new();
+    for item in work.backlog().items.into_iter().filter(|item| item.state == Status::Done) {
+        let Some(commit) = commits.get(&(item.id.clone(), item.title)) else { continue };
+        let is_doubtful = !history.contains(commit.as_str()) || reverts.contains(commit.as_str());
+        if is_doubtful
+            && lacks_change(git, &tip, commit)?
+            && work.mark(&item.id, Status::Open, "").is_ok()
+        {
+            warnings.push(format!("the branch no longer has {}, so it is open again", item.id));
+        }
+    }
+    Ok(warnings)
+}
+
+/// By id and title, for the stories that have stayed done since they were committed on `branch`.
+fn newest_commits(store: &Store, branch: &Option<String>) -> BTreeMap<(String, String), CommitId> {
+    let mut commits = BTreeMap::new();
+    let mut runs = store.runs();
+    runs.retain(|run| run.first_info().is_some_and(|info| info.head.branch == *branch));
+    for run in runs {
+        // A damaged old journal only costs what it would have told.
+        let _ = run.each_record(|record| match record.event {
+            Event::Done { item, title, commit: Some(commit), .. } => {
+                commits.insert((item, title), commit);
+            }
+            Event::Items { items } => {
+                for item in items.into_iter().filter(|item| item.state != Status::Done) {
+                    commits.remove(&(item.id, item.title));
+                }
+            }
+            _ => {}
+        });
+    }
+    commits
+}
+
+/// It goes by the files, since a rebase or a squash replaces a commit and keeps its change.
+fn lacks_change(git: &Checkout, tip: &CommitId, commit: &CommitId) -> Result<bool> {
+    if git.resolve(commit.as_str())?.is_none() {
+        return Ok(false);
+    }
+    let (before, after) = git.trees_around(commit)?;
+    let changed = git.changed_paths(&before, &after)?;
+    let now = git.tree_of(Some(tip))?;
+    let fork = git.merge_base(commit, tip)?;
+    let is_dropped = fork.as_ref() != Some(commit)
+        && git.changed_paths(&git.tree_of(fork.as_ref())?, &now)?.is_disjoint(&changed);
+    let is_reverted = git.merge_cleanly(&after, &now, &before)?.as_ref() == Some(&now);
+    Ok(!changed.is_empty() && (is_dropped || is_reverted))
+}
