@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rustix::process::Signal;
+use serde_json::json;
 
 use crate::support::Project;
 use crate::support::loops::{CHECK, assert_holds};
@@ -152,16 +153,72 @@ fn an_agents_tick_is_a_claim_and_its_other_edits_are_undone() {
 }
 
 #[test]
-fn an_agent_may_add_a_task_but_not_a_check() {
-    for (line, is_kept) in
-        [("- [ ] 2.3 Show the next full moon", true), ("- [ ] 2.3 Verify it", false)]
-    {
-        let script = format!("work; [ $turn != 1 ] || echo '{line}' >> {OPENSPEC}; claim");
-        let project = with_sample("openspec", &script);
-        project.ralph(&["run"]).exits(0);
-        assert_eq!(stories_run(&project).ends_with("2.2 2.3"), is_kept, "{line}");
-        assert_eq!(project.read(OPENSPEC).contains("- [x] 2.3"), is_kept, "{line}");
+fn a_task_that_an_agent_adds_is_run() {
+    let tasks = "- [ ] 1. a\n  - Add the view\n  - [ ] 1.1 b\n";
+    for (line, tick, order) in [
+        ("- [ ] 2. c", "", "1.1 2"),
+        ("- [ ] 2. Run the tests", "", "1.1 2"),
+        ("  - [ ] 1.2 c", "", "1.1 1.2"),
+        ("  - [ ] 1.2 c", "s/. ] 1.1/[x] 1.1/", "1.1 1.2"),
+    ] {
+        let add = format!("edit '{tick}' {KIRO}; echo '{line}' >> {KIRO}");
+        let script = format!("work; if [ $turn = 1 ]; then {add}; fi; claim");
+        let project = Project::new();
+        project.write(KIRO, tasks).script(&script, CHECK).commit("plan");
+        project.ralph(&["run"]).exits(0).never_says("put back");
+        assert_eq!(stories_run(&project), order, "{line}");
+        assert_eq!(project.read(KIRO), format!("{tasks}{line}\n").replace("[ ]", "[x]"));
     }
+}
+
+#[test]
+fn a_claim_falls_with_a_sub_task_that_cannot_be_kept() {
+    for (plan, tasks, line, jobs) in [
+        (OPENSPEC, "- [ ] 1.1 a\n", "  - [ ] 1.1.1 Handle leap years", "1"),
+        (OPENSPEC, "- [x] 1.0 z\n- [ ] 1.1 a\n", "  - [ ] Handle leap years", "2"),
+        ("docs/plans/a.md", "### Task 1: a\n- [ ] b\n", "- [ ] Handle leap years", "1"),
+        ("PRD.md", "- [ ] a\n", "  - [ ] Handle leap years", "1"),
+    ] {
+        let script = format!("work; echo '{line}' >> {plan}; claim");
+        let project = Project::new();
+        project.write(plan, tasks).script(&script, CHECK).commit("plan");
+        let ran = project.ralph(&["run", "--max-iterations", "2", "--jobs", jobs]);
+        ran.exits(1).never_says("deleted");
+        assert_holds(&project.prompt(2), &["Handle leap years", "a task of its own"]);
+        assert_eq!(project.read(plan), tasks);
+    }
+}
+
+#[test]
+fn a_subtask_that_an_agent_adds_for_task_master_is_run_or_asked_for_again() {
+    const PLAN: &str = ".taskmaster/tasks/tasks.json";
+    let plan = |subtasks: &[u32]| {
+        let subtask = |id| json!({"id": id, "title": format!("Part {id}"), "status": "pending"});
+        let subtasks: Vec<_> = subtasks.iter().map(subtask).collect();
+        let task = json!({
+            "id": 1, "title": "a", "status": "pending", "acceptanceCriteria": ["It sorts"],
+            "subtasks": subtasks,
+        });
+        format!("{:#}", json!({"master": {"tasks": [task]}}))
+    };
+    for (before, after, order) in [(&[1][..], &[1, 2][..], "1.1 1.2"), (&[], &[1], "1 1")] {
+        let project = Project::new();
+        let script = format!("work; [ $turn != 1 ] || cp edited.json {PLAN}; claim");
+        project.write(PLAN, plan(before)).write("edited.json", plan(after));
+        project.script(&script, CHECK).commit("plan");
+        project.ralph(&["run"]).exits(0).never_says("deleted");
+        assert_eq!(stories_run(&project), order);
+        assert_holds(&project.prompt(2), &[&format!("Part {}", after.len()), "It sorts"]);
+    }
+}
+
+#[test]
+fn a_remark_under_a_task_is_undone_and_the_claim_stands() {
+    let project = Project::new();
+    let script = format!("work; echo '  - It uses a table' >> {OPENSPEC}; claim");
+    project.write(OPENSPEC, "- [ ] 1.1 a\n").script(&script, CHECK).commit("plan");
+    project.ralph(&["run"]).exits(0).says("changed 1.1");
+    assert_eq!((&*project.read(OPENSPEC), project.turns().len()), ("- [x] 1.1 a\n", 1));
 }
 
 #[test]
@@ -273,14 +330,33 @@ fn a_faulty_format_changes_nothing_and_fails_its_checks() {
 }
 
 #[test]
-fn an_edit_to_an_uncommitted_design_is_saved_from_a_worktree() {
+fn an_edit_to_an_uncommitted_specification_is_saved_from_a_worktree() {
+    for (sample, id, file) in [
+        (".kiro", "2.2", ".kiro/specs/tide-alerts/design.md"),
+        ("openspec", "1.2", "openspec/changes/add-moon-phase/specs/display/spec.md"),
+    ] {
+        let project = with_sample(sample, &format!("work; echo Queues. >> {file}; claim"));
+        let text = project.read(file);
+        project.git(&["rm", "--quiet", file]);
+        project.commit("without it").write(file, &text);
+        let ran = project.ralph(&["run", "--worktree", "--story", id]);
+        ran.exits(0).says(&format!("{file} is not in the story's commit"));
+        assert_holds(&project.saved(file).concat(), &["Queues."]);
+        assert_eq!(project.read(file), text);
+    }
+}
+
+#[test]
+fn an_ignored_specification_reaches_every_job() {
     let design = ".kiro/specs/tide-alerts/design.md";
-    let project = with_sample(".kiro", &format!("work; echo Queues. >> {design}; claim"));
-    let text = project.read(design);
-    project.git(&["rm", "--quiet", design]);
-    project.commit("without the design").write(design, &text);
-    let ran = project.ralph(&["run", "--worktree", "--story", "2.2"]);
-    ran.exits(0).says("design.md is not in the story's commit");
-    assert_holds(&project.saved(design).concat(), &["Queues."]);
-    assert_eq!(project.read(design), text);
+    for ignored in [".kiro/", "design.md"] {
+        let script = format!("cp {design} \"$OUTSIDE/seen\"; echo More. >> {design}; work; claim");
+        let project = Project::new();
+        project.write(KIRO, "- [x] 1. a\n- [ ] 2. b\n").write(design, "Queues.\n");
+        project.write(".gitignore", ignored).script(&script, CHECK).commit("plan");
+        project.ralph(&["run", "--jobs", "2"]).exits(0);
+        assert_eq!(project.noted("seen"), "Queues.\n");
+        assert!(!project.git(&["ls-files"]).contains(design));
+        assert_holds(&project.saved(design).concat(), &["More."]);
+    }
 }

@@ -17,6 +17,7 @@ done
 echo "$count tests passed"
 exit $status
 "#;
+const KIRO: &str = ".kiro/specs/hooks/tasks.md";
 const CODE: &str = "echo discount=1 >> code.sh";
 const TEST: &str = "echo discount >> tests/cases";
 
@@ -146,13 +147,38 @@ fn the_summary_says_if_a_storys_hidden_tests_did_not_run() {
 
 #[test]
 fn a_kind_that_a_plan_format_guessed_yields_to_the_tasks_text_and_to_strict() {
-    for (body, mode, code) in
-        [("", "challenge", 0), ("", "strict", 1), ("  - Create sign.sh\n", "challenge", 1)]
-    {
+    for (task, mode) in [
+        ("Verify email addresses", "challenge"),
+        ("Confirm order before payment\n  - Tests pass", "challenge"),
+        ("Verify that hooks are signed\n  - Create sign.sh", "challenge"),
+        ("Verify that hooks are signed", "strict"),
+    ] {
         let project = project(":");
-        let plan = ".kiro/specs/hooks/tasks.md";
-        project.write(plan, format!("- [ ] 1. Verify signatures\n{body}")).commit("tasks");
-        run(&project, &["--prd", plan, "--proof", mode]).exits(code);
+        project.write(KIRO, format!("- [ ] 1. {task}\n")).commit("tasks");
+        run(&project, &["--prd", KIRO, "--proof", mode]).exits(1);
+    }
+}
+
+#[test]
+fn a_guessed_check_is_challenged_unless_it_names_only_the_checks() {
+    for (title, turns) in [
+        ("Checkpoint - ensure all tests pass", 1),
+        ("Verify acceptance criteria", 1),
+        ("Run the linter", 1),
+        ("Verify that a new password passes the strength checks", 2),
+        ("Run the build on every push", 2),
+    ] {
+        for plan in [KIRO, "prd.json"] {
+            let project =
+                project_with(":", "", json!({"id": "1", "title": title, "passes": false}));
+            project.write(KIRO, format!("- [ ] 1. {title}\n")).commit("tasks");
+            let ran = run(&project, &["--prd", plan]).exits(0);
+            assert_eq!(project.turns().len(), turns, "{title} in {plan}");
+            let report = project.ralph(&["report"]);
+            for view in [ran.stdout.split_once("Complete").unwrap().1, &report.stdout] {
+                assert_eq!(view.contains("no change to the product"), turns == 2, "{view}");
+            }
+        }
     }
 }
 

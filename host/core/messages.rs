@@ -247,6 +247,9 @@ pub struct PlanEdits {
     pub current: Option<String>,
     /// The todo that it has just marked as blocked.
     pub blocked: Option<String>,
+    /// The open tasks that it added to the plan, and that could not be kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

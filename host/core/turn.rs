@@ -3,6 +3,7 @@
 use super::promise::{self, Promise};
 use super::{Reply, TurnFacts};
 use crate::record::{Role, TurnOutcome};
+use crate::text::some_of;
 
 /// A conversation this full, in percent, gives way to a new one.
 pub const CONTEXT_RENEWED_AT: u64 = 80;
@@ -58,6 +59,13 @@ fn finished(facts: &TurnFacts) -> Meaning {
             let reason = if reason.is_empty() { "it gave no reason" } else { &reason };
             Meaning::GaveUp(format!("the agent says that it is blocked: {reason}"))
         }
+        // The agent has said that work is left, and nothing else would remember it.
+        _ if !facts.edits.dropped.is_empty() => Meaning::Failure(format!(
+            "the plan cannot keep the open work that was added to it: {}. Do that work as part of \
+            this story, or add it as a task of its own, beside the others and not under one, and \
+            change no other line",
+            some_of(&facts.edits.dropped)
+        )),
         Some(Promise::Done) => Meaning::Claim,
         None if facts.edits.ticked => Meaning::Claim,
         None if facts.changed || facts.edits.advanced => Meaning::Progress,

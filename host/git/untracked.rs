@@ -14,6 +14,12 @@ impl Checkout {
         Ok(fields(&listed, 0).map(|path| path.components().collect()).collect())
     }
 
+    /// The same, with each file of a folder by itself.
+    pub fn untracked_files(&self, pattern: &str) -> Result<Vec<PathBuf>> {
+        let list = ["ls-files", "-z", "--others", "--full-name", "--", pattern];
+        Ok(fields(&bytes(&command(&self.root).args(list))?, 0).collect())
+    }
+
     /// The tracked files with changes that are not committed. The index is not written.
     pub fn uncommitted(&self) -> Result<Vec<PathBuf>> {
         let status =

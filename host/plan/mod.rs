@@ -121,7 +121,7 @@ impl Story {
     fn has_privileged_fields(&self) -> bool {
         self.check.is_some()
             || self.allow_test_changes
-            || self.kind.is_some()
+            || self.given_kind().is_some()
             || self.run_with.is_some()
             || self.source_issue().is_some()
     }

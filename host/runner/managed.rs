@@ -271,6 +271,7 @@ impl ManagedFiles {
             };
             all.ticked |= merged.ticked;
             all.advanced |= merged.advanced;
+            all.dropped.extend(merged.dropped);
             if !merged.undone.is_empty() {
                 self.report_undone(item, key, found, &merged.undone.join("; "))?;
             }

@@ -79,13 +79,7 @@ impl Start<'_> {
         };
         let mut tools = self.tools_for(&git, &*work, config)?;
         let git = git.leaving_out(managed::keys(&paths, &*work));
-        for path in stories.iter().flat_map(|stories| stories.plan.references()) {
-            let key = paths.key(path);
-            let pattern = config::Workspace::reference_pattern(&key);
-            if key.is_relative() && !git.untracked(Some(&pattern))?.is_empty() {
-                tools.config.workspace.copy.push(pattern);
-            }
-        }
+        copy_to_worktrees(&mut tools, uncommitted_references(&git, stories.as_ref())?);
         if earlier.is_some() || self.launch.request.is_some() || !work.backlog().is_complete {
             own_branch::ensure_config_has_edits(&git, branch, &start, &config_file)?;
             own_branch::enter(&git, branch, &start)?;
@@ -202,6 +196,11 @@ impl Start<'_> {
         }
         if uses_worktrees(&project.tools, &*project.work, &project.git)? {
             project.own_changes = self.own_changes(&project.git)?;
+            // A copy is left out of every commit, so the user's uncommitted work must not be one.
+            let mut ignored = uncommitted_references(&project.git, Some(stories))?;
+            let seen_by_git = project.git.committable(ignored.clone())?;
+            ignored.retain(|key| !seen_by_git.contains(key));
+            copy_to_worktrees(&mut project.tools, ignored);
         }
         stories.plan.warnings.iter().for_each(|warning| self.screen.warn(warning.clone()));
         Ok(project)
@@ -321,6 +320,22 @@ impl Start<'_> {
         }
         Ok(!stray.is_empty())
     }
+}
+
+/// The files that the prompts name, or that lie in a folder that they name, and that no commit has.
+fn uncommitted_references(git: &Checkout, stories: Option<&Stories>) -> Result<Vec<PathBuf>> {
+    let paths = git.paths();
+    let references = stories.iter().flat_map(|stories| stories.plan.references());
+    let mut found = Vec::new();
+    for key in references.map(|path| paths.key(path)).filter(|key| key.is_relative()) {
+        found.extend(git.untracked_files(&config::Workspace::reference_pattern(&key))?);
+    }
+    Ok(found)
+}
+
+fn copy_to_worktrees(tools: &mut Toolset, references: Vec<PathBuf>) {
+    let patterns = references.iter().map(|key| config::Workspace::reference_pattern(key));
+    tools.config.workspace.copy.extend(patterns);
 }
 
 fn ensure_worktrees_work(git: &Checkout, tools: &Toolset, work: &dyn Work) -> Result<()> {

@@ -75,6 +75,8 @@ pub struct Merged {
     pub advanced: bool,
     /// What does not stand, such as "deleted US-004".
     pub undone: Vec<String>,
+    /// The open tasks that it added, and that do not stand.
+    pub dropped: Vec<String>,
 }
 
 impl Merged {
@@ -151,7 +153,12 @@ pub trait Work: Send {
 
     /// What a turn did to the work, given what came of all its edits.
     fn plan_edits(&mut self, merged: &Merged) -> PlanEdits {
-        PlanEdits { ticked: merged.ticked, advanced: merged.advanced, ..PlanEdits::default() }
+        PlanEdits {
+            ticked: merged.ticked,
+            advanced: merged.advanced,
+            dropped: merged.dropped.clone(),
+            ..PlanEdits::default()
+        }
     }
 
     /// Takes what is plainly new in a file whose state before the turn is no longer known.

@@ -166,6 +166,7 @@ impl Stories {
             ticked: reconciled.claimed,
             advanced: !reconciled.added.is_empty(),
             undone: reconciled.undone,
+            dropped: reconciled.dropped.iter().map(|task| one_line(task, 200)).collect(),
         }
     }
 

@@ -211,6 +211,7 @@ impl Work for Task {
     fn plan_edits(&mut self, merged: &Merged) -> PlanEdits {
         let current = self.current().map(|item| item.id);
         PlanEdits {
+            dropped: Vec::new(),
             ticked: false,
             advanced: merged.advanced,
             current,

@@ -77,8 +77,8 @@ fn by_words(title: &str) -> Option<Kind> {
     let names_prose =
         subject.iter().any(|word| [".md", ".rst"].iter().any(|end| word.ends_with(end)));
 
-    if begins(CHECK_VERBS) && has(CHECK_NOUNS) && (begins("run checkpoint") || has(CHECK_OUTCOMES))
-    {
+    let runs_checks = has(CHECK_NOUNS) && (begins("run checkpoint") || has(CHECK_OUTCOMES));
+    if begins(CHECK_VERBS) && (runs_checks || plain.ends_with(&["acceptance", "criteria"])) {
         Some(Kind::Check)
     } else if begins(DOCS_VERBS) || is_about(DOCS_NOUNS) || names_prose {
         Some(Kind::Docs)

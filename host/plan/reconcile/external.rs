@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use super::{Reconciled, asks_the_same, forbidden_edits, is_claim};
+use super::{Reconciled, added_steps, asks_the_same, forbidden_edits, is_claim};
 use crate::plan::document::Format;
 use crate::plan::{Mark, Plan, Story, matching};
 use crate::text::some_of;
 
 impl Plan {
     /// Only the plugin knows the layout, so an edit is kept whole or not at all. It is kept if it
-    /// adds stories and removes no line.
+    /// adds stories, removes no line and leaves the other stories as they are.
     pub(super) fn reconcile_external(
         &self,
         path: &Path,
@@ -29,28 +29,34 @@ impl Plan {
         let mut undone = forbidden_edits(shown, &edited.document, &origins, own);
         let mut claimed = false;
         let mut added = Vec::new();
+        let text = String::from_utf8_lossy(bytes);
+        let mut dropped = added_steps(shown, &edited.document, &origins, &text);
         for (story, origin) in edited.stories.iter().zip(origins) {
             match origin.map(|at| &shown.stories[at]) {
                 Some(before) => claimed |= is_claim(before, story, own),
-                None => added.push(story.id.clone()),
+                None => {
+                    added.push(story.id.clone());
+                    dropped.extend((story.mark == Mark::Open).then(|| story.title.clone()));
+                }
             }
         }
         if added.is_empty() {
             if undone.is_empty() && !claimed {
                 undone.push("changed the plan's layout or remarks".to_owned());
             }
-            return Reconciled { undone, ..self.unchanged(claimed, None) };
+            return Reconciled { undone, dropped, ..self.unchanged(claimed, None) };
         }
         let mut ticked = shown.clone();
-        let only_adds = only_adds_lines(&file(shown), bytes)
-            || ticked.set_done(own, true).is_ok() && only_adds_lines(&file(&ticked), bytes);
-        match self.with_own_marks(edited).filter(|_| only_adds && undone.is_empty()) {
-            Some(plan) => Reconciled { plan, claimed, added, undone },
-            None => {
-                undone.push(format!("added {} in a way that cannot be kept", some_of(&added)));
-                Reconciled { undone, ..self.unchanged(claimed, None) }
+        let ticked = if ticked.set_done(own, true).is_ok() { &ticked } else { shown };
+        if only_adds_lines(&file(shown), &file(ticked), bytes) {
+            if let Some(plan) = self.with_own_marks(edited) {
+                return Reconciled { plan, added, ..self.unchanged(claimed, None) };
             }
+            // A story that gets sub-tasks is no longer a story, but nobody has deleted it.
+            undone.clear();
         }
+        undone.push(format!("added {} in a way that cannot be kept", some_of(&added)));
+        Reconciled { undone, dropped, ..self.unchanged(claimed, None) }
     }
 
     /// `edited` with the marks of `self`, if it has all these stories and only plain, open others.
@@ -60,20 +66,48 @@ impl Plan {
                 edited.set_done(&old.id, old.mark == Mark::Done).ok()?;
             }
         }
-        let is_valid = |new: &Story| match self.story(&new.id) {
-            Some(old) => old.mark == new.mark && asks_the_same(old, new, Format::External),
-            None => new.mark == Mark::Open && !new.has_privileged_fields(),
+        let added = edited.stories.iter().filter(|story| self.story(&story.id).is_none());
+        let added: Vec<&Story> = added.map(|story| &**story).collect();
+        let is_kept = |old: &Story| {
+            edited.story(&old.id).is_some_and(|new| {
+                old.mark == new.mark
+                    && (asks_the_same(old, new, Format::External) || hands_on(old, new, &added))
+            })
         };
-        edited.stories.iter().all(|story| is_valid(story)).then_some(edited)
+        let is_valid = edited.document.head == self.document.head
+            && self.stories.iter().all(|old| is_kept(old))
+            && added.iter().all(|new| new.mark == Mark::Open && !new.has_privileged_fields());
+        is_valid.then_some(edited)
     }
 }
 
-/// A comma may come to follow a line, as in a list in JSON.
-fn only_adds_lines(old: &[u8], new: &[u8]) -> bool {
-    fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+/// A task's last sub-task answers for the task's own criteria. Whether `old` has only handed those
+/// on to one that was added after it.
+fn hands_on(old: &Story, new: &Story, added: &[&Story]) -> bool {
+    let Some(moved) = old.criteria.strip_prefix(&new.criteria[..]) else { return false };
+    let without = Story {
+        criteria: new.criteria.clone(),
+        kind: new.kind,
+        kind_is_guessed: new.kind_is_guessed,
+        ..old.clone()
+    };
+    old.given_kind() == new.given_kind()
+        && added.iter().any(|story| story.criteria.ends_with(moved))
+        && asks_the_same(&without, new, Format::External)
+}
+
+/// Whether `new` has the lines of `old`, apart from those that differ once the agent's own story is
+/// `ticked`. A list in JSON may gain a comma, or its closing bracket may move to a later line.
+fn only_adds_lines(old: &[u8], ticked: &[u8], new: &[u8]) -> bool {
+    fn lines(text: &[u8]) -> Vec<&[u8]> {
         let lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end);
-        lines.map(|line| line.strip_suffix(b",").unwrap_or(line)).filter(|line| !line.is_empty())
+        let lines = lines.map(|line| line.strip_suffix(b",").unwrap_or(line));
+        let lines = lines.map(|line| line.strip_suffix(b"]").unwrap_or(line));
+        lines.filter(|line| !line.trim_ascii().is_empty()).collect()
     }
-    let mut new = lines(new);
-    lines(old).all(|line| new.any(|other| other == line))
+    let old = lines(old);
+    let ticked = lines(ticked);
+    let may_differ = |at: usize| ticked.len() == old.len() && ticked[at] != old[at];
+    let mut new = lines(new).into_iter();
+    (0..old.len()).filter(|&at| !may_differ(at)).all(|at| new.any(|line| line == old[at]))
 }

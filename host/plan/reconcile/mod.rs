@@ -23,6 +23,8 @@ pub struct Reconciled {
     pub added: Vec<String>,
     /// Its edits that were undone, such as "deleted US-004".
     pub undone: Vec<String>,
+    /// The open tasks and steps among those edits, by their words.
+    pub dropped: Vec<String>,
 }
 
 /// A story that the agent added, and the text that adds it.
@@ -51,7 +53,7 @@ impl Plan {
 
     fn unchanged(&self, claimed: bool, undone: Option<&str>) -> Reconciled {
         let undone = undone.map(str::to_owned).into_iter().collect();
-        Reconciled { plan: self.clone(), claimed, added: Vec::new(), undone }
+        Reconciled { plan: self.clone(), claimed, added: Vec::new(), undone, dropped: Vec::new() }
     }
 
     /// The plan after an agent that was working on `own` left `edited`, or no file. Its notes are
@@ -121,7 +123,12 @@ impl Plan {
             undone.push("changed the plan's layout or remarks".to_owned());
         }
         let added = plan.stories.iter().filter(|story| self.story(&story.id).is_none());
-        Reconciled { added: added.map(|story| story.id.clone()).collect(), plan, claimed, undone }
+        let added = added.map(|story| story.id.clone()).collect();
+        let dropped = match edited.format {
+            Format::Checklist => added_steps(shown, edited, &origins, &edited.text),
+            _ => Vec::new(),
+        };
+        Reconciled { added, plan, claimed, undone, dropped }
     }
 
     fn new_notes(
@@ -204,6 +211,26 @@ impl Plan {
         let mut closed = added.iter().filter(|story| story.mark != Mark::Open);
         (is_valid && closed.all(|story| plan.set_done(&story.id, false).is_ok())).then_some(plan)
     }
+}
+
+/// The open checkboxes that `text`, the file of `edited`, adds to the stories that were `shown`.
+fn added_steps(
+    shown: &Plan,
+    edited: &Document,
+    origins: &[Option<usize>],
+    text: &str,
+) -> Vec<String> {
+    // Each is looked for in the whole file.
+    const MAX_TRIED: usize = 100;
+    let pairs = edited.entries.iter().zip(origins);
+    let pairs = pairs.filter_map(|(entry, &at)| Some((&shown.stories[at?], &entry.story)));
+    let longer = pairs.filter(|(old, new)| new.criteria.len() > old.criteria.len());
+    let steps =
+        longer.flat_map(|(old, new)| new.criteria.iter().filter(|it| !old.criteria.contains(it)));
+    let is_open =
+        |step: &&str| text.lines().any(|line| line.contains("[ ]") && line.contains(step));
+    let steps = steps.take(MAX_TRIED).filter_map(|step| step.lines().next());
+    steps.filter(is_open).map(str::to_owned).collect()
 }
 
 fn is_claim(before: &Story, after: &Story, own: &str) -> bool {

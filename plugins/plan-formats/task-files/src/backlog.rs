@@ -52,6 +52,8 @@ pub fn read(source: &Source) -> Result<Option<Found>> {
     resolve_ids(source, parent(folder), &mut tasks);
     plan.files = files.iter().map(|file| file.path.clone()).collect();
     graph::add_stories(&mut plan, &tasks);
+    let open = files.iter().zip(&tasks).filter(|(_, task)| task.story.state == State::Open);
+    plan.warnings.extend(open.flat_map(|(file, _)| left_out(file)));
 
     let mut found = Found::new(plan);
     let Some(mark) = source.mark else { return Ok(Some(found)) };
@@ -59,8 +61,8 @@ pub fn read(source: &Source) -> Result<Option<Found>> {
     let status = if mark.done { &statuses.done } else { &statuses.open };
     found.edit(&file.path, [file.fields.set(&file.text, "status", status)]);
     let document = Document::parse(&file.path, &file.text[file.body_at..]);
-    let boxes = criteria(&document).flat_map(|lines| Body::of(&document, lines, |_| false).boxes);
-    for checkbox in boxes.filter_map(|position| document.lines[position].checkbox()) {
+    let boxes = listed(&document).boxes;
+    for checkbox in boxes.iter().filter_map(|&position| document.lines[position].checkbox()) {
         let span = file.body_at + checkbox.span.start..file.body_at + checkbox.span.end;
         let tick = Edit::new(span, if mark.done { "x" } else { " " });
         found.edit(&file.path, (checkbox.is_ticked() != mark.done).then_some(tick));
@@ -157,6 +159,27 @@ fn criteria(document: &Document) -> impl Iterator<Item = Range<usize>> {
     sections.filter(|section| is_criteria(section.name)).map(|section| section.body)
 }
 
+fn listed(document: &Document) -> Body {
+    let mut all = Body::default();
+    for lines in criteria(document) {
+        let body = Body::of(document, lines, |_| true);
+        all.description = format!("{}\n\n{}", all.description, body.description).trim().to_owned();
+        all.criteria.extend(body.criteria);
+        all.boxes.extend(body.boxes);
+        all.left_out.extend(body.left_out);
+    }
+    all
+}
+
+/// A warning for each criterion that is no work for an agent.
+fn left_out(file: &File) -> Vec<Warning> {
+    let document = Document::parse(&file.path, &file.text[file.body_at..]);
+    let lines_above = file.text[..file.body_at].matches('\n').count() as u32;
+    let mut warnings = listed(&document).warnings(&document);
+    warnings.iter_mut().for_each(|warning| warning.line += lines_above);
+    warnings
+}
+
 fn is_criteria(heading: &str) -> bool {
     let heading = heading.to_lowercase();
     heading.starts_with("acceptance criteria") || heading.starts_with("definition of done")
@@ -169,7 +192,7 @@ fn task_of(file: &File, statuses: &Statuses) -> Task {
         |at: &usize| sections.iter().any(|lines| lines.contains(&(at + 1)) || lines.contains(at));
     let is_label = |at: &usize| document.lines[*at].text == "## Description";
     let rest = document.all().filter(|at| !is_criteria(at) && !is_label(at));
-    let listed = Body::of(&document, sections.iter().cloned().flatten(), |_| true);
+    let listed = listed(&document);
     let unnumbered = |criterion: &String| regex!(r"^#\d+ ").replace(criterion, "").into_owned();
     let title = &file.title;
     let status = file.fields.text_of("status");

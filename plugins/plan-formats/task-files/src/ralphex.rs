@@ -20,6 +20,9 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
     }
     unit::in_sequence(&mut units);
     let mut found = unit::plan(source, document, "ralphex", "x", &units);
+    for (section, id, _) in &sections {
+        found.plan.warnings.extend(unit::nested_stories(document, section, id));
+    }
     found.plan.notes = document.notes(|section| !unit::any_within(&units, &section.body));
     found.plan.references = source.siblings(&["requirements.md", "proposal.md", "design.md"]);
     Some(found)
@@ -31,14 +34,31 @@ pub fn task_sections<'a>(
     document: &Document<'a>,
     level: usize,
 ) -> Vec<(Section<'a>, String, &'a str)> {
-    let heading = regex!(r"(?i)^\W*(Task|Iteration)\s+([^:：]{1,24}?)\s*[:：]\**\s*(.*)");
+    let exact = regex!(r"(?i)^\W*(Task|Iteration)\s+([^:：]{1,24}?)\s*[:：]\**\s*(.*)");
+    // ralphex itself takes such a heading for a part of the task above, which nobody intends.
+    let loose = regex!(
+        r"(?i)^\W*(Task|Iteration)[\s#]*([A-Z]{0,3}-?\d+(?:[.-]\d+)*[a-z]?|\b(?-i:[A-Z]))",
+        r"(?:$|[\s*:：.)—–-]+)(.*)"
+    );
+    let mut sections = document.sections();
+    sections.retain(|section| section.level == level);
+    // With no heading in the exact form, it is a plain checklist.
+    if !sections.iter().any(|section| exact.is_match(section.name)) {
+        return Vec::new();
+    }
     let mut tasks: Vec<(Section, String, &str)> = Vec::new();
-    for section in document.sections().into_iter().filter(|section| section.level == level) {
-        match (heading.captures(section.name), tasks.last_mut()) {
-            (Some(found), _) => {
-                let id = format!("{}-{}", &found[1], found[2].replace(' ', "-"));
-                tasks.push((section, id, found.get(3).map_or("", |title| title.as_str())));
-            }
+    for section in sections {
+        let found = loose.captures(section.name).or_else(|| exact.captures(section.name));
+        let named = found.map(|found| {
+            let id = format!("{}-{}", &found[1], found[2].replace(' ', "-"));
+            (id, found.get(3).map_or("", |title| title.as_str()))
+        });
+        // "Task 1 notes" goes on about the task above.
+        let is_new = |(id, _): &(String, &str)| {
+            exact.is_match(section.name) || tasks.last().is_none_or(|(_, last, _)| last != id)
+        };
+        match (named.filter(is_new), tasks.last_mut()) {
+            (Some((id, title)), _) => tasks.push((section, id, title)),
             (None, Some((task, ..))) if task.body.end == section.heading => {
                 task.body.end = section.body.end;
             }

@@ -3,7 +3,7 @@
 use ralph_plugin_sdk::plan_format::{Plan, State, Story, Warning};
 
 use crate::markdown::status::{self, Status};
-use crate::markdown::unit::Body;
+use crate::markdown::unit::{self, Body};
 use crate::markdown::{Document, Section};
 use crate::source::{Edit, Found, Source};
 use crate::wording;
@@ -16,13 +16,15 @@ struct Stage<'a> {
 }
 
 pub fn read(source: &Source, document: &Document) -> Option<Found> {
-    let stages = stages(document)?;
-    // With phases or steps, the checkboxes are the tasks and the status only sums them up.
     let has_boxes = document.checkboxes(document.all()).next().is_some();
+    // Elsewhere, numbered headings alone may be any prose.
+    let needs_status = has_boxes || source.name() != "implementation_plan.md";
+    let stages = stages(document, needs_status)?;
+    // With phases or steps, the checkboxes are the tasks and the status only sums them up.
     if has_boxes && !stages.iter().all(|stage| stage.id.starts_with("Stage")) {
         return None;
     }
-    let (stories, bodies): (Vec<Story>, Vec<Vec<usize>>) =
+    let (stories, bodies): (Vec<Story>, Vec<Body>) =
         stages.iter().zip(0..).map(|(stage, order)| story_of(document, stage, order)).unzip();
     let is_outside = |section: &Section| {
         let next = stages.partition_point(|stage| stage.section.body.end <= section.heading);
@@ -35,7 +37,11 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
         stories,
         ..Plan::new("stages", [source.path])
     });
-    for (stage, story) in stages.iter().zip(&found.plan.stories) {
+    for ((stage, story), body) in stages.iter().zip(&found.plan.stories).zip(&bodies) {
+        found.plan.warnings.extend(unit::nested_stories(document, &stage.section, &stage.id));
+        if story.state == State::Open {
+            found.plan.warnings.extend(body.warnings(document));
+        }
         if stage.status.is_none() && story.state == State::Open {
             let message = format!("{} has no status line, so it is taken to be open", story.id);
             found.plan.warnings.push(Warning::new(message, source.path, story.line as usize));
@@ -52,18 +58,19 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
         [status::set(document, stage.section.heading, stage.status.as_ref(), word)],
     );
     let boxes =
-        bodies[mark.story].iter().filter_map(|&position| document.lines[position].checkbox());
+        bodies[mark.story].boxes.iter().filter_map(|&position| document.lines[position].checkbox());
     let changed = boxes.filter(|checkbox| checkbox.is_ticked() != mark.done);
     let tick = if mark.done { "x" } else { " " };
     found.edit(source.path, changed.map(|checkbox| Edit::new(checkbox.span, tick)));
     Some(found)
 }
 
-/// The numbered sections of the level at which the most have a status line.
-fn stages<'a>(document: &Document<'a>) -> Option<Vec<Stage<'a>>> {
+/// The numbered sections of the level at which the most have a status line. If none has, and
+/// none needs one, those of the highest level.
+fn stages<'a>(document: &Document<'a>, needs_status: bool) -> Option<Vec<Stage<'a>>> {
     let heading = regex!(
-        r"(?i)^\W*(Stage|Phase|Step|Milestone|Task|Sprint|阶段|ステージ|フェーズ|단계)\s*",
-        r"([A-Z]?\d+(?:\.\d+)*[a-z]?|[A-Z]\b)[\s*:：.)—–-]*(.*)"
+        r"(?i)^\W*(Stage|Phase|Step|Milestone|Task|Sprint|阶段|ステージ|フェーズ|단계)[\s#]*",
+        r"([A-Z]?\d+(?:\.\d+)*[a-z]?|\b[A-Z]\b)[\s*:：.)—–-]*(.*)"
     );
     let stage = |section: Section<'a>| {
         let found = heading.captures(section.name)?;
@@ -88,13 +95,14 @@ fn stages<'a>(document: &Document<'a>) -> Option<Vec<Stage<'a>>> {
             .filter(|stage| stage.section.level == *level && stage.status.is_some())
             .count()
     };
-    let level = (1..=6).filter(|level| count(level) > 0).max_by_key(count)?;
+    let with_status = (1..=6).filter(|level| count(level) > 0).max_by_key(count);
+    let highest = stages.iter().map(|stage| stage.section.level).min().filter(|_| !needs_status);
+    let level = with_status.or(highest)?;
     stages.retain(|stage| stage.section.level == level);
-    Some(stages)
+    (with_status.is_some() || stages.len() > 1).then_some(stages)
 }
 
-/// The story, and the lines of its checkboxes.
-fn story_of(document: &Document, stage: &Stage, order: u32) -> (Story, Vec<usize>) {
+fn story_of(document: &Document, stage: &Stage, order: u32) -> (Story, Body) {
     let lines = stage.section.body.clone();
     let label = |position: &usize| {
         let line = &document.lines[*position];
@@ -106,23 +114,25 @@ fn story_of(document: &Document, stage: &Stage, order: u32) -> (Story, Vec<usize
     };
     let status = stage.status.as_ref();
     let text = lines.clone().filter(|&at| status.is_none_or(|status| status.position != at));
-    let Body { description, mut criteria, boxes } = Body::of(document, text, is_criterion);
+    let body = Body::of(document, text, is_criterion);
+    let mut criteria = body.criteria.clone();
     let inline =
         regex!(r"(?im)^\W*(?:Success|Acceptance) Criteria\W*?:[*_ ]*(\S.*(?:\n[^-*#\n].*)*)");
-    let written = inline.captures(&description).map(|found| found[1].trim_matches('*').to_owned());
+    let written =
+        inline.captures(&body.description).map(|found| found[1].trim_matches('*').to_owned());
     criteria
         .extend(written.filter(|criterion| !criterion.is_empty() && !criterion.starts_with('\n')));
     let state = status::state_of(&stage.section, status);
     let story = Story {
         id: stage.id.clone(),
-        description,
+        description: body.description.clone(),
         criteria,
         state: wording::unless(state, wording::reason_not_to_run_under(stage.title)),
         kind: wording::kind(stage.title),
         stage: Some(order),
         ..Story::new(stage.title, document.path, document.lines[stage.section.heading].number)
     };
-    (story, boxes)
+    (story, body)
 }
 
 /// Open checkboxes and statuses that are in no stage, or in one that is done.
@@ -137,10 +147,8 @@ fn left_out(document: &Document, stages: &[Stage], stories: &[Story]) -> Vec<War
         let is_open = status.is_some_and(|status| wording::state(status.value) == State::Open);
         let why = if is_inside { "its stage is done" } else { "it is in no stage" };
         let is_passed_over = !is_inside || stories[next].state == State::Done;
-        (is_passed_over && (is_open || line.shows_open_box())).then(|| {
-            let shown: String = line.text.chars().take(60).collect();
-            Warning::new(format!("`{shown}` is not run: {why}"), document.path, line.number)
-        })
+        (is_passed_over && (is_open || line.shows_open_box()))
+            .then(|| document.not_run(position, why))
     };
     document.all().filter_map(warn).collect()
 }

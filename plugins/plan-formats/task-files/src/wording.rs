@@ -90,7 +90,25 @@ pub fn kind(title: &str) -> Option<String> {
         r"(?i)(\band|\bthen|[,;]) (add|write|implement|create|update|remove|document)\b",
         r"|^\W*\w+ (dialog|modal|button|prompt|page|screen) (before|for|on|when|with)\b"
     );
-    (verifies.is_match(title) && !also_builds.is_match(title)).then(|| "check".to_owned())
+    let is_check = verifies.is_match(title) && !also_builds.is_match(title);
+    (is_check && !names_a_feature(title)).then(|| "check".to_owned())
+}
+
+/// "Verify email addresses" is something that a product does. A check says what should hold, or
+/// names something that developers look at.
+fn names_a_feature(title: &str) -> bool {
+    let is_short = regex!(r"(?i)^\W*(verify|confirm)( [a-z'-]+){1,6}\W*$");
+    let has_statement = regex!(
+        r"(?i)^\W*\w+ (and|all|no)\b|\b(that|is|are|has|have|can|does|still|not|existing|\w+ly",
+        r"|works?|pass(es)?|succeeds?|exists?|runs?|loads|renders?|returns|matches|appears?",
+        r"|shows|remains?|meets?|follows?|unchanged)\b"
+    );
+    let has_subject = regex!(
+        r"(?i)\b(tests?|builds?|lint\w*|compil\w+|types|criteria|requirements?|coverage|ci|docs",
+        r"|documentation|implementation|integration|functionality|behaviou?r|compatibility|design",
+        r"|performance|accessibility|regressions?|changes|fix|setup|dependencies|end-to-end)\b"
+    );
+    is_short.is_match(title) && !has_statement.is_match(title) && !has_subject.is_match(title)
 }
 
 /// What a status such as `in-progress` or "✅ Done" means. One that is not known is open.

@@ -1,6 +1,7 @@
 //! From what the trials showed to a verdict.
 
 use ralph_plugin_sdk::verifier::{Finding, Report};
+use ralph_verifier_common::words::is_among;
 
 use crate::change::Change;
 use crate::context::{Check, Context};
@@ -10,6 +11,7 @@ use crate::{Mode, shortcuts};
 const UNPROVED: &str = "unproved";
 const OLD_TESTS: &str = "old-tests";
 const SHORTCUTS: &str = "shortcuts";
+const GUESSED_CHECK: &str = "guessed-check";
 
 /// Fewer words than this document nothing.
 const MIN_COMMENT_WORDS: usize = 6;
@@ -24,6 +26,18 @@ const NO_REAL_CHANGE: &str = "Only comments, documentation or tests changed, so 
     nothing that it did not do before. Make the change itself, with a test that fails without it. \
     If none is needed, say why and end with <promise>BLOCKED</promise>. A story that should change \
     no behaviour has a `kind`, such as \"docs\" or \"test\", which only its author can set.";
+const MAY_BE_A_FEATURE: &str = "The product has not changed. By its title, this story may be a step \
+    that only verifies. If it asks for something that the product should do, build that, with a \
+    test. If it only asks you to verify, say what you ran and saw, and claim again.";
+const TAKEN_FOR_A_CHECK: &str = "done with no change to the product, on a guess from its title that \
+    it only verifies: reopen it if it asks for more";
+
+/// A title that has only these words cannot name a feature.
+const CHECK_WORDS: &str = "run re rerun verify ensure confirm check checks checkpoint validate make \
+    sure final verification validation the that all full whole existing and to it they are is \
+    still with no errors warnings before after any change changes test tests suite unit \
+    integration build builds lint linter linters linting type typecheck acceptance criteria \
+    met pass passes passing green succeeds clean";
 
 pub struct Facts<'a> {
     pub change: &'a Change,
@@ -66,6 +80,13 @@ pub fn decide(mode: Mode, context: &Context, facts: Facts) -> Report {
             objections.add(UNPROVED, format!("{ADD_A_TEST} {or_else}"));
         }
     }
+    let rests_on_guess = facts.proof.is_none()
+        && exemption.is_some()
+        && !facts.change.has_source
+        && is_doubtful_check(context);
+    if rests_on_guess && context.may_challenge(GUESSED_CHECK) {
+        objections.add(GUESSED_CHECK, MAY_BE_A_FEATURE.into());
+    }
     if let Some(ChangedBehaviour { what, quoted, .. }) = &facts.changed_behaviour
         && !context.claim.allow_test_changes
         && may_challenge(OLD_TESTS)
@@ -84,7 +105,8 @@ pub fn decide(mode: Mode, context: &Context, facts: Facts) -> Report {
         objections.add(SHORTCUTS, reason.into());
     }
     if objections.names.is_empty() {
-        return accept(facts, exemption, shortcuts);
+        let guess = rests_on_guess.then(|| Finding::new(TAKEN_FOR_A_CHECK));
+        return accept(facts, exemption, guess.into_iter().chain(shortcuts).collect());
     }
     let mut report = Report::fail(objections.reasons.join("\n\n"));
     if challenges_shortcuts {
@@ -94,7 +116,7 @@ pub fn decide(mode: Mode, context: &Context, facts: Facts) -> Report {
     report
 }
 
-fn accept(facts: Facts, exemption: Option<String>, shortcuts: Vec<Finding>) -> Report {
+fn accept(facts: Facts, exemption: Option<String>, warnings: Vec<Finding>) -> Report {
     let mut report = match facts.proof {
         Some(proof) => {
             Report { extras: vec![("evidence".into(), "proved".into())], ..Report::pass(proof) }
@@ -107,7 +129,20 @@ fn accept(facts: Facts, exemption: Option<String>, shortcuts: Vec<Finding>) -> R
     if let Some(changed) = facts.changed_behaviour {
         report.extras.push(("changes-behaviour".into(), changed.what));
     }
-    report.warnings(shortcuts)
+    report.warnings(warnings)
+}
+
+/// Whether only a guess makes it a check, and its title could also name a feature.
+fn is_doubtful_check(context: &Context) -> bool {
+    let title = context.title();
+    // Ids and tags say nothing.
+    let words = title.split_whitespace().filter(|word| !word.starts_with('['));
+    let mut words = words
+        .flat_map(|word| word.split(|letter: char| !letter.is_alphanumeric()))
+        .filter(|word| !word.is_empty() && !word.contains(|letter: char| letter.is_ascii_digit()));
+    context.extra("guessed-kind") == Some("check")
+        && !context.checks.iter().any(|check| check.is_own)
+        && !words.all(|word| is_among(word, CHECK_WORDS))
 }
 
 fn wants_green(context: &Context) -> bool {
@@ -164,7 +199,7 @@ fn exemption(mode: Mode, context: &Context, facts: &Facts) -> Option<String> {
         "chore" => {
             change.has_source || change.has_tests() || change.has_documentation || asks_for_comments
         }
-        "check" => true,
+        "check" => !change.has_source || !is_doubtful_check(context),
         _ => false,
     };
     fits.then(|| format!("by its words, this is work of the kind `{guess}`"))

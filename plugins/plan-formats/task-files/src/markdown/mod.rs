@@ -7,7 +7,7 @@ pub mod unit;
 use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
-use ralph_plugin_sdk::plan_format::Note;
+use ralph_plugin_sdk::plan_format::{Note, Warning};
 
 use crate::source::note;
 
@@ -145,6 +145,17 @@ impl<'a> Document<'a> {
         let sections = self.sections().into_iter();
         let sections = sections.filter(|section| section.level == 2 && wanted(section));
         sections.filter_map(|section| note(section.name, &self.quote(section.body))).collect()
+    }
+
+    /// A warning that quotes the line at `position`, and then says `what`.
+    pub fn warning(&self, position: usize, what: &str) -> Warning {
+        let line = &self.lines[position];
+        let shown: String = line.text.chars().take(60).collect();
+        Warning::new(format!("`{shown}` {what}"), self.path, line.number)
+    }
+
+    pub fn not_run(&self, position: usize, why: &str) -> Warning {
+        self.warning(position, &format!("is not run: {why}"))
     }
 
     /// The line at `position`, and those that are indented under it.

@@ -139,13 +139,13 @@ fn tasks<'a>(document: &Document<'a>, lines: Range<usize>, rules: &Rules) -> Vec
 
 fn unit_of(document: &Document, tasks: &[Task], index: usize, rules: &Rules) -> Unit {
     let task = &tasks[index];
-    let body = body_of(document, task);
+    let body = body_of(document, task, rules);
+    let is_dashed = |task: &Task| task.checkbox.tick == "-" && !rules.dash_is_open;
+    let mut lineage = std::iter::successors(Some(task), |task| Some(&tasks[task.parent?]));
     let boxes: Vec<usize> = [task.position].into_iter().chain(body.boxes).collect();
     let state = match unit::state_of(document, &boxes) {
         State::Open if unit::is_struck(task.checkbox.text) => State::Cancelled,
-        State::Open if task.checkbox.tick == "-" && !rules.dash_is_open => {
-            State::Deferred("it is marked [-]".into())
-        }
+        State::Open if lineage.any(is_dashed) => State::Deferred(unit::DASHED.into()),
         state => wording::unless(state, task.reason_not_to_run),
     };
     let mut story = Story {
@@ -167,17 +167,17 @@ fn unit_of(document: &Document, tasks: &[Task], index: usize, rules: &Rules) -> 
         // The last story under a task completes it, so it answers for that task's own items too.
         is_last &= parent.last_child == Some(child);
         if is_last {
-            let own = body_of(document, parent);
+            let own = body_of(document, parent, rules);
             story.kind = story.kind.filter(|_| own.criteria.is_empty());
             story.criteria.extend(own.criteria);
         }
-        if parent.last_child.is_some() {
+        if parent.last_child.is_some() && !is_dashed(parent) {
             parents.push(parent.position);
-            parents.extend(body_of(document, parent).boxes);
+            parents.extend(body_of(document, parent, rules).boxes);
         }
         child = outer;
     }
-    Unit { story, position: task.position, boxes, status: None, parents }
+    Unit { story, position: task.position, boxes, status: None, parents, left_out: body.left_out }
 }
 
 /// Without the end of an emphasis that began before the task's id.
@@ -187,7 +187,7 @@ fn balanced(title: &str) -> String {
     if is_unbalanced { title.replacen("**", "", 1) } else { title.to_owned() }
 }
 
-fn body_of(document: &Document, task: &Task) -> Body {
+fn body_of(document: &Document, task: &Task, rules: &Rules) -> Body {
     let indent = document.lines[task.position].indent;
     let is_criterion = |position: usize| {
         let line = &document.lines[position];
@@ -197,7 +197,8 @@ fn body_of(document: &Document, task: &Task) -> Body {
     };
     // spec-kit ends a phase with a checkpoint, which is not its last task's.
     let is_own = |&position: &usize| !document.lines[position].text.starts_with("**Checkpoint");
-    Body::of(document, task.body.iter().copied().take_while(is_own), is_criterion)
+    let lines = task.body.iter().copied().take_while(is_own);
+    Body::with_dash(document, lines, is_criterion, rules.dash_is_open)
 }
 
 /// The headings above a task, each with the text that comes before its first task.

@@ -1,6 +1,6 @@
 //! A story that is done when its checkboxes are ticked, and the plan that such stories make.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use ralph_plugin_sdk::plan_format::{Plan, State, Story, Warning};
@@ -20,7 +20,13 @@ pub struct Unit {
     pub status: Option<usize>,
     /// The lines of the tasks that it is part of. Each is ticked with its last story.
     pub parents: Vec<usize>,
+    pub left_out: LeftOut,
 }
+
+/// The lines of checkboxes that are no work for an agent, each with the reason.
+pub type LeftOut = Vec<(usize, &'static str)>;
+
+pub const DASHED: &str = "it is marked [-]";
 
 /// The text under a task or a heading.
 #[derive(Default)]
@@ -29,6 +35,7 @@ pub struct Body {
     pub criteria: Vec<String>,
     /// The lines of the checkboxes among the criteria.
     pub boxes: Vec<usize>,
+    pub left_out: LeftOut,
 }
 
 impl Body {
@@ -39,14 +46,42 @@ impl Body {
         lines: impl IntoIterator<Item = usize>,
         is_criterion: impl Fn(usize) -> bool,
     ) -> Self {
+        Self::with_dash(document, lines, is_criterion, false)
+    }
+
+    /// The same for a tool in which `[-]` may mean that a step is under way.
+    pub fn with_dash(
+        document: &Document,
+        lines: impl IntoIterator<Item = usize>,
+        is_criterion: impl Fn(usize) -> bool,
+        dash_is_open: bool,
+    ) -> Self {
         let mut body = Self::default();
         let mut description = Vec::new();
         let mut items: Vec<Vec<usize>> = Vec::new();
         let mut item_indent = None;
+        // The level of a heading, and the indent of a step, that set aside what is under them.
+        let mut heading_aside: Option<(usize, &str)> = None;
+        let mut step_aside: Option<(usize, &str)> = None;
         for position in lines {
             let line = &document.lines[position];
             let checkbox = line.checkbox();
-            if checkbox.as_ref().is_some_and(is_left_out) {
+            if let Some((level, name)) = line.heading() {
+                heading_aside = heading_aside
+                    .filter(|&(outer, _)| outer < level)
+                    .or_else(|| Some((level, wording::reason_not_to_run_under(name)?)));
+            }
+            step_aside =
+                step_aside.filter(|&(outer, _)| line.indent > outer || line.text.is_empty());
+            if let (None, Some(checkbox)) = (step_aside, &checkbox) {
+                let reason = reason_not_to_run(checkbox)
+                    .or(is_struck(without_number(checkbox.text)).then_some("it is struck out"))
+                    .or((checkbox.tick == "-" && !dash_is_open).then_some(DASHED))
+                    .or(heading_aside.map(|(_, reason)| reason));
+                step_aside = reason.map(|reason| (line.indent, reason));
+            }
+            if let Some((_, reason)) = step_aside.filter(|_| !line.text.is_empty()) {
+                body.left_out.extend(checkbox.map(|_| (position, reason)));
                 continue;
             }
             let continues =
@@ -72,17 +107,25 @@ impl Body {
         body.description = document.quote(description);
         body
     }
+
+    /// One for each open checkbox that is left out.
+    pub fn warnings(&self, document: &Document) -> Vec<Warning> {
+        let open = self.left_out.iter().filter(|&&(position, _)| !is_ticked(document, position));
+        open.map(|&(position, why)| document.not_run(position, why)).collect()
+    }
 }
 
-fn is_left_out(checkbox: &Checkbox) -> bool {
-    reason_not_to_run(checkbox).is_some() || is_struck(checkbox.text)
+/// A step's text after a number such as `#2`, `1.2` or `Subtask 1.2:`.
+fn without_number(text: &str) -> &str {
+    let number = regex!(r"(?i)^\**(#\d+|((sub)?task |step |ac-?)\d[\d.]*|\d+[.)][\d.]*)[:)*]*\s+");
+    &text[number.find(text).map_or(0, |found| found.end())..]
 }
 
 pub fn reason_not_to_run(checkbox: &Checkbox) -> Option<&'static str> {
     if checkbox.is_starred {
         return Some("it is optional");
     }
-    wording::reason_not_to_run(checkbox.text)
+    wording::reason_not_to_run(without_number(checkbox.text))
 }
 
 pub fn is_struck(text: &str) -> bool {
@@ -98,7 +141,8 @@ impl Unit {
             .body
             .clone()
             .filter(|&at| status.as_ref().is_none_or(|status| status.position != at));
-        let Body { description, criteria, mut boxes } = Body::of(document, text, |_| false);
+        let Body { description, criteria, mut boxes, left_out } =
+            Body::of(document, text, |_| false);
         let mut reason = wording::reason_not_to_run(title);
         if boxes.is_empty() && !all.is_empty() {
             boxes = all;
@@ -119,7 +163,7 @@ impl Unit {
             ..Story::new(title, document.path, document.lines[section.heading].number)
         };
         let status = status.map(|status| status.position);
-        Self { story, position: section.heading, boxes, status, parents: Vec::new() }
+        Self { story, position: section.heading, boxes, status, parents: Vec::new(), left_out }
     }
 }
 
@@ -191,6 +235,8 @@ pub fn plan(
 fn unread_boxes(document: &Document, units: &[Unit]) -> Vec<Warning> {
     let mut read: HashSet<usize> = HashSet::new();
     let mut parents: HashSet<usize> = HashSet::new();
+    let left_out: HashMap<usize, &str> =
+        units.iter().flat_map(|unit| unit.left_out.iter().copied()).collect();
     for unit in units {
         read.extend(&unit.boxes);
         parents.extend(&unit.parents);
@@ -201,15 +247,15 @@ fn unread_boxes(document: &Document, units: &[Unit]) -> Vec<Warning> {
     let warn = |position: usize| {
         let line = &document.lines[position];
         let checkbox = line.checkbox();
-        let why = match checkbox.as_ref().and_then(reason_not_to_run) {
+        let reason = left_out.get(&position).copied();
+        let why = match reason.or_else(|| reason_not_to_run(checkbox.as_ref()?)) {
             _ if checkbox.is_some_and(|checkbox| is_struck(checkbox.text)) => return None,
             Some(reason) => reason,
             None if line.is_code => "it is in a code block",
             None if parents.contains(&position) => "all the tasks under it are done",
             None => "it is not one of the plan's tasks",
         };
-        let shown: String = line.text.chars().take(60).collect();
-        Some(Warning::new(format!("`{shown}` is not run: {why}"), document.path, line.number))
+        Some(document.not_run(position, why))
     };
     let open = document.all().filter(|&position| document.lines[position].shows_open_box());
     open.filter(|position| !read.contains(position)).filter_map(warn).collect()
@@ -219,4 +265,17 @@ fn unread_boxes(document: &Document, units: &[Unit]) -> Vec<Warning> {
 pub fn any_within(units: &[Unit], lines: &Range<usize>) -> bool {
     let first = units.partition_point(|unit| unit.position < lines.start);
     units.get(first).is_some_and(|unit| unit.position < lines.end)
+}
+
+/// A warning for each heading in the story `id` that has the form of another story's. `Task 1.2`
+/// belongs in `Task-1`, and `Task 2` does not.
+pub fn nested_stories(document: &Document, section: &Section, id: &str) -> Vec<Warning> {
+    let parts = |name| regex!(r"^\W*([^\s\d#-]+)[\s#-]*(\d+)").captures(name);
+    let Some(own) = parts(id) else { return Vec::new() };
+    let is_other = |&position: &usize| {
+        let found = document.lines[position].heading().and_then(|(_, name)| parts(name));
+        found.is_some_and(|found| found[1].eq_ignore_ascii_case(&own[1]) && found[2] != own[2])
+    };
+    let what = format!("is read as part of {id}: its heading is deeper than the others");
+    section.body.clone().filter(is_other).map(|at| document.warning(at, &what)).collect()
 }

@@ -220,3 +220,90 @@ fn a_colour_escape_hides_no_task_or_heading() {
         assert_eq!(outline(&read(&pasted, path)), outline(&read(&samples(), path)), "{path}");
     }
 }
+
+#[test]
+fn a_step_that_is_set_aside_is_named_and_never_ticked() {
+    for aside in [
+        "- [-] c\n",
+        "- [ ] 1.2 Manual test: c\n",
+        "- [ ] Subtask 1.2: Optional: c\n",
+        "- [ ] #2 Manually verify c\n  - [ ] d\n",
+        "#### Manual verification\n- [ ] c\n",
+    ] {
+        let task = "backlog/tasks/task-1 - a.md";
+        for (path, file, id, head) in [
+            (RALPHEX, RALPHEX, "Task-1", "### Task 1: a\n"),
+            (STAGES, STAGES, "Stage-1", "## Stage 1: a\nStatus: New\n"),
+            (BMAD, BMAD, "Task-1", "## Tasks / Subtasks\n### Task 1: a\n"),
+            (
+                BACKLOG,
+                task,
+                "1",
+                "---\nid: 1\ntitle: a\nstatus: New\n---\n## Acceptance Criteria\n",
+            ),
+        ] {
+            let text = format!("{head}- [ ] b\n{aside}");
+            let mut project = FakeProject::new().file(file, &text);
+            let plan = read(&project, path);
+            assert_eq!(story(&plan, id).criteria, ["b"], "{text}");
+            assert!(warnings(&plan)[0].contains("c` is not run: it is "), "{text}");
+            assert!(!warnings(&plan).concat().contains("not one of"), "{text}");
+            project.mark::<TaskFiles>(path, 0, true).unwrap();
+            assert!(project.text(file).ends_with(&format!("- [x] b\n{aside}")), "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_dash_sets_aside_what_is_under_it_except_in_kiro() {
+    let text = "- [ ] 1. a\n  - [-] b\n- [-] 2. c\n  - [ ] 2.1 d\n";
+    let mut project = FakeProject::new().file(OPENSPEC, text).file(KIRO, text);
+    assert_eq!(outline(&read(&project, OPENSPEC)), "1 2.1?");
+    assert_eq!(outline(&read(&project, KIRO)), "1 2.1");
+    marks(&mut project, OPENSPEC, "1", OPENSPEC, &[("[ ] 1.", "[x] 1.")]);
+    marks(&mut project, KIRO, "1", KIRO, &[("[ ] 1.", "[x] 1."), ("[-] b", "[x] b")]);
+}
+
+#[test]
+fn a_numbered_heading_needs_no_colon() {
+    for name in ["2 - B", "2 – B", "2—B", "2. B", "2 B", "2) B", "#2: B", "2 - B: c"] {
+        let text = format!("### Task 1: A\n- [ ] a\n### Task 1 notes\n### Task {name}\n- [ ] b\n");
+        let plan = read_text(RALPHEX, &text);
+        assert_eq!(outline(&plan), "Task-1 Task-2", "{name}");
+        assert!(plan.stories[1].title.starts_with('B'), "{name}");
+        let text = format!("## Stage 1: A\nStatus: New\n## Stage {name}\nStatus: New\n");
+        assert_eq!(outline(&read_text(STAGES, &text)), "Stage-1 Stage-2", "{name}");
+    }
+    let checklist = FakeProject::new().file(RALPHEX, "### Task 1 - A\n- [ ] a\n- [ ] b\n");
+    assert_eq!(checklist.read::<TaskFiles>(RALPHEX).unwrap(), None);
+}
+
+#[test]
+fn a_story_that_is_nested_in_another_is_named() {
+    for (path, text) in [
+        (RALPHEX, "### Task 1: A\n- [ ] a\n#### Task 1.1: a\n#### Task 2: B\n- [ ] b\n"),
+        (STAGES, "## Stage 1: A\nStatus: New\n### Task 3\n### Stage 2 - B\nGoal: b\n"),
+    ] {
+        let plan = read_text(path, text);
+        assert!(matches!(warnings(&plan)[..], [only] if only.contains("B` is read as part of")));
+    }
+}
+
+#[test]
+fn a_plural_heading_begins_no_story() {
+    for (path, text, expected) in [
+        (RALPHEX, "### Task 1: A\n### Tasks\n- [ ] a\n### Task B - b\n- [ ] b\n", "Task-1 Task-B"),
+        (STAGES, "## Stage 1: A\n### Tasks\n- a\n\n**Status**: Complete\n", "Stage-1+"),
+    ] {
+        assert_eq!(outline(&read_text(path, text)), expected);
+    }
+}
+
+#[test]
+fn an_implementation_plan_needs_no_status_line() {
+    let text = "## Stage 1 – A\n- a\n### Step 1\n## Stage 2 – B\n- b\n";
+    let mut project = FakeProject::new().file(STAGES, text).file(RALPHEX, text);
+    assert_eq!(project.read::<TaskFiles>(RALPHEX).unwrap(), None);
+    marks(&mut project, STAGES, "Stage-1", STAGES, &[("– A", "– A\n**Status**: Complete")]);
+    assert_eq!(outline(&read(&project, STAGES)), "Stage-1+ Stage-2");
+}
