@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::config::{self, Config, Overrides};
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::git::{Change, Checkout};
+use crate::git::{Change, Checkout, LoggedCommit};
 use crate::journal::Store;
 use crate::record::{
     Aim, CommitId, Decision, Event, Handover, Item, Listed, Redo, Request, State, Status, TreeId,
@@ -193,7 +193,8 @@ impl<'a> StoryDesk<'a> {
                 "an agent is working in this checkout, so your changes cannot be told from its own",
             )
             .hint(format!(
-                "commit them in another checkout, and run `ralph story done {id} --verify --from BRANCH`"
+                "take them out of here, or they join its story's commit; commit them in another \
+                checkout, and run `ralph story done {id} --verify --from BRANCH`"
             )));
         }
         let (tree, changes) = self.uncommitted(own)?;
@@ -215,7 +216,12 @@ impl<'a> StoryDesk<'a> {
         })?;
         let fork = self.fork_of(&theirs)?;
         let before = self.git.tree_of(fork.as_ref())?;
-        let changes = self.git.changes(&before, &self.git.tree_of(Some(&theirs))?)?;
+        let mut changes = self.git.changes(&before, &self.git.tree_of(Some(&theirs))?)?;
+        // `git stash -u` keeps the untracked files in a third parent.
+        if let Some(untracked) = self.git.resolve(&format!("{theirs}^3"))? {
+            let (nothing, files) = self.git.trees_around(&untracked)?;
+            changes.extend(self.git.changes(&nothing, &files)?);
+        }
         self.ensure_changed(&changes)?;
         self.ensure_clean()?;
         let tree = self.git.apply(&before, &changes)?;
@@ -228,7 +234,7 @@ impl<'a> StoryDesk<'a> {
     }
 
     /// Where the person's own commits begin. They may have branched from a base that has moved on,
-    /// whose new commits are no part of the story.
+    /// or from other stories' commits that a rebase has since replaced.
     fn fork_of(&self, theirs: &CommitId) -> Result<Option<CommitId>> {
         let git = &self.git;
         let base = Config::load(&git.root, &Overrides::default())?.base_branch();
@@ -240,6 +246,13 @@ impl<'a> StoryDesk<'a> {
                 known.push(commit);
             }
         }
+        let id = one_line(&self.story.id, 200);
+        let is_anothers = |commit: &LoggedCommit| {
+            !commit.reverts.is_empty() || !(commit.story.is_empty() || commit.story == id)
+        };
+        known.extend(
+            git.story_commits(theirs)?.into_iter().find(is_anothers).map(|commit| commit.id),
+        );
         git.fork_point(theirs, &known)
     }
 
@@ -327,7 +340,8 @@ impl<'a> StoryDesk<'a> {
                 Err(Error::new(format!("the unfinished work on {other} is among the files")).hint(
                     format!(
                         "run `ralph story skip {other}` first, which has it saved and set aside; \
-                        `ralph story reopen {other} --with-work` brings it back"
+                        `ralph story reopen {other} --with-work` brings it back. Until then, \
+                        `ralph resume` would commit your changes as {other}"
                     ),
                 ))
             }

@@ -194,3 +194,35 @@ fn a_resolution_may_neither_mark_a_story_nor_drop_one() {
         assert_eq!(project.read("TODO.md") == resolved, fault.is_none());
     }
 }
+
+#[test]
+fn another_plans_marks_on_the_base_stay_off_this_plans_stories() {
+    let project = Project::looping(
+        2,
+        "[ -e \"$OUTSIDE/two\" ] && echo '<promise>BLOCKED</promise>' && exit; work; claim",
+    );
+    let second =
+        project.read("prd.json").replace("ralph/work", "ralph/two").replace("Story ", "Other ");
+    project.git(&["switch", "--quiet", "--create", "ralph/two"]);
+    project.write("prd.json", &second).commit("second plan").git(&["switch", "--quiet", "main"]);
+    project.ralph(&["run"]).exits(0);
+    project.git(&["branch", "--force", "main"]);
+    project.git(&["switch", "--quiet", "ralph/two"]);
+    project.release("two");
+    project.ralph(&["catch-up"]).exits(0);
+    assert!(project.exists("US-2.txt"));
+    assert_eq!((project.read("prd.json"), project.states()), (second, "open open".into()));
+}
+
+#[test]
+fn a_stacked_plan_follows_the_base_once_the_first_is_squashed_into_it() {
+    let project = Project::looping(1, SCRIPT);
+    project.ralph(&["run"]).exits(0);
+    let plan = json!({"branchName": "ralph/two", "userStories": [{"id": "B", "title": "Second"}]});
+    project.write("prd.json", plan.to_string()).ralph(&["run"]).says("stacked on ralph/work");
+    project.git(&["switch", "--quiet", "main"]);
+    project.git(&["merge", "--squash", "ralph/work"]);
+    project.write("later.txt", "").commit("squashed").git(&["switch", "--quiet", "ralph/two"]);
+    project.ralph(&["catch-up"]).exits(0);
+    assert!(project.exists("later.txt") && project.exists("B.txt"));
+}

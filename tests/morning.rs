@@ -424,3 +424,32 @@ fn a_revert_has_the_checks_of_its_plans_run_though_a_task_has_run_since() {
     project.ralph(&["loop", "--commit", "Write task.txt"]).exits(0);
     project.ralph(&["story", "revert", "US-1"]).exits(1).says("stands as it did");
 }
+
+#[test]
+fn a_fix_from_a_branch_leaves_out_the_stories_that_a_rebase_replaced() {
+    let project = after_a_night(&["run"]);
+    project.git(&["switch", "--quiet", "--create", "fix"]);
+    project.write("mine.txt", "mine").commit("mine").git(&["switch", "--quiet", "main"]);
+    project.write("moved.txt", "").commit("moved").git(&["switch", "--quiet", "ralph/work"]);
+    project.ralph(&["story", "revert", "US-2"]).exits(0);
+    project.git(&["rebase", "--quiet", "main"]);
+    project.ralph(&["story", "done", "US-1", "--verify", "--from", "fix"]).exits(0);
+    assert_eq!(files_of(&project, "HEAD"), "mine.txt prd.json progress.txt");
+}
+
+#[test]
+fn a_fix_from_a_stash_has_its_untracked_files() {
+    let project = after_a_night(&["run"]);
+    project.write("README.md", "mine").write("mine.txt", "mine").git(&["stash", "--quiet", "-u"]);
+    project.ralph(&["story", "done", "US-1", "--verify", "--from", "stash"]).exits(0);
+    assert_eq!(files_of(&project, "HEAD"), "README.md mine.txt prd.json progress.txt");
+}
+
+#[test]
+fn while_an_agent_has_the_checkout_the_report_sends_a_fix_elsewhere() {
+    let project = Project::looping(3, FIRST_BLOCKS);
+    project.release("slow");
+    let _running = project.start_hanging(&["run"], 1);
+    let report = project.ralph(&["report"]).exits(0);
+    report.says("`git worktree add -b fix ../fix ralph/work`").says("US-1 --verify --from fix");
+}

@@ -7,9 +7,9 @@ use crate::config::{self, Config, Overrides};
 use crate::error::{Error, Exit, Result};
 use crate::finish::Follower;
 use crate::git::Checkout;
-use crate::journal::{Found, Store, Wanted};
+use crate::journal::{Found, Wanted};
 use crate::process::{self, CancelToken};
-use crate::record::{CommitId, Head, Outcome, ProofMode, WorkSpec};
+use crate::record::{CommitId, Head, Outcome, ProofMode, State, WorkSpec};
 use crate::runner::{self, CatchUp, CaughtUp, Finished, Launch};
 use crate::setup;
 use crate::text::one_line;
@@ -28,7 +28,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let Found { git, store, .. } = super::steer::open(&Wanted::default())?;
+    let Found { git, store, run } = super::steer::open(&Wanted::default())?;
+    let is_own_branch = git.given_branch.is_some();
     // Refuses while a run has the checkout, and again under `runner::run`.
     drop(store.lock("catch-up")?);
     if let Some(given) =
@@ -42,8 +43,8 @@ pub fn run(args: Args) -> Result<Exit> {
         return Err(Error::new("no branch with a commit is checked out")
             .hint("switch to the branch that should catch up"));
     };
-    let earlier = store.newest_run().map(|run| run.state()).transpose()?;
-    let earlier = earlier.and_then(|state| state.info);
+    let state = run.map(|run| run.state()).transpose()?.unwrap_or_default();
+    let earlier = state.info.clone();
     let earlier = earlier.filter(|info| info.head.branch.as_ref() == Some(&branch));
     let inherited = earlier.as_ref().map(|info| info.flags.clone()).unwrap_or_default();
     // A merge adds no behaviour that a new test could prove.
@@ -60,17 +61,17 @@ pub fn run(args: Args) -> Result<Exit> {
     let checks = earlier.as_ref().map(|info| super::reverify::story_checks(&git, &store, info));
     let checks = checks.transpose()?.unwrap_or_default();
     let paths = git.paths();
-    let stories = match earlier.map(|info| info.job) {
-        Some(WorkSpec::Stories { plan, .. }) => {
-            Stories::open(&paths, &plan, None, &|key| paths.read(key)).ok()
-        }
-        _ => None,
+    let plan = match earlier.map(|info| info.job) {
+        Some(WorkSpec::Stories { plan, .. }) => Some(plan),
+        _ => super::run::find_plan(&git.root, None).ok(),
     };
+    let stories =
+        plan.and_then(|plan| Stories::open(&paths, &plan, None, &|key| paths.read(key)).ok());
     let catch_up =
         CatchUp::plan(&git, (branch, tip), (name.clone(), base), stories, setup::is_own_change)?;
     let exit = merge(&git, &catch_up, &name, catch_up.launch(flags, checks), args.flags.json)?;
     if exit == Exit::Done {
-        say_what_comes_next(&store);
+        say_what_comes_next(&state, is_own_branch);
     }
     Ok(exit)
 }
@@ -165,12 +166,15 @@ fn newest_base(git: &Checkout, name: &str) -> Result<CommitId> {
     }
 }
 
-fn say_what_comes_next(store: &Store) {
-    let state = store.newest_run().and_then(|run| run.state().ok());
-    let job = state.as_ref().and_then(|state| Some(&state.info.as_ref()?.job));
+fn say_what_comes_next(state: &State, is_own_branch: bool) {
+    let job = state.info.as_ref().map(|info| &info.job);
     say::hint(if matches!(job, Some(WorkSpec::Stories { plan, .. }) if Follower::wrote(plan)) {
         "`git push` updates the pull request, and `ralph follow` goes on watching it"
-    } else if state.is_some_and(|state| state.resumable()) {
+    } else if is_own_branch && state.resumable() {
+        "`git switch -`, and then `ralph resume` goes on with the plan"
+    } else if is_own_branch {
+        "`git switch -`, and then `ralph run --worktree --pr` pushes the branch and opens or updates its pull request"
+    } else if state.resumable() {
         "`ralph resume` goes on with the plan"
     } else {
         "`ralph run --pr` pushes the branch and opens or updates its pull request"

@@ -68,6 +68,7 @@ pub fn deliver_late(config: &Config, checkout: &Checkout, job: &WorkSpec) {
             return delivery::deliver(config, checkout, &run, &info, &ending, &new_switch());
         }
         Err(Error::new("nothing is pushed: the last run here was not of this plan")
+            .hint("if it ran in a worktree, switch to another branch and add --worktree")
             .hint("ralph cannot say that the branch passes: run `ralph verify` before you push it"))
     };
     let _ = deliver().inspect_err(say::setback);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Checkout, answer, text};
+use super::{Checkout, Merged, answer, text};
 use crate::error::Result;
 use crate::record::{CommitId, TreeId};
 
@@ -134,12 +134,17 @@ impl Checkout {
         Ok(self.is_unmerged(&below, base)?.then_some(below))
     }
 
-    /// Whether `branch` has commits that `base` lacks, both here and on origin.
+    /// Whether `branch` has work that `base` lacks, both here and on origin.
     pub fn is_unmerged(&self, branch: &str, base: &str) -> Result<bool> {
         let Some(tip) = self.branch_tip(branch)? else { return Ok(false) };
         let on_origin = self.resolve(&format!("refs/remotes/origin/{base}"))?;
         for base in [self.branch_tip(base)?, on_origin].iter().flatten() {
-            if self.is_ancestor(&tip, base)? {
+            // A squashed branch has nothing left to add.
+            let tree = self.tree_of(Some(base))?;
+            let adds_nothing = |merged: Merged| merged.conflicts.is_empty() && merged.tree == tree;
+            if self.is_ancestor(&tip, base)?
+                || self.merge_commits(base, &tip).is_ok_and(adds_nothing)
+            {
                 return Ok(false);
             }
         }

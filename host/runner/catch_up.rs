@@ -11,7 +11,7 @@ use crate::config;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::{Change, Checkout, Merged};
 use crate::journal::RunFolder;
-use crate::plan::Plan;
+use crate::plan::{Mark, Plan, Story};
 use crate::record::{
     Aim, CommitId, Decision, Handover, Head, Item, Overrides, Request, Status, Strategy, TreeId,
     WorkSpec,
@@ -67,7 +67,18 @@ impl CatchUp {
             ))
             .hint("commit or stash it, or let `ralph resume` finish it"));
         }
-        let merged = git.merge_commits(&tip, &base)?;
+        let mut merged = git.merge_commits(&tip, &base)?;
+        if let Some(ours) = &stories
+            && plan_in(&git, ours, Some(&base))?
+                .is_some_and(|theirs| ours.plan.is_replaced_by(&theirs))
+        {
+            // Merged line by line, its marks would land on this plan's stories.
+            let mut kept = git.all_changes(&merged.tree, &git.tree_of(Some(&tip))?)?;
+            let files = ours.files();
+            kept.retain(|change| files.contains_key(&change.path));
+            merged.tree = git.apply(&merged.tree, &kept)?;
+            merged.conflicts.retain(|path| !files.contains_key(Path::new(path)));
+        }
         if merged.conflicts.iter().any(|path| Path::new(path) == config_key) {
             let message = format!("{} conflicts, and no agent may edit it", config::FILE_NAME);
             return Err(Error::new(message).hint(format!("run `git merge {base_name}` yourself")));
@@ -149,7 +160,7 @@ impl CatchUp {
         let sides = [&self.tip, &self.base];
         let lost = self.blind.story_lost_in_merge(sides, &self.merged.conflicts, &tree)?;
         let lost = lost.map(|story| format!("the resolved files have nothing left of {story}"));
-        if let Some(message) = lost.or(self.fault_in_plan(changes)?) {
+        if let Some(message) = lost.or(self.fault_in_plan(&tree)?) {
             let hint = format!("try again, or run `git merge {}` yourself", self.base_name);
             return Err(Error::new(message).with_kind(ErrorKind::Failed).hint(hint));
         }
@@ -172,27 +183,25 @@ impl CatchUp {
         Ok(caught_up)
     }
 
-    /// The agent may have to resolve the plan, so its files cannot simply be put back.
-    fn fault_in_plan(&self, changes: &[Change]) -> Result<Option<String>> {
+    /// Git or the agent may have to merge the plan, so its files cannot simply be put back.
+    fn fault_in_plan(&self, resolved: &TreeId) -> Result<Option<String>> {
         let Some(ours) = &self.stories else { return Ok(None) };
-        let (git, paths) = (&self.git, self.git.paths());
+        let git = &self.git;
         let files = ours.files();
-        let mut touched = changes
-            .iter()
-            .map(|change| &*change.path)
-            .chain(self.merged.conflicts.iter().map(Path::new));
+        let changed = git.changed_paths(&git.tree_of(Some(&self.tip))?, resolved)?;
+        let conflicts = self.merged.conflicts.iter().map(Path::new);
+        let mut touched = changed.iter().map(AsRef::as_ref).chain(conflicts);
         if !touched.any(|path| files.contains_key(path) && path != ours.log_key) {
             return Ok(None);
         }
         let path = git.top.join(&ours.plan_key);
-        let in_commit = |commit: Option<&CommitId>| -> Result<Option<Plan>> {
-            let tree = git.tree_of(commit)?;
-            // For a file that the commit lacks, the one on the disk must not be read.
-            let read = |key: &Path| Ok(git.file(&tree, key)?.or(Some(Vec::new())));
-            Ok(Stories::open(&paths, &path, None, &read).ok().map(|stories| stories.plan))
-        };
-        let theirs = in_commit(Some(&self.base))?;
-        let fork = in_commit(git.merge_base(&self.tip, &self.base)?.as_ref())?;
+        // A base that has put a finished plan away leaves no mark to doubt.
+        let is_done = |story: &Arc<Story>| story.mark != Mark::Open;
+        if !path.exists() && ours.plan.stories.iter().all(is_done) {
+            return Ok(None);
+        }
+        let theirs = plan_in(git, ours, Some(&self.base))?;
+        let fork = plan_in(git, ours, git.merge_base(&self.tip, &self.base)?.as_ref())?;
         let fault = match Plan::read(&git.root, &path) {
             Ok(merged) => merged.fault_in_merge(&ours.plan, theirs.as_ref(), fork.as_ref()),
             Err(error) => Some(format!("cannot be run: {}", error.message)),
@@ -268,4 +277,13 @@ impl CatchUp {
         let message = format!("fix: catch up with {}", self.base_name);
         git.commit_tree(verified, &[&tip], &message, None).map(Some)
     }
+}
+
+/// What `commit` has in the files of `ours`, if that is a plan.
+fn plan_in(git: &Checkout, ours: &Stories, commit: Option<&CommitId>) -> Result<Option<Plan>> {
+    let tree = git.tree_of(commit)?;
+    // For a file that the commit lacks, the one on the disk must not be read.
+    let read = |key: &Path| Ok(git.file(&tree, key)?.or(Some(Vec::new())));
+    let path = git.top.join(&ours.plan_key);
+    Ok(Stories::open(&git.paths(), &path, None, &read).ok().map(|stories| stories.plan))
 }

@@ -11,14 +11,24 @@ pub struct Advice {
     run: Option<u32>,
     /// The run's own branch, on which a fix by hand must be made.
     branch: Option<String>,
+    /// The run's branch, if a fix in this checkout would be mixed with an agent's unfinished work.
+    occupied: Option<String>,
 }
 
 impl Advice {
     pub fn new(git: &Checkout, run: Option<u32>) -> Self {
         // A run cannot move a branch that is checked out.
-        let is_free = Store::of(git).holder().is_none();
+        let store = Store::of(git);
+        let is_free = store.holder().is_none();
+        let state = store.newest_run().and_then(|run| run.state().ok()).unwrap_or_default();
+        let has_work = state.under_way().iter().any(|(_, work)| work.tree != work.base.tree);
+        let in_use = state.info.filter(|info| !info.isolated && (has_work || !is_free));
         let is_elsewhere = git.branch().is_ok_and(|branch| branch != git.given_branch);
-        Self { run, branch: git.given_branch.clone().filter(|_| is_free && is_elsewhere) }
+        Self {
+            run,
+            branch: git.given_branch.clone().filter(|_| is_free && is_elsewhere),
+            occupied: in_use.map(|info| info.head.branch.unwrap_or("HEAD".into())),
+        }
     }
 
     fn story(&self, id: &str) -> String {
@@ -42,7 +52,14 @@ impl Advice {
     pub fn when_set_aside(&self, id: &str, saved: Option<&str>) -> [String; 2] {
         let id = self.story(id);
         let switch = self.branch.iter().map(|branch| format!("git switch {}", shell_word(branch)));
-        let first = switch.chain(saved.map(wording::recovery));
+        let elsewhere = self.occupied.iter().flat_map(|branch| {
+            [format!("git worktree add -b fix ../fix {}", shell_word(branch)), "cd ../fix".into()]
+        });
+        let first = switch.chain(elsewhere).chain(saved.map(wording::recovery));
+        let last = match self.occupied {
+            Some(_) => format!("commit, and back here `ralph story done {id} --verify --from fix`"),
+            None => format!("and then `ralph story done {id} --verify`"),
+        };
         let first: String =
             first.map(|command| format!("`{}`, ", one_line(&command, 400))).collect();
         [
@@ -52,7 +69,7 @@ impl Advice {
                 }
                 None => format!("`ralph story reopen {id}` has an agent try again"),
             },
-            format!("to fix it yourself: {first}edit, and then `ralph story done {id} --verify`"),
+            format!("to fix it yourself: {first}edit, {last}"),
         ]
     }
 }

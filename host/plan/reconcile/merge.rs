@@ -22,8 +22,7 @@ impl Plan {
                 return Some(format!("changes how {} is verified", story.id));
             }
         }
-        // The base may have another plan by now, in the same file.
-        let theirs = theirs.filter(|theirs| theirs.stories.iter().any(|story| ours.has(story)));
+        let theirs = theirs.filter(|theirs| !ours.is_replaced_by(theirs));
         for (side, other) in [(Some(ours), theirs), (theirs, Some(ours))] {
             let was_removed = |story: &Story| {
                 fork.is_some_and(|fork| fork.has(story))
@@ -37,6 +36,13 @@ impl Plan {
             }
         }
         None
+    }
+
+    /// Whether `other` is another plan in the same file, and no version of this one.
+    pub fn is_replaced_by(&self, other: &Plan) -> bool {
+        let branches = self.branch.as_ref().zip(other.branch.as_ref());
+        branches.is_some_and(|(one, other)| one != other)
+            || !other.stories.iter().any(|story| self.has(story))
     }
 
     fn has(&self, story: &Story) -> bool {
