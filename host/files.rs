@@ -64,6 +64,10 @@ pub fn remove_forcibly(path: &Path) -> Result<()> {
     remove(path)
 }
 
+pub fn is_empty_folder(path: &Path) -> bool {
+    !path.is_symlink() && fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none())
+}
+
 /// Makes a folder, and any missing parent, that only the user can enter.
 pub fn create_private_folder(path: &Path) -> Result<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(path);

@@ -38,7 +38,35 @@ fn a_worktree_in_which_the_checks_cannot_work_costs_no_turn() {
     run("deps/runner").exits(3).says("lacks your untracked deps");
     run("sh check.sh").exits(3).says(r#"copy = [".env"]"#);
     run(&format!("cd '{}' && true", project.root.display())).exits(2).says("your checkout's code");
+    let mut from_home =
+        project.ralph_command(&[RUN, &["--check", "ls ~/the project/src"]].concat());
+    from_home.env("GIT_CONFIG_GLOBAL", project.outside.join("home/.gitconfig"));
+    let ran = Ran::from(from_home.env("HOME", &project.outside).output().unwrap());
+    ran.exits(2).says("your checkout's code");
+    project.write("calc/__init__.py", "").commit("package").write("calc/_version.py", "");
+    project.program("tests", r#"echo "No module named 'calc._version'"; exit 1"#);
+    project.git(&["branch", "--force", "ralph/work"]);
+    run("tests").exits(3).says("lacks your untracked calc/_version.py");
     assert_eq!(project.turns().len(), 0);
+}
+
+#[test]
+fn work_that_breaks_the_install_goes_back_to_the_agent() {
+    let script = r#"echo two > packages/a/package.json
+        [ $turn = 2 ] && echo two > package-lock.json; claim"#;
+    for (lock, turns) in [("one\n", 2), ("stale before the run\n", 1)] {
+        let project = Project::looping(1, script);
+        let install = r#"[ "$(cat package-lock.json)" = "$(cat packages/a/package.json)" ] ||
+            { echo out of sync; exit 1; }"#;
+        project.program("npm", install).write("package.json", "{}");
+        project.write("packages/a/package.json", "one\n").write("package-lock.json", lock);
+        project.commit("plan").ralph(RUN).exits(0).says("out of sync");
+        assert_eq!(project.turns().len(), turns);
+        if turns == 2 {
+            assert_holds(&project.prompt(2), &["packages/a/package.json", "out of sync"]);
+            assert_eq!(project.git(&["show", "ralph/work:package-lock.json"]), "two");
+        }
+    }
 }
 
 #[test]
@@ -86,6 +114,85 @@ fn submodules_come_from_the_checkout_when_their_remote_is_gone() {
     project.ralph(&[RUN, &["--check", "cat lib/README.md"]].concat()).exits(0);
     assert_eq!(project.git(&["diff", "--name-only", "main", "ralph/work", "--", "lib"]), "");
     assert_eq!(project.git(&["worktree", "list"]).lines().count(), 1);
+}
+
+/// Three stories in a row. The first runs `change` on the submodule `lib`, which holds README.md.
+fn changing_a_submodule(change: &str, check: &str) -> Project {
+    let library = Project::new();
+    let project = Project::new();
+    let address = library.root.to_str().unwrap();
+    project.git(&["-c", "protocol.file.allow=always", "submodule", "add", "-q", address, "lib"]);
+    let mut stories = [1, 2, 3].map(story);
+    stories[1]["dependsOn"] = json!(["US-1"]);
+    stories[2]["dependsOn"] = json!(["US-1"]);
+    let script = format!("if [ $RALPH_STORY = US-1 ]; then {change}; fi; work; claim");
+    let rest = format!("[[verify]]\nrun = '{check}'\n");
+    project.plan(stories).script(&script, &rest).commit("plan");
+    project
+}
+
+fn gitlinks(project: &Project) -> Vec<String> {
+    let listed = project.git(&["ls-tree", "-r", "ralph/work"]);
+    let links = listed.lines().filter(|line| line.starts_with("160000"));
+    links.map(|line| line.split_once('\t').unwrap().1.to_owned()).collect()
+}
+
+const MOVE: &str = "mkdir vendor; git mv lib vendor/lib";
+const HAS_LIBRARY: &str = "cat lib/README.md || cat vendor/lib/README.md";
+
+#[test]
+fn a_story_may_remove_move_or_vendor_a_submodule() {
+    let vendor = "git rm -qf lib; mkdir lib; echo own > lib/README.md; git add lib";
+    let cases: [(&str, &str, &[&str]); 3] = [
+        ("git rm -qf lib", "true", &[]),
+        (MOVE, HAS_LIBRARY, &["vendor/lib"]),
+        (vendor, HAS_LIBRARY, &[]),
+    ];
+    for (change, check, expected) in cases {
+        for command in [&["run", "--worktree", "--jobs", "2"][..], &["run", "--jobs", "2"]] {
+            let project = changing_a_submodule(change, check);
+            project.write("lib/notes", "mine").write(".git/modules/lib/info/exclude", "notes");
+            project.ralph(command).exits(0).never_says("undid");
+            assert_eq!(gitlinks(&project), expected, "{change}");
+            assert_eq!(project.turns().len(), 3);
+            project.assert_clean();
+            let is_in_place = !command.contains(&"--worktree");
+            let folder = if is_in_place { ".git/ralph/runs/1/displaced/lib" } else { "lib" };
+            assert_eq!(project.read(&format!("{folder}/notes")), "mine");
+            assert_eq!(project.exists("vendor/lib/README.md"), is_in_place && change == MOVE);
+        }
+    }
+}
+
+#[test]
+fn a_blocked_move_of_a_submodule_is_taken_back_whole() {
+    for command in [RUN, &["run"]] {
+        let change = format!("{MOVE}; echo '<promise>BLOCKED</promise>'; exit");
+        let project = changing_a_submodule(&change, "cat lib/README.md");
+        project.plan([1, 2].map(story)).commit("independent stories");
+        project.ralph(command);
+        assert_eq!(project.states(), "blocked done");
+        assert_eq!(gitlinks(&project), ["lib"]);
+        assert_eq!(project.read("lib/README.md"), "A project.\n");
+    }
+}
+
+#[test]
+fn a_submodule_that_is_not_checked_out_can_be_moved() {
+    let project = changing_a_submodule(MOVE, "test ! -e lib/README.md");
+    project.git(&["submodule", "deinit", "--quiet", "lib"]);
+    project.ralph(RUN).exits(0);
+    assert_eq!(gitlinks(&project), ["vendor/lib"]);
+}
+
+#[test]
+fn a_submodule_that_is_only_half_removed_goes_back_to_the_agent() {
+    let change = "rm -rf lib/.git .gitmodules; [ $turn = 2 ] && git rm -q --cached lib";
+    let project =
+        changing_a_submodule(&format!("git rm -q --cached .gitmodules; {change}"), "true");
+    project.ralph(RUN).exits(0);
+    assert_holds(&project.prompt(2), &["lib is still a submodule"]);
+    assert_eq!(project.git(&["show", "ralph/work:lib/README.md"]), "A project.");
 }
 
 #[test]
@@ -143,10 +250,18 @@ fn a_real_pnpm_workspace() {
 #[test]
 #[ignore = "needs Python, and installs pytest"]
 fn a_real_python_project_with_an_editable_install() {
-    // Its environment is in the project, or active and elsewhere, or only on PATH.
-    for (venv, is_active) in [(".venv", false), ("../venv", true), ("../venv", false)] {
+    // Its environment is in the project, or elsewhere: active, on PATH, or known only to a script.
+    let cases = [
+        (".venv", "", "lenient"),
+        (".venv", "", "strict"),
+        ("../venv", "active", "lenient"),
+        ("../venv", "on PATH", "lenient"),
+        ("../venv", "in a script", "lenient"),
+        ("../venv", "in a script", "strict"),
+    ];
+    for (venv, found, mode) in cases {
         let project = Project::new();
-        project.write(".gitignore", ".venv\n*.egg-info\n__pycache__\n");
+        project.write(".gitignore", ".venv\nbuild\n*.egg-info\n__pycache__\n");
         project.write(
             "pyproject.toml",
             "[project]\nname = 'calc'\nversion = '1'\n[tool.pytest.ini_options]\n",
@@ -159,13 +274,17 @@ fn a_real_python_project_with_an_editable_install() {
         install(&project.root, "python3", &["-m", "venv", venv]);
         let folder = project.root.join(venv).canonicalize().unwrap();
         let wanted = ["install", "--quiet", "--no-compile", "pytest==8.4.2", "--editable", "."];
-        install(&project.root, folder.join("bin/pip"), &wanted);
+        let mode = format!("--config-settings=editable_mode={mode}");
+        install(&project.root, folder.join("bin/pip"), &[&wanted[..], &[&mode]].concat());
         let mut run = project.ralph_command(THREE_JOBS);
-        if venv != ".venv" {
+        if found == "in a script" {
+            project.program("tests", r#"exec "$OUTSIDE/venv/bin/pytest""#);
+            run.args(["--check", "tests"]);
+        } else if venv != ".venv" {
             let path = std::env::join_paths([folder.join("bin"), project.outside.join("bin")]);
             run.env("PATH", path.unwrap()).args(["--check", "pytest"]);
         }
-        if is_active {
+        if found == "active" {
             run.env("VIRTUAL_ENV", &folder);
         }
         finishes_and_rejects_a_broken_story(&project, "src/calc/__init__.py", &mut run);

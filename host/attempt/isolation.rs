@@ -2,13 +2,12 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use super::relocate::{Relocation, after_folder};
 use crate::config::environments;
 use crate::error::{Error, Result};
+use crate::files;
 use crate::git::Checkout;
-use crate::process::{CancelToken, Spec};
 use crate::record::Verdict;
 
 const IN_PLACE: &str = "or work in place, with --no-worktree and --jobs 1";
@@ -16,11 +15,7 @@ const IN_PLACE: &str = "or work in place, with --no-worktree and --jobs 1";
 const NOT_FOUND: [&str; 5] = ["not found", "no such file", "enoent", "cannot find", "not exist"];
 
 /// Returns the worktree `git` with what its commands need in order to import its own code.
-pub fn ensure(
-    mut git: Checkout,
-    relocation: &Relocation,
-    cancel: &CancelToken,
-) -> Result<Checkout> {
+pub fn ensure(mut git: Checkout, relocation: &Relocation) -> Result<Checkout> {
     let is_users = |path: &Path| {
         let is_in = |(from, to): &(PathBuf, PathBuf)| *to == git.top && path.starts_with(from);
         relocation.0.iter().any(is_in) && !path.starts_with(&git.top)
@@ -39,40 +34,48 @@ pub fn ensure(
         }
     }
 
-    // An editable install in an environment that is not the worktree's own.
-    let mut own: Vec<PathBuf> = Vec::new();
-    for python in environments::pythons(&git.root) {
-        let ask =
-            Spec::new(python, &git.root).args(["-B", "-c", environments::PRINT_IMPORT_FOLDERS]);
-        let ask = ask.timeout(Duration::from_mins(1));
-        let Ok(answer) = git.capture(ask, &[], cancel, 1 << 16) else { continue };
-        for folder in String::from_utf8_lossy(&answer.stdout).lines().map(Path::new) {
-            let moved =
-                relocation.path(folder).filter(|moved| is_users(folder) && !own.contains(moved));
-            own.extend(moved);
-        }
-    }
-    if !own.is_empty() {
-        let set = git.env.iter().rfind(|(name, _)| name == environments::IMPORT_PATH);
-        let set = set.map(|(_, value)| value.clone()).or(env::var_os(environments::IMPORT_PATH));
-        own.extend(set.iter().flat_map(env::split_paths));
-        let joined =
-            env::join_paths(own).map_err(|error| Error::new(error.to_string()).hint(IN_PLACE))?;
-        git.env.push((environments::IMPORT_PATH.into(), joined));
+    if !environments::python_projects(&git.top, &git.prefix).is_empty() {
+        redirect_editable_installs(&mut git, relocation)?;
     }
     Ok(git)
 }
 
+/// There is no telling which environment a check will use, so each Python does this as it starts.
+fn redirect_editable_installs(git: &mut Checkout, relocation: &Relocation) -> Result<()> {
+    // The worktree itself may lie inside the checkout.
+    let mut folders = vec![(git.top.clone(), git.top.clone())];
+    folders.extend(relocation.0.iter().filter(|(_, to)| to.starts_with(&git.top)).cloned());
+    let own = git.git_directory.join("ralph-python");
+    let module = environments::startup_module(&folders);
+    files::write_atomically(&own.join(environments::STARTUP_MODULE), module.as_bytes())?;
+
+    let set = git.env.iter().rfind(|(name, _)| name == environments::IMPORT_PATH);
+    let set = set.map(|(_, value)| value.clone()).or(env::var_os(environments::IMPORT_PATH));
+    let others = set.iter().filter(|value| !value.is_empty()).flat_map(env::split_paths);
+    let joined = env::join_paths([own].into_iter().chain(others))
+        .map_err(|error| Error::new(error.to_string()).hint(IN_PLACE))?;
+    git.env.push((environments::IMPORT_PATH.into(), joined));
+    Ok(())
+}
+
 /// Refuses a check that names the user's checkout.
 pub fn refuse_absolute_paths(main: &Checkout, commands: &[String]) -> Result<()> {
+    // Where the home folder is itself the repository, `~` mostly leads to tools.
+    let home = env::home_dir().filter(|home| !home.starts_with(&main.top));
+    let home = home.map_or("~/".into(), |home| home.join("").display().to_string());
     for command in commands {
-        let text = command.as_bytes();
+        let expand = |text: String, short: &str| text.replace(short, &home);
+        let expanded = ["~/", "$HOME/", "${HOME}/"].into_iter().fold(command.clone(), expand);
+        let text = expanded.as_bytes();
         let names_code = |at: usize| {
             let is_start = at == 0 || b"'\"= \t:".contains(&text[at - 1]);
             let rest = after_folder(&text[at..], &main.top).filter(|_| is_start);
             rest.is_some_and(|rest| {
                 let rest = String::from_utf8_lossy(rest);
-                !environments::is_dependency(rest.split(' ').next().unwrap_or_default().as_ref())
+                let path = rest.split(' ').next().unwrap_or_default().trim_start_matches('/');
+                let is_venv = |folder: &Path| environments::is_venv(&main.top.join(folder));
+                !environments::is_dependency(path.as_ref())
+                    && !Path::new(path).ancestors().any(is_venv)
             })
         };
         if (0..text.len()).any(names_code) {
@@ -100,15 +103,19 @@ pub fn refuse_missing_files(main: &Checkout, git: &Checkout, verdicts: &[Verdict
             .map(Path::new)
             .collect();
         let named: Vec<PathBuf> = words.iter().map(|word| git.root.join(word)).collect();
+        let modules: Vec<PathBuf> = said.lines().filter_map(environments::missing_module).collect();
         let is_wanted = |path: &PathBuf| {
             let has_program = |word: &&Path| {
                 let is_in = |folder| main.top.join(path).join(folder).join(word).is_file();
                 word.is_relative() && ["bin", ".bin"].into_iter().any(is_in)
             };
+            let is_module =
+                |module: &PathBuf| environments::is_module(&main.top.join(path), module);
             let there = git.top.join(path);
             there.symlink_metadata().is_err()
                 && (named.iter().any(|name| name.starts_with(&there))
-                    || words.iter().any(has_program))
+                    || words.iter().any(has_program)
+                    || modules.iter().any(is_module))
         };
         if let Some(path) = main.untracked(None)?.into_iter().find(is_wanted) {
             let name = main.paths().name(&path);

@@ -156,12 +156,12 @@ impl Executor<'_> {
 }
 
 impl Attempt<'_> {
-    /// As `Workspace::load`, and installs what `tree` needs.
-    fn load(&self, commit: Option<&CommitId>, tree: &TreeId) -> Result<()> {
+    /// As `Workspace::load`, and installs what `tree` needs. Returns why, if the work broke that.
+    fn load(&self, commit: Option<&CommitId>, tree: &TreeId) -> Result<Option<String>> {
         let Self { setup, workspace, cancel, .. } = self;
         workspace.load(commit, tree, self.files)?;
         if workspace.worktree.is_none() {
-            return Ok(());
+            return Ok(None);
         }
         let report = |event| workspace.record(event);
         let config = &setup.tools.config;

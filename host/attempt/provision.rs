@@ -11,7 +11,7 @@ use super::{isolation, submodule_clones};
 use crate::config::{Config, Install, detect_installs, environments};
 use crate::error::{Error, Result};
 use crate::git::{Change, Checkout, OWN_BUILD, OWN_VENV};
-use crate::process::{CancelToken, Spec};
+use crate::process::{CancelToken, Ending, Spec};
 use crate::record::Event;
 use crate::{files, secrets};
 
@@ -29,6 +29,16 @@ struct SetupRecord {
     /// A hash for each detected install, of its command and its inputs when it last ran.
     #[serde(default)]
     installed: BTreeSet<String>,
+    /// The outputs of the installs that fail without any story's work, and so reject none.
+    #[serde(default)]
+    failing: BTreeSet<PathBuf>,
+}
+
+/// A command that did not succeed.
+struct Failure {
+    error: Error,
+    /// It never started, so the project's files are not the cause.
+    lacks_program: bool,
 }
 
 impl SetupRecord {
@@ -70,8 +80,12 @@ impl Provision<'_> {
         let mut record = earlier.unwrap_or_default();
         let setup = self.config.parallel.setup.as_ref();
         let relocation = self.relocation(&git);
-        self.fill_submodules(&git)?;
+        // In the sandbox, `setup` could not clone them.
+        if git.sandbox.is_some() || !setup.is_some_and(|command| command.contains("submodule")) {
+            self.fill_submodules(&git)?;
+        }
         let mut made = self.copy_files(&git, &relocation)?;
+        made.extend(self.copy_link_trees(&git, &relocation)?);
         if setup.is_none() {
             made.extend(self.copy_venvs(&git, &relocation, is_new)?);
             made.extend(self.installs(&git).iter().map(|found| found.folder.join(found.output)));
@@ -95,7 +109,7 @@ impl Provision<'_> {
         record.store(&git)?;
         git = without_setup_files(git);
         self.update(&git, true)?;
-        isolation::ensure(git, &relocation, self.cancel)
+        isolation::ensure(git, &relocation)
     }
 
     /// The same for a worktree from which the last setup's files may have been removed.
@@ -104,47 +118,63 @@ impl Provision<'_> {
         self.set_up(git)
     }
 
-    /// After the worktree has got other files, which may name other dependencies. If
-    /// an agent's work is what cannot be installed, the checks will say so.
-    pub fn refresh(&self, git: &Checkout) -> Result<()> {
+    /// After the worktree has got other files, which may name other dependencies. If its
+    /// uncommitted work is what cannot be installed, returns what to tell the agent.
+    pub fn refresh(&self, git: &Checkout) -> Result<Option<String>> {
         self.fill_submodules(git)?;
         self.update(git, false)
     }
 
+    /// Goes by the files and not by HEAD, since a story may have removed or moved a submodule.
     fn fill_submodules(&self, git: &Checkout) -> Result<()> {
-        let setup = self.config.parallel.setup.as_ref();
-        // In the sandbox, `setup` could not clone them.
-        if git.sandbox.is_none() && setup.is_some_and(|command| command.contains("submodule")) {
-            return Ok(());
-        }
-        submodule_clones::fill(git, &self.main.top)
+        submodule_clones::fill(git, &git.last_snapshot()?, &self.main.top)
     }
 
-    fn update(&self, git: &Checkout, must_succeed: bool) -> Result<()> {
+    fn update(&self, git: &Checkout, must_succeed: bool) -> Result<Option<String>> {
         if self.config.parallel.setup.is_some() {
-            return Ok(());
+            return Ok(None);
         }
         let mut record = SetupRecord::of(git).unwrap_or_default();
         let before = std::mem::take(&mut record.installed);
+        let mut broken = None;
         for install in self.installs(git) {
-            let hash = fingerprint(git, &install);
-            if !before.contains(&hash) {
-                let output = install.folder.join(install.output);
-                let is_needed = self.main.top.join(&output).exists()
-                    && !environments::is_venv(&git.top.join(&output));
-                match self.install(git, &install)? {
-                    Err(error) if (must_succeed && is_needed) || self.cancel.is_requested() => {
-                        return Err(
-                            error.hint("fix that, or give a `setup` command under [parallel]")
-                        );
-                    }
-                    Err(error) => (self.report)(Event::warning(None, error.message)),
-                    Ok(()) => {}
-                }
+            let hash = fingerprint(git, &install)?;
+            if before.contains(&hash) {
+                record.installed.insert(hash);
+                continue;
             }
+            let output = install.folder.join(install.output);
+            let is_needed = self.main.top.join(&output).exists()
+                && !environments::is_venv(&git.top.join(&output));
+            let Err(Failure { error, lacks_program }) = self.install(git, &install)? else {
+                record.failing.remove(&output);
+                record.installed.insert(hash);
+                continue;
+            };
+            let mut changed = git.changes(&git.head_tree()?, &git.last_snapshot()?)?;
+            changed.retain(|change| install.reads(&change.path));
+            let is_by_work = !changed.is_empty() && !lacks_program;
+            if (must_succeed && is_needed && !is_by_work) || self.cancel.is_requested() {
+                return Err(error.hint("fix that, or give a `setup` command under [parallel]"));
+            }
+            if is_by_work && !record.failing.contains(&output) {
+                // It is not recorded, so that the next claim tries again.
+                broken = Some(format!(
+                    "after the change to {}, the dependencies cannot be installed. If the lock file \
+                    is out of date, update it with the package manager.\n{}",
+                    Change::names(&changed),
+                    error.message
+                ));
+                continue;
+            }
+            (self.report)(Event::warning(None, error.message));
+            record.failing.insert(output);
             record.installed.insert(hash);
         }
-        if record.installed == before { Ok(()) } else { record.store(git) }
+        if record.installed != before {
+            record.store(git)?;
+        }
+        Ok(broken)
     }
 
     fn installs(&self, git: &Checkout) -> Vec<Install> {
@@ -156,7 +186,7 @@ impl Provision<'_> {
     }
 
     /// The inner error is the command's. What it does to files that git sees is undone.
-    fn install(&self, git: &Checkout, install: &Install) -> Result<Result<()>> {
+    fn install(&self, git: &Checkout, install: &Install) -> Result<Result<(), Failure>> {
         let before = git.snapshot(&git.last_snapshot()?)?;
         let ran = self.run(git, install.command, &git.top.join(&install.folder));
         let after = git.snapshot(&before)?;
@@ -170,7 +200,7 @@ impl Provision<'_> {
     fn run_configured(&self, git: &Checkout, command: &str) -> Result<Vec<PathBuf>> {
         let before = git.snapshot(&git.head_tree()?)?;
         self.run(git, command, &git.root)
-            .map_err(|error| error.hint("fix `setup` under [parallel]"))?;
+            .map_err(|failure| failure.error.hint("fix `setup` under [parallel]"))?;
         let mut added = git.changes(&before, &git.snapshot(&before)?)?;
         added.retain(|change| change.old.is_none());
         if added.len() > MAX_SETUP_FILES {
@@ -182,11 +212,14 @@ impl Provision<'_> {
         Ok(added)
     }
 
-    fn run(&self, git: &Checkout, command: &str, folder: &Path) -> Result<()> {
+    fn run(&self, git: &Checkout, command: &str, folder: &Path) -> Result<(), Failure> {
+        const COMMAND_NOT_FOUND: Ending = Ending::Exited(127);
         (self.report)(Event::notice(format!("setting up a worktree: {command}")));
         let mut spec = Spec::shell(command, folder).env("RALPH_PROJECT", &self.config.root);
         spec.timeout = self.config.limits.check_timeout;
-        let how = match git.capture(spec, &[], self.cancel, 2000) {
+        let ran = git.capture(spec, &[], self.cancel, 2000);
+        let lacks_program = !ran.as_ref().is_ok_and(|ran| ran.ending != COMMAND_NOT_FOUND);
+        let how = match ran {
             Ok(ran) if ran.ending.success() => return Ok(()),
             Ok(ran) => {
                 let said = [ran.stdout, ran.stderr].concat();
@@ -194,24 +227,48 @@ impl Provision<'_> {
             }
             Err(error) => format!("cannot start: {error}"),
         };
-        Err(Error::new(format!("the setup command `{command}` {how}")))
+        Err(Failure {
+            error: Error::new(format!("the setup command `{command}` {how}")),
+            lacks_program,
+        })
     }
 
     /// An active virtual environment outside the checkout gets a copy too, since an agent's
     /// `pip install -e .` would otherwise point the user's own at the worktree.
     fn relocation(&self, git: &Checkout) -> Relocation {
-        let mut folders = vec![(self.main.top.clone(), git.top.clone())];
+        // Unlike a copy of the links, their source has the modules that a story adds.
+        let to_source =
+            |tree: PathBuf| Some((self.main.top.join(&tree), git.top.join(self.source_of(&tree)?)));
+        let trees = environments::link_trees(&self.main.top, &git.prefix);
+        let mut folders: Vec<_> = trees.into_iter().filter_map(to_source).collect();
+        folders.push((self.main.top.clone(), git.top.clone()));
         let active = env::var_os(environments::ACTIVE_VENV).map(PathBuf::from);
         let is_outside = |venv: &PathBuf| {
             venv.canonicalize().is_ok_and(|venv| !venv.starts_with(&self.main.top))
                 && environments::is_venv(venv)
-                && !environments::pythons(&git.root).is_empty()
+                && environments::is_python_project(&git.root)
                 && self.config.parallel.setup.is_none()
         };
         folders
             .extend(active.filter(is_outside).map(|venv| (venv, git.git_directory.join(OWN_VENV))));
         folders.extend(self.origin.map(|origin| (origin.to_owned(), git.top.clone())));
         Relocation(folders)
+    }
+
+    /// The folder that a link tree of the user's mirrors. Both are from the top of the checkout.
+    fn source_of(&self, tree: &Path) -> Option<PathBuf> {
+        let source = environments::mirrored_folder(&self.main.top.join(tree))?;
+        Some(source.strip_prefix(&self.main.top).ok()?.to_owned())
+    }
+
+    /// Copies those for which no folder of the worktree can stand, and returns them.
+    fn copy_link_trees(&self, git: &Checkout, relocation: &Relocation) -> Result<Vec<PathBuf>> {
+        let mut trees = environments::link_trees(&self.main.top, &git.prefix);
+        trees.retain(|tree| self.source_of(tree).is_none());
+        for tree in &trees {
+            relocation.copy(&self.main.top.join(tree), &git.top.join(tree))?;
+        }
+        Ok(trees)
     }
 
     /// Returns those that are in the worktree.
@@ -225,7 +282,7 @@ impl Provision<'_> {
         let mut inside = environments::venvs(&self.main.top, &git.prefix);
         inside.retain(|venv| !committed.contains_key(venv));
         let pairs = inside.iter().map(|venv| (self.main.top.join(venv), git.top.join(venv)));
-        let outside = relocation.0.iter().filter(|(_, to)| *to != git.top).cloned();
+        let outside = relocation.0.iter().filter(|(_, to)| to.ends_with(OWN_VENV)).cloned();
         for (from, to) in pairs.chain(outside) {
             if is_new || !to.exists() {
                 (self.report)(Event::notice(format!(
@@ -262,11 +319,15 @@ impl Provision<'_> {
     }
 }
 
-fn fingerprint(git: &Checkout, install: &Install) -> String {
-    let folder = git.top.join(&install.folder);
-    let mut all = format!("{} {}", install.folder.display(), install.command).into_bytes();
-    all.extend(
-        install.inputs.iter().flat_map(|name| fs::read(folder.join(name)).unwrap_or_default()),
-    );
-    files::sha256(&all)
+fn fingerprint(git: &Checkout, install: &Install) -> Result<String> {
+    let mut inputs: BTreeSet<PathBuf> = git.entries(&git.last_snapshot()?)?.into_keys().collect();
+    inputs.retain(|path| install.reads(path));
+    // Git may ignore a lock file.
+    inputs.extend(install.inputs.iter().map(|name| install.folder.join(name)));
+    let mut all = install.command.as_bytes().to_vec();
+    for path in inputs {
+        all.extend(path.as_os_str().as_encoded_bytes());
+        all.extend(fs::read(git.top.join(path)).unwrap_or_default());
+    }
+    Ok(files::sha256(&all))
 }

@@ -122,7 +122,8 @@ impl Repair<'_> {
         staged.retain(|change| match (&change.old, &change.new) {
             (_, None) => git.top.join(&change.path).exists(),
             (None, Some(new)) => {
-                new.kind() != EntryKind::Submodule
+                (new.kind() != EntryKind::Submodule
+                    || files::is_empty_folder(&git.top.join(&change.path)))
                     && !change.path.ancestors().any(|part| kept_out.contains(part))
             }
             (Some(old), Some(new)) => old.mode != new.mode || new.kind() == EntryKind::Submodule,

@@ -1,10 +1,11 @@
 //! Work in other repositories inside the project, which no snapshot holds.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Workspace;
 use crate::error::Result;
-use crate::git::{Change, Checkout, EntryKind};
+use crate::files;
+use crate::git::{Change, Checkout, Entry, EntryKind};
 use crate::process::CancelToken;
 use crate::record::TreeId;
 
@@ -40,10 +41,38 @@ impl Workspace {
         Ok(())
     }
 
+    /// Git leaves the folder of a submodule that `changes` remove, and the next snapshot would
+    /// take it for a new one.
+    pub(super) fn remove_submodules(&self, from: &TreeId, changes: &[Change]) -> Result<()> {
+        let is_removed = |change: &&Change| {
+            is_submodule(change.old.as_ref())
+                && !is_submodule(change.new.as_ref())
+                && !files::is_empty_folder(&self.git.top.join(&change.path))
+                && self.git.top.join(&change.path).is_dir()
+        };
+        for Change { path, .. } in changes.iter().filter(is_removed) {
+            self.keep_submodule_work(None, from)?;
+            // Its history then stays in the git directory. If git will not, it goes with the files.
+            let _ = self.git.run_on_submodule(&["absorbgitdirs"], path);
+            if self.worktree.is_some() {
+                files::remove(&self.git.top.join(path))?;
+            } else {
+                let moved = self.move_aside(path)?;
+                let (path, moved) = (path.display(), moved.display());
+                self.warn(None, format!("{path} is no submodule now; its files are in {moved}"));
+            }
+        }
+        Ok(())
+    }
+
     /// A submodule that stayed behind would show in the next snapshot as a change back.
-    pub(super) fn move_submodules(&self, changes: &[Change]) -> Result<()> {
-        let moves = changes.iter().filter_map(|change| Some((&change.path, change.new.as_ref()?)));
-        let moves: Vec<_> = moves.filter(|(_, new)| new.kind() == EntryKind::Submodule).collect();
+    pub(super) fn move_submodules(&self, to: &TreeId, changes: &[Change]) -> Result<()> {
+        let moves = changes.iter().filter(|change| is_submodule(change.new.as_ref()));
+        for added in moves.clone().filter(|change| !is_submodule(change.old.as_ref())) {
+            self.add_submodule(to, &added.path)?;
+        }
+        let moves: Vec<_> =
+            moves.filter_map(|change| Some((&change.path, change.new.as_ref()?))).collect();
         if moves.is_empty() {
             return Ok(());
         }
@@ -65,6 +94,36 @@ impl Workspace {
         }
         Ok(())
     }
+
+    /// The user's checkout gets its files back, if it has had them. A worktree's setup clones it.
+    fn add_submodule(&self, tree: &TreeId, path: &Path) -> Result<()> {
+        let git = &self.git;
+        let folder = git.top.join(path);
+        if folder.join(".git").exists() {
+            return Ok(());
+        }
+        if self.worktree.is_some() {
+            // Ignored files that are left there would keep the clone out.
+            files::remove(&folder)?;
+            return files::create_private_folder(&folder);
+        }
+        let is_own = |found: &PathBuf| found.starts_with(git.git_directory.join("modules"));
+        let is_filled = files::is_empty_folder(&folder)
+            && git.submodule_repositories(tree, path)?.iter().any(is_own)
+            && git.run_on_submodule(&["update", "--checkout", "--no-fetch"], path).is_ok();
+        if !is_filled {
+            let path = path.display();
+            self.warn(
+                None,
+                format!("to get the files of {path}, run `git submodule update --init`"),
+            );
+        }
+        Ok(())
+    }
+}
+
+fn is_submodule(entry: Option<&Entry>) -> bool {
+    entry.is_some_and(|entry| entry.kind() == EntryKind::Submodule)
 }
 
 /// The repositories in ignored folders, each with a text that changes when work is done in it.

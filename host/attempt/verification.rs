@@ -209,7 +209,7 @@ pub(super) fn verify(attempt: &Attempt, step: &VerifyStep) -> Result<TaskResult>
     let Attempt { workspace, setup, .. } = attempt;
     let tools = &setup.tools;
     let candidate = &step.candidate;
-    attempt.load(candidate.base.commit.as_ref(), &candidate.tree)?;
+    let broken_install = attempt.load(candidate.base.commit.as_ref(), &candidate.tree)?;
     let mut detected = step.detected_checks.clone();
     if detected.is_empty() {
         detected = verify::detect(&tools.verifiers, &workspace.git.root);
@@ -231,6 +231,7 @@ pub(super) fn verify(attempt: &Attempt, step: &VerifyStep) -> Result<TaskResult>
         tree: candidate.tree.clone(),
         is_only_artifacts: false,
         head: workspace.git.head()?,
+        broken_install,
     };
     let round =
         if step.stage == Stage::Checks { stage.run_checks() } else { stage.run_later_stage() };
@@ -259,6 +260,7 @@ struct StageRun<'a> {
     tree: TreeId,
     is_only_artifacts: bool,
     head: Head,
+    broken_install: Option<String>,
 }
 
 impl StageRun<'_> {
@@ -318,6 +320,9 @@ impl StageRun<'_> {
     fn screen(&self) -> Result<Option<Verdict>> {
         let Attempt { workspace, setup, .. } = self.attempt;
         let git = &workspace.git;
+        if let Some(why) = &self.broken_install {
+            return Ok(Some(screening::rejection(why.clone())));
+        }
         if !setup.policy.commits {
             return Ok(None);
         }
@@ -332,6 +337,13 @@ impl StageRun<'_> {
             Some(_) => self.step.candidate.base.tree.clone(),
             None => git.tree_of(self.head.commit.as_ref())?,
         };
+        if let Some(path) = git.unlisted_submodules(&parent, &self.tree)?.first() {
+            let path = path.display();
+            return Ok(Some(screening::rejection(format!(
+                "{path} is still a submodule, which .gitmodules no longer lists. List it again, or \
+                run `git rm --cached {path}` and remove {path}/.git"
+            ))));
+        }
         Ok(Screening::of(git, &parent, &self.tree)?.verdict(&self.step.claim.challenged))
     }
 

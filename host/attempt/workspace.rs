@@ -83,9 +83,10 @@ impl Workspace {
         if changes.is_empty() {
             return Ok(());
         }
+        self.remove_submodules(from, &changes)?;
         self.move_out_of_the_way(&changes)?;
         self.git.check_out(from, to)?;
-        self.move_submodules(&changes)
+        self.move_submodules(to, &changes)
     }
 
     /// The same, for putting one item's work away. The files that only its `.gitignore` covered go

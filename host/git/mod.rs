@@ -31,6 +31,7 @@ pub use self::history::LoggedCommit;
 pub use self::index::IndexLock;
 pub use self::reflog::{AGENT_COMMITTER, Move};
 pub use self::sandboxed::{OWN_BUILD, OWN_VENV};
+pub use self::submodules::Submodule;
 pub use self::transfer::{Layout, Sender};
 pub use self::trees::{Change, Entry, EntryKind, Merged};
 use crate::error::{Error, ErrorKind, Result};
@@ -55,7 +56,7 @@ pub struct Checkout {
     pub env: Vec<(String, OsString)>,
     /// Where those run, if not as the user.
     pub sandbox: Option<Sandbox>,
-    common_directory: PathBuf,
+    pub common_directory: PathBuf,
     hooks: PathBuf,
     /// Files that snapshots do not look at, and that never count as changed.
     left_out: Vec<PathBuf>,

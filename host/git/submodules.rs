@@ -1,10 +1,11 @@
 //! Submodules. A tree has only a submodule's commit id, and each worktree has its own clone.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
 
-use super::{Checkout, answer, attempt, command, text};
+use super::{Checkout, EntryKind, answer, attempt, command, text};
 use crate::error::{Context, Result};
-use crate::record::CommitId;
+use crate::record::{CommitId, TreeId};
 use crate::sandbox;
 
 /// A submodule that is checked out.
@@ -21,22 +22,68 @@ impl Checkout {
         if !self.top.join(".gitmodules").is_file() {
             return Ok(Vec::new());
         }
-        let list = ["config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$"];
-        let listed = attempt(&self.command(list))?.stdout;
         let known = sandbox::is_distrusting().then(|| self.known_submodules()).transpose()?;
-        let open = |entry: &str| {
-            let (key, path) = entry.split_once('\n')?;
-            let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?;
-            let is_trusted = known.as_ref().is_none_or(|known| known.contains(Path::new(path)));
-            let folder = is_trusted.then(|| self.top.join(path))?;
+        let open = |(path, name): (PathBuf, String)| {
+            let is_trusted = known.as_ref().is_none_or(|known| known.contains(&path));
+            let folder = is_trusted.then(|| self.top.join(&path))?;
             let git = folder.join(".git").exists().then(|| Checkout::open(&folder))?.ok()?;
             let clone = self.common_directory.join("modules").join(name);
             let has_clone = clone.join("objects").is_dir();
             let store = if has_clone { clone } else { self.common_directory.clone() };
             let is_inside = git.top != self.top && git.top.starts_with(&self.top);
-            is_inside.then(|| Submodule { path: path.into(), git, store })
+            is_inside.then_some(Submodule { path, git, store })
         };
-        Ok(String::from_utf8_lossy(&listed).split('\0').filter_map(open).collect())
+        Ok(self.submodule_names("--file=.gitmodules")?.into_iter().filter_map(open).collect())
+    }
+
+    /// Each submodule's name by its path. `source` is the option that gives git a `.gitmodules`.
+    fn submodule_names(&self, source: &str) -> Result<BTreeMap<PathBuf, String>> {
+        let list = ["config", "-z", source, "--get-regexp", r"^submodule\..*\.path$"];
+        let listed = attempt(&self.command(list))?.stdout;
+        let parse = |entry: &str| {
+            let (key, path) = entry.split_once('\n')?;
+            let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?;
+            // A name becomes a folder under `modules`, and must not lead out of that.
+            let leaves = |part| matches!(part, Component::ParentDir | Component::RootDir);
+            (!Path::new(name).components().any(leaves)).then(|| (path.into(), name.to_owned()))
+        };
+        Ok(String::from_utf8_lossy(&listed).split('\0').filter_map(parse).collect())
+    }
+
+    fn submodule_names_in(&self, tree: &TreeId) -> Result<BTreeMap<PathBuf, String>> {
+        self.submodule_names(&format!("--blob={tree}:.gitmodules"))
+    }
+
+    /// The git directories that this repository's checkouts keep for the submodule at `path`, with
+    /// the main checkout's last. They go by its name, which a move leaves as it is.
+    pub fn submodule_repositories(&self, tree: &TreeId, path: &Path) -> Result<Vec<PathBuf>> {
+        let Some(name) = self.submodule_names_in(tree)?.remove(path) else { return Ok(Vec::new()) };
+        // `git submodule deinit` removes this setting, and leaves the directory.
+        if answer(&self.command(["config", &format!("submodule.{name}.url")]))?.is_none() {
+            return Ok(Vec::new());
+        }
+        let all = self.git_directories().into_iter().map(|own| own.join("modules").join(&name));
+        Ok(all.filter(|repository| repository.join("objects").is_dir()).collect())
+    }
+
+    /// The submodules that `new` still has, though its `.gitmodules` no longer lists them.
+    pub fn unlisted_submodules(&self, old: &TreeId, new: &TreeId) -> Result<Vec<PathBuf>> {
+        let mut paths: Vec<PathBuf> = self.submodule_names_in(old)?.into_keys().collect();
+        if !paths.is_empty() {
+            let listed = self.submodule_names_in(new)?;
+            let entries = self.entries(new)?;
+            paths.retain(|path| {
+                !listed.contains_key(path)
+                    && entries.get(path).is_some_and(|entry| entry.kind() == EntryKind::Submodule)
+            });
+        }
+        Ok(paths)
+    }
+
+    /// Runs `git submodule` for one of the last snapshot's, which git's own index may lack.
+    pub fn run_on_submodule(&self, args: &[&str], path: &Path) -> Result<()> {
+        let git = self.command_on(&self.snapshot_index, ["--literal-pathspecs", "submodule"]);
+        text(&git.args(args).args([Path::new("--"), path])).map(drop)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The ways in which a command in a worktree could reach the code of the user's checkout.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -11,14 +12,15 @@ pub const IMPORT_PATH: &str = "PYTHONPATH";
 /// Two checkouts that build into one folder take each other's results for their own.
 pub const SHARED_BUILD_FOLDER: &str = "CARGO_TARGET_DIR";
 
-/// Prints the folders that Python imports from, those of editable installs included.
-pub const PRINT_IMPORT_FOLDERS: &str = "import os, sys
-folders = [path for path in sys.path if path and os.path.basename(path) != 'site-packages']
-for name, module in list(sys.modules.items()):
-    if name.startswith('__editable__'):
-        folders += map(os.path.dirname, getattr(module, 'MAPPING', {}).values())
-for folder in folders:
-    print(os.path.realpath(folder))";
+/// Python imports this at startup, if it is on its path.
+pub const STARTUP_MODULE: &str = "sitecustomize.py";
+
+/// A `STARTUP_MODULE` that moves editable installs from the first folder of a pair to the second.
+pub fn startup_module(folders: &[(PathBuf, PathBuf)]) -> String {
+    let pairs = folders.iter().map(|(from, to)| [from.to_string_lossy(), to.to_string_lossy()]);
+    let list = serde_json::json!(pairs.collect::<Vec<_>>());
+    include_str!("sitecustomize.py").replace("FOLDERS = []", &format!("FOLDERS = {list}"))
+}
 
 /// Whether a variable says where programs or code are found.
 pub fn is_search_variable(name: &str) -> bool {
@@ -51,14 +53,67 @@ pub fn holds_paths(file: &Path) -> bool {
         || ["pyvenv.cfg", "direct_url.json"].contains(&&*name)
 }
 
-/// The interpreters that the checks of the project at `root` may use.
-pub fn pythons(root: &Path) -> Vec<PathBuf> {
-    let is_python = ["pyproject.toml", "setup.py", "setup.cfg"].map(|name| root.join(name));
-    if !is_python.iter().any(|path| path.exists()) {
-        return Vec::new();
+pub fn is_python_project(folder: &Path) -> bool {
+    ["pyproject.toml", "setup.py", "setup.cfg"].iter().any(|name| folder.join(name).exists())
+}
+
+/// The folders of a checkout that could be installed as Python packages, from its top.
+pub fn python_projects(top: &Path, prefix: &Path) -> Vec<PathBuf> {
+    let mut folders = project_folders(top, prefix);
+    folders.retain(|folder| is_python_project(&top.join(folder)));
+    folders
+}
+
+/// The folders of links to the source that setuptools makes for a strict editable install.
+pub fn link_trees(top: &Path, prefix: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for build in python_projects(top, prefix).iter().map(|folder| folder.join("build")) {
+        let entries = fs::read_dir(top.join(&build)).into_iter().flatten().flatten();
+        let names = entries.map(|entry| entry.file_name());
+        let names = names.filter(|name| name.as_encoded_bytes().starts_with(b"__editable__."));
+        found.extend(names.map(|name| build.join(name)));
     }
-    let own = [".venv/bin/python", "venv/bin/python"].map(|name| root.join(name));
-    own.into_iter().chain(["python", "python3"].map(PathBuf::from)).collect()
+    found
+}
+
+/// The one folder that a link tree mirrors. There is none if packages are renamed or gathered.
+pub fn mirrored_folder(tree: &Path) -> Option<PathBuf> {
+    let mut sources = BTreeSet::new();
+    let mut pending = vec![PathBuf::new()];
+    while let Some(folder) = pending.pop() {
+        for entry in fs::read_dir(tree.join(&folder)).ok()?.flatten() {
+            let inner = folder.join(entry.file_name());
+            if let Ok(target) = fs::read_link(entry.path()) {
+                let source = target.ancestors().nth(inner.iter().count());
+                sources.insert(source.filter(|_| target.ends_with(&inner))?.to_owned());
+            } else if entry.path().is_dir() {
+                pending.push(inner);
+            }
+        }
+    }
+    sources.pop_first().filter(|_| sources.is_empty())
+}
+
+/// The module that a line of Python's output says it cannot import, as a path with no extension.
+pub fn missing_module(line: &str) -> Option<PathBuf> {
+    let mut quoted = line.split('\'').skip(1).step_by(2);
+    let module = if line.contains("No module named '") {
+        quoted.next()?.to_owned()
+    } else if line.contains("cannot import name '") {
+        let name = quoted.next()?;
+        format!("{}.{name}", quoted.next()?)
+    } else {
+        return None;
+    };
+    Some(module.split('.').collect())
+}
+
+/// Whether Python would import the file or folder at `path` as `module`.
+pub fn is_module(path: &Path, module: &Path) -> bool {
+    let is_code = path.extension().is_some_and(|kind| kind == "py" || kind == "so");
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    (is_code || path.join("__init__.py").exists())
+        && path.with_file_name(name.split('.').next().unwrap_or_default()).ends_with(module)
 }
 
 /// Each package installed for the project at `root` that is a link to source, and that source.

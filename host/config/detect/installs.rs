@@ -10,9 +10,17 @@ pub struct Install {
     /// From the top of the checkout.
     pub folder: PathBuf,
     pub command: &'static str,
-    /// In `folder`: the files that say what to install, and where it goes.
+    /// The names of the files that say what to install.
     pub inputs: &'static [&'static str],
+    /// Where it goes, in `folder`.
     pub output: &'static str,
+}
+
+impl Install {
+    /// Each package of a workspace has a manifest of its own, at any depth.
+    pub fn reads(&self, path: &Path) -> bool {
+        path.starts_with(&self.folder) && self.inputs.iter().any(|name| path.ends_with(name))
+    }
 }
 
 const NODE_INPUTS: &[&str] = &[
@@ -105,7 +113,8 @@ fn node_command(folder: &Path, is_wanted_without_lock: bool) -> Option<&'static 
 /// Both leave alone the extras that a copy of the user's environment has.
 fn python_command(folder: &Path) -> Option<&'static str> {
     let commands = [
-        ("uv.lock", "uv sync --frozen --inexact"),
+        // `uv sync --locked` would install nothing from a stale lock file.
+        ("uv.lock", "uv sync --frozen --inexact && uv lock --locked"),
         ("poetry.lock", "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction"),
     ];
     commands.into_iter().find(|(lock, _)| folder.join(lock).is_file()).map(|(_, command)| command)
