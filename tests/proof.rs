@@ -242,6 +242,17 @@ fn the_work_that_a_trial_has_taken_out_of_the_files_survives_git_gc() {
 }
 
 #[test]
+fn a_trial_that_lacks_a_moved_submodule_proves_nothing() {
+    let project =
+        project("git mv lib moved; edit s,lib/,moved/, check.sh; echo total >> tests/cases");
+    project.git(&["clone", "--quiet", ".", "../lib"]);
+    project.git(&["-c", "protocol.file.allow=always", "submodule", "--quiet", "add", "../lib"]);
+    project.write("check.sh", ["cat lib/code.sh || exit\n", SUITE].concat()).commit("submodule");
+    run(&project, &[]).exits(0);
+    assert_eq!(evidence(&project), json!("checked"));
+}
+
+#[test]
 fn work_that_rests_on_what_no_commit_holds_is_not_done() {
     for (work, finding) in [
         (

@@ -90,6 +90,14 @@ impl<'a> Trees<'a> {
         let mut changes = self.git.changes(self.current, self.base).map_err(failed)?;
         changes
             .retain(|change| overlay.contains(&change.path) == (tree.start == Revision::Current));
+        // Tests would fail there for want of it, and that would pass for proof.
+        let needs_submodule = |change: &git::Change| {
+            change.old.is_none()
+                && change.new.as_ref().is_some_and(|new| new.kind() == EntryKind::Submodule)
+        };
+        if changes.iter().any(needs_submodule) {
+            return Err(HostError::TooLarge("a trial cannot bring a submodule back".into()));
+        }
 
         let mut writes = Vec::new();
         for (name, contents) in &tree.write {

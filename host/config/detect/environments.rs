@@ -19,7 +19,7 @@ pub const STARTUP_MODULE: &str = "sitecustomize.py";
 pub fn startup_module(folders: &[(PathBuf, PathBuf)]) -> String {
     let pairs = folders.iter().map(|(from, to)| [from.to_string_lossy(), to.to_string_lossy()]);
     let list = serde_json::json!(pairs.collect::<Vec<_>>());
-    include_str!("sitecustomize.py").replace("FOLDERS = []", &format!("FOLDERS = {list}"))
+    include_str!("sitecustomize.py").replacen("= []", &format!("= {list}"), 1)
 }
 
 /// Whether a variable says where programs or code are found.
