@@ -360,3 +360,18 @@ fn an_ignored_specification_reaches_every_job() {
         assert_holds(&project.saved(design).concat(), &["More."]);
     }
 }
+
+#[test]
+fn a_note_beside_the_agents_tick_is_saved_and_a_tick_alone_needs_no_word() {
+    for note in ["", "The cache is per day."] {
+        let script = format!("edit 's/ ] 1/x] 1/' {KIRO}; echo '{note}' >> {KIRO}; work; claim");
+        let project = Project::new();
+        project
+            .write(KIRO, "- [ ] 1. Add alerts\n\n## Notes\n")
+            .script(&script, CHECK)
+            .commit("plan");
+        project.ralph(&["run"]).exits(0);
+        let saved = project.saved(KIRO).concat();
+        assert_eq!((saved.is_empty(), saved.contains(note)), (note.is_empty(), true));
+    }
+}

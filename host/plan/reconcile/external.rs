@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use super::{Reconciled, added_steps, asks_the_same, forbidden_edits, is_claim};
+use super::{
+    REMARKS, Reconciled, added_steps, asks_the_same, forbidden_edits, has_other_words, is_claim,
+};
 use crate::plan::document::Format;
 use crate::plan::{Mark, Plan, Story, matching};
 use crate::text::some_of;
@@ -18,8 +20,7 @@ impl Plan {
         own: &str,
     ) -> Reconciled {
         let Some(bytes) = edited else { return self.unchanged(false, Some("deleted the plan")) };
-        let file = |plan: &Plan| plan.files.get(path).cloned().unwrap_or_default();
-        if *file(shown) == bytes {
+        if shown.file(path) == bytes {
             return self.unchanged(false, None);
         }
         let Ok(edited) = shown.with_file(path, bytes.to_vec()) else {
@@ -42,14 +43,18 @@ impl Plan {
         }
         if added.is_empty() {
             if undone.is_empty() && !claimed {
-                undone.push("changed the plan's layout or remarks".to_owned());
+                undone.push(REMARKS.to_owned());
             }
             return Reconciled { undone, dropped, ..self.unchanged(claimed, None) };
         }
         let mut ticked = shown.clone();
         let ticked = if ticked.set_done(own, true).is_ok() { &ticked } else { shown };
-        if only_adds_lines(&file(shown), &file(ticked), bytes) {
-            if let Some(plan) = self.with_own_marks(edited) {
+        if only_adds_lines(shown.file(path), ticked.file(path), bytes) {
+            // The plan may have gained text since the agent was shown it.
+            let keeps_all = |plan: &Plan| {
+                !has_other_words(self.file(path), &[shown.file(path), plan.file(path)])
+            };
+            if let Some(plan) = self.with_own_marks(edited).filter(keeps_all) {
                 return Reconciled { plan, added, ..self.unchanged(claimed, None) };
             }
             // A story that gets sub-tasks is no longer a story, but nobody has deleted it.

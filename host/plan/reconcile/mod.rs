@@ -5,7 +5,7 @@ mod external;
 mod merge;
 mod user;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use serde_json::Value;
@@ -14,6 +14,8 @@ use super::document::{Document, Entry, Format, Splice};
 use super::{Mark, Plan, Story, checklist, json, matching};
 use crate::input::parse_json;
 use crate::text::some_of;
+
+const REMARKS: &str = "changed the plan's layout or remarks";
 
 pub struct Reconciled {
     pub plan: Plan,
@@ -45,10 +47,18 @@ impl Plan {
         let earlier = shown.filter(|&shown| self.files.get(path).is_none_or(|now| **now != shown));
         let earlier = earlier.and_then(|shown| self.with_file(path, shown.to_vec()).ok());
         let shown = earlier.as_ref().unwrap_or(self);
-        match self.external {
+        let mut reconciled = match self.external {
             Some(_) => self.reconcile_external(path, shown, edited, own),
             None => self.reconcile(shown, edited, own),
+        };
+        // Text beside a claim or a kept edit must not vanish unsaid.
+        let mut ticked = shown.clone();
+        let _ = ticked.set_done(own, true);
+        let known = [shown, &ticked, &reconciled.plan].map(|plan| plan.file(path));
+        if reconciled.undone.is_empty() && has_other_words(edited.unwrap_or_default(), &known) {
+            reconciled.undone.push(REMARKS.to_owned());
         }
+        reconciled
     }
 
     fn unchanged(&self, claimed: bool, undone: Option<&str>) -> Reconciled {
@@ -120,7 +130,7 @@ impl Plan {
                 .push(format!("set the marker or the checks of the new {}", some_of(&privileged)));
         }
         if undone.is_empty() && !claimed && plan.bytes() == self.bytes() {
-            undone.push("changed the plan's layout or remarks".to_owned());
+            undone.push(REMARKS.to_owned());
         }
         let added = plan.stories.iter().filter(|story| self.story(&story.id).is_none());
         let added = added.map(|story| story.id.clone()).collect();
@@ -231,6 +241,20 @@ fn added_steps(
         |step: &&str| text.lines().any(|line| line.contains("[ ]") && line.contains(step));
     let steps = steps.take(MAX_TRIED).filter_map(|step| step.lines().next());
     steps.filter(is_open).map(str::to_owned).collect()
+}
+
+/// Whether `text` has some word more often than each of the `others`. Layout is no word.
+fn has_other_words(text: &[u8], others: &[&[u8]]) -> bool {
+    let count = |text: &[u8]| {
+        let mut counts: HashMap<Vec<u8>, usize> = HashMap::new();
+        let words = text.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric());
+        for word in words.filter(|word| !word.is_empty()) {
+            *counts.entry(word.to_ascii_lowercase()).or_default() += 1;
+        }
+        counts
+    };
+    let others: Vec<_> = others.iter().map(|other| count(other)).collect();
+    count(text).iter().any(|(word, count)| others.iter().all(|other| other.get(word) < Some(count)))
 }
 
 fn is_claim(before: &Story, after: &Story, own: &str) -> bool {

@@ -99,7 +99,9 @@ fn stages<'a>(document: &Document<'a>, needs_status: bool) -> Option<Vec<Stage<'
     let highest = stages.iter().map(|stage| stage.section.level).min().filter(|_| !needs_status);
     let level = with_status.or(highest)?;
     stages.retain(|stage| stage.section.level == level);
-    (with_status.is_some() || stages.len() > 1).then_some(stages)
+    // Headings that do not count from the start are notes on stages that are listed elsewhere.
+    let is_first = |stage: &Stage| regex!(r"-([A-Z]?0*[01]\b|A)").is_match(&stage.id);
+    (with_status.is_some() || stages.len() > 1 && is_first(&stages[0])).then_some(stages)
 }
 
 fn story_of(document: &Document, stage: &Stage, order: u32) -> (Story, Body) {
@@ -143,7 +145,7 @@ fn left_out(document: &Document, stages: &[Stage], stories: &[Story]) -> Vec<War
         let next = stages.partition_point(|stage| stage.section.body.end <= position);
         let is_inside = stages.get(next).is_some_and(|stage| stage.section.heading <= position);
         // A status above all the stages is that of the plan itself.
-        let status = Status::at(document, position).filter(|_| position > first && !is_inside);
+        let status = Status::at(document, position).filter(|_| position > first);
         let is_open = status.is_some_and(|status| wording::state(status.value) == State::Open);
         let why = if is_inside { "its stage is done" } else { "it is in no stage" };
         let is_passed_over = !is_inside || stories[next].state == State::Done;

@@ -307,3 +307,15 @@ fn an_implementation_plan_needs_no_status_line() {
     marks(&mut project, STAGES, "Stage-1", STAGES, &[("– A", "– A\n**Status**: Complete")]);
     assert_eq!(outline(&read(&project, STAGES)), "Stage-1+ Stage-2");
 }
+
+#[test]
+fn an_open_part_of_a_done_stage_is_named() {
+    let text = "## Stage 1\n### API\nStatus: Complete\n### Pages\nStatus: Not Started\n";
+    assert!(warnings(&read_text(STAGES, text))[0].contains("its stage is done"));
+}
+
+#[test]
+fn notes_on_finished_stages_are_no_plan() {
+    let project = FakeProject::new().file(STAGES, "### Stage 14 notes\n### Stage 13 notes\n");
+    assert!(project.read::<TaskFiles>(STAGES).unwrap().is_none());
+}
