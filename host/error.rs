@@ -37,6 +37,10 @@ pub enum ErrorKind {
     /// The system or a library failed.
     System,
     Git,
+    /// The other end of a worker's connection has closed it, between two messages.
+    Closed,
+    /// The same in the middle of a message.
+    CutShort,
     /// A build or a check failed.
     Failed,
     /// A verifier could not reach a verdict.
@@ -74,7 +78,8 @@ impl Error {
     /// The exit code of a command that ends with this error.
     pub fn exit(&self) -> Exit {
         match self.kind {
-            ErrorKind::Usage | ErrorKind::EmptyPlan | ErrorKind::System | ErrorKind::Git => {
+            ErrorKind::Usage | ErrorKind::EmptyPlan => Exit::Usage,
+            ErrorKind::System | ErrorKind::Git | ErrorKind::Closed | ErrorKind::CutShort => {
                 Exit::Usage
             }
             ErrorKind::Failed | ErrorKind::NoVerdict => Exit::Incomplete,

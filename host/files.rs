@@ -40,6 +40,13 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     write().context(|| format!("cannot write {}", path.display()))
 }
 
+/// Makes the folders that `to` needs.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to.parent().unwrap_or(to))
+        .and_then(|()| fs::copy(from, to).map(drop))
+        .context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+}
+
 /// Removes a file or a folder with all it holds. One that is already gone is no error.
 pub fn remove(path: &Path) -> Result<()> {
     let removed = match fs::symlink_metadata(path) {

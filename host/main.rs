@@ -25,7 +25,7 @@ mod runner;
 mod sandbox;
 mod secrets;
 mod setup;
-mod story_desk;
+mod story_actions;
 mod text;
 mod toolset;
 mod ui;

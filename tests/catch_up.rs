@@ -226,3 +226,65 @@ fn a_stacked_plan_follows_the_base_once_the_first_is_squashed_into_it() {
     project.ralph(&["catch-up"]).exits(0);
     assert!(project.exists("later.txt") && project.exists("B.txt"));
 }
+
+#[test]
+fn known_failures_excuse_what_failed_on_the_branch_and_nothing_that_the_merge_breaks() {
+    let check = "echo not ok 1 - old; ! test -e breaks.txt || echo not ok 2 - new; exit 1";
+    for (file, exit) in [("other.txt", 0), ("breaks.txt", 1)] {
+        let project = Project::looping(1, "");
+        let config = format!("[[verify]]\nrun = '{check}'\nknown_failures = true");
+        project.script("work; claim", &config).commit("check").ralph(&["run"]).exits(0);
+        project.git(&["switch", "--quiet", "main"]);
+        project.write(file, "main").commit("moved").git(&["switch", "--quiet", "ralph/work"]);
+        project.ralph(&["catch-up", "--max-iterations", "1"]).exits(exit);
+    }
+}
+
+#[test]
+fn a_storys_own_check_still_holds_after_a_task_has_run_on_its_branch() {
+    let script = r#"[ -n "$RALPH_STORY" ] || todos '[{"id":"1","content":"a","status":"completed"}]'
+        work; claim"#;
+    let project = Project::looping(1, script);
+    let mut checked = story(1);
+    checked["check"] = json!("! test -e breaks.txt");
+    project.plan([checked]).commit("check").ralph(&["run"]).exits(0);
+    project.ralph(&["loop", "--commit", "Tidy"]).exits(0);
+    project.git(&["switch", "--quiet", "main"]);
+    project.write("breaks.txt", "").commit("moved").git(&["switch", "--quiet", "ralph/work"]);
+    project.ralph(&["catch-up", "--max-iterations", "1"]).exits(1).says("is as it was");
+}
+
+#[test]
+fn a_fix_to_a_clean_merge_may_not_drop_a_story() {
+    let project = drifted("broken", "rm broken US-1.txt");
+    project.ralph(&["catch-up"]).exits(1).says("nothing left of US-1");
+}
+
+#[test]
+fn an_uncommitted_edit_to_the_plan_outlasts_an_agent_that_tidies_up() {
+    let project = drifted("broken", "rm broken; git restore prd.json");
+    let edited = project.read("prd.json").replace("Story 2", "Second story");
+    project
+        .write("prd.json", &edited)
+        .ralph(&["catch-up"])
+        .exits(0)
+        .says("your uncommitted prd.json");
+    assert_eq!(project.read("prd.json"), edited);
+}
+
+#[test]
+fn the_checks_see_a_submodule_as_the_base_has_moved_it() {
+    for (file, exit) in [("other.txt", 0), ("broken", 1)] {
+        let (project, library) = (Project::looping(1, ""), Project::new());
+        let address = library.root.to_str().unwrap();
+        project.git(&["-c", "protocol.file.allow=always", "submodule", "add", address, "lib"]);
+        project.script("work; claim", "[[verify]]\nrun = '! test -e lib/broken'").commit("lib");
+        project.ralph(&["run"]).exits(0);
+        project.git(&["switch", "--quiet", "main"]);
+        project.write(&format!("lib/{file}"), "").git(&["-C", "lib", "add", "."]);
+        project.git(&["-C", "lib", "commit", "--quiet", "-m", "new"]);
+        project.commit("moved").git(&["switch", "--quiet", "--recurse-submodules", "ralph/work"]);
+        project.ralph(&["catch-up", "--max-iterations", "1"]).exits(exit);
+        project.assert_clean();
+    }
+}

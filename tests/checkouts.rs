@@ -193,13 +193,17 @@ fn flags_that_hide_changes_are_lifted_or_named() {
         project.git(&["config", "core.ignoreStat", "true"]);
         project.git(&["update-index", "--assume-unchanged", "README.md"]);
         project.git(&["update-index", "--skip-worktree", "prd.json"]);
-        project.ralph(command).exits(0).never_says("overlook");
+        project.ralph(command).exits(0).never_says("ignore changes");
         assert_eq!(project.git(&["show", "HEAD:README.md"]), "edited");
         project.assert_clean();
     }
     let project = Project::looping(1, "work; claim");
     project.git(&["update-index", "--assume-unchanged", "README.md"]);
-    project.write("README.md", "private").ralph(&["run"]).exits(0).says("overlook README.md");
+    project
+        .write("README.md", "private")
+        .ralph(&["run"])
+        .exits(0)
+        .says("ignore changes to README.md");
     assert_eq!(project.git(&["show", "HEAD:README.md"]), "A project.");
 }
 
@@ -209,7 +213,7 @@ fn a_sparse_checkout_takes_work_outside_its_folders_and_loses_no_file() {
         let project = Project::looping(2, "mkdir -p docs; cd docs; work; claim");
         project.write("in/a", "").write("out/a", "").commit("folders");
         project.git(&["sparse-checkout", "set", "in"]);
-        project.ralph(command).exits(0).never_says("overlook");
+        project.ralph(command).exits(0).never_says("ignore changes");
         let committed = project.git(&["ls-tree", "-r", "--name-only", "HEAD", "docs", "out"]);
         assert_eq!(committed, "docs/US-1.txt\ndocs/US-2.txt\nout/a");
         assert!(!project.exists("out"));

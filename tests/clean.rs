@@ -69,3 +69,12 @@ fn ralphs_own_output_is_no_work() {
         assert_eq!(project.git(&["log", "--oneline", "--", log]), "");
     }
 }
+
+#[test]
+fn a_saved_stash_of_untracked_files_is_work() {
+    let project = Project::looping(1, "");
+    project.write("notes.txt", "mine").git(&["stash", "--quiet", "-u"]);
+    project.git(&["update-ref", "refs/ralph/1/dropped", "stash"]);
+    project.ralph(&["clean"]).exits(0);
+    assert_holds(&references(&project), &["dropped"]);
+}

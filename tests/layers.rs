@@ -15,7 +15,7 @@ const LAYERS: [&str; 17] = [
     "config",
     "plan",
     "work toolset",
-    "verify story_desk",
+    "verify story_actions",
     "attempt",
     "worker",
     "runner ui",

@@ -325,7 +325,9 @@ fn a_fix_on_the_checked_out_branch_of_a_worktree_run_stays_with_that_run() {
     verify().exits(1);
     assert_eq!(project.git(&["status", "--short", "--branch"]), "## ralph/work\n?? broken");
     project.git(&["clean", "--force", "broken"]);
-    project.write("mine.txt", "mine");
+    project.write("mine.txt", "mine").write("progress.txt", "My note.\n");
+    verify().exits(2).says("uncommitted edit to progress.txt");
+    project.git(&["restore", "progress.txt"]);
     verify().exits(0);
     assert_eq!(project.git(&["status", "--short", "--branch"]), "## ralph/work");
     assert_eq!(files_of(&project, "HEAD"), "mine.txt prd.json progress.txt");

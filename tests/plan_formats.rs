@@ -375,3 +375,18 @@ fn a_note_beside_the_agents_tick_is_saved_and_a_tick_alone_needs_no_word() {
         assert_eq!((saved.is_empty(), saved.contains(note)), (note.is_empty(), true));
     }
 }
+
+#[test]
+fn a_sprints_ignored_story_file_reaches_a_worktree_and_what_is_written_there_is_saved() {
+    let folder = "_bmad-output/implementation-artifacts";
+    let script =
+        format!("cat {folder}/1-1-login.md > seen.txt; echo Notes. > {folder}/notes.md; claim");
+    let project = Project::new();
+    project.write(".gitignore", "_bmad-output\n").script(&script, CHECK).commit("config");
+    project.write(&format!("{folder}/1-1-login.md"), "Lock after five tries.\n");
+    let sprint = format!("{folder}/sprint-status.yaml");
+    project.write(&sprint, "development_status:\n  1-1-login: ready-for-dev\n");
+    project.ralph(&["run", "--worktree", "--prd", &sprint]).exits(0).says("notes.md");
+    assert_holds(&project.git(&["log", "-p", "--branches"]), &["Lock after five tries."]);
+    assert_holds(&project.saved(&format!("{folder}/notes.md")).concat(), &["Notes."]);
+}

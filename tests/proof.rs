@@ -352,3 +352,24 @@ fn a_third_partys_verifier_gets_trials_and_a_scratch_folder_that_leads_nowhere_e
         verify("scratch", name, link).says("denied").never_says("4 bytes");
     }
 }
+
+#[test]
+fn a_trial_keeps_what_a_clean_filter_strips() {
+    let project = project(&format!("{CODE}; {TEST}; echo '# output' >> code.sh"));
+    project.git(&["config", "filter.strip.clean", "sed /output/d"]);
+    project.write(".gitattributes", "code.sh filter=strip\n").commit("filter");
+    run(&project, &[]).exits(0).says("US-1 proved");
+    assert_eq!(project.read("code.sh"), "total=1\ndiscount=1\n# output\n");
+}
+
+#[test]
+fn a_trial_leaves_no_old_build_and_no_compiled_hidden_test() {
+    let project =
+        project_with(&format!("{CODE}; {TEST}"), "[proof]\nhidden = '../hidden'", story(1));
+    let build = "mkdir -p dist; for f in code.sh tests/*; do cat $f > dist/${f#*/}.o; done";
+    project.write("check.sh", format!("{build}\n{SUITE}")).write(".gitignore", "dist\n");
+    project.write("../hidden/US-1/tests/accept", "discount\n").commit("build");
+    run(&project, &[]).exits(0).says("US-1 proved");
+    assert_eq!(project.read("dist/code.sh.o"), project.read("code.sh"));
+    assert!(!project.exists("dist/accept.o"));
+}

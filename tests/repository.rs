@@ -327,6 +327,15 @@ fn a_secrets_value_is_never_committed_as_a_name() {
 }
 
 #[test]
+fn verify_rejects_a_secrets_value_as_a_run_would() {
+    let project = project(1, "", "true");
+    project.write("conf", SECRET).write("node_modules/a/index.js", "");
+    let ran = project.ralph_command(&["verify"]).env("MY_API_KEY", SECRET).output().unwrap();
+    Ran::from(ran).exits(1).says("conf ($MY_API_KEY)").never_says(SECRET);
+    project.ralph(&["verify"]).exits(0).says("the change holds installed dependencies");
+}
+
+#[test]
 fn a_secrets_value_is_never_committed() {
     let script = r#"echo "key: $MY_API_KEY" >> progress.txt
         if [ $turn -le 3 ]; then echo "$MY_API_KEY" > conf; git add -A; git commit -qm "$MY_API_KEY"

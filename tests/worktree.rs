@@ -416,3 +416,66 @@ fn marks_that_come_and_go_with_a_switch_are_no_edits() {
         assert_eq!(project.turns().len(), 3);
     }
 }
+
+/// Each turn finishes one of two todos, with a file of its name.
+const TWO_TODOS: &str = r#"two() { todos '[{"id":"1","content":"a","status":"completed"},{"id":"2","content":"b","status":"'$1'"}]'; }
+    if [ -e one.txt ]; then echo 2 > two.txt; two completed; claim; else echo 1 > one.txt; two pending; fi"#;
+
+#[test]
+fn a_tasks_todos_build_on_one_another_across_a_resume_and_a_moved_branch() {
+    for stops in [false, true] {
+        let project = Project::looping(1, TWO_TODOS);
+        let task = ["loop", "--worktree", "Count"];
+        if stops {
+            project.ralph(&[&task[..], &["--max-iterations", "1"]].concat()).exits(1);
+            assert_eq!(project.saved("one.txt"), ["1"]);
+            project.git(&["switch", "--quiet", "ralph/count"]);
+            project.write("mine.txt", "mine").commit("mine").git(&["switch", "--quiet", "main"]);
+            project.ralph(&["resume", "--max-iterations", "2"]).exits(0);
+        } else {
+            project.ralph(&task).exits(0);
+        }
+        let files = project.git(&["show", "--format=", "--name-only", "ralph/count"]);
+        assert_eq!((files.as_str(), project.turns().len()), ("one.txt\ntwo.txt", 2));
+    }
+}
+
+#[test]
+fn a_blocked_tasks_work_is_saved_and_goes_on_when_it_is_reopened() {
+    let script = r#"if [ $turn = 1 ]; then echo half > half.txt; echo '<promise>BLOCKED</promise>'
+        else todos '[{"id":"1","content":"a","status":"completed"}]'; work; claim; fi"#;
+    let project = Project::looping(1, script);
+    project.ralph(&["loop", "--worktree", "Count"]).exits(3).says("refs/ralph/");
+    assert_eq!(project.saved("half.txt"), ["half"]);
+    project.ralph(&["story", "reopen", "task"]).exits(0);
+    project.ralph(&["resume"]).exits(0);
+    assert_eq!(project.git(&["show", "ralph/count:half.txt"]), "half");
+}
+
+#[test]
+fn a_story_is_open_once_the_commit_that_also_added_the_plan_is_reverted() {
+    let project = Project::new();
+    project.script("work; claim", CHECK).commit("config").plan([story(1)]);
+    project.ralph(RUN).exits(0);
+    project.git(&["stash", "--quiet", "-u"]);
+    commit_on_branch(&project, || _ = project.git(&["revert", "--no-commit", "HEAD"]));
+    project.git(&["stash", "pop", "--quiet"]);
+    project.ralph(RUN).exits(0).says("the branch no longer has US-1");
+    assert_eq!(project.git(&["show", "ralph/work:US-1.txt"]), "US-1");
+}
+
+#[test]
+fn an_agents_change_to_a_copied_file_is_named_and_kept() {
+    let project = Project::looping(1, "");
+    let config = format!("{CHECK}\n[workspace]\ncopy = ['.env', 'data']");
+    let script = "echo PORT=2 >> .env; echo new > data/new.csv; work; claim";
+    project.write(".gitignore", ".env\n").script(script, &config).commit("copy");
+    project.write(".env", "A=1\n").write("data/old.csv", "old");
+    project.ralph(RUN).exits(0).says("change to .env, data/new.csv");
+    let kept =
+        project.command("grep").args(["-rlE", "PORT=2|^new$", ".git/ralph"]).output().unwrap();
+    assert_holds(
+        &String::from_utf8_lossy(&kept.stdout),
+        &["displaced/.env", "displaced/data/new.csv"],
+    );
+}

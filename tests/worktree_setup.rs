@@ -290,3 +290,17 @@ fn a_real_python_project_with_an_editable_install() {
         finishes_and_rejects_a_broken_story(&project, "src/calc/__init__.py", &mut run);
     }
 }
+
+#[test]
+#[ignore = "needs Python"]
+fn checks_do_not_import_another_jobs_worktree_from_a_shared_environment() {
+    let script = r#"mkdir ../9; cp -r src ../9; echo 'ok = False' > src/calc.py
+        for folder in "$OUTSIDE"/venv/lib/*/site-packages; do echo "$PWD/../9/src" > "$folder/calc.pth"; done
+        claim"#;
+    let project = Project::looping(1, script);
+    project.write("pyproject.toml", "").write("src/calc.py", "ok = True\n").commit("code");
+    install(&project.root, "python3", &["-m", "venv", "--without-pip", "../venv"]);
+    project.program("tests", r#"exec "$OUTSIDE/venv/bin/python" -c 'import calc; assert calc.ok'"#);
+    let run = ["run", "--worktree", "--check", "tests", "--max-iterations", "1"];
+    project.ralph(&run).exits(1).says("AssertionError");
+}

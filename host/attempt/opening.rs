@@ -10,7 +10,7 @@ use crate::core::{OpeningChecks, TaskResult};
 use crate::error::Result;
 use crate::record::{Base, Event, GUARD, Head, PROOF, TreeId};
 use crate::text::some_of;
-use crate::verify::{self, Claim};
+use crate::verify::{self, Claim, build_output};
 use crate::work::Goal;
 
 const OUTPUT_FOLDERS: &str = "_build build coverage dist htmlcov node_modules obj out target venv \
@@ -48,6 +48,15 @@ pub fn run_checks(attempt: &Attempt, step: &OpeningStep) -> Result<TaskResult> {
 
 pub fn recheck(attempt: &Attempt, tip: &Head, goals: &[Goal]) -> Result<TaskResult> {
     let tree = look_at_tip(attempt, tip)?;
+    // A story's check may run what the project's checks build, and that may be of another commit.
+    if !build_output::find(&attempt.workspace.git)?.is_empty() {
+        let tools = &attempt.setup.tools;
+        let detected = verify::detect(&tools.verifiers, &attempt.workspace.git.root);
+        let verifiers = verify::with_checks(&tools.plugins, &tools.verifiers, &detected, None)?;
+        let checks: Vec<_> = verifiers.iter().filter(|check| check.command.is_some()).collect();
+        let claim = Claim::default();
+        Verification::of(attempt, None, &claim, &verifiers).run(&checks, &tree, &tree, &[])?;
+    }
     let mut failures = Vec::new();
     for goal in goals {
         let Some((story, check)) = goal.story.as_ref().zip(goal.check.as_ref()) else { continue };

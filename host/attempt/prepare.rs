@@ -149,7 +149,7 @@ fn base_of(git: &Checkout, head: &Head) -> Result<Base> {
 fn current_work(attempt: &Attempt, step: &PrepareStep) -> Result<WorkInProgress> {
     let workspace = attempt.workspace;
     let is_worktree = workspace.worktree.is_some();
-    let work = match attempt.work {
+    let work = match attempt.work.or(step.task_work.as_ref().filter(|_| is_worktree)) {
         Some(work) if is_worktree => work.clone(),
         Some(work) => with_users_edits(attempt, work, step)?,
         None => {

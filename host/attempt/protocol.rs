@@ -58,6 +58,9 @@ pub struct PrepareStep {
     pub rebase: bool,
     /// For a task: the files that it began with, and the verdicts on them.
     pub origin: Option<(Base, Vec<Verdict>)>,
+    /// What the earlier todos of a task have made.
+    #[serde(default)]
+    pub task_work: Option<WorkInProgress>,
     pub handover: Handover,
 }
 

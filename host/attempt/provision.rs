@@ -58,8 +58,12 @@ impl SetupRecord {
 
 /// The worktree, with its snapshots blind to what its setup left.
 pub fn without_setup_files(git: Checkout) -> Checkout {
-    let added = SetupRecord::of(&git).unwrap_or_default().added;
+    let added = setup_files(&git);
     git.leaving_out(added)
+}
+
+pub fn setup_files(git: &Checkout) -> Vec<PathBuf> {
+    SetupRecord::of(git).unwrap_or_default().added
 }
 
 pub struct Provision<'a> {

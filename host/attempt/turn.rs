@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use super::left_out::LeftOut;
 use super::submodules::ignored_repositories;
 use super::{Attempt, Repair, TurnStep, Workspace, crash};
 use crate::agent::{Agent, Confinement, Ended, Turn};
@@ -11,7 +12,6 @@ use crate::config::Limits;
 use crate::core::{PlanEdits, Reply, Report, TaskResult, Ticket, TurnFacts};
 use crate::error::Result;
 use crate::git::AGENT_COMMITTER;
-use crate::paths::Files;
 use crate::plugin::contract::{self, Access, Session};
 use crate::process::{CancelToken, Ending};
 use crate::record::{ActivityKind, Base, Conversation, Event, Role, TurnOutcome, Usage, word};
@@ -56,12 +56,11 @@ pub(super) fn work(attempt: &Attempt, step: &TurnStep) -> Result<TaskResult> {
     }
     let clones = ignored_repositories(&workspace.git);
     let held = workspace.git.branches_and_stashes()?;
-    let references = setup.tools.config.workspace.references().map(|key| (key.to_owned(), None));
-    let references = workspace.read_files(&references.collect());
+    let left_out = LeftOut::find(attempt)?;
     let reply = run(workspace, setup.tools.agent(&ticket.agent)?, ticket, turn, attempt.cancel)?;
     workspace.wait_for_git(attempt.cancel);
     workspace.keep_dropped(held)?;
-    save_edited_references(workspace, repair.item, &references)?;
+    left_out.save_changes(attempt)?;
     if let Some(error) = repair.interruption()? {
         let tree = workspace.git.snapshot(&before.tree)?;
         workspace.save_on_head(Some(repair.item), &tree, "the files as the turn left them")?;
@@ -89,21 +88,6 @@ pub(super) fn work(attempt: &Attempt, step: &TurnStep) -> Result<TaskResult> {
         // The dispatcher has the plan, and fills this in.
         edits: PlanEdits::default(),
     })))
-}
-
-/// A worktree has only copies of the uncommitted files that a plan refers to, and no commit takes them.
-fn save_edited_references(workspace: &Workspace, item: &str, before: &Files) -> Result<()> {
-    for (key, now) in workspace.read_files(before) {
-        let Some(bytes) = now.as_ref().filter(|_| now != before[&key]) else { continue };
-        let name = workspace.git.paths().name(&key);
-        let message = format!(
-            "the agent's edit to {name} is not in the story's commit, since you have not committed \
-            that file; it is saved under a ref"
-        );
-        workspace.warn(Some(item), message);
-        workspace.save_edited(Some(item), &key, bytes)?;
-    }
-    Ok(())
 }
 
 /// The checks run in another workspace, and would never learn of a file that no tree can hold.

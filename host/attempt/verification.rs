@@ -16,7 +16,7 @@ use crate::plugin::contract::{Access, Answer, HostError, Question};
 use crate::process::CancelToken;
 use crate::record::{Event, Head, Role, TreeId, TurnOutcome, Verdict};
 use crate::toolset::agent_info;
-use crate::verify::{self, Claim, Surroundings, Trees, VerifierContext};
+use crate::verify::{self, Claim, Surroundings, Trees, VerifierContext, build_output};
 
 pub fn stage_of(verifier: &Verifier) -> Stage {
     if verifier.oracle.is_some() {
@@ -105,7 +105,7 @@ impl<'a> Verification<'a> {
                 self.passed.iter().find(|known| Some(&known.label) == verifier.command.as_ref());
             let verified = match known {
                 Some(known) => Ok((Verdict { seconds: 0.0, ..known.clone() }, None)),
-                None => context.verify(verifier, &[earlier, &round.verdicts].concat()),
+                None => self.verify(&context, verifier, &[earlier, &round.verdicts].concat()),
             };
             if self.cancel.is_requested() {
                 return Ok(None);
@@ -121,6 +121,28 @@ impl<'a> Verification<'a> {
             }
         }
         Ok(Some(round))
+    }
+
+    /// If its trials have built another version of the project, the checks build this one again.
+    fn verify(
+        &self,
+        context: &VerifierContext,
+        verifier: &Verifier,
+        earlier: &[Verdict],
+    ) -> Result<(Verdict, Option<String>)> {
+        if stage_of(verifier) != Stage::Proofs {
+            return context.verify(verifier, earlier);
+        }
+        let built = build_output::times(&self.workspace.git)?;
+        let verified = context.verify(verifier, earlier)?;
+        if build_output::times(&self.workspace.git)? != built {
+            self.workspace
+                .record(Event::notice("a trial changed the build, so the checks run again"));
+            for check in self.verifiers.iter().filter(|verifier| verifier.command.is_some()) {
+                context.verify(check, &[])?;
+            }
+        }
+        Ok(verified)
     }
 
     /// One turn of the Oracle. `None` means that it did not count, and is to be taken again.

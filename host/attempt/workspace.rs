@@ -178,16 +178,29 @@ impl Workspace {
     /// Moves a file or a folder into the run's folder. Returns where it is now.
     pub fn move_aside(&self, path: &Path) -> Result<PathBuf> {
         let from = self.git.top.join(path);
-        let mut to = self.run.path.join(DISPLACED).join(path);
-        while to.symlink_metadata().is_ok() {
-            to.add_extension("old");
-        }
+        let to = self.free_place_for(path);
         // A worktree may be on another file system.
         let copy = |_| fs::copy(&from, &to).and_then(|_| fs::remove_file(&from));
         let moved = fs::create_dir_all(to.parent().unwrap_or(&to))
             .and_then(|()| fs::rename(&from, &to).or_else(copy));
         moved.context(|| format!("cannot move {} out of the way", from.display()))?;
         Ok(to)
+    }
+
+    /// Returns the folder that the copies are in.
+    pub fn copy_aside(&self, paths: &[&PathBuf]) -> Result<PathBuf> {
+        for path in paths {
+            files::copy(&self.git.top.join(path), &self.free_place_for(path))?;
+        }
+        Ok(self.run.path.join(DISPLACED))
+    }
+
+    fn free_place_for(&self, path: &Path) -> PathBuf {
+        let mut place = self.run.path.join(DISPLACED).join(path);
+        while place.symlink_metadata().is_ok() {
+            place.add_extension("old");
+        }
+        place
     }
 
     /// Makes git's index hold `tree`. What is staged, and is in no tree that is `known`, is saved.
@@ -220,17 +233,24 @@ impl Workspace {
         if self.worktree.is_none() {
             return Ok(());
         }
-        let known = self.git.last_snapshot()?;
-        let found = self.git.snapshot(&known)?;
-        if found != known && !self.git.changes(tree, &found)?.is_empty() {
-            let what = format!("what was changed in {} between turns", self.git.top.display());
-            self.save_on_head(None, &found, &what)?;
-        }
+        let found = self.save_edits(Some(tree))?;
         self.put_away(&found, tree)?;
         let head = Head { branch: None, commit: commit.cloned() };
         self.git.clear_stale_locks(&head)?;
         self.git.point_head_at(&head)?;
         self.write_files(files)
+    }
+
+    /// Saves a worktree's files if someone has changed them since ralph last looked, unless to the
+    /// `wanted` tree. Returns them.
+    pub fn save_edits(&self, wanted: Option<&TreeId>) -> Result<TreeId> {
+        let known = self.git.last_snapshot()?;
+        let found = self.git.snapshot(&known)?;
+        if found != known && !self.git.changes(wanted.unwrap_or(&known), &found)?.is_empty() {
+            let what = format!("what was changed in {} between turns", self.git.top.display());
+            self.save_on_head(None, &found, &what)?;
+        }
+        Ok(found)
     }
 
     pub fn write_files(&self, files: &Files) -> Result<()> {

@@ -7,7 +7,7 @@ use crate::config::{self, Config, Overrides};
 use crate::error::{Error, Exit, Result};
 use crate::finish::Follower;
 use crate::git::Checkout;
-use crate::journal::{Found, Wanted};
+use crate::journal::{self, Found, RunFolder, Wanted};
 use crate::process::{self, CancelToken};
 use crate::record::{CommitId, Head, Outcome, ProofMode, State, WorkSpec};
 use crate::runner::{self, CatchUp, CaughtUp, Finished, Launch};
@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let Found { git, store, run } = super::steer::open(&Wanted::default())?;
+    let Found { git, store, run } = run_of_branch()?;
     let is_own_branch = git.given_branch.is_some();
     // Refuses while a run has the checkout, and again under `runner::run`.
     drop(store.lock("catch-up")?);
@@ -69,11 +69,37 @@ pub fn run(args: Args) -> Result<Exit> {
         plan.and_then(|plan| Stories::open(&paths, &plan, None, &|key| paths.read(key)).ok());
     let catch_up =
         CatchUp::plan(&git, (branch, tip), (name.clone(), base), stories, setup::is_own_change)?;
-    let exit = merge(&git, &catch_up, &name, catch_up.launch(flags, checks), args.flags.json)?;
+    let exit = merge(
+        &git,
+        &catch_up,
+        &name,
+        catch_up.launch(flags, checks, state.baseline.clone()),
+        args.flags.json,
+    )?;
     if exit == Exit::Done {
         say_what_comes_next(&state, is_own_branch);
     }
     Ok(exit)
+}
+
+/// The newest run. If that was a task, then the plan's run on this branch, whose stories must hold.
+fn run_of_branch() -> Result<Found> {
+    let newest = super::steer::open(&Wanted::default())?;
+    let info = |found: &Found| found.run.as_ref().and_then(RunFolder::first_info);
+    let is_plan = info(&newest).is_some_and(|info| matches!(info.job, WorkSpec::Stories { .. }));
+    if is_plan || newest.store.holder().is_some() {
+        return Ok(newest);
+    }
+    let branch = newest.git.branch()?;
+    let is_here = |run: &RunFolder| {
+        let info = run.first_info().filter(|info| info.head.branch == branch);
+        info.is_some_and(|info| matches!(info.job, WorkSpec::Stories { .. }))
+    };
+    let stores = journal::newest_of_each(&Checkout::open(&newest.git.root)?).into_iter();
+    let plans =
+        stores.map(|found| Found { run: found.store.runs().into_iter().rfind(is_here), ..found });
+    let plans = plans.filter_map(|found| Some((found.run.as_ref()?.number, found)));
+    Ok(plans.max_by_key(|(number, _)| *number).map_or(newest, |(_, found)| found))
 }
 
 fn merge(
@@ -99,7 +125,9 @@ fn merge(
         if ending.outcome != Outcome::Complete {
             return Ok(None);
         }
-        catch_up.finish(&checkout.changes(&entered, &checkout.last_snapshot()?)?).map(Some)
+        let changes = checkout.changes(&entered, &checkout.last_snapshot()?)?;
+        catch_up.restore_uncommitted(&entered)?.iter().for_each(|saved| say::warning(saved));
+        catch_up.finish(&changes).map(Some)
     };
     let branch = &catch_up.branch;
     let concluded = finished.as_ref().map_err(Error::clone).and_then(conclude);

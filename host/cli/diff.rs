@@ -25,16 +25,16 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit> {
     let target = Target::find(&args.id, &Wanted { run: args.run, plan: args.prd })?;
-    let desk = target.desk()?;
-    let git = &desk.git;
+    let actions = target.actions()?;
+    let git = &actions.git;
     let id = &target.story.id;
     let is_done = target.story.state == Status::Done;
     let work = target.state.item(id).work.filter(|work| work.tree != work.base.tree);
-    let commits = desk.commits()?;
+    let commits = actions.commits()?;
     if let Some(work) = work.filter(|_| !is_done) {
         say::note(&format!("The unfinished work on {id}:"));
         show_patch(git, &work.base.tree, &work.tree)?;
-    } else if let Some((reference, commit)) = desk.saved_work()?.filter(|_| !is_done) {
+    } else if let Some((reference, commit)) = actions.saved_work()?.filter(|_| !is_done) {
         say::note(&format!("The work on {id} that {reference} keeps:"));
         show_change(git, &commit)?;
         target.say_how_to_use(&reference);

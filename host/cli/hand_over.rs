@@ -7,8 +7,9 @@ use crate::git::Change;
 use crate::journal::{self, Follower, RunFolder, Wanted};
 use crate::record::{Event, Overrides, Record, Request, Status, WorkSpec};
 use crate::runner::{self, Launch};
-use crate::text::{shell_word, without_middle};
+use crate::text::{shell_word, some_of, without_middle};
 use crate::ui::say;
+use crate::work::Work;
 
 /// Follows a journal for what becomes of one request.
 struct Outcome<'a> {
@@ -25,7 +26,7 @@ pub fn run(target: &Target, request: Request) -> Result<Exit> {
     let id = &target.story.id;
     let Request::Decide { handover, .. } = &request else { return Ok(Exit::Done) };
     if let Some(work) = &handover.work {
-        let git = target.desk()?.git;
+        let git = target.actions()?.git;
         let (before, after) = git.trees_around(work)?;
         let changes = git.changes(&before, &after)?;
         if !changes.is_empty() {
@@ -101,6 +102,7 @@ fn start_a_run(target: &Target, outcome: &mut Outcome) -> Result<Exit> {
     let run =
         || super::running::run_on(&git.root, git.given_branch.as_deref(), false, || Ok(launch));
     let exit = if git.given_branch.is_some() && git.branch()? == git.given_branch {
+        refuse_plan_edits(target)?;
         let exit = runner::lend_branch(git, say::warning, run)?;
         if store.newest_run().is_some_and(|run| run.state().is_ok_and(|state| state.resumable())) {
             say::hint("the run goes on only while its branch is not checked out: `git switch -`");
@@ -113,6 +115,23 @@ fn start_a_run(target: &Target, outcome: &mut Outcome) -> Result<Exit> {
     let resumed = earlier.filter(|(number, _)| *number == run.number);
     outcome.read(&mut resumed.map_or(Follower::new(run.journal(), 0), |(_, journal)| journal))?;
     Ok(exit)
+}
+
+/// A `--worktree` run reads the plan from its branch's commits, and not from a checkout of that.
+fn refuse_plan_edits(target: &Target) -> Result<()> {
+    let files = target.actions()?.stories.files();
+    let mut edited = target.git.uncommitted()?;
+    edited.retain(|key| files.contains_key(key));
+    let names: Vec<_> =
+        edited.iter().map(|key| shell_word(&target.git.paths().name(key))).collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(format!("the run would not see your uncommitted edit to {}", some_of(&names)))
+        .hint(format!(
+            "`git commit -m \"Edit the plan\" -- {}`, and run this again",
+            names.join(" ")
+        )))
 }
 
 /// Goes on with the plan's run if it can go on, with the same checks either way.

@@ -12,7 +12,7 @@ use crate::journal::{Found, RunFolder, Store, Wanted};
 use crate::record::{
     Aim, Decision, Handover, Listed, Request, State, Status, TODO_PREFIX, WorkSpec,
 };
-use crate::story_desk::StoryDesk;
+use crate::story_actions::StoryActions;
 use crate::text::shell_word;
 use crate::ui::watch::StoryAction;
 use crate::ui::{self, Advice, say};
@@ -135,12 +135,12 @@ impl Target {
         Ok(Self { git, store, state, plan, story, is_live, advice, stories })
     }
 
-    pub fn desk(&self) -> Result<StoryDesk<'_>> {
+    pub fn actions(&self) -> Result<StoryActions<'_>> {
         let stories = self.stories.as_ref().ok_or_else(|| {
             Error::new(format!("{} is no story of a plan", ui::item_name(&self.story.id)))
                 .hint("a todo can only be marked done, skipped or reopened")
         })?;
-        Ok(StoryDesk::new(&self.git, &self.store, stories, &self.state, &self.story))
+        Ok(StoryActions::new(&self.git, &self.store, stories, &self.state, &self.story))
     }
 
     /// Posts a decision, and sees that the plan shows it.
@@ -192,10 +192,11 @@ pub fn run(args: Args) -> Result<Exit> {
     let own = Checkout::open(&project_root()?)?;
     match args.action {
         Action::Done { from: Some(revision), .. } => {
-            super::hand_over::run(&target, target.desk()?.finish_from(&revision)?)
+            super::hand_over::run(&target, target.actions()?.finish_from(&revision)?)
         }
         Action::Done { verify: true, .. } => {
-            let exit = super::hand_over::run(&target, target.desk()?.finish(&own, Aim::Finish)?)?;
+            let exit =
+                super::hand_over::run(&target, target.actions()?.finish(&own, Aim::Finish)?)?;
             if exit == Exit::Done && own.branch()? != target.git.tip()?.branch {
                 say::hint("your checkout still has these changes; `git stash -u` puts them aside");
             }
@@ -208,10 +209,10 @@ pub fn run(args: Args) -> Result<Exit> {
         Action::Skip(_) => mark(&target, Decision::Skip),
         Action::Reopen { with_work: false, .. } => mark(&target, Decision::Reopen),
         Action::Reopen { .. } => {
-            reopen(&target, target.desk()?.reopen_with_work()?, "goes on from its saved work")
+            reopen(&target, target.actions()?.reopen_with_work()?, "goes on from its saved work")
         }
         Action::Redo { feedback, .. } => {
-            reopen(&target, target.desk()?.redo(&feedback.join(" "))?, "has your feedback")
+            reopen(&target, target.actions()?.redo(&feedback.join(" "))?, "has your feedback")
         }
         Action::Revert(_) => revert(&target),
     }
@@ -220,8 +221,8 @@ pub fn run(args: Args) -> Result<Exit> {
 /// A person who got a story's saved work back and calls it done means that work. Left among the
 /// files, it would go into another story's commit.
 fn vouched_work(target: &Target, own: &Checkout) -> Option<Request> {
-    let desk = target.desk().ok()?;
-    desk.has_saved_work_in(own).ok()?.then(|| desk.finish(own, Aim::Vouch).ok())?
+    let actions = target.actions().ok()?;
+    actions.has_saved_work_in(own).ok()?.then(|| actions.finish(own, Aim::Vouch).ok())?
 }
 
 fn mark(target: &Target, decision: Decision) -> Result<Exit> {
@@ -238,7 +239,7 @@ fn mark(target: &Target, decision: Decision) -> Result<Exit> {
         Decision::Reopen => format!("{name} is open again."),
     });
     if matches!(target.state.item(&id).settled, Some(Status::Blocked | Status::Skipped))
-        && let Some(reference) = crate::story_desk::saved_reference(&target.store, &target.story)
+        && let Some(reference) = crate::story_actions::saved_reference(&target.store, &target.story)
     {
         say::warning(&format!("the work on {id} is set aside, and is not among the files"));
         if decision == Decision::Done || target.plan.is_none() {
@@ -258,10 +259,10 @@ fn reopen(target: &Target, request: Request, how: &str) -> Result<Exit> {
 }
 
 fn revert(target: &Target) -> Result<Exit> {
-    let desk = target.desk()?;
-    let request = desk.revert()?;
+    let actions = target.actions()?;
+    let request = actions.revert()?;
     let id = shell_word(&target.story.id);
-    desk.dependents_warning().iter().for_each(|warning| say::warning(warning));
+    actions.dependents_warning().iter().for_each(|warning| say::warning(warning));
     let exit = super::hand_over::run(target, request)?;
     if exit == Exit::Done {
         say::hint(&format!(
@@ -274,18 +275,18 @@ fn revert(target: &Target) -> Result<Exit> {
 /// The dashboard shows what comes of it.
 pub fn act_from_dashboard(run: u32, id: &str, action: StoryAction) -> Result<Option<String>> {
     let target = Target::find(id, &Wanted { run: Some(run), plan: None })?;
-    let desk = target.desk()?;
+    let actions = target.actions()?;
     let request = match &action {
-        StoryAction::Verify => desk.finish(&Checkout::open(&project_root()?)?, Aim::Finish),
-        StoryAction::ReopenWithWork => desk.reopen_with_work(),
-        StoryAction::Redo(feedback) => desk.redo(feedback),
-        StoryAction::Revert => desk.revert(),
+        StoryAction::Verify => actions.finish(&Checkout::open(&project_root()?)?, Aim::Finish),
+        StoryAction::ReopenWithWork => actions.reopen_with_work(),
+        StoryAction::Redo(feedback) => actions.redo(feedback),
+        StoryAction::Revert => actions.revert(),
     };
     match action {
         StoryAction::ReopenWithWork | StoryAction::Redo(_) => target.decide(request?)?,
         StoryAction::Verify | StoryAction::Revert => _ = target.store.post(request?)?,
     }
-    Ok(desk.dependents_warning().filter(|_| action == StoryAction::Revert))
+    Ok(actions.dependents_warning().filter(|_| action == StoryAction::Revert))
 }
 
 /// The plan of a run that is not the newest. Its stories must not be taken for another plan's.

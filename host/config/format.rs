@@ -179,7 +179,7 @@ pub struct Finish {
     pub forge: Option<String>,
     /// The plugin that reads issues. The default is the forge.
     pub tracker: Option<String>,
-    /// People to heed besides those who may write to the repository. "*" is everyone.
+    /// People to trust besides those who may write to the repository. "*" is everyone.
     pub trust: Vec<String>,
     /// Post why a story is blocked on the issue that it came from.
     pub ask_on_issues: bool,
@@ -215,6 +215,10 @@ impl Workspace {
     /// The entry of `copy` for an uncommitted file that the plan refers to.
     pub fn reference_pattern(key: &Path) -> String {
         format!("{}{}", Self::REFERENCE, key.display())
+    }
+
+    pub fn copied_by_user(&self) -> impl Iterator<Item = &String> {
+        self.copy.iter().filter(|entry| !entry.starts_with(Self::REFERENCE))
     }
 
     pub fn references(&self) -> impl Iterator<Item = &Path> {

@@ -120,7 +120,7 @@ impl Core {
         let entry = &mut self.queue.entries[position];
         entry.needs_review = entry.later_stages.contains(&Stage::Reviews);
         if !entry.needs_review {
-            entry.checks = Checks::Failed { failure, had_company: false };
+            entry.checks = Checks::Failed { failure, overlapped: false };
         }
         !entry.needs_review
     }
@@ -152,7 +152,7 @@ impl Core {
         self.slots[slot].running.iter_mut().for_each(|running| running.runs_alone = runs_alone);
         if stage != Stage::Reviews && busy > 0 {
             let all = self.slots.iter_mut().filter_map(|slot| slot.running.as_mut());
-            all.for_each(|running| running.had_company |= running.runs_checks);
+            all.for_each(|running| running.overlapped |= running.runs_checks);
         }
         Moved::On
     }

@@ -70,7 +70,11 @@ impl Core {
         if edits.advanced && !self.policy.work.commit_per_item {
             // The files may hold a finished todo's work, which must never be set aside with this one.
             let tree = files.tree.clone();
-            let work = WorkInProgress { base: files.clone(), tree, conflicts: Vec::new() };
+            let work = match self.state().item(&item.id).work.filter(|_| self.policy.isolated) {
+                // In a worktree, the base is what the whole task is judged against and lands on.
+                Some(work) => WorkInProgress { tree, ..work },
+                None => WorkInProgress { base: files.clone(), tree, conflicts: Vec::new() },
+            };
             self.ledger.record(Event::item_started(item, &work));
         }
         let counted = meaning != Meaning::NotCounted;

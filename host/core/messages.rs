@@ -131,7 +131,7 @@ pub struct Candidate {
     pub tree: TreeId,
 }
 
-/// Leave to take one turn. It is in the journal before the agent starts.
+/// Permission to take one turn. It is in the journal before the agent starts.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ticket {
     pub turn: u32,

@@ -14,7 +14,7 @@ pub struct Queue {
     pub entries: Vec<Entry>,
     pub clashes: u32,
     /// How many checks have passed while others ran.
-    pub passes_in_company: u32,
+    pub overlapped_passes: u32,
     /// A commit hook has changed files in this run, so it will probably do so again.
     pub hook_changes_files: bool,
 }
@@ -46,7 +46,7 @@ pub enum Checks {
     Passed,
     Failed {
         failure: Failure,
-        had_company: bool,
+        overlapped: bool,
     },
 }
 
@@ -99,7 +99,7 @@ impl Queue {
     /// A proof rests on a failure, which a check beside it could cause by holding a port or a
     /// database. So proofs run alone, until checks have been seen to pass side by side.
     pub fn proofs_run_alone(&self) -> bool {
-        self.clashes > 0 || self.passes_in_company < PASSES_TO_SHARE
+        self.clashes > 0 || self.overlapped_passes < PASSES_TO_SHARE
     }
 
     pub fn next_step(&self, position: usize) -> Step {
@@ -118,7 +118,7 @@ impl Queue {
                 Checks::Due | Checks::DueAlone => return Step::Verify(Stage::Checks, candidate),
                 // The cause may be in an entry ahead.
                 Checks::Failed { .. } if !is_first => return Step::Wait,
-                Checks::Failed { had_company: true, .. } => return Step::CheckAlone,
+                Checks::Failed { overlapped: true, .. } => return Step::CheckAlone,
                 Checks::Failed { failure, .. } => return Step::Reject(failure.clone()),
                 Checks::Passed => {}
             }

@@ -33,7 +33,8 @@ pub struct Slot {
 pub struct Running {
     /// It runs the project's checks, which may not get on with others that run meanwhile.
     pub runs_checks: bool,
-    pub had_company: bool,
+    /// Another check ran at the same time.
+    pub overlapped: bool,
     /// No other check may start while it runs.
     pub runs_alone: bool,
     /// Its result holds only while the claims ahead of it stay as they are.
@@ -57,7 +58,7 @@ impl Slot {
         let stage = if let Task::Verify { stage, .. } = task { Some(*stage) } else { None };
         self.running = Some(Running {
             runs_checks: matches!(stage, Some(Stage::Checks | Stage::Proofs)),
-            had_company: false,
+            overlapped: false,
             runs_alone: false,
             is_verifying: stage.is_some(),
             depends_on_queue: stage == Some(Stage::Checks) || matches!(task, Task::Stack { .. }),

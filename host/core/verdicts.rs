@@ -56,13 +56,13 @@ impl Core {
         }
         if let Some(failure) = failure {
             self.queue.entries[position].checks =
-                Checks::Failed { failure, had_company: task.had_company };
+                Checks::Failed { failure, overlapped: task.overlapped };
             return;
         }
         if matches!(self.queue.entries[position].checks, Checks::DueAlone) {
             self.note_clash();
         }
-        self.queue.passes_in_company += u32::from(task.had_company);
+        self.queue.overlapped_passes += u32::from(task.overlapped);
         self.queue.entries[position].checks = Checks::Passed;
         self.slots[slot].passed = Some((verified.tree, verified.verdicts));
         self.slots[slot].detected_checks = verified.detected_checks;

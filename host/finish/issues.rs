@@ -19,7 +19,7 @@ use crate::ui::say;
 const MAX_ISSUES: usize = 50;
 const MAX_ISSUE_BYTES: usize = 16_000;
 
-/// Open issues whose authors are heeded, with only the comments that are.
+/// Open issues by trusted authors, with only the trusted comments.
 pub struct Issues(Vec<Task>);
 
 impl Issues {
@@ -36,14 +36,14 @@ impl Issues {
                 let description = task.posts.first();
                 if !task.open {
                     say::warning(&format!("{id} is left out: it is closed"));
-                } else if !description.is_some_and(|post| tracker.heeds(post)) {
+                } else if !description.is_some_and(|post| tracker.accepts(post)) {
                     let author = one_line(description.map_or("", |post| &post.author), 80);
                     say::warning(&format!(
                         "{id} is left out: its author is not known to have write access"
                     ));
-                    say::hint(&format!("to heed them, add \"{author}\" to `trust` under [finish]"));
+                    say::hint(&format!("to use them, add \"{author}\" to `trust` under [finish]"));
                 } else if issues.iter().all(|known| known.id != task.id) {
-                    task.posts.retain(|post| tracker.heeds(post));
+                    task.posts.retain(|post| tracker.accepts(post));
                     issues.push(task);
                 }
             }

@@ -99,7 +99,7 @@ impl Remote {
     }
 
     /// Whether an agent may be given this post. ralph's own are never among them.
-    pub fn heeds(&self, post: &Post) -> bool {
+    pub fn accepts(&self, post: &Post) -> bool {
         // In a reply that quotes ralph, the marker comes after a `>`.
         self.trusts(post) && !post.text.lines().any(|line| line.starts_with(MARKER_PREFIX))
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Checkout, Merged, answer, text};
+use super::{Change, Checkout, Merged, answer, text};
 use crate::error::Result;
 use crate::record::{CommitId, TreeId};
 
@@ -18,11 +18,12 @@ pub struct LoggedCommit {
 
 impl Checkout {
     /// A story of `tip` of which nothing is left in `resolved`, its merge with `base`. Checks may well
-    /// pass once a conflict is resolved by dropping a story's code.
+    /// pass once a conflict is resolved by dropping a story's code. `touched` are the files that git
+    /// did not merge by itself.
     pub fn story_lost_in_merge(
         &self,
         [tip, base]: [&CommitId; 2],
-        conflicts: &[String],
+        touched: &[String],
         resolved: &TreeId,
     ) -> Result<Option<String>> {
         let kept = self.changed_paths(&self.tree_of(Some(base))?, resolved)?;
@@ -32,8 +33,18 @@ impl Checkout {
                 continue;
             }
             let (before, after) = self.trees_around(&commit.id)?;
-            let changes = self.changes(&before, &after)?;
-            if changes.iter().any(|change| conflicts.contains(&change.name()))
+            let mut changes = self.changes(&before, &after)?;
+            // A line in the README is not what a story with code was about.
+            let is_prose = |change: &Change| {
+                change
+                    .path
+                    .extension()
+                    .is_some_and(|end| end == "md" || end == "rst" || end == "adoc")
+            };
+            if !changes.iter().all(is_prose) {
+                changes.retain(|change| !is_prose(change));
+            }
+            if changes.iter().any(|change| touched.contains(&change.name()))
                 && !changes.iter().any(|change| kept.contains(&change.path))
             {
                 return Ok(Some(commit.story));

@@ -122,7 +122,7 @@ impl Checkout {
         Ok(chosen.into_iter().map(|(_, path)| path).collect())
     }
 
-    /// The files that exist and that git is set to overlook, with their tags in `git ls-files -v`.
+    /// The files that exist and whose changes git is set to ignore, with their tags in `git ls-files -v`.
     fn flagged_files(&self) -> Result<Vec<(u8, PathBuf)>> {
         let listed = bytes(&self.command(["ls-files", "-v", "-z"]))?;
         let flagged = fields(&listed, 0).filter_map(|entry| match entry.as_os_str().as_bytes() {
@@ -134,7 +134,7 @@ impl Checkout {
         Ok(flagged.filter(|(_, path)| self.top.join(path).exists()).collect())
     }
 
-    /// Lets snapshots see those of the changed files that git is set to overlook, until
+    /// Lets snapshots see those of the changed files that are flagged in that way, until
     /// `reset_snapshot_index`. Returns whether there are any.
     pub fn reveal_flagged(&self, changes: &[Change]) -> Result<bool> {
         let mut flagged = self.flagged_files()?;
@@ -203,9 +203,8 @@ pub(super) fn when_unlocked(run: impl Fn() -> Result<Captured>) -> Result<Captur
     for _ in 1..TRIES {
         let output = run()?;
         let is_fatal = output.ending == crate::process::Ending::Exited(128);
-        if !is_fatal
-            || !String::from_utf8_lossy(&output.stderr).contains("index.lock': File exists")
-        {
+        // The rest of the message may be in any language.
+        if !is_fatal || !String::from_utf8_lossy(&output.stderr).contains("index.lock") {
             return Ok(output);
         }
         std::thread::sleep(BETWEEN_TRIES);
@@ -230,4 +229,17 @@ fn link_or_copy(from: &Path, to: &Path) -> io::Result<()> {
         io::copy(&mut File::open(from)?, &mut copy)?;
         copy.set_modified(fs::metadata(from)?.modified()?)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_locked_index_is_waited_for_in_any_language() {
+        let folder = tempfile::tempdir().unwrap();
+        let said = "Schwerwiegend: Konnte '.git/index.lock' nicht erstellen: Die Datei existiert";
+        let script = format!("test -e tried && exit; touch tried; echo \"{said}\" >&2; exit 128");
+        change_index(&Spec::shell(&script, folder.path())).unwrap();
+    }
 }

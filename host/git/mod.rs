@@ -103,7 +103,7 @@ impl Checkout {
             git_directory,
             common_directory,
         };
-        git.heed_mark();
+        git.distrust_if_marked();
         Ok(git)
     }
 

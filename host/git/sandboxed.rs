@@ -48,7 +48,7 @@ impl Checkout {
         files::remove(&self.common_directory.join(MARK))
     }
 
-    pub(super) fn heed_mark(&self) {
+    pub(super) fn distrust_if_marked(&self) {
         if !sandbox::is_distrusting() && self.common_directory.join(MARK).exists() {
             sandbox::distrust(Some(&self.top));
         }

@@ -110,7 +110,7 @@ impl Checkout {
 
     /// Git stops at the first file that it refuses, so halving finds those.
     fn add_accepted(&self, paths: &[PathBuf], refused: &mut Vec<(PathBuf, String)>) -> Result<()> {
-        let add = self.snapshot_command(ADD_PATHS).stdin(path_list(paths));
+        let add = self.snapshot_command(ADD_PATHS).stdin(path_list(paths)).env("LC_ALL", "C");
         let output = attempt(&add)?;
         // For a name that it never takes, such as `.GIT`, git only says so and succeeds.
         let is_added = output.ending.success()
@@ -171,7 +171,7 @@ impl Checkout {
             .env("LC_ALL", "C")
     }
 
-    fn excludes_option(&self) -> Vec<OsString> {
+    pub(super) fn excludes_option(&self) -> Vec<OsString> {
         let mut setting = OsString::from("core.excludesFile=");
         setting.push(&self.excludes);
         if self.excludes.exists() { vec!["-c".into(), setting] } else { Vec::new() }

@@ -20,6 +20,20 @@ impl Checkout {
         Ok(fields(&bytes(&command(&self.root).args(list))?, 0).collect())
     }
 
+    /// What git or ralph ignores, with a whole folder as one path.
+    pub fn ignored(&self) -> Result<Vec<PathBuf>> {
+        let list = "ls-files -z --others --ignored --exclude-standard --directory".split(' ');
+        let listed = bytes(&self.command(self.excludes_option()).args(list))?;
+        Ok(fields(&listed, 0).map(|path| path.components().collect()).collect())
+    }
+
+    /// The ignored files that match one of these pathspecs.
+    pub fn ignored_files(&self, patterns: &[String]) -> Result<Vec<PathBuf>> {
+        let list = "ls-files -z --others --ignored --exclude-standard --".split(' ');
+        let listed = bytes(&self.command(self.excludes_option()).args(list).args(patterns))?;
+        Ok(fields(&listed, 0).collect())
+    }
+
     /// The tracked files with changes that are not committed. The index is not written.
     pub fn uncommitted(&self) -> Result<Vec<PathBuf>> {
         let status =

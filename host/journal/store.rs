@@ -156,7 +156,7 @@ impl RunFolder {
         self.path.join("alive")
     }
 
-    pub fn beat(&self) -> Result<()> {
+    pub fn write_heartbeat(&self) -> Result<()> {
         files::write_atomically(&self.heartbeat(), b"")
     }
 

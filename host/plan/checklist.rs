@@ -182,7 +182,9 @@ fn shows_open_box(line: &Line) -> bool {
     static BOX: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = concat!(
             r"^(?:(?:[-*+•>#_.)0-9\s]|\x1b\[[0-9;]*m)*|\|(?:.*\|)?[-\s]*)\[[ ~/>?!]\]",
-            r"|^[-*+>\s]+\[\s*\]"
+            r"|^[-*+>\s]+\[\s*\]",
+            // A mark that is not known, such as `[P]`.
+            r"|^[-*+] \[[^\]\d\sxX✓✔✅-]\x{fe0f}?\] "
         );
         Regex::new(pattern).expect("the pattern is valid")
     });

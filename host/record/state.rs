@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     Base, BeforeTurn, Caveats, Choice, Conversation, Decision, Event, Evidence, Failure, Handover,
-    Head, Listed, Outcome, Record, Request, Role, RunEnding, RunInfo, Status, Todo, TreeId,
+    Head, Listed, Outcome, Record, Request, Role, RunEnding, RunInfo, Status, TASK, Todo, TreeId,
     TurnOutcome, Usage, Verdict, WorkInProgress, WorkSpec, renumbered,
 };
 
@@ -19,6 +19,8 @@ pub struct State {
     pub items: BTreeMap<String, ItemState>,
     /// The project as the run found it.
     pub origin: Option<Base>,
+    /// What a task's next todo begins with. In a worktree, no commit and no file holds that.
+    pub task_work: Option<WorkInProgress>,
     /// The verdicts on the project before the work now under way.
     pub baseline: Vec<Verdict>,
     pub detected_checks: Vec<String>,
@@ -124,6 +126,13 @@ impl State {
         let work =
             |(id, known): (&String, &ItemState)| known.work.clone().map(|work| (id.clone(), work));
         self.items.iter().filter_map(work).collect()
+    }
+
+    /// The same, or else the work of a task that is between two todos or is blocked.
+    pub fn unfinished_work(&self) -> Vec<(String, WorkInProgress)> {
+        let under_way = self.under_way();
+        let of_task = self.task_work.clone().filter(|_| under_way.is_empty());
+        of_task.map_or(under_way, |work| vec![(TASK.to_owned(), work)])
     }
 
     /// The decisions that wait to be carried out, on the items that are or are not `under_way`.
@@ -310,6 +319,9 @@ impl State {
 
     /// The events that move one item along.
     fn advance(&mut self, event: Event, time: Timestamp) {
+        if !self.is_plan() {
+            self.follow_task(&event);
+        }
         match event {
             Event::ItemStarted { item, base, tree, conflicts, .. } => {
                 let known = self.item_mut(item);
@@ -437,6 +449,23 @@ impl State {
             }
             _ => {}
         }
+    }
+
+    /// The work on a todo that is blocked or skipped is set aside, and so is not passed on.
+    fn follow_task(&mut self, event: &Event) {
+        let work = match event {
+            Event::ItemStarted { base, tree, conflicts, .. } => {
+                let (base, tree, conflicts) = (base.clone(), tree.clone(), conflicts.clone());
+                Some(WorkInProgress { base, tree, conflicts })
+            }
+            Event::Done { commit: Some(_), .. } => return self.task_work = None,
+            Event::ItemLeft { item } | Event::Done { item, .. } => self.item(item).work,
+            Event::Blocked { item, .. } | Event::Skipped { item, .. } if item == TASK => {
+                self.item(item).work
+            }
+            _ => None,
+        };
+        self.task_work = work.or(self.task_work.take());
     }
 
     fn reopen(&mut self, id: String) -> &mut ItemState {

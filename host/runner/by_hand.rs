@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::screen::{Frontend, Screen};
 use super::signals;
-use crate::attempt::{Provision, Verification, Workspace};
+use crate::attempt::{Provision, Screening, Verification, Workspace, rejection};
 use crate::config::Config;
 use crate::core::{Action, Grant, Ledger, Report, Review, Ticket};
 use crate::error::{Context, Error, Result};
@@ -16,7 +16,9 @@ use crate::git::Checkout;
 use crate::journal::RunFolder;
 use crate::plugin::Plugins;
 use crate::process::CancelToken;
-use crate::record::{Budget, CommitId, Overrides, PROOF, Record, State, TASK, TreeId, Verdict};
+use crate::record::{
+    Budget, CommitId, Event, Overrides, PROOF, Record, State, TASK, TreeId, Verdict,
+};
 use crate::text::one_line;
 use crate::verify::{self, Claim};
 use crate::work::Goal;
@@ -131,6 +133,22 @@ fn with_by_hand<T>(
     signalled.try_recv().map_or(result, Err)
 }
 
+/// Rejects what a run would never commit, and warns of what it would ask the agent about.
+fn screen_files(
+    workspace: &Workspace,
+    item: &str,
+    base: &TreeId,
+    tree: &TreeId,
+) -> Result<Option<Verdict>> {
+    let screening = Screening::of(&workspace.git, base, tree)?;
+    if let Some(doubts) = screening.doubts() {
+        workspace.warn(None, format!("the change holds {doubts}"));
+    }
+    Ok(screening.refusal().map(rejection).inspect(|verdict| {
+        workspace.record(Event::Verdict { item: item.to_owned(), verdict: verdict.clone() });
+    }))
+}
+
 struct ByHand<'a> {
     config: &'a Config,
     scratch: &'a Path,
@@ -189,9 +207,10 @@ impl ByHand<'_> {
         );
         let work = move || {
             workspace.end_trial()?;
+            let item = goal.story.as_deref().unwrap_or(TASK);
             let verification = Verification {
                 workspace: &workspace,
-                item: Some(goal.story.as_deref().unwrap_or(TASK)),
+                item: Some(item),
                 claim: &Claim { goal: goal.clone(), ..Claim::default() },
                 verifiers: &verifiers,
                 passed: &[],
@@ -202,15 +221,19 @@ impl ByHand<'_> {
                 cancel,
             };
             let tree = workspace.git.snapshot(&workspace.git.head_tree()?)?;
-            verification.run(&verifiers.iter().collect::<Vec<_>>(), base, &tree, &[])
+            let mut verdicts = Vec::from_iter(screen_files(&workspace, item, base, &tree)?);
+            let round =
+                verification.run(&verifiers.iter().collect::<Vec<_>>(), base, &tree, &[])?;
+            verdicts.extend(round.unwrap_or_default().verdicts);
+            Ok(verdicts)
         };
         std::thread::scope(|scope| {
             let worker = scope.spawn(work);
             let mut ledger = Ledger::new(State::default(), Budget::default());
             reports.iter().for_each(|report| self.on_report(&mut ledger, report, &grant));
-            let round = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            let verdicts = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             ledger.stop_cause().map_or(Ok(()), Err)?;
-            Ok(round?.unwrap_or_default().verdicts)
+            verdicts
         })
     }
 

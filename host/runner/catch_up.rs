@@ -2,6 +2,7 @@
 //! with an agent if they need one. Only then does the branch move, so a failure leaves it alone.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,12 +10,12 @@ use super::{IsOwnChange, Launch, plan_branch};
 use crate::attempt::Workspace;
 use crate::config;
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::git::{Change, Checkout, Merged};
+use crate::git::{Change, Checkout, Entry, EntryKind, Merged};
 use crate::journal::RunFolder;
 use crate::plan::{Mark, Plan, Story};
 use crate::record::{
     Aim, CommitId, Decision, Handover, Head, Item, Overrides, Request, Status, Strategy, TreeId,
-    WorkSpec,
+    Verdict, WorkSpec,
 };
 use crate::work::merging::Merging;
 use crate::work::{Stories, Work};
@@ -107,11 +108,69 @@ impl CatchUp {
         let switch = ["switch", "--quiet", "--no-recurse-submodules", "--no-overwrite-ignore"];
         let switched = self.git.run(switch.into_iter().chain(["--detach", self.draft.as_str()]));
         switched.map_err(|error| error.hint("commit or move what git names, and try again"))?;
+        if let Err(error) = self.update_submodules() {
+            self.go_back()?;
+            return Err(error.hint(format!("or run `git merge {}` yourself", self.base_name)));
+        }
         self.git.snapshot(&self.merged.tree)
     }
 
+    /// Checks out HEAD's commit in the submodules that the merge moves.
+    fn update_submodules(&self) -> Result<()> {
+        let is_submodule = |side: &Option<Entry>| {
+            side.as_ref().is_some_and(|entry| entry.kind() == EntryKind::Submodule)
+        };
+        let mut moved = self.git.changes(&self.git.tree_of(Some(&self.tip))?, &self.merged.tree)?;
+        moved.retain(|change| is_submodule(&change.old) && is_submodule(&change.new));
+        if moved.is_empty() {
+            return Ok(());
+        }
+        let update = "--literal-pathspecs submodule --quiet update --checkout --recursive --";
+        let paths = moved.iter().map(|change| change.path.as_os_str());
+        self.git.run(update.split(' ').map(OsStr::new).chain(paths)).map(drop)
+    }
+
+    fn go_back(&self) -> Result<()> {
+        self.git.run([
+            "switch",
+            "--quiet",
+            "--no-recurse-submodules",
+            "--no-guess",
+            &self.branch,
+        ])?;
+        self.update_submodules()
+    }
+
+    /// Puts back the uncommitted edits, such as those to the plan, that an agent has tidied away.
+    pub fn restore_uncommitted(&self, entered: &TreeId) -> Result<Option<String>> {
+        let git = &self.git;
+        let found = git.snapshot(entered)?;
+        let touched = git.changed_paths(entered, &found)?;
+        let mut own = git.changes(&self.merged.tree, entered)?;
+        own.retain(|change| touched.contains(&change.path));
+        if own.is_empty() {
+            return Ok(None);
+        }
+        let what = format!("your uncommitted {}, which the agent changed", Change::names(&own));
+        let saved = git.save("before-catch-up", entered, Some(&self.draft), &what)?;
+        let still_changed = git.changed_paths(&self.merged.tree, &found)?;
+        own.retain(|change| !still_changed.contains(&change.path));
+        self.restore(&found, &git.apply(&found, &own)?)?;
+        Ok(Some(format!("{saved} keeps {what}")))
+    }
+
+    fn restore(&self, from: &TreeId, to: &TreeId) -> Result<()> {
+        let folder = RunFolder::temporary(&self.git.state_folder());
+        Workspace::in_place(self.git.clone(), folder, Arc::new(drop)).restore(from, to)
+    }
+
     /// Without conflicts the merge is verified as it is, and an agent starts only if that fails.
-    pub fn launch(&self, flags: Overrides, story_checks: Vec<String>) -> Launch {
+    pub fn launch(
+        &self,
+        flags: Overrides,
+        story_checks: Vec<String>,
+        baseline: Vec<Verdict>,
+    ) -> Launch {
         let conflicts = self.merged.conflicts.clone();
         let handover = Handover {
             work: Some(self.draft.clone()),
@@ -124,6 +183,7 @@ impl CatchUp {
             base: self.base_name.clone(),
             conflicts,
             story_checks,
+            baseline,
             status: Status::Open,
         };
         let Item { id, title } = work.item();
@@ -158,7 +218,9 @@ impl CatchUp {
         let git = &self.git;
         let tree = git.apply(&self.merged.tree, changes)?;
         let sides = [&self.tip, &self.base];
-        let lost = self.blind.story_lost_in_merge(sides, &self.merged.conflicts, &tree)?;
+        let mut touched = self.merged.conflicts.clone();
+        touched.extend(changes.iter().map(Change::name));
+        let lost = self.blind.story_lost_in_merge(sides, &touched, &tree)?;
         let lost = lost.map(|story| format!("the resolved files have nothing left of {story}"));
         if let Some(message) = lost.or(self.fault_in_plan(&tree)?) {
             let hint = format!("try again, or run `git merge {}` yourself", self.base_name);
@@ -217,13 +279,11 @@ impl CatchUp {
         if found != *entered {
             saved =
                 Some(git.save("catch-up", &found, Some(&self.draft), "an unfinished catch-up")?);
-            let folder = RunFolder::temporary(&git.state_folder());
-            Workspace::in_place(git.clone(), folder, Arc::new(drop)).restore(&found, entered)?;
+            self.restore(&found, entered)?;
         }
         git.point_head_at(&Head { branch: None, commit: Some(self.draft.clone()) })?;
         git.unstage()?;
-        git.run(["switch", "--quiet", "--no-recurse-submodules", "--no-guess", &self.branch])?;
-        Ok(saved)
+        self.go_back().map(|()| saved)
     }
 
     fn old_head(&self) -> Head {

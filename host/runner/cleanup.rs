@@ -12,7 +12,8 @@ pub fn pin_work(setup: &Setup, state: &State) -> Result<()> {
     if setup.run.is_temporary() {
         return Ok(());
     }
-    let under_way = state.items.values().filter_map(|item| item.work.as_ref());
+    let under_way =
+        state.items.values().filter_map(|item| item.work.as_ref()).chain(&state.task_work);
     let mut trees: Vec<_> = under_way.flat_map(|work| [&work.base.tree, &work.tree]).collect();
     trees.extend(state.origin.iter().map(|origin| &origin.tree));
     setup.checkout.pin(&worktree::checkout_id(&setup.checkout), &trees)
@@ -43,11 +44,14 @@ pub fn clean_up(
         landing::name_uncommitted(&managed.checkout)?;
     }
     if setup.isolated {
-        for (item, work) in state.under_way() {
+        for (item, work) in state.unfinished_work() {
             save_unfinished(&managed.checkout, &item, &work)?;
         }
     }
     if !ending.resumable && (setup.policy.commit_per_item || setup.isolated) {
+        for worktree in worktree::existing(&managed.checkout)? {
+            worktree.save_edits(None)?;
+        }
         worktree::remove_all(git)?;
     }
     if ending.outcome == Outcome::Complete {

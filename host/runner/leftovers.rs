@@ -188,6 +188,10 @@ fn is_on_a_branch(git: &Checkout, name: &str) -> Result<bool> {
         return Ok(true);
     }
     let Some(parent) = git.resolve(&format!("{commit}^"))? else { return Ok(false) };
+    // A stash keeps the index and the untracked files in further parents.
+    if git.resolve(&format!("{commit}^2"))?.is_some() {
+        return Ok(false);
+    }
     let saved = git.tree_of(Some(&commit))?;
     let changed = git.changed_paths(&git.tree_of(Some(&parent))?, &saved)?;
     for tip in tips(&parent)?.lines().collect::<HashSet<_>>() {

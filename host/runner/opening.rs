@@ -21,7 +21,7 @@ impl Opening<'_> {
     pub fn record(self, dispatcher: &mut Dispatcher) -> Result<()> {
         let Parts { setup, managed, .. } = dispatcher.parts();
         managed.back_up()?;
-        setup.run.beat()?;
+        setup.run.write_heartbeat()?;
         let info = Box::new(self.info.clone());
         dispatcher.record(if self.earlier.info.is_some() {
             Event::RunResumed(info)

@@ -258,7 +258,7 @@ impl Start<'_> {
             let names =
                 some_of(&flagged.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>());
             self.screen.warn(format!(
-                "git is set to overlook {names}, so an agent's edits there may be checked and not \
+                "git is set to ignore changes to {names}, so an agent's edits there may be checked and not \
                 committed; `git ls-files -v` shows such flags"
             ));
         }
@@ -330,6 +330,7 @@ fn uncommitted_references(git: &Checkout, stories: Option<&Stories>) -> Result<V
     for key in references.map(|path| paths.key(path)).filter(|key| key.is_relative()) {
         found.extend(git.untracked_files(&config::Workspace::reference_pattern(&key))?);
     }
+    found.retain(|key| !git.is_left_out(key));
     Ok(found)
 }
 

@@ -260,7 +260,7 @@ impl Recovery<'_> {
         let mut state = self.state.clone();
         events.iter().for_each(|event| state.apply(&Record::new(Timestamp::now(), event.clone())));
         let checkout = &self.managed.checkout;
-        for (item, mut work) in state.under_way() {
+        for (item, mut work) in state.unfinished_work() {
             work.tree = checkout.git.tree_or_that_of(&work.tree, work.base.commit.as_ref())?;
             cleanup::save_unfinished(checkout, &item, &work)?;
         }

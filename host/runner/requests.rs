@@ -55,7 +55,13 @@ impl Requests<'_> {
         let origin = self.state.origin.clone().filter(|_| !self.setup.policy.commit_per_item);
         let origin = origin.map(|origin| (origin, self.state.baseline.clone()));
         let handover = self.state.item(&self.item.id).handover;
-        Ok(PrepareStep { tip: self.tip()?, rebase, origin, handover })
+        Ok(PrepareStep {
+            tip: self.tip()?,
+            rebase,
+            origin,
+            task_work: self.state.task_work.clone(),
+            handover,
+        })
     }
 
     pub fn turn(
@@ -92,7 +98,7 @@ impl Requests<'_> {
             iteration: self.state.iterations,
             began: known.began,
             claimed: known.claimed,
-            baseline: self.state.baseline.clone(),
+            baseline: self.managed.work.baseline().unwrap_or(&self.state.baseline).to_vec(),
             challenged: known.challenges,
         };
         Step::Verify(Box::new(VerifyStep {

@@ -1,5 +1,5 @@
-//! Opens the stories whose commits the user has dropped or reverted. Only a plan that git ignores
-//! needs this: any other has its marks in those very commits.
+//! Opens the stories whose commits the user has dropped or reverted. A plan's marks usually go with
+//! those very commits, but not if git ignores it, or if a `--worktree` run keeps its own copy.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -13,8 +13,9 @@ use crate::work::Work;
 pub fn reopen(git: &Checkout, spec: &WorkSpec, work: &mut dyn Work) -> Result<Vec<String>> {
     let WorkSpec::Stories { plan, .. } = spec else { return Ok(Vec::new()) };
     let head = git.tip()?;
-    let is_committed = !git.committable(vec![git.paths().key(plan)])?.is_empty();
-    let Some(tip) = head.commit.filter(|_| !is_committed) else { return Ok(Vec::new()) };
+    let has_marks_in_commits =
+        git.given_branch.is_none() && !git.committable(vec![git.paths().key(plan)])?.is_empty();
+    let Some(tip) = head.commit.filter(|_| !has_marks_in_commits) else { return Ok(Vec::new()) };
     let commits = newest_commits(&Store::of(git), &head.branch);
     let history = git.run(["rev-list", tip.as_str()])?;
     let history: HashSet<&str> = history.lines().collect();
@@ -45,6 +46,7 @@ fn newest_commits(store: &Store, branch: &Option<String>) -> BTreeMap<(String, S
             Event::Done { item, title, commit: Some(commit), .. } => {
                 commits.insert((item, title), commit);
             }
+            Event::Done { item, title, commit: None, .. } => _ = commits.remove(&(item, title)),
             Event::Items { items } => {
                 for item in items.into_iter().filter(|item| item.state != Status::Done) {
                     commits.remove(&(item.id, item.title));

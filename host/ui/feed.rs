@@ -25,14 +25,14 @@ pub enum Life {
 
 /// Where a run stands.
 #[derive(Default)]
-pub struct Standing {
+pub struct RunStatus {
     pub state: State,
     pub pulse: Pulse,
     pub jobs: Jobs,
     pub life: Life,
 }
 
-impl Standing {
+impl RunStatus {
     pub fn apply(&mut self, record: &Record) {
         if !matches!(record.event, Event::Activity { .. }) {
             self.state.apply(record);
@@ -105,7 +105,7 @@ pub const CUT_OFF: &str = "the run's process is gone, and it recorded no ending"
 
 pub struct Feed {
     pub run: RunFolder,
-    pub standing: Standing,
+    pub status: RunStatus,
     store: Store,
     journal: Follower,
     activity: Option<Follower>,
@@ -119,7 +119,7 @@ impl Feed {
             journal: Follower::new(run.journal(), 0),
             activity: Some(Follower::new(run.activity(), 0)),
             early: VecDeque::new(),
-            standing: Standing::default(),
+            status: RunStatus::default(),
             store: store.clone(),
             run,
         }
@@ -129,7 +129,7 @@ impl Feed {
         Self { activity: None, ..self }
     }
 
-    /// Hands over the records that are new, each once `standing` has taken it in.
+    /// Hands over the records that are new, each once `status` has taken it in.
     pub fn poll(&mut self, mut take: impl FnMut(&Record, &State)) -> Result<()> {
         // Asked first: a run that ends meanwhile must not look cut off.
         let is_held = self.store.holder().is_some();
@@ -140,8 +140,8 @@ impl Feed {
         self.read_activity();
 
         let mut pass = |record: Record| {
-            self.standing.apply(&record);
-            take(&record, &self.standing.state);
+            self.status.apply(&record);
+            take(&record, &self.status.state);
         };
         for record in records {
             while let Some(earlier) = self.early.pop_front_if(|early| early.time < record.time) {
@@ -152,7 +152,7 @@ impl Feed {
         }
         self.early.drain(..due).for_each(pass);
 
-        self.standing.life = match self.standing.state.ending {
+        self.status.life = match self.status.state.ending {
             Some(_) => Life::Ended,
             None if is_held && is_newest(&self.store, &self.run) => Life::Running,
             None => Life::CutOff,

@@ -18,18 +18,18 @@ pub fn replay(store: &Store, run: RunFolder, follow: bool, json: bool) -> Result
     let mut live = Live::default();
     loop {
         feed.poll(|record, _| if json { say::json(record) } else { live.show(record) })?;
-        if !follow || feed.standing.life != Life::Running {
+        if !follow || feed.status.life != Life::Running {
             break;
         }
         if !json {
-            live.tick(&feed.standing.state);
+            live.tick(&feed.status.state);
         }
         if !wait_for_more() {
             break;
         }
     }
     drop(live);
-    if feed.standing.life == Life::CutOff {
+    if feed.status.life == Life::CutOff {
         say::warning(CUT_OFF);
         if is_newest(store, &feed.run) {
             say::hint(RESUME);

@@ -1,9 +1,12 @@
 //! A story's hidden tests: files outside the repository that a trial may lay over the project.
 
+use std::collections::HashSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Error, Result};
+use crate::files;
+use crate::git::Checkout;
 
 /// In a claim's extras if the story has any, and in a tree's to ask for them.
 pub const EXTRA: &str = "hidden-tests";
@@ -37,4 +40,34 @@ pub fn read(folder: &Path) -> Result<Vec<(String, Vec<u8>)>> {
         }
     }
     Ok(files)
+}
+
+/// A compiler's copy of a hidden test, such as `dist/accept.test.js`, would run in the next check,
+/// whose output the agent sees.
+pub struct Copies<'a> {
+    git: &'a Checkout,
+    patterns: Vec<String>,
+    /// What had such a name before the trial.
+    earlier: HashSet<PathBuf>,
+}
+
+impl<'a> Copies<'a> {
+    pub fn before(git: &'a Checkout, tests: &[(String, Vec<u8>)]) -> Result<Self> {
+        let stems = tests.iter().filter_map(|(path, _)| Path::new(path).file_stem());
+        let patterns = stems.map(|stem| format!(":(glob)**/{}[.$]*", stem.display())).collect();
+        let copies = Self { git, patterns, earlier: HashSet::new() };
+        Ok(Self { earlier: copies.find()?, ..copies })
+    }
+
+    pub fn remove_new(&self) -> Result<()> {
+        let found = self.find()?;
+        found.difference(&self.earlier).try_for_each(|path| files::remove(&self.git.top.join(path)))
+    }
+
+    fn find(&self) -> Result<HashSet<PathBuf>> {
+        if self.patterns.is_empty() {
+            return Ok(HashSet::new());
+        }
+        Ok(self.git.ignored_files(&self.patterns)?.into_iter().collect())
+    }
 }

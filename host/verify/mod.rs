@@ -1,6 +1,7 @@
 //! Runs one verifier on one claim, and serves it the project's files, commands, trials and the
 //! Oracle.
 
+pub mod build_output;
 mod hidden;
 mod report;
 mod scratch;

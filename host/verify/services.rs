@@ -6,6 +6,7 @@ use super::scratch::Scratch;
 use super::{VerifierContext, hidden, trial};
 use crate::agent;
 use crate::config::Verifier;
+use crate::error::Error;
 use crate::plugin::Services;
 use crate::plugin::contract::{
     Answer, Change, Command, HostError, Level, Output, Question, Revision, Tree,
@@ -59,16 +60,19 @@ impl<'a> VerifierServices<'a> {
     ) -> Result<Output, HostError> {
         let VerifierContext { trees, surroundings, .. } = self.context;
         let mut tree = tree.clone();
+        let failed = |error: Error| HostError::Failed(error.message);
+        let mut hidden_tests = Vec::new();
         if tree.extras.iter().any(|(name, _)| name == hidden::EXTRA)
             && let Some(folder) = self.context.own_hidden_tests()
         {
-            tree.write
-                .extend(hidden::read(&folder).map_err(|error| HostError::Failed(error.message))?);
+            hidden_tests = hidden::read(&folder).map_err(failed)?;
         }
+        let copies = hidden::Copies::before(trees.git, &hidden_tests).map_err(failed)?;
+        tree.write.extend(hidden_tests);
         let version = trees.version(&tree)?;
         let spec = Spec { on_orphan: trial::restoring_arguments(trees.git), ..spec };
         let ran = trial::run(trees.git, &version, *surroundings, || self.capture(spec, seconds));
-        ran.map_err(|error| HostError::Failed(error.message))?
+        ran.and_then(|output| copies.remove_new().map(|()| output)).map_err(failed)?
     }
 }
 

@@ -74,6 +74,7 @@ pub fn run<T>(
         version.writes.iter().map(|(path, bytes)| (path.clone(), files::sha256(bytes))).collect();
     let note = Note { version: 1, trial: git.apply(&work, &changes)?, work, written };
     git.pin(&pin_name(git), &[&note.work, &note.trial])?;
+    copy_originals(git, &paths)?;
     files::write_atomically(
         &note_path(git),
         &serde_json::to_vec(&note).context(|| "cannot note a trial")?,
@@ -159,17 +160,42 @@ fn put_back(
         swapper.set_snapshot(&note.trial)?;
         let found = swapper.snapshot_paths(&paths)?;
         let unlike_work = git.changed_paths(&note.work, &found)?;
+        let mut wanted = note.work.clone();
         if git.changes(&note.trial, &found)?.iter().any(|change| unlike_work.contains(&change.path))
         {
             if keeps_edits && let Some(both) = git.merge_cleanly(&note.trial, &note.work, &found)? {
-                return swapper.check_out(&found, &both);
+                wanted = both;
+            } else {
+                keep(Edit::Tree(&found))?;
             }
-            keep(Edit::Tree(&found))?;
         }
-        swapper.check_out(&found, &note.work)
+        swapper.check_out(&found, &wanted)?;
+        let edited = git.changed_paths(&note.work, &wanted)?;
+        for path in unlike_work.difference(&edited) {
+            if originals(git).join(path).is_file() {
+                files::copy(&originals(git).join(path), &git.top.join(path))?;
+            }
+        }
+        Ok(())
     })?;
     files::remove(&note_path(git))?;
+    files::remove(&originals(git))?;
     git.unpin(&pin_name(git))
+}
+
+/// A tree lacks what a clean filter strips from a file, such as a notebook's outputs.
+fn copy_originals(git: &Checkout, paths: &[&Path]) -> Result<()> {
+    files::remove(&originals(git))?;
+    for path in paths {
+        if git.top.join(path).symlink_metadata().is_ok_and(|found| found.is_file()) {
+            files::copy(&git.top.join(path), &originals(git).join(path))?;
+        }
+    }
+    Ok(())
+}
+
+fn originals(git: &Checkout) -> PathBuf {
+    git.git_directory.join("ralph-trial-originals")
 }
 
 /// Such a file may hold hidden tests, so no ref may keep it.

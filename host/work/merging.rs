@@ -7,7 +7,7 @@ use crate::core::{Backlog, WorkPolicy};
 use crate::error::Result;
 use crate::paths::Files;
 use crate::prompts;
-use crate::record::{Item, Listed, Role, Status, TASK};
+use crate::record::{Item, Listed, Role, Status, TASK, Verdict};
 use crate::text::{all_of, shell_word};
 
 pub struct Merging {
@@ -17,6 +17,8 @@ pub struct Merging {
     pub conflicts: Vec<String>,
     /// The own checks of the stories that are done, which the merge must not break.
     pub story_checks: Vec<String>,
+    /// The branch's newest verdicts, which say what is known to fail without the merge.
+    pub baseline: Vec<Verdict>,
     pub status: Status,
 }
 
@@ -62,6 +64,10 @@ impl Work for Merging {
         let context =
             json!({"branch": branch, "base": base, "conflicts": conflicts, "briefing": briefing});
         prompts::render(prompts::CATCH_UP, context)
+    }
+
+    fn baseline(&self) -> Option<&[Verdict]> {
+        Some(&self.baseline)
     }
 
     fn files(&self) -> Files {

@@ -20,7 +20,7 @@ use crate::error::{Error, Result};
 use crate::journal::Store;
 use crate::paths::{Contents, Files, ProjectPaths};
 use crate::plan::{Kind, progress};
-use crate::record::{Redo, State, Status, WorkSpec};
+use crate::record::{Redo, State, Status, Verdict, WorkSpec};
 
 /// Where a kind of work gets its files: from the project, or from the backups of a run that died.
 pub type Source<'a> = &'a dyn Fn(&Path) -> Result<Contents>;
@@ -122,6 +122,11 @@ pub trait Work: Send {
 
     /// `entry` is what the progress log should say of it.
     fn mark(&mut self, item: &str, status: Status, entry: &str) -> Result<()>;
+
+    /// The verdicts on the project without this work, where the run cannot get them itself.
+    fn baseline(&self) -> Option<&[Verdict]> {
+        None
+    }
 
     /// For an agent that works in the checkout at `top`.
     fn environment(&self, _item: &str, _top: &Path) -> Vec<(String, OsString)> {

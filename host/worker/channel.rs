@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 use super::protocol::Frame;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::paths::Bytes;
 use crate::record::span;
 use crate::text::one_line;
@@ -22,7 +22,10 @@ const HEARTBEAT: Duration = Duration::from_millis(500);
 pub const POLL: Duration = Duration::from_millis(50);
 const MAX_LINE_BYTES: u64 = 256 << 20;
 const MAX_QUEUED_LINES: usize = 64;
-pub const CLOSED: &str = "the connection was closed";
+
+pub fn closed() -> Error {
+    Error::new("the connection was closed").with_kind(ErrorKind::Closed)
+}
 
 /// Whether the peer can still be counted on.
 #[derive(Clone)]
@@ -31,13 +34,13 @@ pub struct Health(Arc<Mutex<Signs>>);
 struct Signs {
     heard: Instant,
     timeout: Duration,
-    fault: Option<String>,
+    fault: Option<Error>,
 }
 
 impl Health {
     /// The first cause stands.
-    pub fn fail(&self, cause: impl Into<String>) {
-        self.signs().fault.get_or_insert(cause.into());
+    pub fn fail(&self, cause: Error) {
+        self.signs().fault.get_or_insert(cause);
     }
 
     pub fn set_timeout(&self, timeout: Duration) {
@@ -48,9 +51,9 @@ impl Health {
         let mut signs = self.signs();
         if signs.heard.elapsed() > signs.timeout {
             let cause = format!("nothing was heard for {}", span(signs.timeout.as_secs_f64()));
-            signs.fault.get_or_insert(cause);
+            signs.fault.get_or_insert(Error::new(cause));
         }
-        signs.fault.as_ref().map_or(Ok(()), |cause| Err(Error::new(cause)))
+        signs.fault.clone().map_or(Ok(()), Err)
     }
 
     fn signs(&self) -> MutexGuard<'_, Signs> {
@@ -107,11 +110,14 @@ impl<R: Read> Listener<R> {
         health.fail(loop {
             let mut line = Vec::new();
             match (&mut reader).take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
-                Ok(0) | Err(_) => break CLOSED.to_owned(),
+                Ok(0) | Err(_) => break closed(),
                 Ok(length) if length as u64 == MAX_LINE_BYTES => {
-                    break format!("a line of over {} MiB came", MAX_LINE_BYTES >> 20);
+                    break Error::new(format!("a line of over {} MiB came", MAX_LINE_BYTES >> 20));
                 }
-                Ok(_) if !line.ends_with(b"\n") => break format!("{CLOSED} in mid-message"),
+                Ok(_) if !line.ends_with(b"\n") => {
+                    let message = format!("{} in mid-message", closed());
+                    break Error::new(message).with_kind(ErrorKind::CutShort);
+                }
                 Ok(_) if line.trim_ascii().is_empty() => {}
                 Ok(_) if lines.send(line).is_err() => return,
                 Ok(_) => {}
@@ -149,7 +155,7 @@ impl Outbox {
             match self.lines.try_send(line) {
                 Ok(()) => return Ok(()),
                 Err(TrySendError::Full(unsent)) => line = unsent,
-                Err(TrySendError::Disconnected(_)) => return Err(Error::new(CLOSED)),
+                Err(TrySendError::Disconnected(_)) => return Err(closed()),
             }
             thread::sleep(POLL / 10);
         }

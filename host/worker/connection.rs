@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use super::channel::{self, CLOSED, Inbox, Outbox, POLL};
+use super::channel::{self, Inbox, Outbox, POLL, closed};
 use super::kubernetes;
 use super::objects::Shared;
 use super::protocol::{FromWorker, Greeting, Start, ToWorker};
 use crate::config::{Launcher, Worker};
 use crate::core::WorkPolicy;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::{Checkout, Sender};
 use crate::process::{CancelToken, Excerpt, Piped, Spec};
 use crate::record::{Role, span};
@@ -60,7 +60,7 @@ pub fn probe(worker: &Worker, tools: &Toolset, git: &Checkout) -> Result<()> {
     let start = Start::new(tools, git, policy, 0)?;
     let cancel = CancelToken::default();
     match Connection::open(worker, start, git, &std::env::temp_dir(), &cancel) {
-        Ok(connection) => _ = connection.close(Error::new(CLOSED)),
+        Ok(connection) => _ = connection.close(closed()),
         Err(Failure::Refused(error) | Failure::Unreachable(error)) => return Err(error),
     }
     Ok(())
@@ -97,7 +97,7 @@ impl Connection {
             Ok(()) => Ok(connection),
             Err(Failure::Unreachable(error)) => Err(connection.close(error).into()),
             Err(refused) => {
-                connection.close(Error::new(CLOSED));
+                connection.close(closed());
                 Err(refused)
             }
         }
@@ -134,13 +134,13 @@ impl Connection {
         let mut last = String::new();
         let cause = loop {
             match self.inbox.line() {
-                Err(error) => break error.message,
-                Ok(_) if cancel.is_requested() => break "it was stopped".into(),
+                Err(error) => break error,
+                Ok(_) if cancel.is_requested() => break Error::new("it was stopped"),
                 Ok(_) if skipped == MAX_BANNER_LINES => {
-                    break format!("{skipped} other lines came");
+                    break Error::new(format!("{skipped} other lines came"));
                 }
                 Ok(_) if began.elapsed() > START_TIMEOUT => {
-                    break format!("{} passed", span(START_TIMEOUT.as_secs_f64()));
+                    break Error::new(format!("{} passed", span(START_TIMEOUT.as_secs_f64())));
                 }
                 Ok(None) => {}
                 Ok(Some(line)) => {
@@ -153,7 +153,10 @@ impl Connection {
                 }
             }
         };
-        Err(Error::new(format!("no greeting came from `ralph worker`: {cause}{last}")))
+        Err(Error {
+            message: format!("no greeting came from `ralph worker`: {cause}{last}"),
+            ..cause
+        })
     }
 
     /// `None` if there is no message yet.
@@ -167,7 +170,8 @@ impl Connection {
         drop(outbox);
         let ending = process.end(GRACE);
         drop((job, inbox));
-        if let Some(ending) = ending.filter(|_| cause.message.contains(CLOSED)) {
+        let is_closed = matches!(cause.kind, ErrorKind::Closed | ErrorKind::CutShort);
+        if let Some(ending) = ending.filter(|_| is_closed) {
             cause.message += &format!("; its command {ending}");
         }
         // A process that the command left behind may keep the stream open.

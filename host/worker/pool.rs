@@ -3,7 +3,7 @@
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::channel::{CLOSED, POLL};
+use super::channel::{POLL, closed};
 use super::connection::{Connection, Failure};
 use super::protocol::Start;
 use crate::attempt::{Reporter, Setup};
@@ -202,7 +202,7 @@ impl<'a> Pool<'a> {
         self.changed.notify_all();
         let cause = loop {
             match &state.seats[seat].status {
-                Status::Idle(_) if self.closing.is_requested() => break Error::new(CLOSED),
+                Status::Idle(_) if self.closing.is_requested() => break closed(),
                 Status::Idle(idle) => {
                     if let Err(cause) = idle.inbox.health.check() {
                         break cause;

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::channel::{self, CLOSED, Inbox, Outbox};
+use super::channel::{self, Inbox, Outbox};
 use super::objects::{self, Shared};
 use super::protocol::{
     Assignment, Finished, FromWorker, Greeting, ToWorker, read_files, write_files,
@@ -19,7 +19,7 @@ use super::protocol::{
 use super::start::HIDDEN_TESTS;
 use crate::attempt::{Executor, Request, Response, Setup, Step, managed_files};
 use crate::core::{Report, TaskResult, Ticket};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::files;
 use crate::git::{self, Checkout};
 use crate::journal::RunFolder;
@@ -38,7 +38,7 @@ pub fn serve() -> Result<()> {
     io::stdout().write_all(greeting.as_bytes()).context(|| "cannot write to stdout")?;
     let (mut inbox, outbox) = channel::open(io::stdin(), io::stdout(), FIRST_TIMEOUT);
     let health = inbox.health.clone();
-    process::on_signal(move |_| health.fail("a signal stopped the worker"))
+    process::on_signal(move |_| health.fail(Error::new("a signal stopped the worker")))
         .context(|| "cannot listen for signals")?;
 
     let first = next(&mut inbox, &path).map_err(|error| {
@@ -64,7 +64,7 @@ pub fn serve() -> Result<()> {
             next(&mut inbox, &path).err().unwrap_or_else(out_of_turn)
         }
     };
-    if ended.message == CLOSED { Ok(()) } else { Err(ended) }
+    if ended.kind == ErrorKind::Closed { Ok(()) } else { Err(ended) }
 }
 
 fn next(inbox: &mut Inbox, folder: &Path) -> Result<ToWorker> {
@@ -145,7 +145,7 @@ impl Worker<'_> {
                 }
             };
             // What is killed now must not be reported as a result.
-            self.outbox.health.fail(&ended.message);
+            self.outbox.health.fail(ended.clone());
             cancel.kill();
             ended
         })
@@ -161,7 +161,7 @@ impl Worker<'_> {
         let (outbox, run) = (self.outbox.clone(), self.setup.run.clone());
         let report = move |report| {
             let sent = send_report(&outbox, &run, report);
-            sent.unwrap_or_else(|error| outbox.health.fail(error.message));
+            sent.unwrap_or_else(|error| outbox.health.fail(error));
         };
         let executor = Executor {
             setup: &self.setup,
@@ -171,7 +171,7 @@ impl Worker<'_> {
             reporter: Arc::new(report),
         };
         let respond = move |response| {
-            self.finish(response).unwrap_or_else(|error| self.outbox.health.fail(error.message));
+            self.finish(response).unwrap_or_else(|error| self.outbox.health.fail(error));
         };
         scope.spawn(move || executor.serve(respond));
         Link { requests, tickets }

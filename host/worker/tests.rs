@@ -103,7 +103,7 @@ proptest! {
         let whole = kept.split_inclusive(|&byte| byte == b'\n').filter(is_whole).count();
         let (messages, ending) = receive_all::<FromWorker>(kept, bytes_at_once);
         prop_assert_eq!(&messages[..], &all[..whole]);
-        prop_assert!(ending.starts_with(channel::CLOSED));
+        prop_assert!(ending.starts_with(&channel::closed().message));
     }
 
     #[test]

@@ -58,7 +58,7 @@ impl Tracker for Service {
 }
 
 fn task(issue: Issue) -> Task {
-    // ralph heeds only trusted posts. Add the comments too, or it may repeat its own.
+    // ralph uses only trusted posts. Add the comments too, or it may repeat its own.
     let description = Post {
         id: issue.id.clone(),
         author: issue.author,

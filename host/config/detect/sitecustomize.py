@@ -4,7 +4,8 @@ import importlib
 import os
 import sys
 
-# Pairs of a folder and the one that stands for it. The first that fits counts.
+# Pairs of a folder and the one that stands for it. The first is the worktree itself,
+# and the first that fits counts.
 FOLDERS: "list[tuple[str, str]]" = []
 
 
@@ -20,7 +21,11 @@ def relocate(path: str) -> str:
         os.path.realpath(getattr(sys, name, sys.prefix))
         for name in ("prefix", "base_prefix")
     ]
-    for old, new in FOLDERS:
+    # An agent may have installed another job's worktree in an environment that they share.
+    own = FOLDERS[0][0]
+    job = os.path.relpath(real, os.path.dirname(own)).split(os.sep)[0]
+    others = [(os.path.join(os.path.dirname(own), job), own)] if job.isdigit() else []
+    for old, new in others + FOLDERS:
         if is_inside(real, old):
             # An environment that lies in the checkout is not the project's code.
             environments = [

@@ -47,7 +47,7 @@ impl World {
             _ => {}
         }
         let running =
-            Running { item, task, ends, is_cancelled: false, review: None, had_company: false };
+            Running { item, task, ends, is_cancelled: false, review: None, overlapped: false };
         assert!(
             self.running.insert(slot, running).is_none(),
             "seed {}: two tasks in a slot",
@@ -128,8 +128,12 @@ impl World {
             reset: self.dice.chance(50).then(|| self.now.as_second() as u64 + 300),
             timed_out: false,
             seconds: 0.0,
-            usage: Usage { output_tokens: Some(100), ..Usage::default() },
-            reports_cost: false,
+            usage: Usage {
+                output_tokens: Some(100),
+                cost_micros: Some(70_000),
+                ..Usage::default()
+            },
+            reports_cost: true,
             conversation: None,
         };
         self.inputs.push_back(Input::Report {
@@ -200,7 +204,7 @@ impl World {
             Stage::Checks => (
                 "check",
                 candidate.tree.as_str().contains(BROKEN)
-                    || (running.had_company && self.has_trouble(4)),
+                    || (running.overlapped && self.has_trouble(4)),
             ),
             Stage::Proofs => ("proof", self.has_trouble(2)),
             Stage::Reviews => ("oracle", self.has_trouble(2)),

@@ -61,7 +61,7 @@ fn random_policy(dice: &mut Dice) -> Policy {
             iterations: dice.chance(40).then(|| 1 + dice.below(12) as u32),
             tokens: dice.chance(20).then(|| 1 + dice.below(2000)),
             seconds: dice.chance(20).then(|| 200.0 + dice.below(2000) as f64),
-            cost_usd: None,
+            cost_usd: dice.chance(20).then(|| (1 + dice.below(20)) as f64 / 10.0),
         },
         pause: Duration::from_secs(dice.below(3)),
         on_stuck,

@@ -51,7 +51,7 @@ pub struct Running {
     pub ends: Option<Timestamp>,
     pub is_cancelled: bool,
     pub review: Option<Ticket>,
-    pub had_company: bool,
+    pub overlapped: bool,
 }
 
 pub struct World {
@@ -262,8 +262,8 @@ impl World {
         };
         let mut checks: Vec<_> = self.running.values_mut().filter(runs_checks).collect();
         assert!(checks.len() <= self.max_checks, "seed {}", self.seed);
-        let has_company = checks.len() > 1;
-        checks.iter_mut().for_each(|check| check.had_company |= has_company);
+        let overlaps = checks.len() > 1;
+        checks.iter_mut().for_each(|check| check.overlapped |= overlaps);
     }
 
     fn pass_time(&mut self) {
@@ -345,6 +345,8 @@ impl World {
                     self.budget.tokens.is_none_or(|max| state.usage().tokens() < max),
                     "too many tokens",
                 )?;
+                let cost = state.usage().cost_usd().unwrap_or_default();
+                require(self.budget.cost_usd.is_none_or(|max| cost < max), "too costly")?;
                 require(
                     state.waits.get(agent).is_none_or(|wait| wait.until <= self.now),
                     "the agent is limited",

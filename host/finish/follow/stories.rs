@@ -48,7 +48,7 @@ fn material(text: &str) -> String {
 
 pub struct Remarks<'a>(Vec<Comment<'a>>);
 
-/// A discussion, as it stands after its newest heeded post.
+/// A discussion, as it stands after its newest accepted post.
 pub struct Comment<'a> {
     pub id: String,
     pub discussion: &'a Discussion,
@@ -60,11 +60,11 @@ pub struct Comment<'a> {
 impl<'a> Remarks<'a> {
     pub fn new(forge: &Remote, url: &str, review: &'a Review) -> Self {
         let comment = |discussion: &'a Discussion| {
-            let heeded = discussion
+            let accepted = discussion
                 .posts
                 .iter()
-                .filter(|post| forge.heeds(post) && !post.text.trim().is_empty());
-            let mut earlier: Vec<&Post> = heeded.collect();
+                .filter(|post| forge.accepts(post) && !post.text.trim().is_empty());
+            let mut earlier: Vec<&Post> = accepted.collect();
             let newest = earlier.pop()?;
             let id = format!("{}{}", id_prefix(url), digest(&newest.id, 8));
             Some(Comment { id, discussion, earlier, newest })

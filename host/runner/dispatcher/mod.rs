@@ -171,7 +171,7 @@ impl<'a> Dispatcher<'a> {
         let is_due = heartbeat.elapsed() > HEARTBEAT;
         if is_due {
             *heartbeat = Instant::now();
-            self.run.setup.run.beat()?;
+            self.run.setup.run.write_heartbeat()?;
         }
         if is_due || !self.pending.is_empty() {
             self.take_users_edits(None)?;

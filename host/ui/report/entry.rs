@@ -30,7 +30,7 @@ pub struct Entry {
     pub tone: Tone,
     pub mark: &'static str,
     /// Its state in words, with the grounds.
-    pub standing: String,
+    pub status: String,
     pub commit: Option<String>,
     /// Why it is not done.
     pub trouble: String,
@@ -101,7 +101,7 @@ impl Background<'_> {
     }
 
     /// An item's state in words, with the grounds.
-    fn standing(&self, state: Status, account: &Account) -> (Tone, String) {
+    fn status(&self, state: Status, account: &Account) -> (Tone, String) {
         let (tone, _) = wording::status_mark(state);
         let needs = self.story.iter().flat_map(|story| &story.depends_on);
         let awaited: Vec<&String> = needs.filter(|id| !self.done_ids.contains(&***id)).collect();
@@ -143,7 +143,7 @@ impl Entry {
         let is_unchanged = !background.has_changed_since;
         let done = account.done.as_ref().filter(|_| item.state == Status::Done && is_unchanged);
         let (_, mark) = wording::status_mark(item.state);
-        let (tone, standing) = background.standing(item.state, account);
+        let (tone, status) = background.status(item.state, account);
         let is_set_aside =
             matches!(item.state, Status::Blocked | Status::Skipped) && !background.is_cancelled();
         let is_unconfirmed = done.is_some_and(|done| !done.verified && !done.by_person);
@@ -190,7 +190,7 @@ impl Entry {
             needs_person: is_unconfirmed || is_set_aside || changes_behaviour,
             tone,
             mark,
-            standing,
+            status,
             commit: commit.as_deref().map(|id| one_line(wording::short_commit(id), 7)),
             source: commit.or(saved_work),
             trouble: trouble.map(whole).unwrap_or_default(),

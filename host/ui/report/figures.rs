@@ -38,7 +38,7 @@ pub struct Step {
 }
 
 pub fn costs(history: &History, items: &[Listed]) -> Vec<Cost> {
-    let is_priced = history.standing.state.usage().cost_micros.is_some();
+    let is_priced = history.status.state.usage().cost_micros.is_some();
     let cost = |item: &Listed| {
         let account = history.items.get(&item.id).filter(|account| !account.attempts.is_empty())?;
         let attempts = account.attempts.iter().map(|&place| &history.attempts[place]);

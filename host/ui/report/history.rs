@@ -10,11 +10,11 @@ use crate::record::{
     Aim, Caveats, Choice, CommitId, Event, Evidence, Failure, Listed, Record, Role, RunInfo,
     Status, TurnOutcome, Usage, Verdict, WorkSpec, renumbered,
 };
-use crate::ui::feed::{Feed, Standing, item_of, plan_path};
+use crate::ui::feed::{Feed, RunStatus, item_of, plan_path};
 
 #[derive(Default)]
 pub struct History {
-    pub standing: Standing,
+    pub status: RunStatus,
     pub began: Option<Timestamp>,
     pub items: HashMap<String, Account>,
     pub attempts: Vec<Attempt>,
@@ -95,7 +95,7 @@ impl History {
         let mut history = Self::default();
         let mut feed = Feed::new(store, run.clone()).without_activity();
         feed.poll(|record, state| history.apply(record, state.seconds))?;
-        Ok(Self { standing: feed.standing, ..history })
+        Ok(Self { status: feed.status, ..history })
     }
 
     fn apply(&mut self, record: &Record, seconds: f64) {
@@ -292,7 +292,7 @@ pub fn earlier_evidence(
             break;
         }
         let Ok(mut earlier) = History::of(store, run) else { continue };
-        if earlier.standing.state.info.as_ref().map(place) != Some(place(info)) {
+        if earlier.status.state.info.as_ref().map(place) != Some(place(info)) {
             continue;
         }
         // The newest run that touched a story has the last word, even if that is "not done".

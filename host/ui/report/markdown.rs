@@ -155,7 +155,7 @@ fn brief(entry: &Entry) -> String {
         entry.mark,
         text(&entry.name),
         text(&one_line(&entry.title, 80)),
-        text(&entry.standing)
+        text(&entry.status)
     )
 }
 
@@ -163,7 +163,7 @@ fn brief(entry: &Entry) -> String {
 fn full(entry: &Entry, is_local: bool) -> String {
     let heading = format!("### {} {}: {}", entry.mark, text(&entry.name), text(&entry.title));
     let commit = entry.commit.as_ref().map(|commit| format!("commit {}", text(commit)));
-    let standing = dotted([format!("**{}**", text(&entry.standing)), commit.unwrap_or_default()]);
+    let status = dotted([format!("**{}**", text(&entry.status)), commit.unwrap_or_default()]);
     let block = |lines: &str| if lines.is_empty() { String::new() } else { fenced(lines) };
     let quoted = entry.summary.lines().map(|line| format!("> {}", text(line.trim())));
     let attempts = entry.attempts.iter().map(|step| {
@@ -175,7 +175,7 @@ fn full(entry: &Entry, is_local: bool) -> String {
     };
     joined([
         heading,
-        standing,
+        status,
         quoted.collect::<Vec<_>>().join("  \n"),
         block(&entry.trouble),
         labelled("The last failed check", block(&entry.rejection)),

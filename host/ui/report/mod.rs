@@ -71,7 +71,7 @@ impl Report {
     pub fn with_advice(checkout: &Checkout, run: &RunFolder, advice: &Advice) -> Result<Self> {
         let store = Store::of(checkout);
         let history = History::of(&store, run)?;
-        let (standing, state) = (&history.standing, &history.standing.state);
+        let (status, state) = (&history.status, &history.status.state);
         let info = state.info.as_ref().ok_or_else(|| {
             Error::new(format!("{} does not say how the run began", run.journal().display()))
         })?;
@@ -79,7 +79,7 @@ impl Report {
         let plan = plan_of(checkout, info, &items);
         let earlier = earlier_evidence(&store, info, &history, &items);
         let is_newest = is_newest(&store, run);
-        let changed_since = if is_newest && standing.life == Life::Ended {
+        let changed_since = if is_newest && status.life == Life::Ended {
             since::update(checkout, run, info, &mut items)?
         } else {
             HashSet::new()
@@ -120,13 +120,13 @@ impl Report {
         troubled.sort_by_key(|entry| entry.state != Status::Blocked);
         done.sort_by_key(|entry| !entry.is_unproved);
 
-        let (tone, outcome) = standing.headline();
-        let reason = match (&state.ending, standing.life) {
+        let (tone, outcome) = status.headline();
+        let reason = match (&state.ending, status.life) {
             (Some(ending), _) => &ending.reason,
             (None, Life::CutOff) => CUT_OFF,
             (None, _) => "this is how it stands so far",
         };
-        let mut hints = summary::advice(state.ending.as_ref(), standing.life);
+        let mut hints = summary::advice(state.ending.as_ref(), status.life);
         hints.retain(|hint| is_newest && hint != RunEnding::SEE_THE_REPORT);
         let changed = items.iter().filter(|item| changed_since.contains(&item.id));
         let changed: Vec<String> =
@@ -136,7 +136,7 @@ impl Report {
             false => format!("{reason}. That has changed: {}", some_of(&changed)),
         };
         let (title, description) = subject(info, plan.as_ref());
-        let seconds = standing.seconds(Timestamp::now());
+        let seconds = status.seconds(Timestamp::now());
         let tally = Tally::listed(&items);
         Ok(Self {
             title: one_line(&title, 100),
@@ -160,7 +160,7 @@ impl Report {
             done,
             left,
             costs: costs(&history, &items),
-            workload: Workload::of(&standing.jobs, seconds),
+            workload: Workload::of(&status.jobs, seconds),
             timeline: history.attempts.iter().map(|attempt| Step::new(attempt, seconds)).collect(),
             warnings: history.warnings.iter().map(|warning| one_line(warning, 1000)).collect(),
             plan_files: plan_files(checkout, info, plan.as_ref()),
@@ -198,8 +198,8 @@ impl Report {
 
 /// The list of work, and then whatever was worked on without being in it.
 fn items(history: &History) -> Vec<Listed> {
-    let state = &history.standing.state;
-    let mut items = history.standing.listing();
+    let state = &history.status.state;
+    let mut items = history.status.listing();
     let mut seen: HashSet<String> = items.iter().map(|item| item.id.clone()).collect();
     for id in history.attempts.iter().map(|attempt| &attempt.item) {
         if let Some(state) = state.items.get(id).and_then(|progress| progress.settled)

@@ -5,7 +5,7 @@ mod show;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::feed::{Feed, Life, Standing, plan_path};
+use super::feed::{Feed, Life, RunStatus, plan_path};
 use crate::attempt::stored_plan::StoredPlan;
 use crate::config::{Config, Overrides};
 use crate::error::{ErrorKind, Result};
@@ -23,7 +23,7 @@ pub struct Overview {
     evidence: HashMap<String, (Evidence, Caveats)>,
     /// The stories that each one still waits for, by id.
     needs: HashMap<String, Vec<String>>,
-    run: Option<Standing>,
+    run: Option<RunStatus>,
     pid: Option<u32>,
 }
 
@@ -45,11 +45,11 @@ impl Overview {
         if let Some(runs) = &runs
             && let Some(newest) = runs.run.clone()
         {
-            let standing = runs.standing(newest)?;
-            let holder = runs.store.holder().filter(|_| standing.life == Life::Running);
+            let status = runs.status(newest)?;
+            let holder = runs.store.holder().filter(|_| status.life == Life::Running);
             overview.pid = holder.map(|holder| holder.pid);
-            newest_plan = runs.plan_of(&standing.state);
-            overview.run = Some(standing);
+            newest_plan = runs.plan_of(&status.state);
+            overview.run = Some(status);
         }
 
         // During a turn the plan and ralph.toml are in the agent's hands, and prove nothing.
@@ -124,10 +124,10 @@ impl Overview {
 }
 
 impl Runs {
-    fn standing(&self, run: RunFolder) -> Result<Standing> {
+    fn status(&self, run: RunFolder) -> Result<RunStatus> {
         let mut feed = Feed::new(&self.store, run).without_activity();
         feed.poll(|_, _| {})?;
-        Ok(feed.standing)
+        Ok(feed.status)
     }
 
     fn plan_of(&self, state: &State) -> Option<PathBuf> {
@@ -195,6 +195,6 @@ fn resolved(path: &Path) -> PathBuf {
 }
 
 /// Whether an agent may have touched the files since the host last put them in order.
-fn is_in_a_turn(run: &Standing) -> bool {
+fn is_in_a_turn(run: &RunStatus) -> bool {
     !run.state.listed.is_empty() && (run.life == Life::Running || run.state.has_unfinished_step())
 }

@@ -9,7 +9,7 @@ use super::Overview;
 use crate::record::{Caveats, Evidence, Listed, RunInfo, Status, TodoStatus, WorkSpec, span, word};
 use crate::text::{count, one_line, shown_path};
 use crate::ui::evidence;
-use crate::ui::feed::{CUT_OFF, Life, Standing};
+use crate::ui::feed::{CUT_OFF, Life, RunStatus};
 use crate::ui::line::{Line, Tone, column_for, padded};
 use crate::ui::live::print;
 use crate::ui::narrator::todo_line;
@@ -97,7 +97,7 @@ impl Overview {
     }
 }
 
-fn run_json(run: &Standing, info: &RunInfo, pid: Option<u32>) -> Value {
+fn run_json(run: &RunStatus, info: &RunInfo, pid: Option<u32>) -> Value {
     let (state, now) = (&run.state, Timestamp::now());
     let is_live = run.life == Life::Running;
     let working = state.listed.iter().filter(|item| is_live && run.pulse.is_busy_with(&item.id));
@@ -127,7 +127,7 @@ fn run_json(run: &Standing, info: &RunInfo, pid: Option<u32>) -> Value {
     })
 }
 
-fn run_lines(run: &Standing, info: &RunInfo, pid: Option<u32>) -> Vec<Line> {
+fn run_lines(run: &RunStatus, info: &RunInfo, pid: Option<u32>) -> Vec<Line> {
     let (state, now) = (&run.state, Timestamp::now());
     let detail = |tone, text: &str| Line::after(Tone::Plain, "  ").and(tone, text).prose();
     let (tone, headline) = run.headline();

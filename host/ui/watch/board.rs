@@ -8,7 +8,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use crate::error::Result;
 use crate::record::{Decision, Event, Handover, Listed, Record, Request, Status, WorkSpec};
 use crate::text::printable;
-use crate::ui::feed::{Life, Standing};
+use crate::ui::feed::{Life, RunStatus};
 use crate::ui::line::{Line, Tone};
 use crate::ui::narrator::Narrator;
 
@@ -79,16 +79,16 @@ impl Board {
         self.append(lines);
     }
 
-    pub fn refresh(&mut self, standing: &Standing, now: Timestamp) {
+    pub fn refresh(&mut self, status: &RunStatus, now: Timestamp) {
         let lines = self.narrator.overdue(now);
         self.append(lines);
         if std::mem::take(&mut self.is_listing_stale) {
-            self.items = standing.listing();
+            self.items = status.listing();
         }
-        if standing.life != Life::Running {
+        if status.life != Life::Running {
             self.mode = Mode::Watching;
         }
-        let busy = self.items.iter().position(|item| standing.pulse.is_busy_with(&item.id));
+        let busy = self.items.iter().position(|item| status.pulse.is_busy_with(&item.id));
         let selected = busy.filter(|_| !self.has_chosen).unwrap_or(self.selected);
         self.selected = selected.min(self.items.len().saturating_sub(1));
     }
@@ -114,7 +114,7 @@ impl Board {
         self.log.drain(..self.log.len().saturating_sub(MAX_LINES));
     }
 
-    pub fn press(&mut self, key: KeyEvent, standing: &Standing) -> Option<Action> {
+    pub fn press(&mut self, key: KeyEvent, status: &RunStatus) -> Option<Action> {
         self.notice = None;
         if key.modifiers.contains(KeyModifiers::CONTROL) {
             match (key.code, &mut self.mode) {
@@ -126,7 +126,7 @@ impl Board {
             return None;
         }
         let request = match (std::mem::take(&mut self.mode), key.code) {
-            (Mode::Watching, code) => return self.command(code, standing),
+            (Mode::Watching, code) => return self.command(code, status),
             (Mode::Writing(purpose, text), code) => return self.edit(purpose, text, code),
             (Mode::Asking(story, action), KeyCode::Char('y')) => {
                 return Some(Action::Story(story, action));
@@ -157,7 +157,7 @@ impl Board {
         });
     }
 
-    fn command(&mut self, code: KeyCode, standing: &Standing) -> Option<Action> {
+    fn command(&mut self, code: KeyCode, status: &RunStatus) -> Option<Action> {
         match code {
             KeyCode::Char('q') => return Some(Action::Quit),
             KeyCode::Up | KeyCode::Char('k') => self.select(self.selected.saturating_sub(1)),
@@ -168,7 +168,7 @@ impl Board {
             KeyCode::PageDown => self.scrolled = self.scrolled.saturating_sub(PAGE),
             KeyCode::End => self.scrolled = 0,
             KeyCode::Char('h' | 's' | 'r' | 'p' | 'c' | 'd' | 'w' | 'f' | 'v')
-                if standing.life != Life::Running =>
+                if status.life != Life::Running =>
             {
                 self.refuse(
                     "the run is not going: use `ralph story`, `ralph hint` or `ralph resume`",
@@ -187,10 +187,10 @@ impl Board {
                 }
                 _ => self.refuse("only a done story can be redone"),
             },
-            KeyCode::Char('s') => self.propose(Decision::Skip, standing),
-            KeyCode::Char('r') => self.propose(Decision::Reopen, standing),
+            KeyCode::Char('s') => self.propose(Decision::Skip, status),
+            KeyCode::Char('r') => self.propose(Decision::Reopen, status),
             KeyCode::Char('c') => self.mode = Mode::Cancelling,
-            KeyCode::Char('p') if standing.state.paused => {
+            KeyCode::Char('p') if status.state.paused => {
                 return Some(Action::Post(Request::Continue));
             }
             KeyCode::Char('p') => return Some(Action::Post(Request::Pause)),
@@ -208,8 +208,8 @@ impl Board {
     }
 
     /// The item is fixed now, so that a selection that moves on cannot change what "yes" means.
-    fn propose(&mut self, decision: Decision, standing: &Standing) {
-        let job = standing.state.info.as_ref().map(|info| &info.job);
+    fn propose(&mut self, decision: Decision, status: &RunStatus) {
+        let job = status.state.info.as_ref().map(|info| &info.job);
         let can_decide = matches!(job, Some(WorkSpec::Stories { .. } | WorkSpec::Task { .. }));
         let Some(item) = self.items.get(self.selected).filter(|_| can_decide) else {
             return self.refuse("only a story or a todo can be skipped or reopened");

@@ -12,7 +12,7 @@ use super::board::{Board, Mode, Purpose, StoryAction};
 use super::measures::{Measure, measures};
 use crate::record::{RunInfo, WorkSpec, span, word};
 use crate::text::one_line;
-use crate::ui::feed::{CUT_OFF, Life, Standing};
+use crate::ui::feed::{CUT_OFF, Life, RunStatus};
 use crate::ui::line::{Line, Span, Tone, column_for, padded};
 use crate::ui::wording::{self, Tally, item_name};
 use crate::ui::{evidence, jobs};
@@ -20,20 +20,20 @@ use crate::ui::{evidence, jobs};
 /// From this width on, the list stands beside the log rather than above it.
 const SIDE_BY_SIDE_COLUMNS: u16 = 110;
 
-pub fn draw(frame: &mut Frame, board: &mut Board, standing: &Standing, now: Timestamp) {
-    let Some(info) = &standing.state.info else { return };
+pub fn draw(frame: &mut Frame, board: &mut Board, status: &RunStatus, now: Timestamp) {
+    let Some(info) = &status.state.info else { return };
     let area = frame.area();
-    let present = present(standing, now, area.width.into());
+    let present = present(status, now, area.width.into());
     // As many rows as there are jobs, so that the log does not jump as they come and go.
     let present_rows = present.len().max(info.jobs).min(usize::from(area.height / 4)) as u16;
-    let workload = workload(standing, info, now, area);
+    let workload = workload(status, info, now, area);
     let workload_rows = if workload.is_empty() { 0 } else { workload.len() as u16 + 1 };
     let heights =
         [Length(2), Length(2), Fill(1), Length(workload_rows), Length(present_rows + 1), Length(1)];
     let [head, gauges, body, jobs, foot, keys] = Layout::vertical(heights).areas(area);
 
-    draw_head(frame, head, standing, info);
-    draw_gauges(frame, gauges, &measures(&board.items, standing, info, now));
+    draw_head(frame, head, status, info);
+    draw_gauges(frame, gauges, &measures(&board.items, status, info, now));
     let [list, log] = if board.items.is_empty() {
         [Rect::ZERO, body]
     } else if area.width >= SIDE_BY_SIDE_COLUMNS {
@@ -42,17 +42,17 @@ pub fn draw(frame: &mut Frame, board: &mut Board, standing: &Standing, now: Time
         let rows = board.items.len().min(usize::from(body.height / 3)) as u16;
         Layout::vertical([Length(rows + 1), Fill(1)]).areas(body)
     };
-    draw_list(frame, list, board, standing, info);
+    draw_list(frame, list, board, status, info);
     draw_log(frame, log, board);
     let jobs = titled(frame, jobs, &format!("Jobs  {}", jobs::legend()));
     put(frame, jobs, &workload);
     let foot = titled(frame, foot, "Now");
     put(frame, foot, &present);
-    draw_keys(frame, keys, board, standing);
+    draw_keys(frame, keys, board, status);
 }
 
-fn draw_head(frame: &mut Frame, area: Rect, standing: &Standing, info: &RunInfo) {
-    let (tone, headline) = standing.headline();
+fn draw_head(frame: &mut Frame, area: Rect, status: &RunStatus, info: &RunInfo) {
+    let (tone, headline) = status.headline();
     let room = usize::from(area.width).saturating_sub(headline.len() + 3);
     let title = padded(&format!("Run {}: {}", info.run, wording::job(&info.job)), room);
     let title = Line::of(Tone::Strong, &title).and(tone, &format!(" ● {headline}"));
@@ -79,13 +79,7 @@ fn draw_gauges(frame: &mut Frame, area: Rect, measures: &[Measure]) {
     }
 }
 
-fn draw_list(
-    frame: &mut Frame,
-    area: Rect,
-    board: &mut Board,
-    standing: &Standing,
-    info: &RunInfo,
-) {
+fn draw_list(frame: &mut Frame, area: Rect, board: &mut Board, status: &RunStatus, info: &RunInfo) {
     let name = if let WorkSpec::Stories { .. } = info.job { "Stories" } else { "Work" };
     let rows = usize::from(area.height.saturating_sub(1));
     let lowest = (board.selected + 1).saturating_sub(rows.max(1));
@@ -99,10 +93,10 @@ fn draw_list(
     let names: Vec<String> = shown().map(|(_, item)| item_name(&item.id)).collect();
     let columns = column_for(names.iter().map(String::as_str));
     for (((place, item), name), row) in shown().zip(&names).zip(area.rows()) {
-        let is_busy = standing.life == Life::Running && standing.pulse.is_busy_with(&item.id);
+        let is_busy = status.life == Life::Running && status.pulse.is_busy_with(&item.id);
         let (tone, mark) =
             if is_busy { wording::WORKING_MARK } else { wording::status_mark(item.state) };
-        let known = standing.state.items.get(&item.id).filter(|known| known.verified);
+        let known = status.state.items.get(&item.id).filter(|known| known.verified);
         let brief = known.and_then(|known| Some(evidence::brief(known.evidence?, &known.caveats)));
         let (brief_tone, brief) =
             brief.map_or((Tone::Plain, String::new()), |(tone, text)| (tone, format!("  {text}")));
@@ -143,8 +137,8 @@ fn draw_log(frame: &mut Frame, area: Rect, board: &mut Board) {
 }
 
 /// The queue, each agent's spending and each job's timeline, where there is more than one of them.
-fn workload(standing: &Standing, info: &RunInfo, now: Timestamp, area: Rect) -> Vec<Line> {
-    let (jobs, columns) = (&standing.jobs, usize::from(area.width));
+fn workload(status: &RunStatus, info: &RunInfo, now: Timestamp, area: Rect) -> Vec<Line> {
+    let (jobs, columns) = (&status.jobs, usize::from(area.width));
     if info.jobs == 1 && jobs.agents.len() < 2 {
         return Vec::new();
     }
@@ -157,24 +151,24 @@ fn workload(standing: &Standing, info: &RunInfo, now: Timestamp, area: Rect) -> 
     let facts = facts.map(|(name, text)| {
         Line::of(Tone::Faint, name).and(Tone::Plain, &one_line(&text, columns))
     });
-    let timeline = jobs.timeline(standing.seconds(now), columns.saturating_sub(3));
+    let timeline = jobs.timeline(status.seconds(now), columns.saturating_sub(3));
     facts.into_iter().chain(timeline).take(usize::from(area.height / 4)).collect()
 }
 
 /// What each agent is doing, or why none is.
-fn present(standing: &Standing, now: Timestamp, columns: usize) -> Vec<Line> {
-    let (tone, _) = standing.headline();
-    match (&standing.state.ending, standing.life) {
+fn present(status: &RunStatus, now: Timestamp, columns: usize) -> Vec<Line> {
+    let (tone, _) = status.headline();
+    match (&status.state.ending, status.life) {
         (Some(ending), _) => vec![Line::of(tone, &one_line(&ending.reason, columns))],
         (None, Life::CutOff) => vec![Line::of(tone, CUT_OFF)],
         (None, _) => {
-            let phrases = standing.pulse.phrases(&standing.state, now).into_iter();
+            let phrases = status.pulse.phrases(&status.state, now).into_iter();
             phrases.map(|phrase| Line::of(Tone::Accent, &phrase.text).aside(&phrase.step)).collect()
         }
     }
 }
 
-fn draw_keys(frame: &mut Frame, area: Rect, board: &Board, standing: &Standing) {
+fn draw_keys(frame: &mut Frame, area: Rect, board: &Board, status: &RunStatus) {
     let offer = |line: Line, keys: &[(&str, &str)]| {
         let add = |line: Line, (key, does): &(&str, &str)| {
             line.and(Tone::Strong, key).and(Tone::Faint, &format!(" {does}  "))
@@ -215,7 +209,7 @@ fn draw_keys(frame: &mut Frame, area: Rect, board: &Board, standing: &Standing) 
             offer(Line::of(Tone::Caution, "cancel the run?  "), &choices)
         }
         (Mode::Watching, Some((tone, notice))) => Line::of(*tone, notice),
-        (Mode::Watching, None) if standing.life == Life::Running && board.is_focused => {
+        (Mode::Watching, None) if status.life == Life::Running && board.is_focused => {
             let keys = [
                 ("h", "hint"),
                 ("d", "verify my fix"),
@@ -227,8 +221,8 @@ fn draw_keys(frame: &mut Frame, area: Rect, board: &Board, standing: &Standing) 
             ];
             offer(Line::default(), &keys)
         }
-        (Mode::Watching, None) if standing.life == Life::Running => {
-            let pause = if standing.state.paused { "go on" } else { "pause" };
+        (Mode::Watching, None) if status.life == Life::Running => {
+            let pause = if status.state.paused { "go on" } else { "pause" };
             let steering =
                 [("h", "hint"), ("s", "skip"), ("r", "reopen"), ("p", pause), ("c", "cancel")];
             offer(offer(Line::default(), &steering), &looking)

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::record::{Listed, RunInfo};
-use crate::ui::feed::Standing;
+use crate::ui::feed::RunStatus;
 use crate::ui::line::Tone;
 use crate::ui::pulse::clock;
 use crate::ui::wording::{self, Tally};
@@ -17,7 +17,7 @@ pub struct Measure {
 
 pub fn measures(
     items: &[Listed],
-    standing: &Standing,
+    status: &RunStatus,
     info: &RunInfo,
     now: Timestamp,
 ) -> Vec<Measure> {
@@ -30,7 +30,7 @@ pub fn measures(
             fill: fill.map(|fill| (if fill >= 0.8 { Tone::Caution } else { Tone::Accent }, fill)),
         }
     };
-    let (state, limits, tally) = (&standing.state, info.limits, Tally::listed(items));
+    let (state, limits, tally) = (&status.state, info.limits, Tally::listed(items));
     let (usage, whole) = (state.usage(), |number: f64| number.to_string());
     // A resume after a limit allows as many iterations and as much time again.
     let (iterations_before, seconds_before) = state.renewed_at;
@@ -43,7 +43,7 @@ pub fn measures(
         measure("iterations", Some(state.iterations.into()), iterations, whole),
         measure(
             "time",
-            Some(standing.seconds(now)),
+            Some(status.seconds(now)),
             limits.seconds.map(|most| most + seconds_before),
             clock,
         ),

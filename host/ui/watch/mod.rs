@@ -50,23 +50,21 @@ pub fn watch(store: &Store, run: RunFolder, act: Act) -> Result<()> {
 fn attend(terminal: &mut DefaultTerminal, store: &Store, run: RunFolder, act: Act) -> Result<()> {
     let (mut feed, mut board) = (Feed::new(store, run), Board::default());
     loop {
-        if feed.standing.life != Life::Running
+        if feed.status.life != Life::Running
             && let Some(newer) = store.newest_run().filter(|run| run.number > feed.run.number)
         {
             (feed, board) = (Feed::new(store, newer), Board::default());
         }
         feed.poll(|record, _| board.apply(record))?;
         let now = Timestamp::now();
-        board.refresh(&feed.standing, now);
-        terminal
-            .draw(|frame| draw::draw(frame, &mut board, &feed.standing, now))
-            .context(trouble)?;
+        board.refresh(&feed.status, now);
+        terminal.draw(|frame| draw::draw(frame, &mut board, &feed.status, now)).context(trouble)?;
 
         let mut patience = BETWEEN_FRAMES;
         while event::poll(patience).context(trouble)? {
             patience = BETWEEN_KEYS;
             let action = match event::read().context(trouble)? {
-                Event::Key(key) if !key.is_release() => board.press(key, &feed.standing),
+                Event::Key(key) if !key.is_release() => board.press(key, &feed.status),
                 Event::Paste(text) => {
                     board.paste(&text);
                     None

@@ -25,8 +25,7 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
         return None;
     }
     let status = Status::find(document, 0..tasks.heading);
-    let is_closed =
-        status.as_ref().is_some_and(|status| wording::state(status.value) == State::Done);
+    let is_closed = status.as_ref().is_some_and(|status| status.state() == State::Done);
     let criteria = sections.iter().find(|section| section.name.contains("Acceptance Criteria"));
     let criteria = criteria.map(|section| numbered(document, section)).unwrap_or_default();
     for Unit { story, .. } in &mut units {

@@ -50,6 +50,9 @@ pub fn read(source: &Source, text: &str, statuses: &Node) -> Found {
             ..Story::new(title, source.path, lines.at(entry.at))
         });
     }
+    // The stories' own files are there.
+    plan.references
+        .extend(Some(parent(source.path).to_owned()).filter(|folder| !folder.is_empty()));
     let mut found = Found::new(plan);
     if let Some(mark) = source.mark {
         let status = if mark.done { "review" } else { "in-progress" };

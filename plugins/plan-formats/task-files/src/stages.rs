@@ -5,7 +5,7 @@ use ralph_plugin_sdk::plan_format::{Plan, State, Story, Warning};
 use crate::markdown::status::{self, Status};
 use crate::markdown::unit::{self, Body};
 use crate::markdown::{Document, Section};
-use crate::source::{Edit, Found, Source};
+use crate::source::{Edit, Found, Source, note};
 use crate::wording;
 
 struct Stage<'a> {
@@ -26,13 +26,9 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
     }
     let (stories, bodies): (Vec<Story>, Vec<Body>) =
         stages.iter().zip(0..).map(|(stage, order)| story_of(document, stage, order)).unzip();
-    let is_outside = |section: &Section| {
-        let next = stages.partition_point(|stage| stage.section.body.end <= section.heading);
-        stages.get(next).is_none_or(|stage| stage.section.heading >= section.body.end)
-    };
     let mut found = Found::new(Plan {
         title: document.title().map(Into::into),
-        notes: document.notes(is_outside),
+        notes: document.notes(|section| is_outside(&stages, section)),
         warnings: left_out(document, &stages, &stories),
         stories,
         ..Plan::new("stages", [source.path])
@@ -51,7 +47,8 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
     let stage = &stages[mark.story];
     let written = stages.iter().filter_map(|stage| stage.status.as_ref());
     let mut written = written.filter_map(|status| status.value.split([',', ';']).next());
-    let done = written.find(|value| wording::state(value) == State::Done).unwrap_or(status::DONE);
+    let is_done = |value: &&str| status::is_short(value) && wording::state(value) == State::Done;
+    let done = written.find(is_done).unwrap_or(status::DONE);
     let word = if mark.done { done } else { status::OPEN };
     found.edit(
         source.path,
@@ -65,20 +62,40 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
     Some(found)
 }
 
+fn heading() -> &'static regex_lite::Regex {
+    regex!(
+        r"(?i)^\W*(Stage|Phase|Step|Milestone|Task|Sprint|阶段|ステージ|フェーズ|단계)[\s#]*",
+        r"([A-Z]?\d+(?:\.\d+)*[a-z]?|\b[A-Z]\b)[\s*:：.)—–-]*(.*)"
+    )
+}
+
+fn is_numbered(name: &str) -> bool {
+    heading().is_match(name) || regex!(r"^\W*\d+\.\d").is_match(name)
+}
+
+/// Whether it has numbered parts, and each says that it is done.
+fn has_only_done_parts(document: &Document, stage: &Section) -> bool {
+    let is_part = |&position: &usize| {
+        document.lines[position].heading().is_some_and(|(_, name)| is_numbered(name))
+    };
+    let mut starts: Vec<usize> = stage.body.clone().filter(is_part).collect();
+    starts.push(stage.body.end);
+    let is_done = |part: &[usize]| {
+        Status::find(document, part[0]..part[1]).is_some_and(|status| status.state() == State::Done)
+    };
+    starts.len() > 1 && starts.windows(2).all(is_done)
+}
+
 /// The numbered sections of the level at which the most have a status line. If none has, and
 /// none needs one, those of the highest level.
 fn stages<'a>(document: &Document<'a>, needs_status: bool) -> Option<Vec<Stage<'a>>> {
-    let heading = regex!(
-        r"(?i)^\W*(Stage|Phase|Step|Milestone|Task|Sprint|阶段|ステージ|フェーズ|단계)[\s#]*",
-        r"([A-Z]?\d+(?:\.\d+)*[a-z]?|\b[A-Z]\b)[\s*:：.)—–-]*(.*)"
-    );
     let stage = |section: Section<'a>| {
-        let found = heading.captures(section.name)?;
+        let found = heading().captures(section.name)?;
         let title = Some(found.get(3)?.as_str()).filter(|title| !title.is_empty());
         let lines = section.body.clone();
         // A status under a numbered heading of its own is that one's.
         let is_inner = |&position: &usize| {
-            document.lines[position].heading().is_some_and(|(_, name)| heading.is_match(name))
+            document.lines[position].heading().is_some_and(|(_, name)| is_numbered(name))
         };
         let own = lines.start..lines.clone().find(is_inner).unwrap_or(lines.end);
         Some(Stage {
@@ -104,6 +121,11 @@ fn stages<'a>(document: &Document<'a>, needs_status: bool) -> Option<Vec<Stage<'
     (with_status.is_some() || stages.len() > 1 && is_first(&stages[0])).then_some(stages)
 }
 
+fn is_outside(stages: &[Stage], section: &Section) -> bool {
+    let next = stages.partition_point(|stage| stage.section.body.end <= section.heading);
+    stages.get(next).is_none_or(|stage| stage.section.heading >= section.body.end)
+}
+
 fn story_of(document: &Document, stage: &Stage, order: u32) -> (Story, Body) {
     let lines = stage.section.body.clone();
     let label = |position: &usize| {
@@ -124,7 +146,10 @@ fn story_of(document: &Document, stage: &Stage, order: u32) -> (Story, Body) {
         inline.captures(&body.description).map(|found| found[1].trim_matches('*').to_owned());
     criteria
         .extend(written.filter(|criterion| !criterion.is_empty() && !criterion.starts_with('\n')));
-    let state = status::state_of(&stage.section, status);
+    let state = match status {
+        None if has_only_done_parts(document, &stage.section) => State::Done,
+        _ => status::state_of(&stage.section, status),
+    };
     let story = Story {
         id: stage.id.clone(),
         description: body.description.clone(),
@@ -132,12 +157,14 @@ fn story_of(document: &Document, stage: &Stage, order: u32) -> (Story, Body) {
         state: wording::unless(state, wording::reason_not_to_run_under(stage.title)),
         kind: wording::kind(stage.title),
         stage: Some(order),
+        notes: status.and_then(|status| note("Status", status.remark())).into_iter().collect(),
         ..Story::new(stage.title, document.path, document.lines[stage.section.heading].number)
     };
     (story, body)
 }
 
-/// Open checkboxes and statuses that are in no stage, or in one that is done.
+/// Open checkboxes and statuses that are in no stage or in one that is done, and numbered sections
+/// that have no stage in them.
 fn left_out(document: &Document, stages: &[Stage], stories: &[Story]) -> Vec<Warning> {
     let first = stages[0].section.heading;
     let warn = |position: usize| {
@@ -146,11 +173,21 @@ fn left_out(document: &Document, stages: &[Stage], stories: &[Story]) -> Vec<War
         let is_inside = stages.get(next).is_some_and(|stage| stage.section.heading <= position);
         // A status above all the stages is that of the plan itself.
         let status = Status::at(document, position).filter(|_| position > first);
-        let is_open = status.is_some_and(|status| wording::state(status.value) == State::Open);
+        let is_open = status.is_some_and(|status| status.state() == State::Open);
         let why = if is_inside { "its stage is done" } else { "it is in no stage" };
         let is_passed_over = !is_inside || stories[next].state == State::Done;
         (is_passed_over && (is_open || line.shows_open_box()))
             .then(|| document.not_run(position, why))
     };
-    document.all().filter_map(warn).collect()
+    let mut sections = document.sections();
+    sections.retain(|section| {
+        heading().is_match(section.name)
+            && section.level < stages[0].section.level
+            && is_outside(stages, section)
+            && Status::find(document, section.body.clone()).is_none()
+            && status::state_of(section, None) == State::Open
+    });
+    let why = "it has no sections with a status, as the others have";
+    let sections = sections.iter().map(|section| document.not_run(section.heading, why));
+    document.all().filter_map(warn).chain(sections).collect()
 }

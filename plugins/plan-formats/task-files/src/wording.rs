@@ -117,7 +117,7 @@ pub fn state(status: &str) -> State {
     let begins = |starts: &[&str]| starts.iter().any(|start| words.starts_with(start));
     let done = ["done", "complete", "closed", "finished", "implemented", "true", "yes"];
     let is_partial = leaves_work(&words)
-        || [" but ", "partial", "pending"].iter().any(|word| words.contains(word))
+        || words.contains(" but ")
         || words.split([',', ';']).next().is_some_and(|first| first.contains('%'));
     // With another word after it, it may mean "not done" or "to be done".
     let is_done_in_cjk =
@@ -137,7 +137,10 @@ pub fn state(status: &str) -> State {
 
 /// Whether a status, or a remark on one, says that some of the work is left.
 pub fn leaves_work(text: &str) -> bool {
-    regex!(r"(?i)\b(except|not started|still to)\b").is_match(text)
+    let left = regex!(
+        r"(?i)\b(except|not started|still to|pending|remaining|todo|missing|partial(ly)?)\b"
+    );
+    left.is_match(&regex!(r"(?i)\b(no|none|nothing|0) \w+").replace_all(text, ""))
 }
 
 pub fn deferred_by_status(status: &str) -> State {

@@ -46,7 +46,9 @@ pub fn judge(host: &mut dyn Host, claim: &Claim, attempt: &Attempt) -> Result<Re
             Report::pass(summary)
         }
         // This is the run before any work, which later ones are compared with.
-        None if claim.iteration == 0 && host.changes()?.is_empty() => Report::skip(summary),
+        None if claim.iteration == 0 && claim.task.is_empty() && host.changes()?.is_empty() => {
+            Report::skip(summary)
+        }
         None => return refuse("there is no earlier run to tell known failures by".into()),
     };
     let warning = Finding::new(format!("known failures: {}", some_of(&failed)));

@@ -202,14 +202,15 @@ impl Change {
     }
 }
 
-/// A new log, a new source file that is empty, or `.gitignore`. That is no work, unless the story
-/// speaks of it.
+/// A new log or lock file, a new source file that is empty, or `.gitignore`. That is no work, unless
+/// the story speaks of it.
 fn is_incidental(host: &mut dyn Host, claim: &Claim, path: &str, kind: ChangeKind) -> Result<bool> {
     let is_new = kind == ChangeKind::Added;
     let word = match folder_and_name(path).1 {
         ".gitignore" => "ignor",
         "__init__.py" => return Ok(false),
         name if is_new && paths::extension(path) == "log" => name,
+        name if is_new && (name.ends_with(".lock") || name.contains("-lock.")) => "lock",
         name if is_new && paths::is_code(path) => {
             if text(host, path, Revision::Current)?.is_none_or(|text| !text.is_empty()) {
                 return Ok(false);

@@ -4,6 +4,7 @@ use ralph_plugin_sdk::Result;
 use ralph_plugin_sdk::verifier::{CheckResult, Claim, Host, Revision, Verdict};
 use ralph_verifier_common::output::known::KnownFailures;
 use ralph_verifier_common::paths;
+use ralph_verifier_common::words::is_among;
 
 pub struct Context<'a> {
     pub claim: &'a Claim,
@@ -80,12 +81,7 @@ impl<'a> Context<'a> {
         if self.checks.iter().any(Check::ran_tests) {
             return Ok(true);
         }
-        let may_run_tests = |check: &Check| {
-            check.tests_run.is_none()
-                && !check.command.starts_with("test ")
-                && ["test", "spec", "check"].iter().any(|word| check.command.contains(word))
-        };
-        Ok(self.checks.iter().any(may_run_tests)
+        Ok(self.checks.iter().any(Check::may_run_tests)
             && host.files("", Revision::Current)?.iter().any(|path| paths::has_test_name(path)))
     }
 }
@@ -93,6 +89,18 @@ impl<'a> Context<'a> {
 impl Check<'_> {
     pub fn ran_tests(&self) -> bool {
         self.tests_run.is_some_and(|count| count > 0)
+    }
+
+    /// For a check that gives no count, by its words.
+    pub fn may_run_tests(&self) -> bool {
+        self.tests_run.is_none()
+            && !self.only_reads_files()
+            && ["test", "spec", "check"].iter().any(|word| self.command.contains(word))
+    }
+
+    pub fn only_reads_files(&self) -> bool {
+        let program = self.command.split_whitespace().next().unwrap_or_default();
+        is_among(program, "test [ grep rg ls cat jq")
     }
 
     pub fn is_fixed(&self) -> bool {

@@ -36,11 +36,13 @@ pub fn prove(
         context.checks.iter().find(|check| check.is_own && check.tests_run != Some(0))
     {
         // A check that names a new test file would fail without the file, whatever that holds.
-        let runs_new_tests = own.ran_tests() || (change.has_source && change.has_tests());
+        let runs_new_tests = own.ran_tests()
+            || (change.has_tests() && (change.has_source || !own.only_reads_files()));
+        let is_suite = own.ran_tests() || changed.is_some_and(|changed| changed.check == own.index);
         let base = Tree::new(Revision::Base);
         if let Some(failure) =
             trials.run(if runs_new_tests { &with_new_tests } else { &base }, own)?
-            && (!own.ran_tests() || is_telling(own, &failure))
+            && (!is_suite || is_telling(own, &failure))
             && !new_tests_are_idle(trials, change, own, &failure)?
         {
             return Ok(Some(describe(own, &failure)));
@@ -50,6 +52,8 @@ pub fn prove(
     if context.claim.story.is_none()
         && change.has_source
         && let Some(check) = context.checks.iter().find(|check| check.is_fixed())
+        // It may only have lacked dependencies that are installed now.
+        && trials.run(&Tree::new(Revision::Base), check)?.is_some()
     {
         return Ok(Some(format!("`{}` failed before the work, and passes now.", check.command)));
     }

@@ -5,9 +5,26 @@ use ralph_plugin_sdk::verifier::{Revision, Tree};
 use ralph_verifier_common::words::some_of;
 
 use crate::change::Change;
+use crate::context::{Check, Context};
+use crate::outcome::Failure;
 use crate::trial::Trials;
 
+/// Their commands may have the word "check", or name a folder of tests.
+const LINTERS: [&str; 9] = [
+    "lint",
+    "ruff",
+    "mypy",
+    "clippy",
+    "biome",
+    "typecheck",
+    "type-check",
+    "cargo check",
+    "--check",
+];
+
 pub struct ChangedBehaviour {
+    /// The index of the check that fails.
+    pub check: u32,
     /// One line, for people.
     pub what: String,
     /// The runner's output, for the agent.
@@ -23,8 +40,7 @@ pub fn run(trials: &mut Trials, change: &Change) -> Result<Option<ChangedBehavio
     let tree = change.old_tests_on_new_code();
     let files =
         if change.has_inline_tests() { Vec::new() } else { change.test_files(Revision::Base) };
-    // The story's own check may need the story's new tests.
-    for check in trials.context.test_checks().into_iter().filter(|check| !check.is_own) {
+    for check in checks(trials.context) {
         let Some(mut failure) = trials.run_affected(&tree, check, &files)? else { continue };
         if check.failed_before() != Some(false)
             && let Some(before) = trials.run(&Tree::new(Revision::Base), check)?
@@ -41,7 +57,18 @@ pub fn run(trials: &mut Trials, change: &Change) -> Result<Option<ChangedBehavio
         } else {
             format!("the former version of {} fails", some_of(&failure.tests))
         };
-        return Ok(Some(ChangedBehaviour { what, quoted: failure.quoted, tests: failure.tests }));
+        let Failure { quoted, tests, .. } = failure;
+        return Ok(Some(ChangedBehaviour { check: check.index, what, quoted, tests }));
     }
     Ok(None)
+}
+
+/// A suite that gives no count, as one of golden files does, may stand beside one that gives it.
+fn checks<'a>(context: &'a Context<'a>) -> impl Iterator<Item = &'a Check<'a>> {
+    let counted = context.test_checks();
+    let is_linter = |check: &Check| LINTERS.iter().any(|word| check.command.contains(word));
+    context.checks.iter().filter(move |check| {
+        let is_counted = counted.iter().any(|other| other.index == check.index);
+        (is_counted && !check.only_reads_files()) || (check.may_run_tests() && !is_linter(check))
+    })
 }

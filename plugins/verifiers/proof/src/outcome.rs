@@ -1,5 +1,6 @@
 //! What one trial showed.
 
+use ralph_plugin_sdk::ExitStatus;
 use ralph_plugin_sdk::verifier::Output;
 use ralph_verifier_common::output::{excerpt, failures, plain_lines};
 
@@ -25,7 +26,9 @@ impl Failure {
         }
         let lines = plain_lines(&[&output.stdout, &output.stderr]);
         let mut tests = failures::tally(&lines);
-        let is_unexplained = tests.is_empty() && check.still_failing.is_empty();
+        let is_cut_short =
+            !matches!(output.status, ExitStatus::Code(_)) || failures::ended_early(&lines);
+        let is_unexplained = tests.is_empty() || (is_cut_short && !check.still_failing.is_empty());
         tests.retain(|test| !check.still_failing.excuses(test) && !check.flaky.excuses(test));
         let did_not_build = failures::did_not_build(&lines);
         let is_new = is_unexplained || !tests.is_empty() || did_not_build;

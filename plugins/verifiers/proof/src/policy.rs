@@ -149,7 +149,13 @@ fn wants_green(context: &Context) -> bool {
     let title = context.title();
     let has = |phrases: &[&str]| phrases.iter().any(|phrase| title.contains(phrase));
     let is_check = context.extra("kind").or(context.extra("guessed-kind")) == Some("check");
+    // With more words at its end, a title may mean only some of the tests.
+    let endings = ["failing tests", "broken tests", "the tests", "test suite"];
+    let object = title.trim_end_matches('.').trim_end_matches(" pass").trim_end_matches(" green");
+    let is_about_all = endings.iter().any(|ending| object.ends_with(ending));
     has(&["all tests pass", "all the tests pass"])
+        || (is_about_all
+            && (has(&["fix "]) || has(&["make ", "get "]) && has(&[" pass", " green"])))
         || (is_check && has(&["test", "suite"]) && has(&[" pass", " green"]))
 }
 

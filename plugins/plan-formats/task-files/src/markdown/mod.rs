@@ -224,9 +224,11 @@ impl<'a> Line<'a> {
     pub fn shows_open_box(&self) -> bool {
         let bare =
             regex!(r"^(([-*+•>#_.)0-9\s]|\x1b\[[0-9;]*m)*|\|(.*\|)?[-\s]*)\[[ ~/>?!]\]|^#.*\[ \]");
+        let unknown_mark = regex!(r"^[-*+] \[[^\]\d\sxX✓✔✅-]\x{fe0f}?\] ");
         match self.checkbox() {
             Some(checkbox) => !checkbox.is_ticked(),
-            None => self.text.contains('[') && bare.is_match(self.text),
+            None if !self.text.contains('[') => false,
+            None => bare.is_match(self.text) || unknown_mark.is_match(self.text),
         }
     }
 }

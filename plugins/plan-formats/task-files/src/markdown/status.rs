@@ -10,12 +10,16 @@ use crate::wording;
 
 pub const OPEN: &str = "Not Started";
 pub const DONE: &str = "Complete";
+/// Begins the remark in which a status that said more than a word is kept.
+const FORMERLY: &str = " (was: ";
 
 pub struct Status<'a> {
     pub position: usize,
-    /// Without the markup around it, and without a remark after it unless that leaves work to do.
+    /// Without the markup around it, and without a remark after it.
     pub value: &'a str,
-    span: Range<usize>,
+    /// From the value to the end of the line, and where that begins.
+    whole: &'a str,
+    start: usize,
 }
 
 impl<'a> Status<'a> {
@@ -31,25 +35,72 @@ impl<'a> Status<'a> {
         );
         let line = &document.lines[position];
         let value = pattern.captures(line.text).filter(|_| !line.is_code)?.get(1)?;
-        let rest = &line.text[value.start()..];
-        let is_whole =
-            wording::leaves_work(&line.text[value.end()..]) && !rest.contains(['*', '`', '"', ']']);
+        let whole = &line.text[value.start()..];
+        // A list of a table's columns may have one of that name.
+        let is_field = line.item_text().is_some_and(|item| item.starts_with("status"));
+        let is_usual =
+            regex!(r"(?i)^(done|completed?|not.started|in.progress|pending|to.?do)( \(was: |$)");
         let start = line.at + value.start();
-        let value = if is_whole { rest } else { value.as_str() };
-        Some(Self { position, value, span: start..start + value.len() })
+        (!is_field || is_usual.is_match(whole)).then_some(Self {
+            position,
+            value: value.as_str(),
+            whole,
+            start,
+        })
+    }
+
+    pub fn state(&self) -> State {
+        match wording::state(self.value) {
+            State::Done if self.leaves_work() => State::Open,
+            state => state,
+        }
+    }
+
+    /// What it says beyond a word. Marking does not change that.
+    pub fn remark(&self) -> &'a str {
+        let after = self.after_value();
+        match after.strip_prefix(FORMERLY) {
+            Some(former) => former.strip_suffix(')').unwrap_or(former),
+            None if self.says_more() => self.whole,
+            None if after.contains(char::is_alphanumeric) => after.trim(),
+            None => "",
+        }
     }
 
     pub fn set(&self, value: &str) -> Edit {
-        Edit::new(self.span.clone(), value)
+        if self.says_more() {
+            let kept = format!("{value}{FORMERLY}{})", self.whole);
+            Edit::new(self.start..self.start + self.whole.len(), kept)
+        } else {
+            Edit::new(self.start..self.start + self.value.len(), value)
+        }
     }
+
+    fn after_value(&self) -> &'a str {
+        &self.whole[self.value.len()..]
+    }
+
+    fn leaves_work(&self) -> bool {
+        !self.after_value().starts_with(FORMERLY) && wording::leaves_work(self.after_value())
+    }
+
+    fn says_more(&self) -> bool {
+        self.leaves_work() || !is_short(self.value)
+    }
+}
+
+pub fn is_short(value: &str) -> bool {
+    let words = value.split_whitespace().filter(|word| word.contains(char::is_alphanumeric));
+    words.count() <= 3 && !value.contains([',', ';', '|'])
 }
 
 /// With no status line, a section is open unless its heading says otherwise.
 pub fn state_of(section: &Section, status: Option<&Status>) -> State {
     let is_ticked = regex!(r"✅|\b(COMPLETED?|DONE)\b|\((?i:completed?|done)\)");
+    let is_in_a_sentence = regex!(r"\b(?i:to|as|is|are|when|not|of|in) (COMPLETED?|DONE)\b");
     match status {
-        Some(status) => wording::state(status.value),
-        None if is_ticked.is_match(section.name) => State::Done,
+        Some(status) => status.state(),
+        None if is_ticked.is_match(&is_in_a_sentence.replace_all(section.name, "")) => State::Done,
         None => State::Open,
     }
 }

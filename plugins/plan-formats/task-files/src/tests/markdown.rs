@@ -198,7 +198,13 @@ fn a_mark_replaces_the_whole_of_a_status_that_leaves_work() {
             format!("## Stage 1\nStatus: Done, 100% covered\n## Stage 2\nStatus: {status}\n");
         let mut project = FakeProject::new().file(STAGES, &text);
         assert_eq!(outline(&read(&project, STAGES)), "Stage-1+ Stage-2", "{status}");
-        marks(&mut project, STAGES, "Stage-2", STAGES, &[(status, "Done")]);
+        marks(
+            &mut project,
+            STAGES,
+            "Stage-2",
+            STAGES,
+            &[(status, &format!("Done (was: {status})"))],
+        );
     }
 }
 
@@ -318,4 +324,56 @@ fn an_open_part_of_a_done_stage_is_named() {
 fn notes_on_finished_stages_are_no_plan() {
     let project = FakeProject::new().file(STAGES, "### Stage 14 notes\n### Stage 13 notes\n");
     assert!(project.read::<TaskFiles>(STAGES).unwrap().is_none());
+}
+
+#[test]
+fn a_remark_on_a_status_reaches_the_agent_and_outlasts_the_mark() {
+    for status in [
+        "In Progress, the header is written but quoting is not",
+        "Complete (backend only, frontend pending)",
+        "Done - 2 of 5 endpoints, rest TODO",
+        "Implemented for the API only; UI remaining",
+    ] {
+        let text = format!(
+            "## Stage 1\nStatus: Complete (no pending work)\n## Stage 2\nStatus: {status}\n"
+        );
+        let mut project = FakeProject::new().file(STAGES, &text);
+        assert_eq!(outline(&read(&project, STAGES)), "Stage-1+ Stage-2", "{status}");
+        assert_eq!(read(&project, STAGES).stories[1].notes[0].text, status);
+        marks(
+            &mut project,
+            STAGES,
+            "Stage-2",
+            STAGES,
+            &[(status, &format!("Complete (was: {status})"))],
+        );
+        assert_eq!(read(&project, STAGES).stories[1].notes[0].text, status);
+    }
+}
+
+#[test]
+fn a_specification_that_speaks_of_a_status_has_none() {
+    let text = "## Stage 1: Jobs\n- status: completed | failed\n## Stage 2: Move a card to DONE\n";
+    let plan = read_text(STAGES, text);
+    assert_eq!(outline(&plan), "Stage-1 Stage-2");
+    assert!(plan.stories[0].description.contains("completed | failed"));
+}
+
+#[test]
+fn a_phase_is_done_only_if_each_of_its_numbered_parts_is() {
+    let text =
+        "## Phase 1\n### 1.1 A\nStatus: Done\n### 1.2 B\n## Phase 2\n### 2.1 C\nStatus: Done\n";
+    assert_eq!(outline(&read_text(STAGES, text)), "Phase-1 Phase-2+");
+}
+
+#[test]
+fn a_phase_without_steps_and_an_unknown_mark_are_named() {
+    for (path, text, named) in [
+        (STAGES, "## Phase 1\n### Step 1\nStatus: New\n## Phase 2\n- a\n", "Phase 2"),
+        (SPEC_KIT, "# Tasks: a\n- [ ] T001 a\n- [P] T002 b\n", "T002"),
+        (SPEC_KIT, "# Tasks: a\n- [ ] T001 a\n- [⏭️] T002 b\n", "T002"),
+    ] {
+        let plan = read_text(path, text);
+        assert!(matches!(warnings(&plan)[..], [only] if only.contains(named)), "{text}");
+    }
 }

@@ -84,15 +84,37 @@ pub fn lacks_code(lines: &[String]) -> bool {
     did_not_build(lines) || lines.iter().any(|line| signs.iter().any(|sign| line.contains(sign)))
 }
 
-/// Whether tests that are not named as failed may not have run. A panic ends a Go test binary, and
-/// Cargo counts the failed targets only if it went on after the first.
+/// Whether more may be wrong than the tests that are named as failed. A panic ends a Go test binary,
+/// and Cargo counts the failed targets only if it went on after the first.
 pub fn ended_early(lines: &[String]) -> bool {
     let has = |sign| lines.iter().any(|line| line.contains::<&str>(sign));
     let counts_targets = has(" target failed") || has(" targets failed");
     did_not_build(lines)
         || lines.iter().any(|line| line.starts_with("panic: "))
-        || has("! stopping after ")
+        || has_dead_go_package(lines)
+        || ["! stopping after ", "Fatal Python error", "INTERNALERROR>", "(signal: "].into_iter().any(has)
+        // Vitest
+        || has("⎯ Unhandled Error")
         || (has("error: test failed, to rerun") && !counts_targets)
+}
+
+/// A Go test binary that fails and reaches its end prints a bare `FAIL` above its package's line.
+fn has_dead_go_package(lines: &[String]) -> bool {
+    let mut reached_end = false;
+    for line in lines {
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            ["FAIL"] => reached_end = true,
+            ["FAIL", _, time]
+                if time.strip_suffix('s').is_some_and(|n| n.parse::<f64>().is_ok()) =>
+            {
+                if !std::mem::take(&mut reached_end) {
+                    return true;
+                }
+            }
+            _ => {}
+        }
+    }
+    false
 }
 
 /// A test's name without the values of one case, which runners put in brackets or, in Go, after a
@@ -157,6 +179,20 @@ fn without_time(text: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_crash_beside_a_named_failure_is_an_early_end() {
+        let named = "--- FAIL: TestOld (0.00s)\nFAIL\nFAIL\tm/a\t0.002s";
+        for (more, is_early) in [
+            ("ok  \tm/b\t0.001s\nFAIL", false),
+            ("--- FAIL: TestB (0.00s)\nFAIL\nexit status 1\nFAIL\tm/b\t0.1s", false),
+            ("no config\nFAIL\tm/b\t0.001s\nFAIL", true),
+            ("⎯⎯⎯ Unhandled Errors ⎯⎯⎯", true),
+        ] {
+            let lines: Vec<String> = named.lines().chain(more.lines()).map(String::from).collect();
+            assert_eq!(ended_early(&lines), is_early, "{more}");
+        }
+    }
 
     #[test]
     fn each_runners_failed_test_is_named_without_its_time_or_message() {

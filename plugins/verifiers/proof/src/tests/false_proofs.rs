@@ -1,5 +1,6 @@
 //! Failures on the old code, and passes on the new, that show nothing.
 
+use ralph_plugin_sdk::ExitStatus;
 use ralph_verifier_common::output::known::KnownFailures;
 
 use super::*;
@@ -119,6 +120,9 @@ fn known_failures_do_not_excuse_a_story_that_is_to_have_the_tests_pass() {
     for (title, outcome) in [
         ("Ensure that all tests pass", "rejected"),
         ("Run the suite until it is green", "rejected"),
+        ("Make the failing tests pass", "rejected"),
+        ("Fix the broken tests.", "rejected"),
+        ("Fix the failing tests of the cart", "checked"),
         ("Verify that the linter passes", "checked"),
     ] {
         let mut claim = titled(title, &[("kind", "check")]);
@@ -213,4 +217,49 @@ fn hidden_tests_that_only_the_old_code_runs_prove_nothing() {
     let claim = story(&[("hidden-tests", "true"), ("challenged", "unproved")]);
     assert_eq!(judged(&host, &claim), "checked");
     assert!(host.check::<Proof>(&claim).unwrap().warnings[0].message.contains("may not have run"));
+}
+
+#[test]
+fn a_bent_test_is_reported_whichever_check_runs_it() {
+    let bent = shop().write("shop.py", "sum = 1\n").write(TEST, "want sum\n");
+    assert_eq!(judged(&bent, &story(&[("own-check", "0")])), "rejected old-tests");
+
+    let mut claim = story_checked_by("pytest", &[]);
+    claim.checks.push("sh tests/golden.sh".into());
+    let golden = |trial: &Trial| {
+        if trial.command.contains("golden") { run_suite(trial) } else { output(0, "", "") }
+    };
+    assert_eq!(judged(&bent.on_trial(golden), &claim), "rejected unproved\nold-tests");
+}
+
+#[test]
+fn a_check_that_only_lacked_its_script_proves_nothing() {
+    let has_script =
+        |trial: &Trial| output(i32::from(trial.text("tests/new.py").is_none()), "", "");
+    let host = shop().write("tests/new.py", "pass").on_trial(has_script);
+    for (check, outcome) in
+        [("python tests/new.py", "rejected unproved"), ("test -f tests/new.py", "proved")]
+    {
+        let mut claim = story(&[("own-check", "1")]);
+        claim.checks.push(check.into());
+        assert_eq!(judged(&host, &claim), outcome);
+    }
+}
+
+#[test]
+fn a_check_that_only_lacked_dependencies_proves_no_task() {
+    let mut claim = Claim { story: None, ..insisting() };
+    claim.baseline[0].verdict = Verdict::Fail;
+    assert_eq!(judged(&with_feature(), &claim), "checked");
+    assert_eq!(judged(&failing_before(""), &claim), "proved");
+    assert_eq!(judged(&shop().write("package-lock.json", "{}"), &claim), "rejected unproved");
+}
+
+#[test]
+fn known_failures_do_not_excuse_a_hidden_test_that_hangs() {
+    let mut claim = story(&[("hidden-tests", "true")]);
+    claim.results[0].summary = KnownFailures::line(&[("old".into(), 1)]);
+    let hangs =
+        |_: &Trial| Output { status: ExitStatus::TimedOut, ..output(1, "not ok 1 - old", "") };
+    assert_eq!(judged(&with_feature().on_trial(hangs), &claim), "rejected");
 }

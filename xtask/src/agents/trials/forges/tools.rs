@@ -153,9 +153,9 @@ impl Tool<'_> {
         forge().fault = None;
         following.exits(0, &["is merged"])?;
 
-        let heeded = ["In English.", "Paint them.", "US-1.txt:1", "Add a title.", "Add a footer."];
+        let trusted = ["In English.", "Paint them.", "US-1.txt:1", "Add a title.", "Add a footer."];
         let prompts = me.project.read("../prompts")?;
-        ensure_holds(&prompts, &heeded, &["In Latin", "In Greek", "Add ads", "the secrets."])?;
+        ensure_holds(&prompts, &trusted, &["In Latin", "In Greek", "Add ads", "the secrets."])?;
         ensure_holds(&prompts, &[], &["Never mind", "Not sent", "Drop the", "Delete it all"])?;
         ensure_holds(&prompts, &["failed job lint", "line 3 is too long"], &["\x1b"])?;
         ensure_holds(&pull()?.body, &["Closes #1", "Closes #3", "Looks useful.", &head], &[])?;

@@ -17,11 +17,11 @@ use crate::work::{Stories, Work};
 const BUILT_BYTES: usize = 4000;
 const MAX_FEEDBACK_BYTES: usize = 16 * 1024;
 
-pub struct StoryDesk<'a> {
+pub struct StoryActions<'a> {
     /// The run's checkout, blind to the files that ralph manages.
     pub git: Checkout,
     store: &'a Store,
-    stories: &'a Stories,
+    pub stories: &'a Stories,
     /// The run of this plan, if there is one.
     state: &'a State,
     story: &'a Listed,
@@ -35,7 +35,7 @@ struct Past {
     saved_work: Option<String>,
 }
 
-impl<'a> StoryDesk<'a> {
+impl<'a> StoryActions<'a> {
     pub fn new(
         git: &Checkout,
         store: &'a Store,
@@ -61,13 +61,18 @@ impl<'a> StoryDesk<'a> {
         let id = one_line(&self.story.id, 200);
         let title = one_line(&self.story.title, 200);
         let subjects = past(self.store, self.story).subjects;
+        // An earlier plan's story may have this id, and a title that only begins the same.
+        let has_title = |subject: &str| {
+            let rest = subject.rsplit_once(&title).map(|(_, rest)| rest.trim_start());
+            rest.is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+        };
         let logged = self.git.story_commits(&tip)?.into_iter();
         let own = logged.take_while(|commit| commit.reverts != id).filter(|commit| {
             let is_recorded = subjects.contains(&commit.subject);
             if commit.story.is_empty() {
                 is_recorded
             } else {
-                commit.story == id && (is_recorded || commit.subject.contains(&title))
+                commit.story == id && (is_recorded || has_title(&commit.subject))
             }
         });
         let mut commits: Vec<CommitId> = own.map(|commit| commit.id).collect();
