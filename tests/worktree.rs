@@ -458,7 +458,9 @@ fn a_story_is_open_once_the_commit_that_also_added_the_plan_is_reverted() {
     project.script("work; claim", CHECK).commit("config").plan([story(1)]);
     project.ralph(RUN).exits(0);
     project.git(&["stash", "--quiet", "-u"]);
-    commit_on_branch(&project, || _ = project.git(&["revert", "--no-commit", "HEAD"]));
+    project.git(&["switch", "--quiet", "ralph/work"]);
+    project.git(&["revert", "--no-edit", "HEAD"]);
+    project.git(&["switch", "--quiet", "main"]);
     project.git(&["stash", "pop", "--quiet"]);
     project.ralph(RUN).exits(0).says("the branch no longer has US-1");
     assert_eq!(project.git(&["show", "ralph/work:US-1.txt"]), "US-1");
