@@ -373,3 +373,13 @@ fn a_trial_leaves_no_old_build_and_no_compiled_hidden_test() {
     assert_eq!(project.read("dist/code.sh.o"), project.read("code.sh"));
     assert!(!project.exists("dist/accept.o"));
 }
+
+#[test]
+fn a_check_that_runs_no_tests_does_not_confirm_a_claim_with_no_change() {
+    let check = "echo 'test result: ok. 0 passed; 0 failed; 0 ignored; 0 measured; 3 filtered out'";
+    let project = project_with(":", "", story_with("check", check));
+    run(&project, &["--proof", "off"]).exits(1).says("nothing in the project has changed");
+    project.rescript(r#"todos '[{"id":"1","content":"a","status":"completed"}]'; claim"#);
+    let task = ["loop", "Add division", "--reset", "--check", check, "--max-iterations", "1"];
+    project.ralph(&task).exits(1).says("nothing in the project has changed");
+}

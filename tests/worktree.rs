@@ -481,3 +481,12 @@ fn an_agents_change_to_a_copied_file_is_named_and_kept() {
         &["displaced/.env", "displaced/data/new.csv"],
     );
 }
+
+#[test]
+fn an_ignored_file_that_an_agent_writes_is_kept_unless_a_build_made_it() {
+    let script = "mkdir -p reports build src/build; echo a > reports/audit.md; echo a > build/a
+        echo a > src/build/a.txt; echo a > src/b.txt; echo a > out.log; claim";
+    let project = Project::looping(1, script);
+    project.write(".gitignore", "reports\nbuild\n*.log\n").commit("ignore");
+    project.ralph(RUN).exits(0).says("change to reports/audit.md, src/build/a.txt, which");
+}

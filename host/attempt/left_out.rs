@@ -2,16 +2,25 @@
 //! to one is saved, and the user is told.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{Attempt, provision};
+use super::{Attempt, Workspace, provision};
 use crate::error::Result;
+use crate::git::Checkout;
+use crate::record::Event;
 use crate::text::some_of;
 
 /// More than this is a tool's output, such as a cache, and not an agent's writing.
 const MAX_COPIES: usize = 100;
 const MAX_COPY_BYTES: u64 = 10_000_000;
+const TOOLS_FOLDERS: &str = "__pycache__ htmlcov node_modules site-packages vendor venv";
+const TOOLS_EXTENSIONS: &str = "class egg-info log o pyc tsbuildinfo";
+/// These hold a build's output only beside one of the `MANIFESTS`. Elsewhere they may hold source.
+const BUILD_FOLDERS: &str = "_build bin build coverage dist obj out target";
+const MANIFESTS: &str =
+    ".git Cargo.toml Makefile build.gradle build.gradle.kts package.json pom.xml pyproject.toml";
 
 /// The size and the time of each file, at one moment.
 type Stamps = BTreeMap<PathBuf, (u64, SystemTime)>;
@@ -19,7 +28,8 @@ type Stamps = BTreeMap<PathBuf, (u64, SystemTime)>;
 #[derive(Default)]
 pub struct LeftOut {
     of_plan: Stamps,
-    others: Stamps,
+    copied: Stamps,
+    ignored: Stamps,
 }
 
 impl LeftOut {
@@ -32,8 +42,16 @@ impl LeftOut {
             found.is_file().then_some((key, (found.len(), found.modified().ok()?)))
         };
         let of_plan: Stamps = of_plan(attempt)?.into_iter().filter_map(stamp).collect();
-        let others = others(attempt)?.into_iter().filter(|key| !of_plan.contains_key(key));
-        Ok(Self { others: others.filter_map(stamp).collect(), of_plan })
+        let is_other = |key: &PathBuf| {
+            !of_plan.contains_key(key)
+                && !attempt.files.contains_key(key)
+                && !key.iter().any(|part| part == "__pycache__")
+        };
+        let copied: Stamps =
+            copied(attempt)?.into_iter().filter(is_other).filter_map(stamp).collect();
+        let ignored = ignored(&attempt.workspace.git)?.into_iter().filter(is_other);
+        let ignored = ignored.filter(|key| !copied.contains_key(key)).filter_map(stamp).collect();
+        Ok(Self { of_plan, copied, ignored })
     }
 
     pub fn save_changes(&self, attempt: &Attempt) -> Result<()> {
@@ -50,22 +68,29 @@ impl LeftOut {
             workspace.save_edited(item, &key, &bytes.unwrap_or_default())?;
         }
 
-        // These may hold secrets, as `.env` does, so they stay out of git.
-        let others: Vec<_> = changed(&self.others, &now.others).collect();
-        let is_small = |key: &&PathBuf| now.others[*key].0 <= MAX_COPY_BYTES;
-        let kept: Vec<_> = others.iter().copied().filter(is_small).collect();
-        if kept.is_empty() || others.len() > MAX_COPIES {
-            return Ok(());
+        if let Some(message) = keep_copies(workspace, &self.copied, &now.copied)? {
+            workspace.warn(item, message);
         }
-        let folder = workspace.copy_aside(&kept)?;
-        let names = some_of(&kept.iter().map(|key| key.to_string_lossy()).collect::<Vec<_>>());
-        let message = format!(
-            "no commit will hold the agent's change to {names}, which git does not track; a copy is in {}",
-            folder.display()
-        );
-        workspace.warn(item, message);
+        // Most of these are only what the agent's test runs have left.
+        if let Some(message) = keep_copies(workspace, &self.ignored, &now.ignored)? {
+            workspace.record(Event::notice(message));
+        }
         Ok(())
     }
+}
+
+/// They may hold secrets, as `.env` does, so they stay out of git. Returns what to tell the user.
+fn keep_copies(workspace: &Workspace, before: &Stamps, now: &Stamps) -> Result<Option<String>> {
+    let kept: Vec<_> = changed(before, now).filter(|key| now[*key].0 <= MAX_COPY_BYTES).collect();
+    if kept.is_empty() || kept.len() > MAX_COPIES {
+        return Ok(None);
+    }
+    let folder = workspace.copy_aside(&kept)?;
+    let names = some_of(&kept.iter().map(|key| key.to_string_lossy()).collect::<Vec<_>>());
+    Ok(Some(format!(
+        "no commit will hold the agent's change to {names}, which git does not track; a copy is in {}",
+        folder.display()
+    )))
 }
 
 fn changed<'a>(before: &'a Stamps, now: &'a Stamps) -> impl Iterator<Item = &'a PathBuf> {
@@ -91,7 +116,7 @@ fn of_plan(attempt: &Attempt) -> Result<Vec<PathBuf>> {
 }
 
 /// What `copy` names, what `setup` made, and what only the user's checkout ignores.
-fn others(attempt: &Attempt) -> Result<Vec<PathBuf>> {
+fn copied(attempt: &Attempt) -> Result<Vec<PathBuf>> {
     let git = &attempt.workspace.git;
     let mut keys = provision::setup_files(git);
     for pattern in attempt.setup.tools.config.workspace.copied_by_user() {
@@ -100,8 +125,30 @@ fn others(attempt: &Attempt) -> Result<Vec<PathBuf>> {
     for path in git.no_longer_ignored()? {
         keys.extend(git.unseen_in(&path)?);
     }
-    keys.retain(|key| {
-        !attempt.files.contains_key(key) && !key.iter().any(|part| part == "__pycache__")
-    });
+    Ok(keys)
+}
+
+/// The ignored files that no build and no package manager is likely to have made.
+fn ignored(git: &Checkout) -> Result<Vec<PathBuf>> {
+    let is_among = |word: Option<&OsStr>, words: &str| {
+        word.is_some_and(|word| words.split(' ').any(|known| word == known))
+    };
+    let is_tools = |path: &Path| {
+        let is_beside = |manifest| git.top.join(path).with_file_name(manifest).exists();
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+            || is_among(path.file_name(), TOOLS_FOLDERS)
+            || is_among(path.extension(), TOOLS_EXTENSIONS)
+            || (is_among(path.file_name(), BUILD_FOLDERS) && MANIFESTS.split(' ').any(is_beside))
+    };
+    let mut keys = Vec::new();
+    for path in git.ignored()?.into_iter().filter(|path| !path.ancestors().any(is_tools)) {
+        if git.top.join(&path).is_dir() {
+            keys.extend(
+                git.unseen_in(&path)?.into_iter().filter(|key| !key.ancestors().any(is_tools)),
+            );
+        } else {
+            keys.push(path);
+        }
+    }
     Ok(keys)
 }

@@ -1,5 +1,6 @@
 //! Runs verifiers on a tree. A run and `ralph verify` both do it here.
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::sync::mpsc::Receiver;
 
@@ -96,6 +97,7 @@ impl<'a> Verification<'a> {
             timeout: self.limits.check_timeout,
             cancel: self.cancel,
             surroundings: self,
+            built_before_trials: RefCell::default(),
         };
         let mut round = Round::default();
         for verifier in wanted {
@@ -130,12 +132,10 @@ impl<'a> Verification<'a> {
         verifier: &Verifier,
         earlier: &[Verdict],
     ) -> Result<(Verdict, Option<String>)> {
-        if stage_of(verifier) != Stage::Proofs {
-            return context.verify(verifier, earlier);
-        }
-        let built = build_output::times(&self.workspace.git)?;
         let verified = context.verify(verifier, earlier)?;
-        if build_output::times(&self.workspace.git)? != built {
+        if let Some(built) = context.built_before_trials.take()
+            && build_output::times(&self.workspace.git)? != built
+        {
             self.workspace
                 .record(Event::notice("a trial changed the build, so the checks run again"));
             for check in self.verifiers.iter().filter(|verifier| verifier.command.is_some()) {
@@ -165,6 +165,10 @@ impl<'a> Verification<'a> {
 
         let before =
             workspace.before_turn(&workspace.git.snapshot(&workspace.git.last_snapshot()?)?)?;
+        if may_run {
+            // `git stash` and `git stash pop` would lose what is only in the index.
+            workspace.save_staged(&[&before.tree])?;
+        }
         let reply = turn::run(workspace, agent, ticket, turn, self.cancel)?;
         let changed = if self.is_by_hand && !may_run {
             let is_changed = workspace.git.snapshot(&before.tree)? != before.tree;

@@ -109,8 +109,8 @@ impl Config {
         Self::resolve(root, documents.collect::<Result<_>>()?, flags)
     }
 
-    pub fn has_checks_from_flags(&self) -> bool {
-        !self.flags.checks.is_empty()
+    pub fn checks_from_flags(&self) -> &[String] {
+        &self.flags.checks
     }
 
     /// The files that exist, the weakest first.

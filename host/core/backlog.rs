@@ -28,6 +28,8 @@ pub struct OpenItem {
     pub agent: Option<String>,
     /// It can be done with no change: it only verifies, or a check of its own can confirm it.
     pub may_be_unchanged: bool,
+    /// If that rests on checks, their commands. One that runs no tests confirms nothing.
+    pub confirming_checks: Vec<String>,
     /// Why no claim can be accepted yet.
     pub refusal: Option<String>,
 }

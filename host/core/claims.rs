@@ -72,9 +72,7 @@ impl Core {
                 self.start(slot, Task::Stack { onto });
             }
             Step::Verify(stage, candidate) => {
-                let has_worked =
-                    !self.policy.work.commit_per_item || self.state().item(&item.id).changed;
-                let is_unchanged = !has_worked || candidate.tree == candidate.base.tree;
+                let is_unchanged = self.is_unchanged(item, &candidate);
                 if stage == Stage::Checks && is_unchanged && self.fails_as_unchanged(position, open)
                 {
                     return Moved::On;
@@ -96,6 +94,11 @@ impl Core {
             }
         }
         Moved::On
+    }
+
+    pub(super) fn is_unchanged(&self, item: &Item, candidate: &Candidate) -> bool {
+        let has_worked = !self.policy.work.commit_per_item || self.state().item(&item.id).changed;
+        !has_worked || candidate.tree == candidate.base.tree
     }
 
     /// A claim that changes nothing needs a check of its own or the Oracle to confirm it.

@@ -4,7 +4,7 @@ use super::claims::UNCHANGED;
 use super::queue::{Checks, Entry, MAX_CLASHES};
 use super::slot::Running;
 use super::{Candidate, Core, Stage, Verified};
-use crate::record::{Event, Evidence, Failure, Item, Verdict, WorkInProgress};
+use crate::record::{Event, Evidence, Failure, Grade, Item, Verdict, WorkInProgress};
 
 const MAX_CHALLENGES: usize = 8;
 
@@ -50,6 +50,7 @@ impl Core {
             return;
         };
         let slot = *slot;
+        let is_unchanged = verified.is_only_artifacts || self.is_unchanged(item, candidate);
         if verified.tree != candidate.tree {
             let changed = Candidate { base: candidate.base.clone(), tree: verified.tree.clone() };
             self.replace_candidate(position, item, changed);
@@ -64,11 +65,21 @@ impl Core {
         }
         self.queue.overlapped_passes += u32::from(task.overlapped);
         self.queue.entries[position].checks = Checks::Passed;
+        let open = self.backlog.as_ref().and_then(|backlog| backlog.find(&item.id)).cloned();
+        let is_unconfirmed = open.as_ref().is_some_and(|open| {
+            let mut own = verified
+                .verdicts
+                .iter()
+                .filter(|verdict| open.confirming_checks.contains(&verdict.label))
+                .peekable();
+            own.peek().is_some() && own.all(|verdict| verdict.verdict == Grade::Skip)
+        });
         self.slots[slot].passed = Some((verified.tree, verified.verdicts));
         self.slots[slot].detected_checks = verified.detected_checks;
-        if verified.is_only_artifacts {
-            let backlog = self.backlog.clone();
-            self.fails_as_unchanged(position, backlog.as_ref().and_then(|all| all.find(&item.id)));
+        if is_unchanged && is_unconfirmed {
+            self.fails_as_unchanged(position, None);
+        } else if verified.is_only_artifacts {
+            self.fails_as_unchanged(position, open.as_ref());
         }
     }
 

@@ -8,6 +8,8 @@ use std::time::SystemTime;
 use crate::error::Result;
 use crate::git::Checkout;
 
+pub type Times = Vec<(PathBuf, SystemTime)>;
+
 const FOLDERS: [&str; 6] = ["bin", "build", "dist", "lib", "out", "target"];
 
 /// The ignored folders with one of the usual names, and the ignored programs.
@@ -22,7 +24,7 @@ pub fn find(git: &Checkout) -> Result<Vec<PathBuf>> {
 
 /// The times of its files, which show whether something has built it since. Cargo's and Maven's
 /// `target` is left out: those tools build what they run, and their checks are slow to repeat.
-pub fn times(git: &Checkout) -> Result<Vec<(PathBuf, SystemTime)>> {
+pub fn times(git: &Checkout) -> Result<Times> {
     let mut times = Vec::new();
     for path in find(git)?.iter().filter(|path| !path.ends_with("target")) {
         add_times(path, &mut times);
@@ -31,7 +33,7 @@ pub fn times(git: &Checkout) -> Result<Vec<(PathBuf, SystemTime)>> {
     Ok(times)
 }
 
-fn add_times(path: &Path, times: &mut Vec<(PathBuf, SystemTime)>) {
+fn add_times(path: &Path, times: &mut Times) {
     let Ok(found) = path.symlink_metadata() else { return };
     if found.is_dir() && !path.ends_with("__pycache__") {
         let entries = fs::read_dir(path).into_iter().flatten().flatten();

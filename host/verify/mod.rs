@@ -10,6 +10,7 @@ mod trees;
 pub mod trial;
 mod uncommitted;
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -64,6 +65,8 @@ pub struct VerifierContext<'a> {
     pub timeout: Option<Duration>,
     pub cancel: &'a CancelToken,
     pub surroundings: &'a dyn Surroundings,
+    /// `None` until a trial has run.
+    pub built_before_trials: RefCell<Option<build_output::Times>>,
 }
 
 impl VerifierContext<'_> {

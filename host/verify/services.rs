@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::scratch::Scratch;
-use super::{VerifierContext, hidden, trial};
+use super::{VerifierContext, build_output, hidden, trial};
 use crate::agent;
 use crate::config::Verifier;
 use crate::error::Error;
@@ -58,7 +58,7 @@ impl<'a> VerifierServices<'a> {
         spec: Spec,
         seconds: Option<u32>,
     ) -> Result<Output, HostError> {
-        let VerifierContext { trees, surroundings, .. } = self.context;
+        let VerifierContext { trees, surroundings, built_before_trials, .. } = self.context;
         let mut tree = tree.clone();
         let failed = |error: Error| HostError::Failed(error.message);
         let mut hidden_tests = Vec::new();
@@ -70,6 +70,9 @@ impl<'a> VerifierServices<'a> {
         let copies = hidden::Copies::before(trees.git, &hidden_tests).map_err(failed)?;
         tree.write.extend(hidden_tests);
         let version = trees.version(&tree)?;
+        if built_before_trials.borrow().is_none() {
+            built_before_trials.replace(Some(build_output::times(trees.git).map_err(failed)?));
+        }
         let spec = Spec { on_orphan: trial::restoring_arguments(trees.git), ..spec };
         let ran = trial::run(trees.git, &version, *surroundings, || self.capture(spec, seconds));
         ran.and_then(|output| copies.remove_new().map(|()| output)).map_err(failed)?

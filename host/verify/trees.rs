@@ -180,7 +180,9 @@ impl<'a> Trees<'a> {
 
     fn absent(&self, name: &str, path: PathBuf) -> HostError {
         let path: PathBuf = path.components().collect();
-        let is_ignored = self.git.top.join(&path).symlink_metadata().is_ok()
+        let is_new = self.entries(Revision::Current).is_ok_and(|now| now.contains_key(&path));
+        let is_ignored = !is_new
+            && self.git.top.join(&path).symlink_metadata().is_ok()
             && self.git.committable(vec![path]).is_ok_and(|paths| paths.is_empty());
         if is_ignored {
             denied(name, "is ignored by git")

@@ -149,6 +149,7 @@ impl Stories {
             waits_for: self.unmet(story).into_iter().cloned().collect(),
             agent: story.run_with.clone(),
             may_be_unchanged: story.check.is_some() || only_verifies(),
+            confirming_checks: story.check.iter().filter(|_| !only_verifies()).cloned().collect(),
             refusal: None,
         }
     }

@@ -209,9 +209,11 @@ impl<'a> Dispatcher<'a> {
         let mut backlog = self.run.managed.work.backlog();
         let Setup { tools, policy, .. } = self.run.setup;
         // A check given for a task is that task's own.
-        let has_own_check = !policy.commit_per_item && tools.config.has_checks_from_flags();
+        let given = tools.config.checks_from_flags();
         for open in &mut backlog.open {
-            open.may_be_unchanged |= has_own_check;
+            if !policy.commit_per_item && !given.is_empty() && !open.may_be_unchanged {
+                (open.may_be_unchanged, open.confirming_checks) = (true, given.to_vec());
+            }
             open.agent = open
                 .agent
                 .take()

@@ -46,6 +46,12 @@ pub fn read(source: &Source) -> Result<Option<Found>> {
         return Ok(None);
     }
     refusal.map_or(Ok(()), Err)?;
+    for path in names.iter().filter(|name| !name.contains('.')).map(|name| join(folder, name)) {
+        if source.project.folder(&path).is_some_and(|names| names.iter().any(|name| is_task(&name)))
+        {
+            plan.warnings.push(Warning::new("the tasks in this subfolder are not run", &path, 1));
+        }
+    }
     let statuses = statuses(source, parent(folder));
     files.sort_by_cached_key(|file| order(&file.fields));
     let mut tasks: Vec<Task> = files.iter().map(|file| task_of(file, &statuses)).collect();

@@ -11,7 +11,8 @@ use crate::markdown::{Document, Section};
 use crate::source::{Found, Source, note};
 use crate::{ralphex, sprint, wording};
 
-const RULES: Rules = Rules { split_id, has_subtasks: false, dash_is_open: false };
+const RULES: Rules =
+    Rules { split_id, has_subtasks: false, parents_have_work: false, dash_is_open: false };
 
 pub fn read(source: &Source, document: &Document) -> Option<Found> {
     let sections = document.sections();

@@ -115,6 +115,11 @@ fn find(source: &Source) -> Result<Option<Found>> {
         },
         _ => {
             let document = Document::parse(source.path, &text);
+            // Its stages may be divided into tasks that look like ralphex's.
+            let is_staged = source.name() == stages::FILE_NAME && document.text.contains("Stage");
+            if let Some(found) = is_staged.then(|| stages::read(source, &document)).flatten() {
+                return Ok(Some(found));
+            }
             let formats = [
                 bmad::read,
                 spec_kit::read,

@@ -4,8 +4,12 @@ use crate::markdown::outline::{self, Rules};
 use crate::markdown::{Document, unit};
 use crate::source::{Found, Source};
 
-const RULES: Rules =
-    Rules { split_id: outline::split_number, has_subtasks: true, dash_is_open: false };
+const RULES: Rules = Rules {
+    split_id: outline::split_number,
+    has_subtasks: true,
+    parents_have_work: false,
+    dash_is_open: false,
+};
 
 pub fn read(source: &Source, document: &Document) -> Option<Found> {
     document.checkboxes(document.all()).next()?;

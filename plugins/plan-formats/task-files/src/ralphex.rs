@@ -3,6 +3,7 @@
 use crate::markdown::unit::{self, Unit};
 use crate::markdown::{Document, Section, outline};
 use crate::source::{Found, Source};
+use crate::stages;
 
 pub fn read(source: &Source, document: &Document) -> Option<Found> {
     let sections = task_sections(document, 3);
@@ -22,6 +23,11 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
     let mut found = unit::plan(source, document, "ralphex", "x", &units);
     for (section, id, _) in &sections {
         found.plan.warnings.extend(unit::nested_stories(document, section, id));
+    }
+    for section in document.sections().iter().filter(|section| section.level == 2) {
+        if !unit::any_within(&units, &section.body) && stages::is_open_stage(document, section) {
+            found.plan.warnings.push(document.not_run(section.heading, "it has no `### Task`"));
+        }
     }
     found.plan.notes = document.notes(|section| !unit::any_within(&units, &section.body));
     found.plan.references = source.siblings(&["requirements.md", "proposal.md", "design.md"]);

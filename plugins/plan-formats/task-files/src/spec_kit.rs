@@ -10,7 +10,8 @@ use crate::markdown::unit;
 use crate::source::{Found, Source, note};
 use crate::wording;
 
-const RULES: Rules = Rules { split_id, has_subtasks: true, dash_is_open: false };
+const RULES: Rules =
+    Rules { split_id, has_subtasks: true, parents_have_work: true, dash_is_open: false };
 const BESIDE: &[&str] =
     &["spec.md", "plan.md", "data-model.md", "contracts", "research.md", "quickstart.md"];
 

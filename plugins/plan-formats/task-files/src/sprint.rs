@@ -18,7 +18,11 @@ pub fn statuses(text: &str) -> Option<Result<Node, Fault>> {
 
 pub fn read(source: &Source, text: &str, statuses: &Node) -> Found {
     let mut entries: Vec<_> = statuses.fields().iter().collect();
-    entries.retain(|entry| !entry.key.starts_with("epic") && !entry.key.ends_with("retrospective"));
+    let is_story = regex!(r"^\d+[a-z]?-\d|-story-");
+    entries.retain(|entry| {
+        is_story.is_match(&entry.key)
+            || !(entry.key.starts_with("epic") || entry.key.ends_with("retrospective"))
+    });
     let lines = LineNumbers::of(text);
     let epics = [
         join(parent(parent(source.path)), "planning-artifacts/epics.md"),

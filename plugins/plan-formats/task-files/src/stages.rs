@@ -8,6 +8,8 @@ use crate::markdown::{Document, Section};
 use crate::source::{Edit, Found, Source, note};
 use crate::wording;
 
+pub const FILE_NAME: &str = "implementation_plan.md";
+
 struct Stage<'a> {
     section: Section<'a>,
     id: String,
@@ -18,7 +20,7 @@ struct Stage<'a> {
 pub fn read(source: &Source, document: &Document) -> Option<Found> {
     let has_boxes = document.checkboxes(document.all()).next().is_some();
     // Elsewhere, numbered headings alone may be any prose.
-    let needs_status = has_boxes || source.name() != "implementation_plan.md";
+    let needs_status = has_boxes || source.name() != FILE_NAME;
     let stages = stages(document, needs_status)?;
     // With phases or steps, the checkboxes are the tasks and the status only sums them up.
     if has_boxes && !stages.iter().all(|stage| stage.id.starts_with("Stage")) {
@@ -60,6 +62,12 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
     let tick = if mark.done { "x" } else { " " };
     found.edit(source.path, changed.map(|checkbox| Edit::new(checkbox.span, tick)));
     Some(found)
+}
+
+/// Whether a section is a stage or a phase that does not say that it is done.
+pub fn is_open_stage(document: &Document, section: &Section) -> bool {
+    let status = Status::find(document, section.body.clone());
+    heading().is_match(section.name) && status::state_of(section, status.as_ref()) == State::Open
 }
 
 fn heading() -> &'static regex_lite::Regex {

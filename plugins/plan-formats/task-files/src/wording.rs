@@ -138,9 +138,17 @@ pub fn state(status: &str) -> State {
 /// Whether a status, or a remark on one, says that some of the work is left.
 pub fn leaves_work(text: &str) -> bool {
     let left = regex!(
-        r"(?i)\b(except|not started|still to|pending|remaining|todo|missing|partial(ly)?)\b"
+        r"(?i)\b(except|not|still to|pending|remaining|todo|missing|partial(ly)?|incomplete",
+        r"|in.progress|wip|needs?|failing|untested|reopened)\b|\sonly\b|~~"
     );
-    left.is_match(&regex!(r"(?i)\b(no|none|nothing|0) \w+").replace_all(text, ""))
+    let share =
+        regex!(r"(?i)(?:^|[\s(])(\d+)(?:(?: of |/)(\d+)|%)(?:$|[),;]| (?:tasks|steps|items|done))");
+    let is_part = |found: regex_lite::Captures| {
+        let whole = found.get(2).map_or("100", |whole| whole.as_str());
+        found[1].parse::<u32>().ok() < whole.parse().ok()
+    };
+    left.is_match(&regex!(r"(?i)\b(no|none|nothing|0) \w+( \w+)?").replace_all(text, ""))
+        || share.captures_iter(text).any(is_part)
 }
 
 pub fn deferred_by_status(status: &str) -> State {

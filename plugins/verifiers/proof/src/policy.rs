@@ -175,7 +175,9 @@ fn exemption(mode: Mode, context: &Context, facts: &Facts) -> Option<String> {
     if change.is_empty {
         return Some("nothing changed".into());
     }
-    if !facts.has_tests {
+    let is_only_comments = change.comment_words.is_some()
+        && !(change.has_source || change.has_documentation || change.has_tests());
+    if !facts.has_tests && !is_only_comments {
         return Some("no check runs tests".into());
     }
     if !change.has_source && change.edits_existing_tests() {

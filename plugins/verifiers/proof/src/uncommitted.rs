@@ -11,9 +11,12 @@ use crate::change::Change;
 use crate::context::Context;
 
 const MAX_FINDINGS: usize = 10;
-/// Folders that a build or a tool fills.
-const OUTPUT: &str = "target dist build out obj coverage htmlcov generated gen __generated__ venv \
-    vendor node_modules site-packages";
+/// Folders that a tool fills.
+const GENERATED: &str =
+    "htmlcov generated gen __generated__ venv vendor node_modules site-packages";
+const BUILD_FOLDERS: &str = "target dist build out obj coverage";
+const MANIFESTS: &str = "package.json Cargo.toml pyproject.toml setup.py go.mod pom.xml Makefile \
+    build.gradle build.gradle.kts CMakeLists.txt";
 
 pub fn find(host: &mut dyn Host, context: &Context, change: &Change) -> Result<Vec<Finding>> {
     let in_submodule = |path| {
@@ -29,7 +32,7 @@ pub fn find(host: &mut dyn Host, context: &Context, change: &Change) -> Result<V
     let written: Set<&str> = context.lines("ignored-files").collect();
     let installed: Vec<String> = written.iter().filter_map(|path| python_package(path)).collect();
     let mut seen_packages = Set::default();
-    let mut project = Project { host, change, stems: None };
+    let mut project = Project { host, change, files: None };
     for path in context.lines("ignored-files").filter(|path| paths::is_code(path)) {
         let problem = if let Some((folder, name)) = node_package(path) {
             if seen_packages.insert(folder) {
@@ -89,8 +92,8 @@ fn declares_python_packages(path: &str) -> bool {
 struct Project<'a> {
     host: &'a mut dyn Host,
     change: &'a Change,
-    /// Of the files that git records.
-    stems: Option<Set<String>>,
+    /// Those that git records.
+    files: Option<Vec<String>>,
 }
 
 impl Project<'_> {
@@ -144,38 +147,65 @@ impl Project<'_> {
         sources.any(|source| imports(&source.new, name) > imports(&source.old, name))
     }
 
-    /// Whether the change newly names this file, and no recorded file is its likely source, as
-    /// `cart.ts` is of `cart.js`, and `cart.proto` of `cart_pb2.py`.
+    /// Whether the change uses this file, and nothing says that it is built from another.
     fn needs_ignored_source(&mut self, path: &str) -> Result<bool> {
-        let is_output = paths::is_under(path, OUTPUT)
-            || path.split('/').any(|part| part.starts_with('.'))
-            || path.contains("generated");
         let name = match paths::stem(path) {
             "__init__" | "index" | "mod" => folder_and_name(folder_and_name(path).0).1,
             stem => stem,
         };
-        if is_output || !self.newly_imports(name) {
+        let is_generated = paths::is_under(path, GENERATED)
+            || path.split('/').any(|part| part.starts_with('.'))
+            || path.contains("generated");
+        if is_generated || !(self.newly_imports(name) || needs_no_import(path)) {
             return Ok(false);
         }
-        if self.stems.is_none() {
-            let files = self.host.files("", Revision::Current)?;
-            // A file that loads its namesake is not what that is built from.
-            let loads_namesake = |path: &str| {
-                let mut sources = self.change.sources.iter().filter(|source| source.path == path);
-                sources.any(|source| {
-                    let loaded = format!("/{}.{}", paths::stem(path), paths::extension(path));
-                    source.new.contains(&loaded) && imports(&source.new, paths::stem(path)) > 0
-                })
-            };
-            // Nothing is built from a Python file.
-            let origins = files.iter().filter(|path| {
-                !paths::is_documentation(path) && !path.ends_with(".py") && !loads_namesake(path)
-            });
-            self.stems = Some(origins.map(|path| paths::stem(path).to_owned()).collect());
-        }
-        let origin = name.split("_pb").next().and_then(|name| name.split('.').next());
-        Ok(!self.stems.as_ref().zip(origin).is_some_and(|(stems, origin)| stems.contains(origin)))
+        let files = match self.files.take() {
+            Some(files) => files,
+            None => self.host.files("", Revision::Current)?,
+        };
+        let is_built = is_in_build_folder(path, &files)
+            || files.iter().any(|file| self.is_source_of(file, path, name));
+        self.files = Some(files);
+        Ok(!is_built)
     }
+
+    /// As `cart.ts` is of `cart.js`, `src/cart.js` of `lib/cart.js`, and `cart.proto` of `cart_pb2.py`.
+    fn is_source_of(&self, file: &str, built: &str, name: &str) -> bool {
+        let stem = paths::stem(file);
+        let origin = name.split("_pb").next().and_then(|name| name.split('.').next());
+        // Nothing is built from a Python file.
+        if origin != Some(stem) || paths::is_documentation(file) || file.ends_with(".py") {
+            return false;
+        }
+        // Nor from a file that loads it.
+        let loaded = format!("/{stem}.{}", paths::extension(file));
+        let mut sources = self.change.sources.iter().filter(|source| source.path == file);
+        let loads =
+            sources.any(|source| source.new.contains(&loaded) && imports(&source.new, stem) > 0);
+        let is_mirrored = file.split('/').count() == built.split('/').count();
+        !loads && (is_mirrored || paths::extension(file) != paths::extension(built))
+    }
+}
+
+/// In these languages, a file is compiled for lying in a package's folder.
+fn needs_no_import(path: &str) -> bool {
+    let name = folder_and_name(path).1.to_lowercase();
+    let signs = [".pb.", ".g.", "gen.", "gen_", "mock", "_string.", "_templ.", "bindata"];
+    is_among(paths::extension(path), "go java kt swift")
+        && !signs.iter().any(|sign| name.contains(sign))
+}
+
+/// `build` holds a build's output at the top of a package. Further down, it may hold source.
+fn is_in_build_folder(path: &str, files: &[String]) -> bool {
+    let is_package = |folder: &str| {
+        let mut beside = files.iter().map(|file| folder_and_name(file));
+        folder.is_empty()
+            || beside.any(|(parent, name)| {
+                parent == folder && (is_among(name, MANIFESTS) || name.ends_with("proj"))
+            })
+    };
+    let mut folders = path.match_indices('/').map(|(at, _)| folder_and_name(&path[..at]));
+    folders.any(|(parent, name)| is_among(name, BUILD_FOLDERS) && is_package(parent))
 }
 
 /// How many lines of `text` seem to load a module called `name`.

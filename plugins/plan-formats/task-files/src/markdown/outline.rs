@@ -15,6 +15,8 @@ pub struct Rules {
     pub split_id: fn(&str) -> Option<(&str, &str)>,
     /// A nested checkbox that has an id is a task. Otherwise it is a criterion.
     pub has_subtasks: bool,
+    /// A task's title asks for work of its own, even if it has tasks under it.
+    pub parents_have_work: bool,
     /// `[-]` means that a task is under way. Otherwise its owner has set it aside.
     pub dash_is_open: bool,
 }
@@ -167,7 +169,10 @@ fn unit_of(document: &Document, tasks: &[Task], index: usize, rules: &Rules) -> 
         // The last story under a task completes it, so it answers for that task's own items too.
         is_last &= parent.last_child == Some(child);
         if is_last {
-            let own = body_of(document, parent, rules);
+            let mut own = body_of(document, parent, rules);
+            if rules.parents_have_work {
+                own.criteria.insert(0, format!("{} is done too: {}", parent.id, parent.title));
+            }
             story.kind = story.kind.filter(|_| own.criteria.is_empty());
             story.criteria.extend(own.criteria);
         }

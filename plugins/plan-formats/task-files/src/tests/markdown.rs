@@ -210,9 +210,12 @@ fn a_mark_replaces_the_whole_of_a_status_that_leaves_work() {
 
 #[test]
 fn a_status_that_only_begins_with_the_word_for_done_is_open() {
-    for (done, open) in
-        [("完了済み", "完了していない"), ("완료 (2 of 2)", "완료 예정"), ("已完成", "完成前")]
-    {
+    for (done, open) in [
+        ("完了済み", "完了していない"),
+        ("완료 (2 of 2)", "완료 예정"),
+        ("已完成", "完成前"),
+        ("Done", "~~Done~~"),
+    ] {
         let text = format!("## Stage 1\nStatus: {done}\n## Stage 2\nStatus: {open}\n");
         let project = FakeProject::new().file(STAGES, &text);
         assert_eq!(outline(&read(&project, STAGES)), "Stage-1+ Stage-2", "{open}");
@@ -333,6 +336,12 @@ fn a_remark_on_a_status_reaches_the_agent_and_outlasts_the_mark() {
         "Complete (backend only, frontend pending)",
         "Done - 2 of 5 endpoints, rest TODO",
         "Implemented for the API only; UI remaining",
+        "Complete (backend only)",
+        "Complete (UI not implemented)",
+        "Complete - needs tests",
+        "Complete (3 of 7 tasks)",
+        "Done (2/5)",
+        "Completed: 0%",
     ] {
         let text = format!(
             "## Stage 1\nStatus: Complete (no pending work)\n## Stage 2\nStatus: {status}\n"
@@ -370,10 +379,32 @@ fn a_phase_is_done_only_if_each_of_its_numbered_parts_is() {
 fn a_phase_without_steps_and_an_unknown_mark_are_named() {
     for (path, text, named) in [
         (STAGES, "## Phase 1\n### Step 1\nStatus: New\n## Phase 2\n- a\n", "Phase 2"),
+        (RALPHEX, "## Phase 1\n### Task 1: a\n- [ ] a\n## Phase 2\nExport.\n", "Phase 2"),
         (SPEC_KIT, "# Tasks: a\n- [ ] T001 a\n- [P] T002 b\n", "T002"),
         (SPEC_KIT, "# Tasks: a\n- [ ] T001 a\n- [⏭️] T002 b\n", "T002"),
     ] {
         let plan = read_text(path, text);
         assert!(matches!(warnings(&plan)[..], [only] if only.contains(named)), "{text}");
     }
+}
+
+#[test]
+fn a_remark_that_leaves_no_work_keeps_a_stage_done() {
+    for remark in ["(12/31/2026)", "(5/5 tasks, 87% coverage)", "(read-only mode)", "(0 failing)"] {
+        let text = format!("## Stage 1\nStatus: Complete {remark}\n");
+        assert_eq!(outline(&read_text(STAGES, &text)), "Stage-1+", "{remark}");
+    }
+}
+
+#[test]
+fn a_stage_that_is_divided_into_tasks_hides_no_other_stage() {
+    let text = "## Stage 1\nStatus: Done\n### Task 1: a\n- [x] a\n## Stage 2\nStatus: New\n";
+    assert_eq!(outline(&read_text(STAGES, text)), "Stage-1+ Stage-2");
+}
+
+#[test]
+fn the_last_task_under_a_spec_kit_task_answers_for_that_one_too() {
+    let plan =
+        read_text(SPEC_KIT, "# Tasks: a\n- [ ] T009 Create the form\n  - [ ] T009a Test it\n");
+    assert_eq!(plan.stories[0].criteria, ["T009 is done too: Create the form"]);
 }

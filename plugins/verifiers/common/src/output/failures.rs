@@ -100,21 +100,16 @@ pub fn ended_early(lines: &[String]) -> bool {
 
 /// A Go test binary that fails and reaches its end prints a bare `FAIL` above its package's line.
 fn has_dead_go_package(lines: &[String]) -> bool {
+    let is_time = |word: &str| word.strip_suffix('s').is_some_and(|n| n.parse::<f64>().is_ok());
     let mut reached_end = false;
-    for line in lines {
-        match line.split_whitespace().collect::<Vec<_>>()[..] {
-            ["FAIL"] => reached_end = true,
-            ["FAIL", _, time]
-                if time.strip_suffix('s').is_some_and(|n| n.parse::<f64>().is_ok()) =>
-            {
-                if !std::mem::take(&mut reached_end) {
-                    return true;
-                }
-            }
-            _ => {}
+    lines.iter().any(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        ["FAIL"] => {
+            reached_end = true;
+            false
         }
-    }
-    false
+        ["FAIL", _, time] if is_time(time) => !std::mem::take(&mut reached_end),
+        _ => false,
+    })
 }
 
 /// A test's name without the values of one case, which runners put in brackets or, in Go, after a

@@ -142,8 +142,10 @@ fn a_kind_exempts_and_a_guessed_kind_must_fit_the_change() {
 
 #[test]
 fn a_project_without_tests_is_not_challenged() {
-    let host = FakeHost::new().write("a.py", "# TODO\n").on_trial(run_suite);
-    assert_eq!(judged(&host, &claim("Add division").with_checks(&["make check"])), "checked");
+    for (text, outcome) in [("pass  # TODO\n", "checked"), ("# TODO\n", "rejected unproved")] {
+        let host = FakeHost::new().write("a.py", text).on_trial(run_suite);
+        assert_eq!(judged(&host, &claim("Add division").with_checks(&["make check"])), outcome);
+    }
 }
 
 #[test]
@@ -254,6 +256,13 @@ fn work_must_not_rest_on_files_that_no_commit_holds() {
         (importing("shop.py", "import yaml").write("setup.py", "PyYAML"), INSTALLED, "checked"),
         (importing("shop.py", "import cart_pb2").write("cart.proto", ""), "cart_pb2.py", "checked"),
         (importing("a.js", "export * from './lib/a.js'"), "lib/a.js", "rejected"),
+        (importing("a.js", "require('./build/div')"), "build/div.js", "checked"),
+        (importing("src/a.js", "require('./build/div')"), "src/build/div.js", "rejected"),
+        (importing("a.py", "from commands import build"), "commands/build/__init__.py", "rejected"),
+        (importing("a.js", "require('./lib/b')").file("src/b.js", ""), "lib/b.js", "checked"),
+        (importing("a.js", "require('./x/lib/b')").file("src/b.js", ""), "x/lib/b.js", "rejected"),
+        (with_feature(), "shop/coverage.go", "rejected"),
+        (with_feature(), "shop/wire_gen.go", "checked"),
         (importing("a.js", "require('pad')"), "node_modules/pad/index.js", "rejected"),
         (importing("a.js", "require('left')"), "node_modules/left/index.js", "checked"),
         (with_feature(), ".venv/lib/site-packages/six.py", "rejected"),
