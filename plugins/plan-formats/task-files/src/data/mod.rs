@@ -23,6 +23,8 @@ pub struct Field {
     pub key: String,
     /// Where the key begins.
     pub at: usize,
+    key_end: usize,
+    is_json: bool,
     pub value: Node,
 }
 
@@ -83,7 +85,7 @@ impl Node {
         lines.join("\n")
     }
 
-    /// Sets or adds a field of this map, which has at least one. `value` needs no escapes.
+    /// Sets or adds a field of this map, which has at least one.
     pub fn set(&self, source: &str, key: &str, value: &str) -> Edit {
         if let Some(field) = self.field(key) {
             return field.set(source, value);
@@ -97,10 +99,10 @@ impl Node {
             return Edit::new(at..at, format!("\"{key}\":{space}{},{gap}", as_json(value)));
         }
         // After the last field if that is one line long, and otherwise before it.
-        let rest = source[at..].lines().next().unwrap_or_default();
-        let last = self.fields().last().map(|field| field.value.text());
-        if last.is_some_and(|text| !text.is_empty() && rest.contains(text)) {
-            let end = at + rest.len();
+        let end = at + source[at..].lines().next().unwrap_or_default().len();
+        let last = self.fields().last().map(|field| &field.value);
+        let value = as_yaml(value);
+        if last.is_some_and(|last| !last.text().is_empty() && last.span.end <= end) {
             return Edit::new(end..end, format!("{new_line}{key}: {value}"));
         }
         Edit::new(at..at, format!("{key}: {value}{new_line}"))
@@ -108,23 +110,53 @@ impl Node {
 }
 
 impl Field {
-    /// Keeps the quotes that the value has. `value` needs no escapes.
+    /// Keeps the quotes that the value has, unless there is something to escape.
     pub fn set(&self, source: &str, value: &str) -> Edit {
         let old = self.value.text();
-        let span = self.value.span.clone();
+        let mut span = self.value.span.clone();
+        // The YAML parser counts a comment after the closing quote as part of the value.
+        let quoted = regex!(r#"(?s)^("([^"\\]|\\.)*"|'([^']|'')*')"#).find(&source[span.clone()]);
+        span.end = quoted.map_or(span.end, |quoted| span.start + quoted.end());
         let written = &source[span.clone()];
-        match written.find(old).filter(|_| !old.is_empty()) {
-            Some(offset) => Edit::new(span.start + offset..span.start + offset + old.len(), value),
-            None if written.is_empty() => {
-                let after =
-                    source[self.at..].find(':').map_or(span.start, |colon| self.at + colon + 1);
-                Edit::new(after..after, format!(" {value}"))
-            }
+        if written.is_empty() {
+            // An empty value may have an anchor or a tag, and in `{a, b}` it has no colon.
+            let lead = regex!(r"^\s*:([ \t]+[&!][^\s,\]}]*)*").find(&source[self.key_end..]);
+            let at = self.key_end + lead.map_or(0, |lead| lead.end());
+            let colon = if lead.is_some() { "" } else { ":" };
+            return Edit::new(at..at, format!("{colon} {}", as_yaml(value)));
+        }
+        let in_place = if written.starts_with(['"', '\'']) {
+            let is_literal = !written.contains('\\') && !needs_escapes(old);
+            (is_literal && !needs_escapes(value)).then(|| value.to_owned())
+        } else {
+            (!self.is_json).then(|| as_yaml(value))
+        };
+        match written.find(old).filter(|_| !old.is_empty()).zip(in_place) {
+            Some((at, value)) => Edit::new(span.start + at..span.start + at + old.len(), value),
             None => Edit::new(span, as_json(value)),
         }
     }
 }
 
+fn needs_escapes(text: &str) -> bool {
+    text.contains(|c: char| c.is_control() || "\"'\\".contains(c))
+}
+
+/// A Backlog.md board names its own statuses, so a value may be any text.
+fn as_yaml(value: &str) -> String {
+    let is_syntax = value.starts_with(|c: char| c.is_ascii_punctuation())
+        || value.contains(|c: char| c.is_control() || ":#,[]{}".contains(c));
+    if is_syntax || value == "null" { as_json(value) } else { value.to_owned() }
+}
+
 fn as_json(value: &str) -> String {
-    if ["true", "false"].contains(&value) { value.to_owned() } else { format!("\"{value}\"") }
+    if ["true", "false"].contains(&value) {
+        return value.to_owned();
+    }
+    let escaped = value.chars().map(|c| match c {
+        '"' | '\\' => format!("\\{c}"),
+        _ if c.is_control() => format!("\\u{:04x}", u32::from(c)),
+        _ => c.to_string(),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
 }

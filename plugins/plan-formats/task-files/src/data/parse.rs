@@ -52,8 +52,9 @@ fn from_json(json: Json, offset: usize, depth: usize) -> Result<Node, Fault> {
         }
         Json::Object(object) => {
             let fields = object.properties.into_iter().map(|field| {
-                let at = offset + field.start();
-                Ok(Field { key: field.name.into_string(), at, value: inner(field.value)? })
+                let (at, key_end) = (offset + field.start(), offset + field.name.end());
+                let key = field.name.into_string();
+                Ok(Field { key, at, key_end, is_json: true, value: inner(field.value)? })
             });
             Value::Map(fields.collect::<Result<_, _>>()?)
         }
@@ -118,7 +119,8 @@ fn paired(nodes: Vec<Node>) -> Vec<Field> {
     let mut nodes = nodes.into_iter();
     let next = || {
         let key = nodes.next()?;
-        Some(Field { key: key.text().to_owned(), at: key.span.start, value: nodes.next()? })
+        let (at, key_end) = (key.span.start, key.span.end);
+        Some(Field { key: key.text().into(), at, key_end, is_json: false, value: nodes.next()? })
     };
     std::iter::from_fn(next).collect()
 }

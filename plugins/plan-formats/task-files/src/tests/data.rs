@@ -114,10 +114,41 @@ fn a_yaml_mark_fits_any_layout() {
         ("- title: a # b\r\n", "- title: a # b\r\n  completed: true\r\n"),
         ("- title: >\n    a\n    b\n", "- completed: true\n  title: >\n    a\n    b\n"),
         ("- title: a\n  status: todo\n", "- title: a\n  status: done\n"),
+        ("- title:\n    t\n", "- completed: true\n  title:\n    t\n"),
+        ("- title: a\n    a\n", "- completed: true\n  title: a\n    a\n"),
+        ("- title: 'a' # b\n", "- title: 'a' # b\n  completed: true\n"),
+        ("- {completed, title: a}\n", "- {completed: true, title: a}\n"),
+        ("- title: a\n  completed: &b\n", "- title: a\n  completed: &b true\n"),
+        ("- title: a\n  status: 'it''s new' # b\n", "- title: a\n  status: \"done\" # b\n"),
     ] {
         let mut project = FakeProject::new().file(RALPHY, &format!("tasks:\n{open}"));
         project.mark::<TaskFiles>(RALPHY, 0, true).unwrap();
         assert_eq!(project.text(RALPHY), format!("tasks:\n{done}"));
+    }
+}
+
+#[test]
+fn a_json_status_becomes_a_string_whatever_it_was() {
+    for old in ["false", "0", "null", r#""\nn""#] {
+        let text = format!(r#"{{"tasks": [{{"id": 1, "status": {old}}}]}}"#);
+        let mut project = FakeProject::new().file(TASK_MASTER, &text);
+        marks(&mut project, TASK_MASTER, "1", TASK_MASTER, &[(old, r#""done""#)]);
+    }
+}
+
+#[test]
+fn a_boards_own_status_is_quoted_where_yaml_needs_that() {
+    let task = "backlog/tasks/1.md";
+    for (old, done, new) in [
+        ("New", "'Done: live'", r#""Done: live""#),
+        ("New", r##"'#3 "live"'"##, r##""#3 \"live\"""##),
+        ("'New'", "It's live", r#""It's live""#),
+        ("New", "It's live", "It's live"),
+    ] {
+        let mut project = FakeProject::new()
+            .file("backlog/config.yml", &format!("statuses: [New, {done}]"))
+            .file(task, &format!("---\nid: 1\ntitle: a\nstatus: {old}\n---\n"));
+        marks(&mut project, BACKLOG, "1", task, &[(old, new)]);
     }
 }
 
