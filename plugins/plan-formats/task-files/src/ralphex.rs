@@ -12,7 +12,9 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
     };
     let mut units: Vec<Unit> = sections.iter().map(unit).collect();
     // A checklist may have a heading or two of this form, and Kiro's tasks have their own numbers.
-    let inside: usize = units.iter().map(|unit| unit.boxes.len()).sum();
+    // Steps that are set aside count too, or ticking one could change the file's format.
+    let steps = sections.iter().flat_map(|(section, ..)| document.checkboxes(section.body.clone()));
+    let inside = steps.count();
     let boxes = || document.checkboxes(document.all());
     let numbered = boxes().filter(|(_, checkbox)| outline::split_number(checkbox.text).is_some());
     let is_a_spec = source.name() == "tasks.md" && numbered.count() * 2 > inside;

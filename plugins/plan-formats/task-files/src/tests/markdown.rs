@@ -274,6 +274,14 @@ fn a_dash_sets_aside_what_is_under_it_except_in_kiro() {
 }
 
 #[test]
+fn ticking_steps_that_were_set_aside_keeps_the_format() {
+    let text = "- [ ] a\n- [ ] b\n### Task 1: c\n- [-] d\n- [ ] Optional: e\n";
+    let mut project = FakeProject::new().file(RALPHEX, text);
+    project.mark::<TaskFiles>(RALPHEX, 0, true).unwrap();
+    assert_eq!(outline(&read(&project, RALPHEX)), "Task-1+");
+}
+
+#[test]
 fn a_numbered_heading_needs_no_colon() {
     for name in ["2 - B", "2 – B", "2—B", "2. B", "2 B", "2) B", "#2: B", "2 - B: c"] {
         let text = format!("### Task 1: A\n- [ ] a\n### Task 1 notes\n### Task {name}\n- [ ] b\n");
