@@ -140,9 +140,11 @@ fn story_of(document: &Document, stage: &Stage, order: u32) -> (Story, Body) {
         let line = &document.lines[*position];
         line.item_text().is_none() && !line.text.is_empty() && line.indent == 0
     };
+    let names_criteria = |at: usize| document.lines[at].text.to_lowercase().contains("criteria");
+    let labels: Vec<_> = lines.clone().filter(label).map(|at| (at, names_criteria(at))).collect();
     let is_criterion = |position: usize| {
-        let above = (lines.start..position).rev().find(label);
-        above.is_some_and(|above| document.lines[above].text.to_lowercase().contains("criteria"))
+        let above = &labels[..labels.partition_point(|&(at, _)| at < position)];
+        above.last().is_some_and(|&(_, names_criteria)| names_criteria)
     };
     let status = stage.status.as_ref();
     let text = lines.clone().filter(|&at| status.is_none_or(|status| status.position != at));
