@@ -8,19 +8,18 @@ use html5ever::tokenizer::{
 };
 use url::Url;
 
+use super::nesting;
 use crate::error::{Context, Error, Result};
 
 /// Converting recurses once for each level, and building a deep tree takes quadratic time.
 const MAX_NESTING: usize = 500;
 const STACK_BYTES: usize = 64 << 20;
-/// Elements that have no end tag, or often go without.
-const UNCLOSED: &str = "area base br col dd dt embed hr img input li link meta option p param source td th tr track wbr";
 /// How far into a page its charset is looked for.
 const HEAD_BYTES: usize = 2048;
 
 /// As Markdown, without scripts, styles and menus.
 pub fn to_markdown(html: &str) -> Result<String> {
-    if nesting(html) > MAX_NESTING {
+    if nesting::exceeds(html, MAX_NESTING) {
         let message = format!("its elements nest deeper than the limit of {MAX_NESTING}");
         return Err(Error::new(message));
     }
@@ -67,19 +66,6 @@ pub fn charset(page: &[u8]) -> Option<String> {
         name.or_else(|| header_parameter(tag, "content-type", "charset")).map(str::to_owned)
     };
     tags(&head).iter().filter(|tag| &*tag.name == "meta").find_map(declared)
-}
-
-fn nesting(html: &str) -> usize {
-    let mut depth = 0_usize;
-    let mut deepest = 0;
-    for tag in tags(html) {
-        if tag.self_closing || UNCLOSED.split(' ').any(|name| name == &*tag.name) {
-            continue;
-        }
-        depth = if tag.kind == TagKind::StartTag { depth + 1 } else { depth.saturating_sub(1) };
-        deepest = deepest.max(depth);
-    }
-    deepest
 }
 
 fn attribute<'a>(tag: &'a Tag, name: &str) -> Option<&'a str> {
@@ -143,6 +129,22 @@ mod tests {
         assert_eq!(charset(old_form).as_deref(), Some("EUC-KR"));
         assert_eq!(charset(b"<meta charset=koi8-r>").as_deref(), Some("koi8-r"));
         assert_eq!(charset(b"<script charset=big5></script><p>Set charset=latin1"), None);
+    }
+
+    #[test]
+    fn nesting_is_what_a_browser_would_build() {
+        for deep in ["<div>", "<span/>", "<span></b>", "<span><div></span>", "<dd><li>"] {
+            assert!(to_markdown(&deep.repeat(MAX_NESTING + 1)).is_err(), "{deep}");
+        }
+        for flat in ["<p>a", "<li>a", "<a name=a />", "<svg><path/></svg>", "<p><span>a</p>"] {
+            assert!(to_markdown(&flat.repeat(MAX_NESTING + 1)).is_ok(), "{flat}");
+        }
+    }
+
+    #[test]
+    fn formatting_that_is_opened_again_without_end_is_refused() {
+        let open: String = (0..100).map(|id| format!("<b id={id}>")).collect();
+        assert!(to_markdown(&format!("<p>{open}{}", "<p>a".repeat(100))).is_err());
     }
 
     #[test]

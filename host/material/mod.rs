@@ -4,6 +4,7 @@ mod crawl;
 mod fetch;
 mod html;
 mod local;
+mod nesting;
 mod passages;
 
 use std::path::{Path, PathBuf};
