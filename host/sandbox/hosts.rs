@@ -31,7 +31,10 @@ impl Host {
     }
 
     pub fn address(&self) -> Option<IpAddr> {
-        self.name.trim_start_matches('[').trim_end_matches(']').parse().ok()
+        match self.name.strip_prefix('[') {
+            Some(rest) => rest.strip_suffix(']')?.parse().ok().map(IpAddr::V6),
+            None => self.name.parse().ok().map(IpAddr::V4),
+        }
     }
 
     /// Whether it names this machine, whose loopback is not the sandbox's.
@@ -77,6 +80,9 @@ mod tests {
         for text in
             ["", "*", "a.*.b", "https://a.b", "a.b/c", "a b", "a:0", "a:99999", "::1", "[a]"]
         {
+            assert_eq!(Host::parse(text), None, "{text}");
+        }
+        for text in ["[::1:80", "[[::1]]", "[192.0.2.1]"] {
             assert_eq!(Host::parse(text), None, "{text}");
         }
     }

@@ -113,6 +113,10 @@ struct Request {
 
 impl Request {
     fn parse(lines: &[String]) -> Option<Self> {
+        // A server may end a line at a lone carriage return, and so read other headers than these.
+        if lines.iter().any(|line| line.contains('\r')) {
+            return None;
+        }
         let (first, headers) = lines.split_first()?;
         let [method, target, version] = first.split(' ').collect::<Vec<_>>()[..] else {
             return None;
@@ -269,6 +273,7 @@ mod tests {
         {
             assert!(parse(bad).is_none(), "{bad}");
         }
+        assert!(parse("GET http://a.test/ HTTP/1.1\nA: b\rConnection: keep-alive").is_none());
     }
 
     #[test]
