@@ -1,7 +1,7 @@
 //! What a person can do with one story after a run or during it. This finds the story's commits
 //! and saved work, and makes the requests. The loop does the verifying and the committing.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::config::{self, Config, Overrides};
 use crate::error::{Context, Error, ErrorKind, Result};
@@ -154,6 +154,11 @@ impl<'a> StoryActions<'a> {
             return Err(Error::new(format!("{id} is not done by any commit on this branch"))
                 .hint(format!("`ralph story reopen {id}` only opens it again")));
         }
+        if let Some(other) = self.squashed_into(&commits)? {
+            return Err(Error::new(format!("the commit of {id} also holds the work of {other}"))
+                .with_kind(ErrorKind::Failed)
+                .hint(format!("have an agent take it out: `ralph story redo {id} \"...\"`")));
+        }
         let head = self.tip()?;
         let mut tree = self.git.tree_of(head.as_ref())?;
         for commit in commits.iter().rev() {
@@ -175,6 +180,28 @@ impl<'a> StoryActions<'a> {
             aim: Some(Aim::Revert),
             ..Handover::default()
         }))
+    }
+
+    /// Another story that one of `commits` marks, and that has lost the commit of its own.
+    fn squashed_into(&self, commits: &[CommitId]) -> Result<Option<String>> {
+        let done_in = |tree: &TreeId| {
+            let read = |key: &Path| Ok(self.git.file(tree, key)?.or(Some(Vec::new())));
+            let plan = self.git.top.join(&self.stories.plan_key);
+            let stories = Stories::open(&self.git.paths(), &plan, None, &read);
+            let items = stories.map(|stories| stories.backlog().items).unwrap_or_default();
+            items.into_iter().filter(|item| item.state == Status::Done).collect::<Vec<_>>()
+        };
+        for commit in commits {
+            let (before, after) = self.git.trees_around(commit)?;
+            let earlier = done_in(&before);
+            for story in done_in(&after).iter().filter(|story| !earlier.contains(story)) {
+                let other = StoryActions { git: self.git.clone(), story, ..*self };
+                if !past(self.store, story).subjects.is_empty() && other.commits()?.is_empty() {
+                    return Ok(Some(story.id.clone()));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// The run's branch may have been merged and deleted. Its next run then begins at HEAD.

@@ -288,3 +288,45 @@ fn the_checks_see_a_submodule_as_the_base_has_moved_it() {
         project.assert_clean();
     }
 }
+
+#[test]
+fn a_story_that_a_person_drops_in_a_merge_or_a_rebase_is_not_delivered() {
+    for command in [["merge", "-Xtheirs"], ["rebase", "-Xours"]] {
+        let project = Project::looping(
+            1,
+            "printf 'the first line\\nthe second line\\nthe third line\\n' > code.txt; claim",
+        );
+        project.git(&["clone", "--quiet", "--bare", ".", "../origin.git"]);
+        project.git(&["remote", "add", "origin", "../origin.git"]);
+        project.ralph(&["run"]).exits(0);
+        project.git(&["switch", "--quiet", "main"]);
+        project.write("code.txt", "main\n").commit("moved").git(&[
+            "switch",
+            "--quiet",
+            "ralph/work",
+        ]);
+        project.git(&[command[0], command[1], "main"]);
+        project.ralph(&["run", "--pr"]).says("has lost the code of US-1");
+        assert!(!pushed(&project).contains(&project.git(&["rev-parse", "HEAD"])));
+    }
+}
+
+#[test]
+fn a_persons_word_for_one_story_does_not_cover_a_rebase_before_it() {
+    let script = "work; [ $RALPH_STORY = US-1 ] && claim || echo '<promise>BLOCKED</promise>'";
+    let project = Project::looping(2, script);
+    project.git(&["clone", "--quiet", "--bare", ".", "../origin.git"]);
+    project.git(&["remote", "add", "origin", "../origin.git"]);
+    project.ralph(&["run"]).exits(3);
+    // A run that verifies nothing new still delivers what the first did.
+    project.ralph(&["run", "--pr"]).exits(3);
+    let first = pushed(&project);
+    assert_holds(&first, &[&project.git(&["rev-parse", "HEAD"])]);
+    project.git(&["stash", "--quiet"]);
+    project.git(&["switch", "--quiet", "main"]);
+    project.write("broken", "").commit("moved").git(&["switch", "--quiet", "ralph/work"]);
+    project.git(&["merge", "--no-edit", "main"]);
+    project.write("US-2.txt", "US-2\n").ralph(&["story", "done", "US-2"]).exits(0);
+    project.ralph(&["run", "--pr"]).says("does not pass its checks");
+    assert_eq!(pushed(&project), first);
+}

@@ -455,3 +455,23 @@ fn while_an_agent_has_the_checkout_the_report_sends_a_fix_elsewhere() {
     let report = project.ralph(&["report"]).exits(0);
     report.says("`git worktree add -b fix ../fix ralph/work`").says("US-1 --verify --from fix");
 }
+
+#[test]
+fn a_redo_outlasts_a_stash() {
+    let project = Project::looping(1, "echo $turn >> US-1.txt; claim");
+    project.ralph(&["run"]).exits(0);
+    project.ralph(&["story", "redo", "US-1", "use a list"]).exits(0);
+    project.git(&["stash", "--quiet"]);
+    project.ralph(&["run"]).exits(0).says("US-1 still has your feedback");
+    assert_holds(&project.prompt(2), &["use a list"]);
+    project.ralph(&["run"]).exits(0).never_says("feedback");
+}
+
+#[test]
+fn a_commit_that_has_taken_in_another_story_is_not_reverted() {
+    let project = Project::looping(2, "work; claim");
+    project.ralph(&["run"]).exits(0);
+    project.git(&["reset", "--soft", "HEAD~"]);
+    project.git(&["commit", "--quiet", "--amend", "--no-edit"]);
+    project.ralph(&["story", "revert", "US-1"]).exits(1).says("also holds the work of US-2");
+}

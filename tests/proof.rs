@@ -383,3 +383,15 @@ fn a_check_that_runs_no_tests_does_not_confirm_a_claim_with_no_change() {
     let task = ["loop", "Add division", "--reset", "--check", check, "--max-iterations", "1"];
     project.ralph(&task).exits(1).says("nothing in the project has changed");
 }
+
+#[test]
+fn work_may_not_rest_on_an_ignored_file_that_a_blocked_story_left() {
+    let script = "if [ $RALPH_STORY = US-1 ]; then echo 'off = 1' > rates.py; work
+        echo '<promise>BLOCKED</promise>'; else echo 'import rates' > shop.py; claim; fi";
+    for flag in ["--no-worktree", "--worktree"] {
+        let project = Project::looping(2, script);
+        project.write(".gitignore", "rates.py\n").commit("ignore");
+        project.ralph(&["run", flag, "--max-iterations", "2"]).says("a commit will not hold");
+        assert_eq!(project.states(), "blocked open");
+    }
+}

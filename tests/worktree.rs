@@ -490,3 +490,15 @@ fn an_ignored_file_that_an_agent_writes_is_kept_unless_a_build_made_it() {
     project.write(".gitignore", "reports\nbuild\n*.log\n").commit("ignore");
     project.ralph(RUN).exits(0).says("change to reports/audit.md, src/build/a.txt, which");
 }
+
+#[test]
+fn the_next_plan_in_the_same_file_does_not_replace_that_of_a_run() {
+    let project = Project::looping(2, WAIT);
+    let running = project.start_hanging(RUN, 1);
+    let next =
+        project.read("prd.json").replace("ralph/work", "ralph/next").replace("Story ", "Next ");
+    project.write("prd.json", &next).release("go");
+    running.wait().exits(0).says("it is another plan, for ralph/next");
+    assert_eq!(landed(&project, "ralph/work"), ["feat: US-1 - Story 1", "feat: US-2 - Story 2"]);
+    assert_eq!(project.read("prd.json"), next);
+}

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::git::{Change, Checkout, Merged};
 use crate::record::{Base, BeforeTurn, CommitId, Event, Head, TreeId, WorkInProgress};
 use crate::text::some_of;
+use crate::verify::Uncommitted;
 
 pub fn prepare(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
     let workspace = attempt.workspace;
@@ -96,6 +97,9 @@ pub fn set_aside(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
     let WorkInProgress { base, tree, .. } = current_work(attempt, step)?;
     if attempt.setup.process_role != ProcessRole::Coordinator {
         displace_refused(workspace)?;
+        if let Some(began) = step.began {
+            Uncommitted::note_left(git, began, &tree, workspace.worktree.is_some())?;
+        }
     }
     // Taking back the files of commits that stay would only leave a mess.
     let has_commits = workspace.worktree.is_none() && step.tip.commit != base.commit;

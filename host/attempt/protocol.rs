@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::core::{Candidate, Stage, TaskResult, Ticket};
@@ -58,6 +59,9 @@ pub struct PrepareStep {
     pub rebase: bool,
     /// For a task: the files that it began with, and the verdicts on them.
     pub origin: Option<(Base, Vec<Verdict>)>,
+    /// When the first turn on the item began.
+    #[serde(default)]
+    pub began: Option<Timestamp>,
     /// What the earlier todos of a task have made.
     #[serde(default)]
     pub task_work: Option<WorkInProgress>,

@@ -36,6 +36,12 @@ pub fn is_users_copy(git: &Checkout, started_from: &Head, key: &Path) -> Result<
     Ok(git.unfinished_operation()?.is_none() && (is_home || key.is_absolute() || is_untracked()?))
 }
 
+/// `ralph plan` may put the next plan in the same file. That one names another branch than the run's.
+pub fn other_branch(git: &Checkout, work: &dyn Work, key: &Path, bytes: &[u8]) -> Option<String> {
+    let own = git.given_branch.as_ref()?;
+    work.branch_named_in(key, bytes).filter(|branch| branch != own)
+}
+
 /// The work of a run that has a branch of its own.
 pub struct BranchWork {
     /// As they should be.
@@ -96,8 +102,9 @@ impl BranchWork {
                 None => committed(git, fork.as_ref(), &key)?,
             };
             let now = paths.read(&key)?;
-            let counts = now.is_some()
-                && started_from.map_or(Ok(true), |head| is_users_copy(git, head, &key))?;
+            let counts =
+                now.as_ref().is_some_and(|now| other_branch(git, &*work, &key, now).is_none())
+                    && started_from.map_or(Ok(true), |head| is_users_copy(git, head, &key))?;
             if counts && (earlier.is_some() || has_own_commits) {
                 take_edit(&mut *work, &key, &before, &now)?;
             }

@@ -12,7 +12,7 @@ use crate::process::{self, CancelToken};
 use crate::record::{CommitId, Head, Outcome, ProofMode, State, WorkSpec};
 use crate::runner::{self, CatchUp, CaughtUp, Finished, Launch};
 use crate::setup;
-use crate::text::one_line;
+use crate::text::{one_line, shell_word};
 use crate::ui::say;
 use crate::work::Stories;
 
@@ -196,15 +196,20 @@ fn newest_base(git: &Checkout, name: &str) -> Result<CommitId> {
 
 fn say_what_comes_next(state: &State, is_own_branch: bool) {
     let job = state.info.as_ref().map(|info| &info.job);
-    say::hint(if matches!(job, Some(WorkSpec::Stories { plan, .. }) if Follower::wrote(plan)) {
-        "`git push` updates the pull request, and `ralph follow` goes on watching it"
-    } else if is_own_branch && state.resumable() {
-        "`git switch -`, and then `ralph resume` goes on with the plan"
-    } else if is_own_branch {
-        "`git switch -`, and then `ralph run --worktree --pr` pushes the branch and opens or updates its pull request"
+    // The detached HEAD of the merge has used up `git switch -`.
+    let home = state.info.as_ref().and_then(|info| info.started_from.as_ref()?.branch.as_deref());
+    let (switch, flag) = match home {
+        _ if !is_own_branch => (String::new(), ""),
+        Some(home) => (format!("`git switch {}`, and then ", shell_word(home)), " --worktree"),
+        None => ("`git switch --detach`, and then ".into(), " --worktree"),
+    };
+    say::hint(&if matches!(job, Some(WorkSpec::Stories { plan, .. }) if Follower::wrote(plan)) {
+        "`git push` updates the pull request, and `ralph follow` goes on watching it".into()
     } else if state.resumable() {
-        "`ralph resume` goes on with the plan"
+        format!("{switch}`ralph resume` goes on with the plan")
     } else {
-        "`ralph run --pr` pushes the branch and opens or updates its pull request"
+        format!(
+            "{switch}`ralph run{flag} --pr` pushes the branch and opens or updates its pull request"
+        )
     });
 }

@@ -7,9 +7,11 @@ use crate::error::{Error, Result};
 use crate::finish;
 use crate::git::Checkout;
 use crate::journal::{Journal, Store};
-use crate::record::{Event, Evidence, Overrides, ProofMode, Record, RunInfo, Verdict, WorkSpec};
+use crate::record::{
+    Event, Evidence, Overrides, ProofMode, Record, RunInfo, State, Status, Verdict, WorkSpec,
+};
 use crate::runner::{self, Scope, StoryCommit};
-use crate::text::all_of;
+use crate::text::{all_of, shell_word};
 use crate::ui::say;
 use crate::work::{self, Goal};
 
@@ -22,12 +24,17 @@ pub fn if_rewritten(git: &Checkout, info: &RunInfo, json: bool) -> Result<()> {
         .info
         .as_ref()
         .is_some_and(|ran| ran.job == info.job && ran.head.branch == head.branch);
-    let trusted = finish::newest_trusted_commit(&run)?.filter(|_| is_same_work);
+    let trusted = finish::newest_trusted_commit(git, &run)?.filter(|_| is_same_work);
     let Some((trusted, tip)) = trusted.zip(head.commit) else { return Ok(()) };
-    // git may have removed a commit that was rebased long ago.
-    let is_held = git.is_ancestor(&trusted, &tip).unwrap_or(false);
-    if is_held && git.run(["rev-list", "--merges", &format!("{trusted}..{tip}")])?.is_empty() {
+    if git.only_adds_commits(&trusted, &tip) {
         return Ok(());
+    }
+    if let Some(story) = git.story_lost_between(&trusted, &tip)?.filter(|id| is_done(&state, id)) {
+        return Err(Error::new(format!(
+            "since it was verified, the branch has lost the code of {story}"
+        ))
+        .hint(format!("`ralph story reopen {}` has it built again", shell_word(&story)))
+        .hint("if it is there in another form, push the branch yourself"));
     }
 
     say::note("The branch was rebased or merged since it was verified, so it is verified again.");
@@ -52,6 +59,10 @@ pub fn if_rewritten(git: &Checkout, info: &RunInfo, json: bool) -> Result<()> {
     }
     let record = Record::new(Timestamp::now(), Event::BranchVerified { commit: tip });
     Journal::open(&run, state.turns)?.append(&record)
+}
+
+fn is_done(state: &State, id: &str) -> bool {
+    state.listing().iter().any(|listed| listed.id == id && listed.state == Status::Done)
 }
 
 /// The own checks of the run's verified stories.

@@ -8,10 +8,10 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::files::sha256;
 use crate::git::Checkout;
-use crate::journal::RunFolder;
+use crate::journal::{RunFolder, Store};
 use crate::plugin::contract::remote::{Proposal, PullRequest};
 use crate::process::CancelToken;
-use crate::record::{CommitId, Event, Outcome, RunEnding, RunInfo, Status, WorkSpec};
+use crate::record::{CommitId, Event, Outcome, RunEnding, RunInfo, State, Status, WorkSpec};
 use crate::text::{one_line, shell_word};
 use crate::ui::report::Report;
 use crate::ui::say;
@@ -31,7 +31,7 @@ pub fn deliver(
     if !commits || !matches!(ending.outcome, Complete | Blocked | Limit | AgentUnusable) {
         return Ok(None);
     }
-    let Some(commit) = newest_trusted_commit(run)? else {
+    let Some(commit) = newest_trusted_commit(checkout, run)? else {
         say::note("Nothing is pushed: this run verified no work.");
         return Ok(None);
     };
@@ -149,12 +149,31 @@ fn push(checkout: &Checkout, branch: &str, refspec: &str, cancel: &CancelToken) 
     Ok(())
 }
 
-/// The newest commit that checks passed or a person vouched for, if any passed at all.
-pub fn newest_trusted_commit(run: &RunFolder) -> Result<Option<CommitId>> {
-    let mut newest = None;
+/// The newest commit that checks passed or a person vouched for, if any passed at all. A run that
+/// only tried a blocked story again has that of the plan's earlier runs.
+pub fn newest_trusted_commit(git: &Checkout, run: &RunFolder) -> Result<Option<CommitId>> {
+    let own = trusted_in(git, run)?;
+    let State { info: Some(info), listed, .. } = run.state()? else { return Ok(own) };
+    let has_done_stories = matches!(info.job, WorkSpec::Stories { .. })
+        && listed.iter().any(|listed| listed.state == Status::Done);
+    if own.is_some() || !has_done_stories {
+        return Ok(own);
+    }
+    let is_same_work = |earlier: &RunFolder| {
+        let first = earlier.first_info().filter(|_| earlier.number < run.number);
+        first.is_some_and(|first| first.job == info.job && first.head.branch == info.head.branch)
+    };
+    let earlier = Store::of(git).runs().into_iter().rev().filter(is_same_work);
+    earlier.filter_map(|run| trusted_in(git, &run).transpose()).next().transpose()
+}
+
+fn trusted_in(git: &Checkout, run: &RunFolder) -> Result<Option<CommitId>> {
+    let mut newest: Option<CommitId> = None;
     run.each_record(|record| match record.event {
-        Event::Done { commit: Some(commit), verified, by_person, .. }
-            if verified || (by_person && newest.is_some()) =>
+        Event::Done { commit: Some(commit), verified: true, .. } => newest = Some(commit),
+        // A person vouches for their story, and not for a rebase or a merge before it.
+        Event::Done { commit: Some(commit), by_person: true, .. }
+            if newest.as_ref().is_some_and(|newest| git.only_adds_commits(newest, &commit)) =>
         {
             newest = Some(commit);
         }

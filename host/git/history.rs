@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Change, Checkout, Merged, answer, text};
+use super::{Checkout, Merged, answer, text};
 use crate::error::Result;
 use crate::record::{CommitId, TreeId};
 
@@ -17,40 +17,12 @@ pub struct LoggedCommit {
 }
 
 impl Checkout {
-    /// A story of `tip` of which nothing is left in `resolved`, its merge with `base`. Checks may well
-    /// pass once a conflict is resolved by dropping a story's code. `touched` are the files that git
-    /// did not merge by itself.
-    pub fn story_lost_in_merge(
-        &self,
-        [tip, base]: [&CommitId; 2],
-        touched: &[String],
-        resolved: &TreeId,
-    ) -> Result<Option<String>> {
-        let kept = self.changed_paths(&self.tree_of(Some(base))?, resolved)?;
-        let own = self.commits_between(Some(base), Some(tip))?;
-        for commit in self.story_commits(tip)? {
-            if commit.story.is_empty() || !own.iter().any(|(id, _)| *id == commit.id) {
-                continue;
-            }
-            let (before, after) = self.trees_around(&commit.id)?;
-            let mut changes = self.changes(&before, &after)?;
-            // A line in the README is not what a story with code was about.
-            let is_prose = |change: &Change| {
-                change
-                    .path
-                    .extension()
-                    .is_some_and(|end| end == "md" || end == "rst" || end == "adoc")
-            };
-            if !changes.iter().all(is_prose) {
-                changes.retain(|change| !is_prose(change));
-            }
-            if changes.iter().any(|change| touched.contains(&change.name()))
-                && !changes.iter().any(|change| kept.contains(&change.path))
-            {
-                return Ok(Some(commit.story));
-            }
-        }
-        Ok(None)
+    /// Whether `new` follows `old` with no rebase and no merge. Git may have removed `old` by now.
+    pub fn only_adds_commits(&self, old: &CommitId, new: &CommitId) -> bool {
+        self.is_ancestor(old, new).unwrap_or(false)
+            && self
+                .run(["rev-list", "--merges", &format!("{old}..{new}")])
+                .is_ok_and(|merges| merges.is_empty())
     }
 
     /// Those in the history of `tip`, newest first. ralph 1.0 wrote no trailers.

@@ -8,6 +8,7 @@ mod given_branch;
 mod held;
 mod history;
 mod index;
+mod lost_stories;
 mod reflog;
 mod refs;
 mod rehearsal;

@@ -7,7 +7,7 @@ use std::fs::{self, Permissions};
 use std::path::{Path, PathBuf};
 
 use crate::attempt::{Workspace, managed_files, stored_plan};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::paths::{Contents, Files, ProjectPaths};
 use crate::plan::archive;
 use crate::record::{CommitId, Event, Head, Status, WorkSpec};
@@ -139,7 +139,11 @@ impl ManagedFiles {
                 continue;
             }
             let name = git.paths().name(&key);
-            match self.work.take_users_edit(&key, &self.shown[&key], bytes, in_use) {
+            let taken = match stored_plan::other_branch(git, &*self.work, &key, bytes) {
+                Some(branch) => Err(Error::new(format!("it is another plan, for {branch}"))),
+                None => self.work.take_users_edit(&key, &self.shown[&key], bytes, in_use),
+            };
+            match taken {
                 Ok(()) => {
                     self.checkout
                         .record(Event::notice(format!("going on with your edit to {name}")));

@@ -11,7 +11,9 @@ use crate::attempt::{
 use crate::core::{Candidate, Stage, Ticket};
 use crate::error::{Error, Result};
 use crate::journal::Store;
-use crate::record::{Aim, BeforeTurn, CommitId, Event, Head, Item, Phase, State, Verdict};
+use crate::record::{
+    Aim, BeforeTurn, CommitId, Event, Head, Item, ItemState, Phase, State, Verdict,
+};
 use crate::text::all_of;
 use crate::verify::Claim;
 use crate::work::{self, Goal};
@@ -54,8 +56,9 @@ impl Requests<'_> {
     pub fn prepare(&self, rebase: bool) -> Result<PrepareStep> {
         let origin = self.state.origin.clone().filter(|_| !self.setup.policy.commit_per_item);
         let origin = origin.map(|origin| (origin, self.state.baseline.clone()));
-        let handover = self.state.item(&self.item.id).handover;
+        let ItemState { handover, began, .. } = self.state.item(&self.item.id);
         Ok(PrepareStep {
+            began,
             tip: self.tip()?,
             rebase,
             origin,

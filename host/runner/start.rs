@@ -103,9 +103,10 @@ impl Start<'_> {
 
         let (resumed, state) = unfinished.unzip();
         let state = state.unwrap_or_default();
-        for warning in undone::reopen(&project.git, &self.launch.spec, &mut *project.work)? {
-            self.screen.warn(warning);
-        }
+        let (spec, work) = (&self.launch.spec, &mut *project.work);
+        let mut reopened = undone::reopen(&project.git, spec, work)?;
+        reopened.extend(carry_over::reopen_sent_back(&self.store, spec, work)?);
+        reopened.into_iter().for_each(|warning| self.screen.warn(warning));
         resume::restore_marks(&mut *project.work, &state, &self.store)?;
         // With nothing to do, the last run stays the newest, for `ralph report`.
         let has_work = self.launch.request.is_some() || !project.work.backlog().is_complete;

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use self::services::VerifierServices;
 pub use self::trees::Trees;
-use self::uncommitted::Uncommitted;
+pub use self::uncommitted::Uncommitted;
 use crate::config::{self, Verifier};
 use crate::error::{ErrorKind, Result};
 use crate::plan::Kind;

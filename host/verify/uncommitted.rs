@@ -1,8 +1,8 @@
 //! What was written during the work on an item, and is in no tree: ignored files, and files in
 //! submodules. A verifier gets only their names.
 //!
-//! Setting a story aside leaves such files where they are. So one that a claim was rejected for
-//! counts against later claims too, until it is written again.
+//! Setting a story aside leaves such files where they are. So its files, and any that a claim was
+//! rejected for, count against later claims too, until they are written again.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -51,23 +51,47 @@ impl Uncommitted {
         let ignored = self.ignored_files.iter().map(|name| (name, ANY_ITEM));
         // These count against this item alone: no ref keeps them, so no other agent may undo them.
         let edits = self.submodule_edits.iter().map(|name| (name, item(claim)));
-        let mut lines = String::new();
-        for (name, item) in ignored.chain(edits) {
-            let path = git.root.join(name);
-            if findings.iter().any(|finding| finding.path.as_ref() == Some(name))
-                && let Some(changed) = changed_at(&path)
-            {
-                lines += &format!("{}\n", rejection(&path, changed, item));
-            }
-        }
-        if lines.is_empty() {
-            return Ok(());
-        }
-        let path = git.rejections_file();
-        let file = File::options().append(true).create(true).open(&path);
-        file.and_then(|mut file| file.write_all(lines.as_bytes()))
-            .context(|| format!("cannot write {}", path.display()))
+        let is_named =
+            |name: &String| findings.iter().any(|finding| finding.path.as_ref() == Some(name));
+        note(git, ignored.chain(edits).filter(|(name, _)| is_named(name)))
     }
+
+    /// Notes what was written since `began`, for a story that is being set aside. In the user's
+    /// checkout, an edit in a submodule may be theirs.
+    pub fn note_left(
+        git: &Checkout,
+        began: Timestamp,
+        tree: &TreeId,
+        is_worktree: bool,
+    ) -> Result<()> {
+        let search =
+            Search { git, period: Some(began..=Timestamp::now()), rejected: HashSet::new() };
+        let mut left = search.ignored_files()?;
+        // Part of an installed package would look like an edit to it.
+        if left.len() >= MAX_PATHS {
+            left.clear();
+        }
+        if is_worktree {
+            left.extend(search.submodule_edits(tree, ANY_ITEM)?);
+        }
+        note(git, left.iter().map(|name| (name, ANY_ITEM)))
+    }
+}
+
+/// Each file comes with the item that it counts against.
+fn note<'a>(git: &Checkout, files: impl Iterator<Item = (&'a String, &'a str)>) -> Result<()> {
+    let line = |(name, item): (&String, &str)| {
+        let path = git.root.join(name);
+        Some(format!("{}\n", rejection(&path, changed_at(&path)?, item)))
+    };
+    let lines: String = files.filter_map(line).collect();
+    if lines.is_empty() {
+        return Ok(());
+    }
+    let path = git.rejections_file();
+    let file = File::options().append(true).create(true).open(&path);
+    file.and_then(|mut file| file.write_all(lines.as_bytes()))
+        .context(|| format!("cannot write {}", path.display()))
 }
 
 const ANY_ITEM: &str = "";

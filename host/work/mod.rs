@@ -156,6 +156,11 @@ pub trait Work: Send {
         Err(Error::new("only a plan can be edited during a run"))
     }
 
+    /// The branch that a plan would name if the file at `key` held `bytes`.
+    fn branch_named_in(&self, _key: &Path, _bytes: &[u8]) -> Option<String> {
+        None
+    }
+
     /// What a turn did to the work, given what came of all its edits.
     fn plan_edits(&mut self, merged: &Merged) -> PlanEdits {
         PlanEdits {

@@ -297,6 +297,10 @@ impl Work for Stories {
         Merged { undone: undone.into_iter().collect(), ..Merged::default() }
     }
 
+    fn branch_named_in(&self, key: &Path, bytes: &[u8]) -> Option<String> {
+        self.plan_file(key).and_then(|_| self.parse(key, bytes))?.branch
+    }
+
     fn take_users_edit(
         &mut self,
         key: &Path,

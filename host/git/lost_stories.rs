@@ -1,0 +1,113 @@
+//! Finds a story whose work a merge or a rebase has dropped.
+
+use std::collections::HashSet;
+
+use super::{Change, Checkout, answer, text};
+use crate::error::Result;
+use crate::record::{CommitId, TreeId};
+
+impl Checkout {
+    /// A story of `tip` of which nothing is left in `resolved`, its merge with `base`. Checks may well
+    /// pass once a conflict is resolved by dropping a story's code. `touched` are the files that git
+    /// did not merge by itself.
+    pub fn story_lost_in_merge(
+        &self,
+        [tip, base]: [&CommitId; 2],
+        touched: &[String],
+        resolved: &TreeId,
+    ) -> Result<Option<String>> {
+        let kept = self.changed_paths(&self.tree_of(Some(base))?, resolved)?;
+        let own = self.commits_between(Some(base), Some(tip))?;
+        for commit in self.story_commits(tip)? {
+            if commit.story.is_empty() || !own.iter().any(|(id, _)| *id == commit.id) {
+                continue;
+            }
+            let (before, after) = self.trees_around(&commit.id)?;
+            let mut changes = self.changes(&before, &after)?;
+            if !changes.iter().all(is_prose) {
+                changes.retain(|change| !is_prose(change));
+            }
+            if changes.iter().any(|change| touched.contains(&change.name()))
+                && !changes.iter().any(|change| kept.contains(&change.path))
+            {
+                return Ok(Some(commit.story));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A story of which `old` has several lines of code, and `new` none. A person who resolves a
+    /// conflict with the base's side drops its tests too, so no check fails.
+    pub fn story_lost_between(&self, old: &CommitId, new: &CommitId) -> Result<Option<String>> {
+        const MIN_LINES: usize = 3;
+        if self.resolve(old.as_str())?.is_none() {
+            return Ok(None);
+        }
+        let Some(fork) = self.merge_base(old, new)? else { return Ok(None) };
+        // After a merge, the branch's commits are those that the merge's other side lacks.
+        let merges = self.run(["rev-list", "--merges", &format!("{old}..{new}")])?;
+        let sides = merges.lines().map(|merge| format!("^{merge}^2"));
+        let others: Vec<String> =
+            if fork == *old { sides.collect() } else { vec![format!("^{fork}")] };
+        let own = text(&self.command(["rev-list", old.as_str()]).args(others))?;
+        for commit in self.story_commits(old)? {
+            if commit.story.is_empty() || !own.contains(commit.id.as_str()) {
+                continue;
+            }
+            let lines = self.lines_added_by(&commit.id)?;
+            let before = self.lines_found(&lines, self.trees_around(&commit.id)?.0.as_str())?;
+            let mut lines = self.lines_found(&lines, old.as_str())?;
+            lines.retain(|line| !before.contains(line));
+            if lines.len() >= MIN_LINES && self.lines_found(&lines, new.as_str())?.is_empty() {
+                return Ok(Some(commit.story));
+            }
+        }
+        Ok(None)
+    }
+
+    fn lines_added_by(&self, commit: &CommitId) -> Result<HashSet<String>> {
+        const MAX_FILES: usize = 50;
+        const MAX_LINES: usize = 200;
+        let (before, after) = self.trees_around(commit)?;
+        let changes = self.changes(&before, &after)?.into_iter().filter(|change| !is_prose(change));
+        let paths: Vec<_> = changes.map(|change| change.path).take(MAX_FILES).collect();
+        if paths.is_empty() {
+            return Ok(HashSet::new());
+        }
+        let diff = [
+            "--literal-pathspecs",
+            "diff-tree",
+            "-p",
+            "-U0",
+            before.as_str(),
+            after.as_str(),
+            "--",
+        ];
+        let patch = text(&self.command(diff).args(paths))?;
+        let added = patch.lines().filter(|line| !line.starts_with("+++ "));
+        let added = added.filter_map(|line| line.strip_prefix('+')).map(str::trim);
+        Ok(added.filter(|line| line.len() > 8).take(MAX_LINES).map(str::to_owned).collect())
+    }
+
+    /// Those of `lines` that some file of `revision` has.
+    fn lines_found(&self, lines: &HashSet<String>, revision: &str) -> Result<HashSet<String>> {
+        if lines.is_empty() {
+            return Ok(HashSet::new());
+        }
+        let patterns: String = lines.iter().map(|line| format!("{line}\n")).collect();
+        let grep =
+            ["grep", "--no-color", "--no-line-number", "--no-column", "-IFh", "-f", "-", revision];
+        let found = answer(&self.command(grep).stdin(patterns))?.unwrap_or_default();
+        Ok(found
+            .lines()
+            .map(str::trim)
+            .filter(|line| lines.contains(*line))
+            .map(str::to_owned)
+            .collect())
+    }
+}
+
+/// A line in the README is not what a story with code was about.
+fn is_prose(change: &Change) -> bool {
+    change.path.extension().is_some_and(|end| end == "md" || end == "rst" || end == "adoc")
+}
