@@ -66,7 +66,15 @@ impl<'a> StoryActions<'a> {
             let rest = subject.rsplit_once(&title).map(|(_, rest)| rest.trim_start());
             rest.is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
         };
-        let logged = self.git.story_commits(&tip)?.into_iter();
+        // A plan that is no longer at its path may be this one, moved.
+        let is_other_plans = |commit: &LoggedCommit| {
+            let plan = Path::new(&commit.plan);
+            !commit.plan.is_empty()
+                && plan != self.stories.plan_key
+                && self.git.top.join(plan).exists()
+        };
+        let logged =
+            self.git.story_commits(&tip)?.into_iter().filter(|commit| !is_other_plans(commit));
         let own = logged.take_while(|commit| commit.reverts != id).filter(|commit| {
             let is_recorded = subjects.contains(&commit.subject);
             if commit.story.is_empty() {
@@ -303,7 +311,10 @@ impl<'a> StoryActions<'a> {
         let own = own.leaving_out(managed_keys(&self.git, self.stories));
         own.reuse_snapshot_index()?;
         let committed = own.head_tree()?;
-        let tree = own.snapshot(&committed)?;
+        // An ignored file counts if it was added with `git add --force`.
+        let mut added = own.staged_changes(&committed)?;
+        added.retain(|change| change.old.is_none());
+        let tree = own.snapshot(&own.apply(&committed, &added)?)?;
         let other = self.other_work().filter(|_| own.top == self.git.top);
         let mut changes = own.changes(&committed, &tree)?;
         if let Some((_, work)) = other.filter(|_| !changes.is_empty()) {

@@ -330,3 +330,31 @@ fn a_persons_word_for_one_story_does_not_cover_a_rebase_before_it() {
     project.ralph(&["run", "--pr"]).says("does not pass its checks");
     assert_eq!(pushed(&project), first);
 }
+
+#[test]
+fn a_fix_that_a_person_committed_and_called_done_is_verified_and_delivered() {
+    let script = "work; [ $RALPH_STORY = US-1 ] && claim || echo '<promise>BLOCKED</promise>'";
+    let project = Project::looping(2, script);
+    project.git(&["clone", "--quiet", "--bare", ".", "../origin.git"]);
+    project.git(&["remote", "add", "origin", "../origin.git"]);
+    project.ralph(&["run"]).exits(3);
+    project.write("fix.txt", "mine").commit("my fix");
+    project
+        .ralph(&["run", "--pr"])
+        .exits(3)
+        .says("not pushed, since ralph has not verified that: my fix");
+    project.ralph(&["story", "done", "US-2"]).exits(0);
+    project.ralph(&["run", "--pr"]).exits(0).says("has gained commits");
+    assert_holds(&pushed(&project), &[&project.git(&["rev-parse", "HEAD"])]);
+}
+
+#[test]
+fn a_done_story_that_the_base_has_reworded_is_named() {
+    let project = Project::looping(2, SCRIPT);
+    project.write("prd.json", project.read("prd.json").replace(",", ",\n\n\n")).commit("layout");
+    project.ralph(&["run"]).exits(0);
+    project.git(&["switch", "--quiet", "main"]);
+    project.write("prd.json", project.read("prd.json").replace("Story 1", "Another story"));
+    project.commit("moved").git(&["switch", "--quiet", "ralph/work"]);
+    project.ralph(&["catch-up"]).exits(0).says("has reworded US-1");
+}

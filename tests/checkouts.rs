@@ -316,3 +316,15 @@ fn a_story_of_an_ignored_plan_is_open_again_once_its_commit_is_dropped_or_revert
     project.git(&["reset", "--soft", "main"]);
     project.commit("squashed").ralph(&["run"]).exits(0).never_says("no longer has");
 }
+
+#[test]
+fn a_stale_lock_of_the_reftable_backend_is_removed() {
+    let script = r#"folder=$(git rev-parse --git-dir)/reftable; mkdir -p "$folder"
+        touch "$folder/tables.list.lock"; work; claim"#;
+    for command in JOBS {
+        let project = Project::looping(2, script);
+        // A git before 2.46 cannot convert, and ignores the file.
+        let _ = project.command("git").args(["refs", "migrate", "--ref-format=reftable"]).output();
+        project.ralph(command).exits(0).says("removed a stale reftable/tables.list.lock");
+    }
+}

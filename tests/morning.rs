@@ -475,3 +475,18 @@ fn a_commit_that_has_taken_in_another_story_is_not_reverted() {
     project.git(&["commit", "--quiet", "--amend", "--no-edit"]);
     project.ralph(&["story", "revert", "US-1"]).exits(1).says("also holds the work of US-2");
 }
+
+#[test]
+fn a_hand_fix_has_an_ignored_file_that_was_added_by_force() {
+    for flag in ["--no-worktree", "--worktree"] {
+        let project = Project::looping(1, "echo '<promise>BLOCKED</promise>'");
+        project.write(".gitignore", "*.csv\n").commit("ignore").ralph(&["run", flag]).exits(3);
+        project.write("fix.txt", "fix").write("rates.csv", "1").git(&[
+            "add",
+            "--force",
+            "rates.csv",
+        ]);
+        project.ralph(&["story", "done", "US-1", "--verify"]).exits(0);
+        assert_eq!(project.git(&["show", "ralph/work:rates.csv"]), "1");
+    }
+}

@@ -390,3 +390,42 @@ fn a_sprints_ignored_story_file_reaches_a_worktree_and_what_is_written_there_is_
     assert_holds(&project.git(&["log", "-p", "--branches"]), &["Lock after five tries."]);
     assert_holds(&project.saved(&format!("{folder}/notes.md")).concat(), &["Notes."]);
 }
+
+#[test]
+fn the_next_plan_in_the_same_file_takes_no_mark_for_a_story_that_it_repeats() {
+    let project = Project::new();
+    project
+        .write(".gitignore", ".kiro\n")
+        .script("echo $turn >> work.txt; claim", CHECK)
+        .commit("config");
+    for feature in ["login", "billing"] {
+        let tasks = format!("- [ ] 1. Store {feature}\n- [ ] 2. Show {feature}\n- [ ] 3. Log it\n");
+        project.write(KIRO, tasks).ralph(&["run", "--worktree"]).exits(0);
+    }
+    assert_eq!(project.turns().len(), 6);
+}
+
+#[test]
+fn a_revert_leaves_the_same_story_of_another_plan_alone() {
+    let project = Project::new();
+    project.script("echo $turn > $turn.txt; claim", CHECK).commit("config");
+    let plans = [".kiro/specs/login/tasks.md", ".kiro/specs/billing/tasks.md"];
+    for plan in plans {
+        project
+            .write(plan, "- [ ] 1. Set up\n")
+            .commit("plan")
+            .ralph(&["run", "--prd", plan])
+            .exits(0);
+    }
+    project.ralph(&["story", "revert", "1", "--prd", plans[0]]).exits(0);
+    assert_eq!([project.exists("1.txt"), project.exists("2.txt")], [false, true]);
+}
+
+#[test]
+fn the_summary_names_a_task_that_a_folder_has_gained() {
+    let task = |id| format!("---\nid: task-{id}\ntitle: Task {id}\nstatus: To Do\n---\n");
+    let script = format!("printf '%s' '{}' > backlog/tasks/task-2.md; work; claim", task(2));
+    let project = Project::new();
+    project.write("backlog/tasks/task-1.md", task(1)).script(&script, CHECK).commit("plan");
+    project.ralph(&["run"]).exits(0).says("the plan has gained task-2");
+}

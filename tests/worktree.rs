@@ -502,3 +502,49 @@ fn the_next_plan_in_the_same_file_does_not_replace_that_of_a_run() {
     assert_eq!(landed(&project, "ralph/work"), ["feat: US-1 - Story 1", "feat: US-2 - Story 2"]);
     assert_eq!(project.read("prd.json"), next);
 }
+
+const ONE_TODO: &str = r#"todos '[{"id":"1","content":"a","status":"completed"}]'"#;
+
+#[test]
+fn a_task_that_is_given_again_begins_at_head_and_not_on_its_old_branch() {
+    let project = Project::looping(1, &format!("{ONE_TODO}; rm -f broken; claim"));
+    let task = ["loop", "--worktree", "Fix", "--check", "! test -e broken"];
+    project.write("broken", "").commit("one").ralph(&task).exits(0);
+    project.git(&["merge", "--quiet", "--squash", "ralph/fix"]);
+    project.commit("fixed").write("broken", "").commit("two");
+    project.ralph(&task).exits(0).says("ralph/fix-2");
+    assert_eq!(project.git(&["diff", "--name-only", "main", "ralph/fix-2"]), "broken");
+}
+
+#[test]
+fn a_task_does_not_leave_out_uncommitted_code_unless_it_is_told_to() {
+    let project = Project::looping(1, "");
+    let config = format!("{CHECK}\n[workspace]\nworktree = true");
+    project.script(&format!("{ONE_TODO}; work; claim"), &config).write("new_test.py", "");
+    project.ralph(&["loop", "Fix"]).exits(2).says("your uncommitted new_test.py");
+    project.ralph(&["loop", "Fix", "--worktree"]).exits(0);
+}
+
+#[test]
+fn a_task_whose_work_git_has_pruned_is_not_resumed() {
+    let project = Project::looping(1, TWO_TODOS);
+    let task = ["loop", "--worktree", "Count"];
+    project.ralph(&[&task[..], &["--max-iterations", "1"]].concat()).exits(1);
+    project.ralph(&["clean", "--yes"]).exits(0);
+    project.git(&["gc", "--quiet", "--prune=now"]);
+    project.ralph(&["resume"]).exits(3).says("git no longer has the work");
+    project.ralph(&[&task[..], &["--reset"]].concat()).exits(0);
+}
+
+#[test]
+fn a_story_that_an_agent_adds_outlasts_a_kill() {
+    let script = r#"work; if [ $turn = 1 ]; then cp "$OUTSIDE/longer" prd.json; hang; fi; claim"#;
+    let project = Project::looping(2, script);
+    project.write("../longer", project.read("prd.json")).plan([story(1)]).commit("shorter");
+    let running = project.start_hanging(RUN, 1);
+    running.signal(Signal::KILL);
+    running.wait();
+    project.outlive("hanging");
+    project.ralph(&["resume"]).exits(0);
+    assert_eq!(project.states(), "done done");
+}

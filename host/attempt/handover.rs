@@ -17,8 +17,13 @@ pub fn take(
     let git = &workspace.git;
     let is_in_place = workspace.worktree.is_none();
     let committed = Base { commit: tip.commit.clone(), tree: git.tree_of(tip.commit.as_ref())? };
+    let (before, after) = git.trees_around(commit)?;
     if is_in_place && handover.is_in_checkout {
-        work = WorkInProgress { base: committed, tree: work.tree, conflicts: Vec::new() };
+        // A snapshot sees an ignored file only if it is told of it.
+        let mut added = git.changes(&before, &after)?;
+        added.retain(|change| change.old.is_none());
+        let tree = git.snapshot(&git.apply(&work.tree, &added)?)?;
+        work = WorkInProgress { base: committed, tree, conflicts: Vec::new() };
     } else {
         if !is_in_place {
             if work.tree != work.base.tree {
@@ -28,7 +33,6 @@ pub fn take(
             work.tree = committed.tree.clone();
             work.base = committed;
         }
-        let (before, after) = git.trees_around(commit)?;
         let merged = git.merge(&before, &work.tree, &after)?;
         if is_in_place {
             workspace.restore(&work.tree, &merged.tree)?;

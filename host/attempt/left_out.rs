@@ -119,9 +119,7 @@ fn of_plan(attempt: &Attempt) -> Result<Vec<PathBuf>> {
 fn copied(attempt: &Attempt) -> Result<Vec<PathBuf>> {
     let git = &attempt.workspace.git;
     let mut keys = provision::setup_files(git);
-    for pattern in attempt.setup.tools.config.workspace.copied_by_user() {
-        keys.extend(git.untracked_files(pattern)?);
-    }
+    keys.extend(git.untracked_files(&attempt.setup.tools.config.workspace.copied_by_user())?);
     for path in git.no_longer_ignored()? {
         keys.extend(git.unseen_in(&path)?);
     }

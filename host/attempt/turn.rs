@@ -60,10 +60,10 @@ pub(super) fn work(attempt: &Attempt, step: &TurnStep) -> Result<TaskResult> {
     let reply = run(workspace, setup.tools.agent(&ticket.agent)?, ticket, turn, attempt.cancel)?;
     workspace.wait_for_git(attempt.cancel);
     workspace.keep_dropped(held)?;
-    left_out.save_changes(attempt)?;
     if let Some(error) = repair.interruption()? {
         let tree = workspace.git.snapshot(&before.tree)?;
         workspace.save_on_head(Some(repair.item), &tree, "the files as the turn left them")?;
+        left_out.save_changes(attempt)?;
         crash::write(&workspace.run)?;
         return Err(error);
     }
@@ -74,6 +74,7 @@ pub(super) fn work(attempt: &Attempt, step: &TurnStep) -> Result<TaskResult> {
     } else {
         repair.undo_changes()?
     };
+    left_out.save_changes(attempt)?;
     if setup.policy.commit_per_item && workspace.worktree.is_none() {
         super::prepare::follow_branch(attempt, repaired.commit.as_ref())?;
     }

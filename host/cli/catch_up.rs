@@ -140,6 +140,15 @@ fn merge(
             CaughtUp::Merged { is_shared: true } => merged("rewrite shared history"),
             CaughtUp::Merged { .. } => merged("put one story's work into another's commit"),
         });
+        for id in catch_up.reworded() {
+            say::warning(&format!(
+                "{base} has reworded {id}, which was verified against its old text"
+            ));
+            say::hint(&format!(
+                "`ralph story reopen {}` has it built as it now reads",
+                shell_word(&id)
+            ));
+        }
         return Ok(Exit::Done);
     }
     let saved = catch_up.give_up(&entered).map_err(|error| {

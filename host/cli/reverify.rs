@@ -8,7 +8,8 @@ use crate::finish;
 use crate::git::Checkout;
 use crate::journal::{Journal, Store};
 use crate::record::{
-    Event, Evidence, Overrides, ProofMode, Record, RunInfo, State, Status, Verdict, WorkSpec,
+    Decision, Event, Evidence, ItemState, Overrides, ProofMode, Record, RunInfo, State, Status,
+    Verdict, WorkSpec,
 };
 use crate::runner::{self, Scope, StoryCommit};
 use crate::text::{all_of, shell_word};
@@ -26,10 +27,21 @@ pub fn if_rewritten(git: &Checkout, info: &RunInfo, json: bool) -> Result<()> {
         .is_some_and(|ran| ran.job == info.job && ran.head.branch == head.branch);
     let trusted = finish::newest_trusted_commit(git, &run)?.filter(|_| is_same_work);
     let Some((trusted, tip)) = trusted.zip(head.commit) else { return Ok(()) };
-    if git.only_adds_commits(&trusted, &tip) {
+    let is_rewritten = !git.only_adds_commits(&trusted, &tip);
+    // A story that is done on a person's word may be in the commits that they made themselves.
+    let is_on_their_word = |known: &ItemState| {
+        known.decision == Some(Decision::Done)
+            || (known.settled == Some(Status::Done) && !known.verified)
+    };
+    let has_their_work = matches!(info.job, WorkSpec::Stories { .. })
+        && trusted != tip
+        && Store::of(git).state_with_inbox(&run)?.items.values().any(is_on_their_word);
+    if !is_rewritten && !has_their_work {
         return Ok(());
     }
-    if let Some(story) = git.story_lost_between(&trusted, &tip)?.filter(|id| is_done(&state, id)) {
+    if let Some(story) =
+        git.story_lost_between(&trusted, &tip)?.filter(|id| is_rewritten && is_done(&state, id))
+    {
         return Err(Error::new(format!(
             "since it was verified, the branch has lost the code of {story}"
         ))
@@ -37,7 +49,8 @@ pub fn if_rewritten(git: &Checkout, info: &RunInfo, json: bool) -> Result<()> {
         .hint("if it is there in another form, push the branch yourself"));
     }
 
-    say::note("The branch was rebased or merged since it was verified, so it is verified again.");
+    let how = if is_rewritten { "was rebased or merged" } else { "has gained commits" };
+    say::note(&format!("The branch {how} since it was verified, so it is verified again."));
     let is_checked_out = git.given_branch.is_none() && {
         let files = git.snapshot(&git.head_tree()?)?;
         runner::stray_changes(git, &files, crate::setup::is_own_change)?.is_empty()

@@ -217,8 +217,8 @@ impl Workspace {
         format!("{}{}", Self::REFERENCE, key.display())
     }
 
-    pub fn copied_by_user(&self) -> impl Iterator<Item = &String> {
-        self.copy.iter().filter(|entry| !entry.starts_with(Self::REFERENCE))
+    pub fn copied_by_user(&self) -> Vec<String> {
+        self.copy.iter().filter(|entry| !entry.starts_with(Self::REFERENCE)).cloned().collect()
     }
 
     pub fn references(&self) -> impl Iterator<Item = &Path> {

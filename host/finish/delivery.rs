@@ -12,7 +12,7 @@ use crate::journal::{RunFolder, Store};
 use crate::plugin::contract::remote::{Proposal, PullRequest};
 use crate::process::CancelToken;
 use crate::record::{CommitId, Event, Outcome, RunEnding, RunInfo, State, Status, WorkSpec};
-use crate::text::{one_line, shell_word};
+use crate::text::{one_line, shell_word, some_of};
 use crate::ui::report::Report;
 use crate::ui::say;
 
@@ -90,12 +90,20 @@ pub fn deliver(
         return Err(push_by_hand(error));
     };
     let tip = checkout.branch_tip(&branch)?;
-    if !tip.map_or(Ok(false), |tip| checkout.is_ancestor(&commit, &tip))? {
+    if !tip.clone().map_or(Ok(false), |tip| checkout.is_ancestor(&commit, &tip))? {
         return Err(Error::new(format!(
             "nothing is pushed: {branch} no longer holds the verified commit {commit}"
         )));
     }
     push(checkout, &branch, &refspec, cancel).map_err(push_by_hand)?;
+    let newer = checkout.commits_between(Some(&commit), tip.as_ref())?;
+    if !newer.is_empty() {
+        let subjects: Vec<_> = newer.iter().map(|(_, subject)| one_line(subject, 100)).collect();
+        say::warning(&format!(
+            "not pushed, since ralph has not verified that: {}",
+            some_of(&subjects)
+        ));
+    }
 
     let open_by_hand = |error: Error, proposal: &Proposal| {
         let open = forge.by_hand(proposal);

@@ -14,6 +14,8 @@ pub struct LoggedCommit {
     pub story: String,
     /// Its `Ralph-Revert` trailer, or nothing.
     pub reverts: String,
+    /// Its `Ralph-Plan` trailer, or nothing.
+    pub plan: String,
 }
 
 impl Checkout {
@@ -28,8 +30,8 @@ impl Checkout {
     /// Those in the history of `tip`, newest first. ralph 1.0 wrote no trailers.
     pub fn story_commits(&self, tip: &CommitId) -> Result<Vec<LoggedCommit>> {
         let trailer = |key| format!("%x1f%(trailers:key={key},valueonly,separator=%x2C)");
-        let format =
-            format!("--format=%H%x1f%s{}{}", trailer("Ralph-Story"), trailer("Ralph-Revert"));
+        let trailers = ["Ralph-Story", "Ralph-Revert", "Ralph-Plan"].map(trailer).concat();
+        let format = format!("--format=%H%x1f%s{trailers}");
         let log = self
             .command(["log", "--no-show-signature", "--no-merges", "--basic-regexp", &format])
             .args(["--grep=^Ralph-", "--grep=^feat: ", tip.as_str(), "--"]);
@@ -40,6 +42,7 @@ impl Checkout {
                 subject: parts.next()?,
                 story: parts.next()?,
                 reverts: parts.next()?,
+                plan: parts.next()?,
             })
         };
         Ok(text(&log)?.lines().filter_map(commit).collect())

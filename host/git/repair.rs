@@ -22,15 +22,20 @@ const OPERATION_FOLDERS: [(&str, &str); 4] = [
     ("sequencer", "cherry-pick"),
 ];
 
+/// With that backend, one lock covers all refs.
+const REFTABLE_LOCK: &str = "reftable/tables.list.lock";
+
 impl Checkout {
     /// Removes the locks that would stop a commit on `head`, unless a git is running that may own
     /// them. Returns their names.
     pub fn clear_stale_locks(&self, head: &Head) -> Result<Vec<String>> {
-        let own = ["index.lock", "HEAD.lock"].map(|name| (&self.git_directory, name.to_owned()));
+        let own = ["index.lock", "HEAD.lock", REFTABLE_LOCK]
+            .map(|name| (&self.git_directory, name.to_owned()));
         let branch = head
             .branch
             .iter()
-            .map(|name| (&self.common_directory, format!("refs/heads/{name}.lock")));
+            .flat_map(|name| [format!("refs/heads/{name}.lock"), REFTABLE_LOCK.into()]);
+        let branch = branch.map(|name| (&self.common_directory, name));
         let mut cleared = Vec::new();
         for (folder, name) in own.into_iter().chain(branch) {
             if stays(&folder.join(&name)) && !self.is_git_running() && folder.join(&name).exists() {

@@ -15,9 +15,12 @@ impl Checkout {
     }
 
     /// The same, with each file of a folder by itself.
-    pub fn untracked_files(&self, pattern: &str) -> Result<Vec<PathBuf>> {
-        let list = ["ls-files", "-z", "--others", "--full-name", "--", pattern];
-        Ok(fields(&bytes(&command(&self.root).args(list))?, 0).collect())
+    pub fn untracked_files(&self, patterns: &[String]) -> Result<Vec<PathBuf>> {
+        if patterns.is_empty() {
+            return Ok(Vec::new());
+        }
+        let list = ["ls-files", "-z", "--others", "--full-name", "--"];
+        Ok(fields(&bytes(&command(&self.root).args(list).args(patterns))?, 0).collect())
     }
 
     /// What git or ralph ignores, with a whole folder as one path.
@@ -25,13 +28,6 @@ impl Checkout {
         let list = "ls-files -z --others --ignored --exclude-standard --directory".split(' ');
         let listed = bytes(&self.command(self.excludes_option()).args(list))?;
         Ok(fields(&listed, 0).map(|path| path.components().collect()).collect())
-    }
-
-    /// The ignored files that match one of these pathspecs.
-    pub fn ignored_files(&self, patterns: &[String]) -> Result<Vec<PathBuf>> {
-        let list = "ls-files -z --others --ignored --exclude-standard --".split(' ');
-        let listed = bytes(&self.command(self.excludes_option()).args(list).args(patterns))?;
-        Ok(fields(&listed, 0).collect())
     }
 
     /// The tracked files with changes that are not committed. The index is not written.

@@ -245,6 +245,19 @@ impl CatchUp {
         Ok(caught_up)
     }
 
+    /// The done stories that now ask for something else than was built.
+    pub fn reworded(&self) -> Vec<String> {
+        let Some(ours) = &self.stories else { return Vec::new() };
+        let merged = Plan::read(&self.git.root, &self.git.top.join(&ours.plan_key));
+        let is_reworded = |now: &&Arc<Story>| {
+            let was = ours.plan.counterpart(now).or(ours.plan.story(&now.id));
+            now.mark == Mark::Done
+                && was.is_some_and(|was| was.mark == Mark::Done && !was.asks_the_same(now))
+        };
+        let stories = merged.iter().flat_map(|plan| &plan.stories);
+        stories.filter(is_reworded).map(|story| story.id.clone()).collect()
+    }
+
     /// Git or the agent may have to merge the plan, so its files cannot simply be put back.
     fn fault_in_plan(&self, resolved: &TreeId) -> Result<Option<String>> {
         let Some(ours) = &self.stories else { return Ok(None) };

@@ -4,8 +4,10 @@ use super::managed::ManagedFiles;
 use super::{landing, own_branch};
 use crate::attempt::{Setup, Workspace, worktree};
 use crate::error::Result;
-use crate::files;
-use crate::record::{Outcome, RunEnding, State, WorkInProgress, WorkSpec};
+use crate::git::Checkout;
+use crate::record::{Outcome, RunEnding, State, Status, WorkInProgress, WorkSpec};
+use crate::text::some_of;
+use crate::{files, work};
 
 /// Work in progress is a tree that only the journal names, which `git gc` would remove.
 pub fn pin_work(setup: &Setup, state: &State) -> Result<()> {
@@ -33,6 +35,9 @@ pub fn clean_up(
         ending
             .hints
             .push("no commit holds the newest changes to the plan; commit it yourself".into());
+    }
+    if ending.outcome == Outcome::Complete {
+        ending.hints.extend(name_new_stories(git, state));
     }
     if ending.outcome == Outcome::Error {
         ending.hints.splice(..0, files::full_disk_hint(&git.root));
@@ -62,11 +67,28 @@ pub fn clean_up(
 
 /// Work that waits in a worktree is nowhere that the user would look.
 pub fn save_unfinished(checkout: &Workspace, item: &str, work: &WorkInProgress) -> Result<()> {
-    if work.tree != work.base.tree {
+    let tree = checkout.git.tree_or_that_of(&work.tree, work.base.commit.as_ref())?;
+    if tree != work.base.tree {
         let what = format!("the unfinished work on {item}");
-        checkout.save(Some(item), &work.tree, work.base.commit.as_ref(), &what)?;
+        checkout.save(Some(item), &tree, work.base.commit.as_ref(), &what)?;
     }
     Ok(())
+}
+
+/// A plan that is a folder may have gained files, which a run does not take in.
+fn name_new_stories(git: &Checkout, state: &State) -> Option<String> {
+    let spec = &state.info.as_ref()?.job;
+    let paths = git.paths();
+    if !matches!(spec, WorkSpec::Stories { plan, story: None } if git.root.join(plan).is_dir()) {
+        return None;
+    }
+    let mut items = work::open(spec, &paths, &|key| paths.read(key), None).ok()?.backlog().items;
+    items.retain(|item| {
+        item.state == Status::Open && state.listed.iter().all(|known| known.id != item.id)
+    });
+    let ids: Vec<String> = items.into_iter().map(|item| item.id).collect();
+    (!ids.is_empty())
+        .then(|| format!("the plan has gained {}: run ralph again for that", some_of(&ids)))
 }
 
 /// What a person marks goes into the next story's commit, and there may be none.

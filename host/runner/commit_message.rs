@@ -1,5 +1,6 @@
 //! What a story's commit, and its entry in the progress log, say.
 
+use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -42,6 +43,13 @@ impl CommitMessage {
         }
         Err(Error::new(format!("the commit-msg hook refuses ralph's message: {}", sample.subject))
             .hint("set `commit_subject` in ralph.toml to a form that it accepts"))
+    }
+
+    /// Plans in other files may have a story of the same id and title.
+    pub fn name_plan(&mut self, key: &Path) {
+        if key.is_relative() && key != Path::new("prd.json") {
+            self.whole += &format!("Ralph-Plan: {}\n", one_line(&key.to_string_lossy(), 500));
+        }
     }
 
     /// `template` is the user's `commit_subject`.

@@ -62,7 +62,8 @@ impl Leftovers {
                 all.iter().any(|it| it.is_precious && matches!(it.place, Place::Worktree(_)));
             all.push(Leftover { place, bytes, what, is_precious });
         }
-        let owners = worktree::all_ids(git);
+        let mut owners = worktree::all_ids(git);
+        owners.push(crate::verify::trial::pin_name(git));
         for (name, _) in references(git, PINS)? {
             if !owners.iter().any(|id| name.strip_prefix(PINS) == Some(id)) {
                 all.push(reference(

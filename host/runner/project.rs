@@ -328,7 +328,7 @@ fn uncommitted_references(git: &Checkout, stories: Option<&Stories>) -> Result<V
     let references = stories.iter().flat_map(|stories| stories.plan.references());
     let mut found = Vec::new();
     for key in references.map(|path| paths.key(path)).filter(|key| key.is_relative()) {
-        found.extend(git.untracked_files(&config::Workspace::reference_pattern(&key))?);
+        found.extend(git.untracked_files(&[config::Workspace::reference_pattern(&key)])?);
     }
     found.retain(|key| !git.is_left_out(key));
     Ok(found)

@@ -260,8 +260,7 @@ impl Recovery<'_> {
         let mut state = self.state.clone();
         events.iter().for_each(|event| state.apply(&Record::new(Timestamp::now(), event.clone())));
         let checkout = &self.managed.checkout;
-        for (item, mut work) in state.unfinished_work() {
-            work.tree = checkout.git.tree_or_that_of(&work.tree, work.base.commit.as_ref())?;
+        for (item, work) in state.unfinished_work() {
             cleanup::save_unfinished(checkout, &item, &work)?;
         }
         Ok(())
@@ -315,7 +314,7 @@ impl Recovery<'_> {
         let files = self.managed.files();
         managed_files::remove_links(&workspace.git.top, workspace.keys(&files))?;
         for (key, found) in workspace.read_files(&files) {
-            self.managed.work.salvage(&key, &found.unwrap_or_default());
+            self.managed.work.salvage(&item.id, &key, &found.unwrap_or_default());
         }
         let repaired = self.repair(&workspace, item, before)?;
         Ok(recovery::turn_closed(item, before, repaired.tree, repaired.agent_commits))

@@ -12,7 +12,7 @@ use crate::core::{Candidate, Stage, Ticket};
 use crate::error::{Error, Result};
 use crate::journal::Store;
 use crate::record::{
-    Aim, BeforeTurn, CommitId, Event, Head, Item, ItemState, Phase, State, Verdict,
+    Aim, BeforeTurn, CommitId, Event, Head, Item, ItemState, Phase, State, Verdict, WorkSpec,
 };
 use crate::text::all_of;
 use crate::verify::Claim;
@@ -154,8 +154,12 @@ impl Requests<'_> {
         }
         let known = self.state.item(&self.item.id);
         let template = tools.config.commit_subject.as_deref();
-        let CommitMessage { subject, entry, whole } =
-            CommitMessage::new(self.item, &known, policy.commit_per_item, template);
+        let mut message = CommitMessage::new(self.item, &known, policy.commit_per_item, template);
+        if let Some(WorkSpec::Stories { plan, .. }) = self.state.info.as_ref().map(|info| &info.job)
+        {
+            message.name_plan(&checkout.paths().key(plan));
+        }
+        let CommitMessage { subject, entry, whole } = message;
         let status = known.status_once_committed();
         let files = self.managed.with_config(self.managed.work.files_when(
             &self.item.id,

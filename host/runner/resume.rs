@@ -2,7 +2,7 @@
 
 use super::cleanup::save_unfinished;
 use crate::attempt::{Workspace, worktree};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::journal::Store;
 use crate::record::{Decision, Event, Item, Listed, State, Status, TASK, WorkInProgress};
 use crate::work::Work;
@@ -64,6 +64,15 @@ pub fn move_work(
 ) -> Result<()> {
     let was_isolated = earlier.info.as_ref().is_some_and(|info| info.isolated);
     let git = &checkout.git;
+    if was_isolated && !work.policy().commit_per_item {
+        for (_, begun) in now.unfinished_work() {
+            // Its todos would stay done without it.
+            if git.tree_or_that_of(&begun.tree, begun.base.commit.as_ref())? != begun.tree {
+                return Err(Error::new("git no longer has the work that was done on this task")
+                    .hint("give the task again, with --reset"));
+            }
+        }
+    }
     // After a crash, a worktree may have been half way from one tree to another.
     let worktrees = if was_isolated && earlier.ending.is_some() {
         worktree::existing(checkout)?

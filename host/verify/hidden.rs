@@ -65,9 +65,6 @@ impl<'a> Copies<'a> {
     }
 
     fn find(&self) -> Result<HashSet<PathBuf>> {
-        if self.patterns.is_empty() {
-            return Ok(HashSet::new());
-        }
-        Ok(self.git.ignored_files(&self.patterns)?.into_iter().collect())
+        Ok(self.git.untracked_files(&self.patterns)?.into_iter().collect())
     }
 }

@@ -216,7 +216,7 @@ fn move_if_edited(
 }
 
 /// During a trial, the work may be in no file and no commit.
-fn pin_name(git: &Checkout) -> String {
+pub fn pin_name(git: &Checkout) -> String {
     let id = files::sha256(git.git_directory.as_os_str().as_encoded_bytes());
     format!("trial-{}", &id[..16])
 }

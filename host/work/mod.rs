@@ -172,7 +172,7 @@ pub trait Work: Send {
     }
 
     /// Takes what is plainly new in a file whose state before the turn is no longer known.
-    fn salvage(&mut self, _key: &Path, _found: &[u8]) {}
+    fn salvage(&mut self, _item: &str, _key: &Path, _found: &[u8]) {}
 
     fn goal(&self, _item: &str) -> Goal {
         Goal::default()

@@ -334,9 +334,11 @@ impl Work for Stories {
         Ok(())
     }
 
-    fn salvage(&mut self, path: &Path, found: &[u8]) {
-        if path == self.log_key {
+    fn salvage(&mut self, item: &str, key: &Path, found: &[u8]) {
+        if key == self.log_key {
             self.log = progress::with_news(&self.log, &self.log, found);
+        } else if let Some(path) = self.plan_file(key) {
+            self.plan = self.plan.reconcile_file(&path, None, Some(found), item).plan;
         }
     }
 

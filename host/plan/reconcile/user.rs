@@ -11,6 +11,13 @@ impl Plan {
     /// The person made `edited` from `before`, in the file at `path`. All of that stands, and to it
     /// is added what this plan has gained since `before`. That may be their edit to another copy.
     pub fn with_users_edit(&self, path: &Path, before: &Plan, edited: &Plan) -> Result<Plan> {
+        // The next plan in the same file may repeat a story such as "Write the tests".
+        if [self, before]
+            .iter()
+            .all(|plan| plan.has_little_of(edited) && edited.has_little_of(plan))
+        {
+            return Ok(edited.clone());
+        }
         let unmarked = self.with_marks_of(before);
         let [base, ours, theirs] = [before, &unmarked, edited].map(|plan| plan.file(path));
         if edited.reconcile_file(path, Some(base), Some(ours), "").undone.is_empty() {
@@ -31,6 +38,12 @@ impl Plan {
             ))
             .hint("make both edits in both places")),
         }
+    }
+
+    /// Whether it has fewer than half of the stories of `other`.
+    fn has_little_of(&self, other: &Plan) -> bool {
+        let shared = other.stories.iter().filter(|story| self.counterpart(story).is_some());
+        shared.count() * 2 < other.stories.len()
     }
 
     fn with_marks_of(&self, other: &Plan) -> Plan {

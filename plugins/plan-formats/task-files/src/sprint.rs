@@ -18,7 +18,7 @@ pub fn statuses(text: &str) -> Option<Result<Node, Fault>> {
 
 pub fn read(source: &Source, text: &str, statuses: &Node) -> Found {
     let mut entries: Vec<_> = statuses.fields().iter().collect();
-    let is_story = regex!(r"^\d+[a-z]?-\d|-story-");
+    let is_story = regex!(r"^(epic-)?\d+[a-z]?-\d|-story-");
     entries.retain(|entry| {
         is_story.is_match(&entry.key)
             || !(entry.key.starts_with("epic") || entry.key.ends_with("retrospective"))

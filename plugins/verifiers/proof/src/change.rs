@@ -8,8 +8,8 @@ use ralph_verifier_common::paths;
 
 use crate::assertions::{self, Added};
 use crate::comments::differ_only_in_comments;
-use crate::fixtures;
 use crate::inline::{self, Parts};
+use crate::{fixtures, test_support};
 
 /// What is kept of the changed files must fit in a plugin's memory.
 const MAX_FILE_BYTES: usize = 2 << 20;
@@ -77,7 +77,12 @@ impl Change {
             } else if fixtures.contains(&path) {
                 change.has_source |= !fixtures::is_certain(&path);
                 change.tests.push((path, changed.kind));
-            } else if is_incidental(host, claim, &path, changed.kind)? {
+            } else if test_support::is_helper(&path) {
+                change.has_source |= is_about_tests(claim);
+                change.tests.push((path, changed.kind));
+            } else if !is_about_tests(claim) && only_sets_up_tests(host, &path)?
+                || is_incidental(host, claim, &path, changed.kind)?
+            {
                 continue;
             } else if paths::is_documentation(&path) {
                 change.has_documentation = true;
@@ -200,6 +205,24 @@ impl Change {
         }
         tree
     }
+}
+
+/// For such a story, the tests' helpers and settings may be the work itself.
+fn is_about_tests(claim: &Claim) -> bool {
+    let title = claim.task.lines().next().unwrap_or_default().to_lowercase();
+    ["test", "jest", "mocha", "playwright", "phpunit", "coverage"]
+        .iter()
+        .any(|word| title.contains(word))
+}
+
+fn only_sets_up_tests(host: &mut dyn Host, path: &str) -> Result<bool> {
+    if !test_support::is_shared_with_pytest(path) {
+        return Ok(test_support::is_setting(path));
+    }
+    let versions = text(host, path, Revision::Base)?.zip(text(host, path, Revision::Current)?);
+    Ok(versions.is_some_and(|(old, new)| {
+        test_support::without_pytest_section(&old) == test_support::without_pytest_section(&new)
+    }))
 }
 
 /// A new log or lock file, a new source file that is empty, or `.gitignore`. That is no work, unless

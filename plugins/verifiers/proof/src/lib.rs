@@ -14,6 +14,7 @@ mod old_tests;
 mod outcome;
 mod policy;
 mod shortcuts;
+mod test_support;
 #[cfg(test)]
 mod tests;
 mod trial;

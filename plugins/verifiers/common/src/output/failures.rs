@@ -16,6 +16,8 @@ pub fn tally(lines: &[String]) -> Vec<(String, usize)> {
     let mut names: Vec<(String, usize)> = Vec::new();
     // Jest repeats itself once there are many files.
     let lines = lines.iter().take_while(|line| line.trim() != "Summary of all failing tests");
+    // Go names a package below its tests, and their names repeat from one package to the next.
+    let mut packages = lines.clone().filter_map(|line| failed_go_package(line)).peekable();
     // RSpec and PHPUnit number their skipped tests as they do the failed ones.
     let mut lists_skipped = false;
     for line in lines.map(|line| line.trim()) {
@@ -26,7 +28,12 @@ pub fn tally(lines: &[String]) -> Vec<(String, usize)> {
         if lists_skipped && line.starts_with(|first: char| first.is_ascii_digit()) {
             continue;
         }
-        let name = name_in(line).map(without_position).unwrap_or_default();
+        let mut name = name_in(line).map(without_position).unwrap_or_default();
+        if failed_go_package(line).is_some() {
+            packages.next();
+        } else if let Some(package) = packages.peek().filter(|_| line.starts_with("--- FAIL: ")) {
+            name += &format!(" ({package})");
+        }
         if let Some(&place) = places.get(&name) {
             names[place].1 += 1;
         } else if !name.is_empty() {
@@ -100,22 +107,23 @@ pub fn ended_early(lines: &[String]) -> bool {
 
 /// A Go test binary that fails and reaches its end prints a bare `FAIL` above its package's line.
 fn has_dead_go_package(lines: &[String]) -> bool {
-    let is_time = |word: &str| word.strip_suffix('s').is_some_and(|n| n.parse::<f64>().is_ok());
     let mut reached_end = false;
-    lines.iter().any(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        ["FAIL"] => {
-            reached_end = true;
-            false
-        }
-        ["FAIL", _, time] if is_time(time) => !std::mem::take(&mut reached_end),
-        _ => false,
+    lines.iter().any(|line| {
+        reached_end |= line.trim() == "FAIL";
+        failed_go_package(line).is_some() && !std::mem::take(&mut reached_end)
     })
+}
+
+fn failed_go_package(line: &str) -> Option<&str> {
+    let (package, time) = line.strip_prefix("FAIL")?.trim().split_once(char::is_whitespace)?;
+    time.trim().strip_suffix('s')?.parse::<f64>().ok().map(|_| package)
 }
 
 /// A test's name without the values of one case, which runners put in brackets or, in Go, after a
 /// slash.
 pub fn without_parameters(name: &str) -> &str {
-    let is_go = name.starts_with("Test") && !name.contains("::") && !name.contains(' ');
+    let is_go =
+        name.starts_with("Test") && !name.contains("::") && !before(name, " (").contains(' ');
     let end = name.find(|c| c == '[' || c == '(' || (is_go && c == '/'));
     name[..end.unwrap_or(name.len())].trim_end()
 }
@@ -187,6 +195,14 @@ mod tests {
             let lines: Vec<String> = named.lines().chain(more.lines()).map(String::from).collect();
             assert_eq!(ended_early(&lines), is_early, "{more}");
         }
+    }
+
+    #[test]
+    fn a_go_test_is_named_with_its_package() {
+        let failed = |package| format!("--- FAIL: TestNew/a (0s)\nFAIL\nFAIL\t{package}\t0.1s\n");
+        let lines: Vec<_> = (failed("m/a") + &failed("m/b")).lines().map(String::from).collect();
+        assert_eq!(failed_tests(&lines), ["TestNew/a (m/a)", "TestNew/a (m/b)"]);
+        assert_eq!(without_parameters("TestNew/a (m/a)"), "TestNew");
     }
 
     #[test]

@@ -100,6 +100,11 @@ fn comments_docs_and_tests_alone_stay_rejected_and_cost_no_trial() {
         shop().write(".gitignore", "*.log").write("out.log", "ok").write("discounts.py", ""),
         shop().write(TEST, "# fixtures/sums.json").write("fixtures/sums.json", "[]"),
         shop().write(TEST, "want total\nskip discount\n"),
+        shop().write("internal/testutil/a.go", "func A() {}").write("src/test-utils.ts", "a()"),
+        shop().write("vitest.config.ts", "a()"),
+        shop()
+            .file("pyproject.toml", "[project]\n")
+            .write("pyproject.toml", "[project]\n\n[tool.pytest.ini_options]\nmarkers = []\n"),
         shop()
             .file("Shop.java", "int a;\n")
             .write("Shop.java", "/**\n * Discounts.\n */\nint a;\n"),
