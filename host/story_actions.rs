@@ -243,6 +243,7 @@ impl<'a> StoryActions<'a> {
             self.ensure_separable(&tree)?;
         }
         ensure_no_copied_file(own, &changes)?;
+        ensure_no_conflict(own, &tree, &changes)?;
         let work = own.loose_commit(&tree, own.resolve("HEAD")?.as_ref(), "a person's work")?;
         Ok(self.request(Handover { work: Some(work), is_in_checkout, aim: Some(aim), redo: None }))
     }
@@ -424,6 +425,20 @@ impl<'a> StoryActions<'a> {
         let Item { id, title } = self.story.item();
         Request::Decide { item: id, title, decision: Decision::Reopen, handover }
     }
+}
+
+/// The cherry-pick of a story's saved work may conflict in a file that no check reads.
+fn ensure_no_conflict(own: &Checkout, tree: &TreeId, changes: &[Change]) -> Result<()> {
+    let mut marked =
+        own.with_markers(tree, &changes.iter().map(Change::name).collect::<Vec<_>>())?;
+    let already = own.with_markers(&own.head_tree()?, &marked)?;
+    marked.retain(|path| !already.contains(path));
+    if marked.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(format!("conflict markers are left in {}", some_of(&marked)))
+        .with_kind(ErrorKind::Failed)
+        .hint("resolve that, and run this again"))
 }
 
 /// What `copy` names is the user's own, such as local settings, and stays out of commits.

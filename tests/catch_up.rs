@@ -354,7 +354,7 @@ fn a_done_story_that_the_base_has_reworded_is_named() {
     project.write("prd.json", project.read("prd.json").replace(",", ",\n\n\n")).commit("layout");
     project.ralph(&["run"]).exits(0);
     project.git(&["switch", "--quiet", "main"]);
-    project.write("prd.json", project.read("prd.json").replace("Story 1", "Another story"));
+    project.write("prd.json", project.read("prd.json").replace("US-1.txt exists", "It is blue"));
     project.commit("moved").git(&["switch", "--quiet", "ralph/work"]);
     project.ralph(&["catch-up"]).exits(0).says("has reworded US-1");
 }

@@ -490,3 +490,11 @@ fn a_hand_fix_has_an_ignored_file_that_was_added_by_force() {
         assert_eq!(project.git(&["show", "ralph/work:rates.csv"]), "1");
     }
 }
+
+#[test]
+fn a_hand_fix_with_an_unresolved_conflict_is_refused() {
+    let project = after_a_night(&["run"]);
+    project.write("README.md", "<<<<<<< HEAD\none\n=======\ntwo\n>>>>>>> saved\n");
+    let verify = project.ralph(&["story", "done", "US-1", "--verify"]);
+    verify.exits(1).says("conflict markers are left in README.md");
+}

@@ -429,3 +429,21 @@ fn the_summary_names_a_task_that_a_folder_has_gained() {
     project.write("backlog/tasks/task-1.md", task(1)).script(&script, CHECK).commit("plan");
     project.ralph(&["run"]).exits(0).says("the plan has gained task-2");
 }
+
+#[test]
+fn an_agent_may_file_a_bug_in_beads() {
+    let issue = |id, kind| {
+        format!(r#"{{"id":"{id}","title":"Do {id}","status":"open","issue_type":"{kind}"}}"#)
+    };
+    let script = format!(
+        "[ $turn = 1 ] && echo '{}' >> .beads/issues.jsonl; work; claim",
+        issue("a-2", "bug")
+    );
+    let project = Project::new();
+    project
+        .write(".beads/issues.jsonl", issue("a-1", "task") + "\n")
+        .script(&script, CHECK)
+        .commit("plan");
+    project.ralph(&["run"]).exits(0);
+    assert_eq!(project.states(), "done done");
+}

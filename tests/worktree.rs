@@ -548,3 +548,22 @@ fn a_story_that_an_agent_adds_outlasts_a_kill() {
     project.ralph(&["resume"]).exits(0);
     assert_eq!(project.states(), "done done");
 }
+
+#[test]
+fn a_new_story_does_not_take_the_place_of_one_that_an_agent_added() {
+    let project = Project::looping(2, r#"cp "$OUTSIDE/longer" prd.json; work; claim"#);
+    project.write("../longer", project.read("prd.json")).plan([story(1)]).commit("shorter");
+    project.ralph(&["run", "--worktree", "--max-iterations", "1"]).exits(1);
+    let mut mine = story(2);
+    mine["title"] = json!("My idea");
+    project.plan([story(1), mine]).ralph(RUN).exits(2).says("needs another id than US-2");
+}
+
+#[test]
+fn an_agent_that_stages_everything_does_not_commit_a_copied_folder() {
+    let project = Project::looping(1, "");
+    let config = format!("{CHECK}\n[workspace]\ncopy = ['data']");
+    project.script("work; git add -A; git commit -qm all; claim", &config).commit("copy");
+    project.write("data/mine.csv", "mine").ralph(RUN).exits(0);
+    assert_eq!(project.git(&["ls-tree", "ralph/work", "data"]), "");
+}

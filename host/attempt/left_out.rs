@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{Attempt, Workspace, provision};
+use super::{Attempt, ProcessRole, Workspace, provision};
 use crate::error::Result;
 use crate::git::Checkout;
 use crate::record::Event;
@@ -68,6 +68,10 @@ impl LeftOut {
             workspace.save_edited(item, &key, &bytes.unwrap_or_default())?;
         }
 
+        // A worker's own folder goes when it ends.
+        if matches!(attempt.setup.process_role, ProcessRole::Worker { .. }) {
+            return Ok(());
+        }
         if let Some(message) = keep_copies(workspace, &self.copied, &now.copied)? {
             workspace.warn(item, message);
         }

@@ -54,7 +54,7 @@ pub fn load_for_turn(
 pub fn stack(attempt: &Attempt, tip: &Head, onto: Option<&TreeId>) -> Result<TaskResult> {
     let git = &attempt.workspace.git;
     let work = attempt.work()?;
-    let unresolved = with_markers(git, &work.tree, &work.conflicts)?;
+    let unresolved = git.with_markers(&work.tree, &work.conflicts)?;
     if !unresolved.is_empty() {
         return Ok(TaskResult::Stacked(Stacked::Unresolved(unresolved)));
     }
@@ -242,7 +242,7 @@ fn rebase(
     let conflict =
         has_conflicts.then(|| describe_conflicts(attempt, old, &merged, &landed)).transpose()?;
     // Markers that an agent has yet to remove are still there after a clean merge.
-    let mut conflicts = with_markers(&workspace.git, &merged.tree, &old.conflicts)?;
+    let mut conflicts = workspace.git.with_markers(&merged.tree, &old.conflicts)?;
     conflicts.retain(|path| !merged.conflicts.contains(path));
     conflicts.extend(merged.conflicts);
     let work = WorkInProgress { base, tree: merged.tree, conflicts };
@@ -259,7 +259,7 @@ fn describe_conflicts(
     landed: &str,
 ) -> Result<String> {
     let Attempt { workspace, item, .. } = attempt;
-    let marked = with_markers(&workspace.git, &merged.tree, &merged.conflicts)?;
+    let marked = workspace.git.with_markers(&merged.tree, &merged.conflicts)?;
     let unmarked: Vec<&String> =
         merged.conflicts.iter().filter(|path| !marked.contains(path)).collect();
     let all = some_of(&merged.conflicts);
@@ -279,21 +279,4 @@ fn describe_conflicts(
         );
     }
     Ok(cause)
-}
-
-/// Those of `paths` that have conflict markers, of any length that git can be set to.
-fn with_markers(git: &Checkout, tree: &TreeId, paths: &[String]) -> Result<Vec<String>> {
-    let is_marker = |line: &[u8]| {
-        let signs =
-            line.iter().take_while(|&&byte| byte == line[0] && b"<>".contains(&byte)).count();
-        signs >= 7 && line.get(signs) == Some(&b' ')
-    };
-    let mut marked = Vec::new();
-    for path in paths {
-        let contents = git.file(tree, path.as_ref())?.unwrap_or_default();
-        if contents.split(|&byte| byte == b'\n').any(is_marker) {
-            marked.push(path.clone());
-        }
-    }
-    Ok(marked)
 }

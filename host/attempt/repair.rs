@@ -124,7 +124,10 @@ impl Repair<'_> {
             (None, Some(new)) => {
                 (new.kind() != EntryKind::Submodule
                     || files::is_empty_folder(&git.top.join(&change.path)))
-                    && !change.path.ancestors().any(|part| kept_out.contains(part))
+                    && !change
+                        .path
+                        .ancestors()
+                        .any(|part| kept_out.contains(part) || git.is_left_out(part))
             }
             (Some(old), Some(new)) => old.mode != new.mode || new.kind() == EntryKind::Submodule,
         });

@@ -60,6 +60,23 @@ pub struct Merged {
 }
 
 impl Checkout {
+    /// Those of `paths` that have conflict markers, of any length that git can be set to.
+    pub fn with_markers(&self, tree: &TreeId, paths: &[String]) -> Result<Vec<String>> {
+        let is_marker = |line: &[u8]| {
+            let signs =
+                line.iter().take_while(|&&byte| byte == line[0] && b"<>".contains(&byte)).count();
+            signs >= 7 && line.get(signs) == Some(&b' ')
+        };
+        let mut marked = Vec::new();
+        for path in paths {
+            let contents = self.file(tree, path.as_ref())?.unwrap_or_default();
+            if contents.split(|&byte| byte == b'\n').any(is_marker) {
+                marked.push(path.clone());
+            }
+        }
+        Ok(marked)
+    }
+
     /// Sorted by path, and without the files that snapshots leave out.
     pub fn changes(&self, old: &TreeId, new: &TreeId) -> Result<Vec<Change>> {
         let mut changes = self.all_changes(old, new)?;

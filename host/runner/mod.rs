@@ -1,6 +1,7 @@
 //! Runs the loop: `start` makes a run ready, and the `dispatcher` connects the core's decisions with
 //! the executors, the journal, the plan and the branch.
 
+mod branch_name;
 mod by_hand;
 mod carry_over;
 mod catch_up;
@@ -27,10 +28,11 @@ mod warnings;
 
 use std::path::{Path, PathBuf};
 
+pub use self::branch_name::branch_for;
 pub use self::by_hand::{Scope, StoryCommit, verify_by_hand, verify_commits};
 pub use self::catch_up::{CatchUp, CaughtUp};
 pub use self::leftovers::{Leftover, Leftovers, Place};
-pub use self::own_branch::{branch_for, lend_branch};
+pub use self::own_branch::lend_branch;
 pub use self::plan_branch::{archive, stray_changes};
 pub use self::preview::preview;
 pub use self::screen::Frontend;

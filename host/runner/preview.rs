@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use super::own_branch;
 use super::prompt::{self, Prompter};
 use super::{Launch, resume};
 use crate::attempt::stored_plan::{self, BranchWork};
@@ -31,7 +30,7 @@ pub struct Preview {
 pub fn preview(launch: Launch, warn: impl Fn(&str)) -> Result<Option<Preview>> {
     let git = Checkout::open(&launch.root)?;
     let paths = git.paths();
-    let given_branch = own_branch::branch_for(&launch)?;
+    let given_branch = super::branch_for(&launch)?;
     let git = match &given_branch {
         Some(branch) => git.with_given_branch(branch),
         None => git,

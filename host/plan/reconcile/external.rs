@@ -6,7 +6,7 @@ use super::{
     REMARKS, Reconciled, added_steps, asks_the_same, forbidden_edits, has_other_words, is_claim,
 };
 use crate::plan::document::Format;
-use crate::plan::{Mark, Plan, Story, matching};
+use crate::plan::{Kind, Mark, Plan, Story, matching};
 use crate::text::some_of;
 
 impl Plan {
@@ -79,9 +79,14 @@ impl Plan {
                     && (asks_the_same(old, new, Format::External) || hands_on(old, new, &added))
             })
         };
+        // A tracker's type for an issue becomes its kind, and these two exempt it from nothing.
+        let is_plain = |new: &Story| {
+            let kind = new.kind.filter(|kind| !matches!(kind, Kind::Feature | Kind::Fix));
+            !Story { kind, ..new.clone() }.has_privileged_fields()
+        };
         let is_valid = edited.document.head == self.document.head
             && self.stories.iter().all(|old| is_kept(old))
-            && added.iter().all(|new| new.mark == Mark::Open && !new.has_privileged_fields());
+            && added.iter().all(|new| new.mark == Mark::Open && is_plain(new));
         is_valid.then_some(edited)
     }
 }

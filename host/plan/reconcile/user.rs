@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::super::{Mark, Plan, Story};
 use crate::error::{Error, Result};
-use crate::text::shown_path;
+use crate::text::{one_line, shown_path};
 
 impl Plan {
     /// The person made `edited` from `before`, in the file at `path`. All of that stands, and to it
@@ -18,6 +18,23 @@ impl Plan {
         {
             return Ok(edited.clone());
         }
+        let plan = self.merged_with(path, before, edited)?;
+        let is_replaced = |story: &&Arc<Story>| {
+            before.story(&story.id).is_none()
+                && before.counterpart(story).is_none()
+                && edited.story(&story.id).is_some()
+                && plan.counterpart(story).is_none()
+        };
+        match self.stories.iter().find(is_replaced).map(|story| &**story) {
+            None => Ok(plan),
+            Some(Story { id, title, .. }) => Err(Error::new(format!(
+                "your new story needs another id than {id}, which the run has for \"{}\"",
+                one_line(title, 100)
+            ))),
+        }
+    }
+
+    fn merged_with(&self, path: &Path, before: &Plan, edited: &Plan) -> Result<Plan> {
         let unmarked = self.with_marks_of(before);
         let [base, ours, theirs] = [before, &unmarked, edited].map(|plan| plan.file(path));
         if edited.reconcile_file(path, Some(base), Some(ours), "").undone.is_empty() {

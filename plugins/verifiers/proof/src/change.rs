@@ -32,6 +32,8 @@ pub struct Change {
     pub tests: Vec<(String, ChangeKind)>,
     /// The changed files of code other than those.
     pub sources: Vec<Source>,
+    /// The new tests may need these in order to run at all.
+    settings: Vec<String>,
     rust: Vec<RustFile>,
 }
 
@@ -80,10 +82,14 @@ impl Change {
             } else if test_support::is_helper(&path) {
                 change.has_source |= is_about_tests(claim);
                 change.tests.push((path, changed.kind));
-            } else if !is_about_tests(claim) && only_sets_up_tests(host, &path)?
-                || is_incidental(host, claim, &path, changed.kind)?
-            {
+            } else if only_sets_up_tests(host, &path)? {
+                change.has_source |= is_about_tests(claim);
+                change.settings.push(path);
+            } else if is_incidental(host, claim, &path, changed.kind)? {
                 continue;
+            } else if only_adds_dependencies(host, &path)? {
+                change.has_source = true;
+                change.settings.push(path);
             } else if paths::is_documentation(&path) {
                 change.has_documentation = true;
             } else if bytes < MAX_TOTAL_BYTES
@@ -159,7 +165,10 @@ impl Change {
 
     /// Whether tests, tables or snapshots that were there before are different now.
     pub fn edits_existing_tests(&self) -> bool {
-        self.tests.iter().any(|(_, kind)| *kind != ChangeKind::Added)
+        // A new `conftest.py` applies to the tests that were there.
+        self.tests
+            .iter()
+            .any(|(path, kind)| *kind != ChangeKind::Added || paths::stem(path) == "conftest")
             || self.rust.iter().any(|file| !file.old.tests.is_empty() && file.has_changed_tests())
     }
 
@@ -174,7 +183,8 @@ impl Change {
     }
 
     pub fn new_tests_on_old_code(&self) -> Tree {
-        let mut tree = Tree::new(Revision::Base).overlay(self.tests.iter().map(|(path, _)| path));
+        let tests = self.tests.iter().map(|(path, _)| path);
+        let mut tree = Tree::new(Revision::Base).overlay(tests.chain(&self.settings));
         // A new module is there with only its tests, so that they are compiled.
         let is_new =
             |file: &&RustFile| file.kind == ChangeKind::Added && !file.new.tests.is_empty();
@@ -213,6 +223,18 @@ fn is_about_tests(claim: &Claim) -> bool {
     ["test", "jest", "mocha", "playwright", "phpunit", "coverage"]
         .iter()
         .any(|word| title.contains(word))
+}
+
+fn only_adds_dependencies(host: &mut dyn Host, path: &str) -> Result<bool> {
+    if !test_support::is_manifest(path) {
+        return Ok(false);
+    }
+    let versions = text(host, path, Revision::Base)?.zip(text(host, path, Revision::Current)?);
+    Ok(versions.is_some_and(|(old, new)| {
+        // A module's first dependency brings the file with it.
+        (old.is_empty() && path.ends_with("go.sum"))
+            || test_support::only_adds_dependencies(&old, &new)
+    }))
 }
 
 fn only_sets_up_tests(host: &mut dyn Host, path: &str) -> Result<bool> {

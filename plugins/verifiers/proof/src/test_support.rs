@@ -1,13 +1,16 @@
 //! Helpers and settings that only tests use, and that lie outside the tests' own folders. A new
 //! test that fails without one of them says nothing about the product.
 
+use ralph_verifier_common::collections::Set;
 use ralph_verifier_common::discovery::folder_and_name;
 use ralph_verifier_common::paths;
 use ralph_verifier_common::words::is_among;
 
 const HELPERS: &str = "testutil testutils testhelper testhelpers testsupport testsetup setuptests";
-const SETTINGS: [&str; 6] =
-    ["pytest.ini", "jest.", "vitest.", ".mocharc", "playwright.config.", "phpunit.xml"];
+/// How their names begin.
+const SETTINGS: &str = "pytest.ini jest. vitest. .mocharc playwright.config. phpunit.xml \
+    requirements-dev requirements-test dev-requirements test-requirements";
+const MANIFESTS: &str = "go.mod go.sum Cargo.toml Cargo.lock pom.xml build.gradle build.gradle.kts";
 
 pub fn is_helper(path: &str) -> bool {
     let mut names = folder_and_name(path).0.split('/').chain([paths::stem(path)]);
@@ -15,7 +18,26 @@ pub fn is_helper(path: &str) -> bool {
 }
 
 pub fn is_setting(path: &str) -> bool {
-    SETTINGS.iter().any(|start| folder_and_name(path).1.starts_with(start))
+    SETTINGS.split_whitespace().any(|start| folder_and_name(path).1.starts_with(start))
+}
+
+/// Whether a build fetches the dependencies that this file names.
+pub fn is_manifest(path: &str) -> bool {
+    is_among(folder_and_name(path).1, MANIFESTS)
+}
+
+/// Whether a manifest has only gained lines, and none for a part of the project itself.
+pub fn only_adds_dependencies(old: &str, new: &str) -> bool {
+    let [old, new] = [old, new].map(|text| text.lines().map(dependency_on).collect::<Set<_>>());
+    let is_own_part = |line: &&str| {
+        ["path", "members", "[[bin", "<module>"].iter().any(|word| line.contains(word))
+    };
+    !old.is_empty() && old.is_subset(&new) && !new.difference(&old).any(is_own_part)
+}
+
+/// Go moves a lone `require` into a block when it gets a second.
+fn dependency_on(line: &str) -> &str {
+    line.trim().trim_start_matches("require ")
 }
 
 /// Whether pytest's settings may be one section of this file.

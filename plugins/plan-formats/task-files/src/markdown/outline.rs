@@ -160,6 +160,7 @@ fn unit_of(document: &Document, tasks: &[Task], index: usize, rules: &Rules) -> 
         ..Story::new(balanced(task.title), document.path, document.lines[task.position].number)
     };
     let mut parents = Vec::new();
+    let mut answers_for = Vec::new();
     let mut child = index;
     let mut is_last = true;
     while let Some(outer) = tasks[child].parent {
@@ -174,6 +175,7 @@ fn unit_of(document: &Document, tasks: &[Task], index: usize, rules: &Rules) -> 
                 own.criteria.insert(0, format!("{} is done too: {}", parent.id, parent.title));
             }
             story.kind = story.kind.filter(|_| own.criteria.is_empty());
+            answers_for.extend((!own.criteria.is_empty()).then_some(parent.position));
             story.criteria.extend(own.criteria);
         }
         if parent.last_child.is_some() && !is_dashed(parent) {
@@ -182,7 +184,15 @@ fn unit_of(document: &Document, tasks: &[Task], index: usize, rules: &Rules) -> 
         }
         child = outer;
     }
-    Unit { story, position: task.position, boxes, status: None, parents, left_out: body.left_out }
+    Unit {
+        story,
+        position: task.position,
+        boxes,
+        status: None,
+        parents,
+        answers_for,
+        left_out: body.left_out,
+    }
 }
 
 /// Without the end of an emphasis that began before the task's id.

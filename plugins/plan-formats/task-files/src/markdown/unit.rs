@@ -20,6 +20,8 @@ pub struct Unit {
     pub status: Option<usize>,
     /// The lines of the tasks that it is part of. Each is ticked with its last story.
     pub parents: Vec<usize>,
+    /// Those of the `parents` whose own items are among its criteria.
+    pub answers_for: Vec<usize>,
     pub left_out: LeftOut,
 }
 
@@ -163,7 +165,15 @@ impl Unit {
             ..Story::new(title, document.path, document.lines[section.heading].number)
         };
         let status = status.map(|status| status.position);
-        Self { story, position: section.heading, boxes, status, parents: Vec::new(), left_out }
+        Self {
+            story,
+            position: section.heading,
+            boxes,
+            status,
+            parents: Vec::new(),
+            answers_for: Vec::new(),
+            left_out,
+        }
     }
 }
 
@@ -244,6 +254,18 @@ fn unread_boxes(document: &Document, units: &[Unit]) -> Vec<Warning> {
             read.extend(&unit.parents);
         }
     }
+    let with_state = |state: State| units.iter().filter(move |unit| unit.story.state == state);
+    let under_way: HashSet<&usize> =
+        with_state(State::Open).flat_map(|unit| &unit.parents).collect();
+    let mut unasked: HashSet<usize> = HashSet::new();
+    for unit in with_state(State::Done) {
+        // No task under it is left to run, or the one that has its items was done out of turn.
+        for parent in unit.parents.iter().filter(|parent| !under_way.contains(parent)) {
+            read.remove(parent);
+        }
+        unasked.extend(unit.answers_for.iter().filter(|parent| under_way.contains(parent)));
+    }
+    read.retain(|position| !unasked.contains(position));
     let warn = |position: usize| {
         let line = &document.lines[position];
         let checkbox = line.checkbox();
@@ -252,6 +274,9 @@ fn unread_boxes(document: &Document, units: &[Unit]) -> Vec<Warning> {
             _ if checkbox.is_some_and(|checkbox| is_struck(checkbox.text)) => return None,
             Some(reason) => reason,
             None if line.is_code => "it is in a code block",
+            None if unasked.contains(&position) => {
+                "its own items go with its last task, which is done"
+            }
             None if parents.contains(&position) => "all the tasks under it are done",
             None => "it is not one of the plan's tasks",
         };

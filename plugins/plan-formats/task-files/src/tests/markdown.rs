@@ -416,3 +416,11 @@ fn the_last_task_under_a_spec_kit_task_answers_for_that_one_too() {
         read_text(SPEC_KIT, "# Tasks: a\n- [ ] T009 Create the form\n  - [ ] T009a Test it\n");
     assert_eq!(plan.stories[0].criteria, ["T009 is done too: Create the form"]);
 }
+
+#[test]
+fn an_open_task_whose_own_items_no_story_will_ask_for_is_named() {
+    for tasks in ["- [ ] 1.1 a\n  - [x] 1.2 b", "- [x] 1.1 a\n  - [ ]* 1.2 b"] {
+        let plan = read_text(KIRO, &format!("- [ ] 1. Store\n  - Write store.ts\n  {tasks}\n"));
+        assert!(warnings(&plan)[0].contains("1. Store"), "{tasks}");
+    }
+}

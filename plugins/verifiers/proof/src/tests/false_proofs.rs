@@ -263,3 +263,27 @@ fn known_failures_do_not_excuse_a_hidden_test_that_hangs() {
         |_: &Trial| Output { status: ExitStatus::TimedOut, ..output(1, "not ok 1 - old", "") };
     assert_eq!(judged(&with_feature().on_trial(hangs), &claim), "rejected");
 }
+
+#[test]
+fn a_test_that_only_lacked_its_library_or_its_settings_proves_nothing() {
+    for (path, old) in [("go.mod", "module m\n"), ("pytest.ini", "[pytest]\n")] {
+        let needs_it = move |trial: &Trial| {
+            let fails = trial.text("tests/new.py").is_some() && trial.text(path) == Some(old);
+            output(i32::from(fails), if fails { "FAIL m [setup failed]" } else { "" }, "")
+        };
+        let host = with_feature().file(path, old).write(path, format!("{old}more\n"));
+        let host = host.write("tests/new.py", "def test_a():\n    assert total(1) == 2\n");
+        assert_eq!(judged(&host.on_trial(needs_it), &insisting()), "checked", "{path}");
+    }
+}
+
+#[test]
+fn old_tests_that_pass_only_with_a_new_conftest_are_changed_behaviour() {
+    let needs_it = |trial: &Trial| {
+        let fails = trial.text("shop.py").unwrap().contains("discount")
+            && trial.text("conftest.py").is_none();
+        output(i32::from(fails), "", "")
+    };
+    let host = with_feature().write("conftest.py", "setenv()").on_trial(needs_it);
+    assert_eq!(judged(&host, &story(&[])), "rejected unproved\nold-tests");
+}
