@@ -274,6 +274,15 @@ impl<'a> StoryActions<'a> {
         }))
     }
 
+    /// The edits in `revision` to the files that ralph manages, which `finish_from` leaves out.
+    pub fn managed_edits(&self, revision: &str) -> Result<Vec<Change>> {
+        let Some(theirs) = self.git.resolve(revision)? else { return Ok(Vec::new()) };
+        let before = self.git.tree_of(self.fork_of(&theirs)?.as_ref())?;
+        let mut changes = self.git.all_changes(&before, &self.git.tree_of(Some(&theirs))?)?;
+        changes.retain(|change| self.git.is_left_out(&change.path));
+        Ok(changes)
+    }
+
     /// Where the person's own commits begin. They may have branched from a base that has moved on,
     /// or from other stories' commits that a rebase has since replaced.
     fn fork_of(&self, theirs: &CommitId) -> Result<Option<CommitId>> {

@@ -328,3 +328,13 @@ fn a_stale_lock_of_the_reftable_backend_is_removed() {
         project.ralph(command).exits(0).says("removed a stale reftable/tables.list.lock");
     }
 }
+
+#[test]
+fn a_file_that_appears_during_the_opening_checks_outlasts_git_clean() {
+    let project = Project::looping(1, "");
+    let check = r#"[[verify]]
+        run = '! mkdir "$OUTSIDE/once" || echo mine > notes.txt'"#;
+    project.script("git clean -fdq; work; claim", check).commit("check");
+    project.ralph(&["run"]).exits(0).says("keeps a copy");
+    assert_eq!(project.saved("notes.txt"), ["mine"]);
+}

@@ -498,3 +498,25 @@ fn a_hand_fix_with_an_unresolved_conflict_is_refused() {
     let verify = project.ralph(&["story", "done", "US-1", "--verify"]);
     verify.exits(1).says("conflict markers are left in README.md");
 }
+
+#[test]
+fn a_story_that_is_taken_back_and_then_called_done_loses_its_evidence() {
+    for action in [&["story", "redo", "US-1", "use a list"][..], &["story", "revert", "US-1"]] {
+        let project = Project::looping(1, "work; claim");
+        project.ralph(&["run"]).exits(0);
+        project.ralph(action).exits(0);
+        project.ralph(&["story", "done", "US-1"]).exits(0);
+        assert_eq!(project.status()["stories"][0]["evidence"], "none");
+        project.ralph(&["report"]).says("marked done since this run, unverified");
+    }
+}
+
+#[test]
+fn a_fix_from_a_branch_names_the_edits_to_the_log_that_it_leaves_there() {
+    let project = after_a_night(&["run"]);
+    project.git(&["switch", "--quiet", "--create", "fix"]);
+    project.write("mine.txt", "mine").write("progress.txt", "A note.\n").commit("fix");
+    project.git(&["switch", "--quiet", "ralph/work"]);
+    let verify = project.ralph(&["story", "done", "US-1", "--verify", "--from", "fix"]);
+    verify.exits(0).says("your edits to progress.txt stay on fix");
+}

@@ -395,3 +395,12 @@ fn work_may_not_rest_on_an_ignored_file_that_a_blocked_story_left() {
         assert_eq!(project.states(), "blocked open");
     }
 }
+
+#[test]
+fn a_range_is_not_held_to_the_next_plans_story_of_the_same_id() {
+    let project = project(&format!("{CODE}; {TEST}"));
+    run(&project, &[]).exits(0);
+    let mut next = story_with("check", "false");
+    next["title"] = json!("Another story");
+    project.plan([next]).ralph(&["verify", "--range", "main..HEAD"]).exits(0);
+}

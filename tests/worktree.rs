@@ -567,3 +567,15 @@ fn an_agent_that_stages_everything_does_not_commit_a_copied_folder() {
     project.write("data/mine.csv", "mine").ralph(RUN).exits(0);
     assert_eq!(project.git(&["ls-tree", "ralph/work", "data"]), "");
 }
+
+#[test]
+fn the_todos_of_a_turn_that_was_killed_still_stand() {
+    let script = r#"work; [ $turn = 1 ] || { claim; exit; }
+        todos '[{"id":"1","content":"Count","status":"pending"}]'; hang"#;
+    let project = Project::looping(1, script);
+    let running = project.start_hanging(&["loop", "--worktree", "Count"], 1);
+    running.signal(Signal::KILL);
+    running.wait();
+    project.outlive("hanging");
+    project.ralph(&["resume", "--max-iterations", "1"]).exits(1).says("todos are unfinished");
+}

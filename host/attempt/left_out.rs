@@ -137,7 +137,8 @@ fn ignored(git: &Checkout) -> Result<Vec<PathBuf>> {
     };
     let is_tools = |path: &Path| {
         let is_beside = |manifest| git.top.join(path).with_file_name(manifest).exists();
-        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        (name.starts_with('.') && !name.starts_with(".env."))
             || is_among(path.file_name(), TOOLS_FOLDERS)
             || is_among(path.extension(), TOOLS_EXTENSIONS)
             || (is_among(path.file_name(), BUILD_FOLDERS) && MANIFESTS.split(' ').any(is_beside))

@@ -114,8 +114,18 @@ fn without_artifacts(workspace: &Workspace, tree: &TreeId) -> Result<TreeId> {
         .map(|change| change.path.ancestors().filter(is_output).last().unwrap_or(&change.path));
     let artifacts: BTreeSet<PathBuf> = paths.map(Path::to_owned).collect();
     let names = some_of(&artifacts.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>());
-    let message =
+    let mut message =
         format!("the checks wrote {names}, which git does not ignore; commits leave that out");
+    // The user may have written such a file meanwhile, and no snapshot will hold it.
+    let loose: Vec<_> =
+        added.iter().filter(|change| artifacts.contains(&change.path)).cloned().collect();
+    if workspace.worktree.is_none() && !loose.is_empty() {
+        let name = format!("{}/written", workspace.run.number);
+        let what = "the files that appeared during the opening checks";
+        let saved =
+            git.save(&name, &git.apply(tree, &loose)?, git.head()?.commit.as_ref(), what)?;
+        message += &format!(", and {saved} keeps a copy");
+    }
     workspace.record(Event::notice(message));
     git.exclude_artifacts(artifacts.into_iter().collect())?;
     git.snapshot(tree)

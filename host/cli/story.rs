@@ -7,7 +7,7 @@ use crate::attempt::stored_plan::StoredPlan;
 use crate::config::project_root;
 use crate::error::{Error, Exit, Result};
 use crate::finish::Follower;
-use crate::git::Checkout;
+use crate::git::{Change, Checkout};
 use crate::journal::{Found, RunFolder, Store, Wanted};
 use crate::record::{
     Aim, Decision, Handover, Listed, Request, State, Status, TODO_PREFIX, WorkSpec,
@@ -192,7 +192,17 @@ pub fn run(args: Args) -> Result<Exit> {
     let own = Checkout::open(&project_root()?)?;
     match args.action {
         Action::Done { from: Some(revision), .. } => {
-            super::hand_over::run(&target, target.actions()?.finish_from(&revision)?)
+            let actions = target.actions()?;
+            let (request, left) =
+                (actions.finish_from(&revision)?, actions.managed_edits(&revision)?);
+            let exit = super::hand_over::run(&target, request)?;
+            if !left.is_empty() {
+                let names = Change::names(&left);
+                say::warning(&format!(
+                    "your edits to {names} stay on {revision}: make them here too"
+                ));
+            }
+            Ok(exit)
         }
         Action::Done { verify: true, .. } => {
             let exit =

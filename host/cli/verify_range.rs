@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::config::Overrides;
 use crate::error::{Error, Exit, Result};
 use crate::git::Checkout;
+use crate::plan::Story;
 use crate::record::{CommitId, Evidence, Verdict, word};
 use crate::runner::{self, StoryCommit};
 use crate::text::one_line;
@@ -28,7 +29,14 @@ pub fn run(
         if id.is_empty() {
             continue;
         }
-        let planned = stories.and_then(|stories| Some(stories.goal(&stories.story(id).ok()?.id)));
+        // Today's plan may be the next one, with the same ids.
+        let is_same = |story: &&Story| {
+            let title = subject.strip_prefix(&format!("feat: {id} - "));
+            title.is_none_or(|title| title == one_line(&story.title, 200))
+        };
+        let planned = stories.and_then(|stories| {
+            stories.story(id).ok().filter(is_same).map(|story| stories.goal(&story.id))
+        });
         let goal = planned.unwrap_or(Goal {
             story: Some(id.into()),
             task: subject.into(),

@@ -46,6 +46,18 @@ impl Store {
         Ok(state)
     }
 
+    /// The ids and titles of the stories that a person has marked done since a run with this state
+    /// last read the inbox. What that run proved of them no longer holds.
+    pub fn marked_since(&self, state: &State) -> Result<HashSet<(String, String)>> {
+        let mut marked = HashSet::new();
+        self.inbox(state.inbox_position).read(|entry: InboxEntry, _| {
+            if let Request::Decide { item, title, decision: Decision::Done, .. } = entry.request {
+                marked.insert((item, title));
+            }
+        })?;
+        Ok(marked)
+    }
+
     /// The ids and titles of the stories that a person skipped and has not reopened. With the
     /// title, a skip does not pass to another plan's story of the same id.
     pub fn skipped(&self) -> Result<HashSet<(String, String)>> {

@@ -183,8 +183,8 @@ fn shows_open_box(line: &Line) -> bool {
         let pattern = concat!(
             r"^(?:(?:[-*+•>#_.)0-9\s]|\x1b\[[0-9;]*m)*|\|(?:.*\|)?[-\s]*)\[[ ~/>?!]\]",
             r"|^[-*+>\s]+\[\s*\]",
-            // A mark that is not known, such as `[P]`.
-            r"|^[-*+] \[[^\]\d\sxX✓✔✅-]\x{fe0f}?\] "
+            // An unknown mark, or a box after a sign or an id.
+            r"|^[-*+] (?:\[[^\]\d\sxX✓✔✅P-]\x{fe0f}?\] |\[P\] T?\d|\S{1,12} \[ \] )"
         );
         Regex::new(pattern).expect("the pattern is valid")
     });

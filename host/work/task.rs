@@ -175,6 +175,12 @@ impl Work for Task {
         vec![("RALPH_TODO_FILE".into(), top.join(&self.key).into())]
     }
 
+    fn salvage(&mut self, item: &str, key: &Path, found: &[u8]) {
+        if key == self.key {
+            self.merge_edits(item, key, &None, &Some(found.to_vec()));
+        }
+    }
+
     fn merge_edits(&mut self, _: &str, _: &Path, _: &Contents, found: &Contents) -> Merged {
         let undo = |what: String| Merged { undone: vec![what], ..Merged::default() };
         let mut list = match todos::parse(found.as_deref().unwrap_or_default(), "the list") {

@@ -295,10 +295,12 @@ pub fn earlier_evidence(
         if earlier.status.state.info.as_ref().map(place) != Some(place(info)) {
             continue;
         }
+        let marked = store.marked_since(&earlier.status.state).unwrap_or_default();
         // The newest run that touched a story has the last word, even if that is "not done".
         wanted.retain(|item| {
             let Some(account) = earlier.items.remove(&item.id) else { return true };
-            if account.done.is_some() && account.title == item.title {
+            let is_marked = marked.contains(&(item.id.clone(), item.title.clone()));
+            if account.done.is_some() && account.title == item.title && !is_marked {
                 found.insert(item.id.clone(), (run.number, account));
             }
             false

@@ -19,6 +19,7 @@ pub fn update(
     items: &mut [Listed],
 ) -> Result<HashSet<String>> {
     let state = Store::of(checkout).state_with_inbox(run)?;
+    let marked = Store::of(checkout).marked_since(&state)?;
     let is_on_branch = checkout.tip()?.branch == info.head.branch;
     let path = plan_path(&checkout.top, info).filter(|_| is_on_branch);
     let plan = path.and_then(|path| Some(StoredPlan::open(checkout, &path).ok()?.stories.plan));
@@ -32,7 +33,8 @@ pub fn update(
             (Some(Mark::Open), _) if item.state == Status::Done => Status::Open,
             _ => item.state,
         };
-        if std::mem::replace(&mut item.state, now) != now {
+        let is_marked = marked.contains(&(item.id.clone(), item.title.clone()));
+        if std::mem::replace(&mut item.state, now) != now || (is_marked && now == Status::Done) {
             changed.insert(item.id.clone());
         }
     }

@@ -145,11 +145,16 @@ impl Runs {
                 break;
             }
             let mut state = run.state()?;
+            let marked = self.store.marked_since(&state)?;
             for Listed { id, title, .. } in state.listed {
                 if let Some(known) = state.items.remove(&id)
                     && known.settled == Some(Status::Done)
-                    && wanted.remove(&(id.clone(), title))
+                    && wanted.remove(&(id.clone(), title.clone()))
                 {
+                    if marked.contains(&(id.clone(), title)) {
+                        found.insert(id, (Evidence::None, Caveats::default()));
+                        continue;
+                    }
                     let of_old_journal =
                         if known.verified { Evidence::Checked } else { Evidence::None };
                     found.insert(id, (known.evidence.unwrap_or(of_old_journal), known.caveats));

@@ -33,8 +33,19 @@ impl<'a> Attempt<'a> {
         failures::failed_tests(&self.lines)
     }
 
+    /// A missed threshold for coverage counts as one more failure.
     pub fn tally(&self) -> Vec<(String, usize)> {
-        failures::tally(&self.lines)
+        let misses_coverage = |line: &&String| {
+            let line = line.to_lowercase();
+            line.contains("coverage")
+                && [") not met", "does not meet", "not reached"]
+                    .iter()
+                    .any(|sign| line.contains(sign))
+        };
+        let missed = self.lines.iter().filter(misses_coverage).count();
+        let mut tally = failures::tally(&self.lines);
+        tally.extend((missed > 0).then(|| ("the threshold for coverage".to_owned(), missed)));
+        tally
     }
 
     pub fn tests_run(&self) -> Option<u32> {

@@ -145,6 +145,7 @@ fn only_tests_that_failed_before_the_work_are_known_failures() {
         ("--- FAIL: TestB (0.25s)\n--- FAIL: TestC (0.00s)", Verdict::Fail),
         ("--- FAIL: TestB (0.25s)\nFAIL\tshop/cart [build failed]", Verdict::Fail),
         ("--- FAIL: TestA (0.25s)\npanic: nil map", Verdict::Fail),
+        ("--- FAIL: TestA (0.25s)\ncoverage threshold for lines (90%) not met", Verdict::Fail),
         ("go: no such tool", Verdict::Fail),
         ("--- FAIL: TestA (0.25s)\n!!! stopping after 1 failures !!!", Verdict::Fail),
         ("--- FAIL: TestA (0.25s)\nerror: test failed, to rerun pass `--lib`", Verdict::Fail),

@@ -87,7 +87,8 @@ impl Change {
                 change.settings.push(path);
             } else if is_incidental(host, claim, &path, changed.kind)? {
                 continue;
-            } else if only_adds_dependencies(host, &path)? {
+            } else if test_support::may_hold_settings(&path) || only_adds_dependencies(host, &path)?
+            {
                 change.has_source = true;
                 change.settings.push(path);
             } else if paths::is_documentation(&path) {
@@ -238,12 +239,12 @@ fn only_adds_dependencies(host: &mut dyn Host, path: &str) -> Result<bool> {
 }
 
 fn only_sets_up_tests(host: &mut dyn Host, path: &str) -> Result<bool> {
-    if !test_support::is_shared_with_pytest(path) {
+    if !test_support::is_shared(path) {
         return Ok(test_support::is_setting(path));
     }
     let versions = text(host, path, Revision::Base)?.zip(text(host, path, Revision::Current)?);
     Ok(versions.is_some_and(|(old, new)| {
-        test_support::without_pytest_section(&old) == test_support::without_pytest_section(&new)
+        test_support::without_test_section(&old) == test_support::without_test_section(&new)
     }))
 }
 

@@ -5,6 +5,7 @@ use ralph_verifier_common::collections::Set;
 use ralph_verifier_common::discovery::folder_and_name;
 use ralph_verifier_common::paths;
 use ralph_verifier_common::words::is_among;
+use serde_json::Value;
 
 const HELPERS: &str = "testutil testutils testhelper testhelpers testsupport testsetup setuptests";
 /// How their names begin.
@@ -40,12 +41,22 @@ fn dependency_on(line: &str) -> &str {
     line.trim().trim_start_matches("require ")
 }
 
-/// Whether pytest's settings may be one section of this file.
-pub fn is_shared_with_pytest(path: &str) -> bool {
-    is_among(folder_and_name(path).1, "pyproject.toml setup.cfg tox.ini")
+/// Whether it configures the product's build, and perhaps its tests too.
+pub fn may_hold_settings(path: &str) -> bool {
+    folder_and_name(path).1.starts_with("vite.config.")
 }
 
-pub fn without_pytest_section(text: &str) -> Vec<&str> {
+/// Whether a test runner's settings may be one section of this file.
+pub fn is_shared(path: &str) -> bool {
+    is_among(folder_and_name(path).1, "pyproject.toml setup.cfg tox.ini package.json")
+}
+
+/// Such a file without that section.
+pub fn without_test_section(text: &str) -> String {
+    if let Ok(Value::Object(mut package)) = serde_json::from_str(text) {
+        package.retain(|key, _| !is_among(key, "jest mocha ava"));
+        return Value::Object(package).to_string();
+    }
     let mut is_pytests = false;
     let is_kept = |line: &&str| {
         if line.starts_with('[') {
@@ -53,5 +64,5 @@ pub fn without_pytest_section(text: &str) -> Vec<&str> {
         }
         !is_pytests && !line.trim().is_empty()
     };
-    text.lines().filter(is_kept).collect()
+    text.lines().filter(is_kept).collect::<Vec<_>>().join("\n")
 }

@@ -202,8 +202,10 @@ impl<'a> Line<'a> {
     }
 
     pub fn checkbox(&self) -> Option<Checkbox<'a>> {
-        let inside =
-            self.after_bullet().filter(|_| !self.is_code)?.trim_start().strip_prefix('[')?;
+        // ralphex has agents put ➕ or ⚠️ in front of a step.
+        let is_sign = |c: char| c.is_whitespace() || "➕⚠\u{fe0f}".contains(c);
+        let after_bullet = self.after_bullet().filter(|_| !self.is_code)?;
+        let inside = after_bullet.trim_start_matches(is_sign).strip_prefix('[')?;
         let (tick, after) = inside.split_once(']')?;
         let ticks = ["", "x", "X", "✓", "✔", "✅", "-", "~", "/", ">", "?", "!"];
         if !ticks.contains(&tick.trim()) || after.starts_with('(') {
@@ -224,11 +226,13 @@ impl<'a> Line<'a> {
     pub fn shows_open_box(&self) -> bool {
         let bare =
             regex!(r"^(([-*+•>#_.)0-9\s]|\x1b\[[0-9;]*m)*|\|(.*\|)?[-\s]*)\[[ ~/>?!]\]|^#.*\[ \]");
-        let unknown_mark = regex!(r"^[-*+] \[[^\]\d\sxX✓✔✅-]\x{fe0f}?\] ");
+        // An unknown mark, or a box after a sign or an id. spec-kit's notes speak of "[P] tasks".
+        let unusual =
+            regex!(r"^[-*+] (\[[^\]\d\sxX✓✔✅P-]\x{fe0f}?\] |\[P\] T?\d|\S{1,12} \[ \] )");
         match self.checkbox() {
             Some(checkbox) => !checkbox.is_ticked(),
             None if !self.text.contains('[') => false,
-            None => bare.is_match(self.text) || unknown_mark.is_match(self.text),
+            None => bare.is_match(self.text) || unusual.is_match(self.text),
         }
     }
 }

@@ -388,6 +388,11 @@ fn a_phase_without_steps_and_an_unknown_mark_are_named() {
     for (path, text, named) in [
         (STAGES, "## Phase 1\n### Step 1\nStatus: New\n## Phase 2\n- a\n", "Phase 2"),
         (RALPHEX, "## Phase 1\n### Task 1: a\n- [ ] a\n## Phase 2\nExport.\n", "Phase 2"),
+        (
+            SPEC_KIT,
+            "# Tasks: a\n- [ ] T001 a\n- **T002** [ ] b\n- [P] tasks = other files\n",
+            "T002",
+        ),
         (SPEC_KIT, "# Tasks: a\n- [ ] T001 a\n- [P] T002 b\n", "T002"),
         (SPEC_KIT, "# Tasks: a\n- [ ] T001 a\n- [⏭️] T002 b\n", "T002"),
     ] {
@@ -423,4 +428,11 @@ fn an_open_task_whose_own_items_no_story_will_ask_for_is_named() {
         let plan = read_text(KIRO, &format!("- [ ] 1. Store\n  - Write store.ts\n  {tasks}\n"));
         assert!(warnings(&plan)[0].contains("1. Store"), "{tasks}");
     }
+}
+
+#[test]
+fn a_step_with_ralphexs_sign_in_front_is_a_step() {
+    let mut project = FakeProject::new().file(RALPHEX, "### Task 1: A\n- [x] a\n- ➕ [ ] b\n");
+    assert_eq!(read(&project, RALPHEX).stories[0].criteria, ["a", "b"]);
+    marks(&mut project, RALPHEX, "Task-1", RALPHEX, &[("[ ]", "[x]")]);
 }

@@ -266,7 +266,9 @@ fn known_failures_do_not_excuse_a_hidden_test_that_hangs() {
 
 #[test]
 fn a_test_that_only_lacked_its_library_or_its_settings_proves_nothing() {
-    for (path, old) in [("go.mod", "module m\n"), ("pytest.ini", "[pytest]\n")] {
+    for (path, old) in
+        [("go.mod", "module m\n"), ("pytest.ini", "[pytest]\n"), ("vite.config.js", "")]
+    {
         let needs_it = move |trial: &Trial| {
             let fails = trial.text("tests/new.py").is_some() && trial.text(path) == Some(old);
             output(i32::from(fails), if fails { "FAIL m [setup failed]" } else { "" }, "")

@@ -102,6 +102,7 @@ fn comments_docs_and_tests_alone_stay_rejected_and_cost_no_trial() {
         shop().write(TEST, "want total\nskip discount\n"),
         shop().write("internal/testutil/a.go", "func A() {}").write("src/test-utils.ts", "a()"),
         shop().write("vitest.config.ts", "a()"),
+        shop().file("package.json", "{}").write("package.json", r#"{"jest": {}}"#),
         shop()
             .file("pyproject.toml", "[project]\n")
             .write("pyproject.toml", "[project]\n\n[tool.pytest.ini_options]\nmarkers = []\n"),
