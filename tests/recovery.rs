@@ -263,3 +263,21 @@ fn a_story_that_the_users_commit_undoes_after_a_kill_is_committed_again() {
     project.write("mine.txt", "mine").commit("mine").ralph(&["resume"]).exits(0);
     assert_holds(&project.git(&["ls-tree", "HEAD"]), &["mine.txt", "US-1.txt", "US-2.txt"]);
 }
+
+#[test]
+fn a_lock_that_a_killed_git_left_on_the_refs_does_not_stop_the_next_run() {
+    for format in ["files", "reftable"] {
+        let project = Project::looping(1, "[ $turn = 1 ] && hang; work; claim");
+        // A git before 2.46 has only the files backend.
+        let migrate = ["refs", "migrate", &format!("--ref-format={format}")];
+        let _ = project.command("git").args(migrate).output();
+        let running = project.start_hanging(&["run"], 1);
+        running.signal(Signal::KILL);
+        running.wait();
+        let pin = project.git(&["for-each-ref", "--format=%(refname)", "refs/ralph-pins"]);
+        let locked = if project.exists(".git/reftable") { "reftable/tables.list" } else { &pin };
+        project.write(&format!(".git/{locked}.lock"), "");
+        project.ralph(&["resume"]).exits(0).says(&format!("removed a stale {locked}.lock"));
+        assert_eq!(project.states(), "done");
+    }
+}

@@ -31,6 +31,7 @@ pub use self::held::Held;
 pub use self::history::LoggedCommit;
 pub use self::index::IndexLock;
 pub use self::reflog::{AGENT_COMMITTER, Move};
+pub use self::refs::PINS;
 pub use self::sandboxed::{OWN_BUILD, OWN_VENV};
 pub use self::submodules::Submodule;
 pub use self::transfer::{Layout, Sender};

@@ -4,6 +4,8 @@ use super::{Checkout, answer, text};
 use crate::error::{Error, Result};
 use crate::record::{CommitId, Head, TreeId};
 
+pub const PINS: &str = "refs/ralph-pins/";
+
 impl Checkout {
     pub fn head(&self) -> Result<Head> {
         let both = ["rev-parse", "--revs-only", "HEAD^{commit}", "--symbolic-full-name", "HEAD"];
@@ -169,11 +171,11 @@ impl Checkout {
         let entries =
             trees.iter().enumerate().map(|(at, tree)| format!("040000 tree {tree}\t{at}\n"));
         let all = text(&self.command(["mktree", "--missing"]).stdin(entries.collect::<String>()))?;
-        self.run(["update-ref", &format!("refs/ralph-pins/{name}"), &all]).map(drop)
+        self.run(["update-ref", &format!("{PINS}{name}"), &all]).map(drop)
     }
 
     pub fn unpin(&self, name: &str) -> Result<()> {
-        self.run(["update-ref", "-d", &format!("refs/ralph-pins/{name}")]).map(drop)
+        self.run(["update-ref", "-d", &format!("{PINS}{name}")]).map(drop)
     }
 
     /// A commit on no branch, made without hooks, a signature or the user's name.

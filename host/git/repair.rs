@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::{Checkout, text};
+use super::{Checkout, PINS, text};
 use crate::error::Result;
 use crate::record::Head;
 use crate::{files, process};
@@ -44,6 +44,26 @@ impl Checkout {
             }
         }
         Ok(cleared)
+    }
+
+    /// The same for the locks that would stop ralph from writing its own refs, which any worktree's
+    /// git may own.
+    pub fn clear_stale_shared_locks(&self) -> Result<Vec<String>> {
+        let pins = std::fs::read_dir(self.common_directory.join(PINS)).into_iter().flatten();
+        let pins = pins.flatten().map(|pin| format!("{PINS}{}", pin.file_name().display()));
+        let mut stale = vec![REFTABLE_LOCK.to_owned(), "packed-refs.lock".to_owned()];
+        stale.extend(pins.filter(|name| name.ends_with(".lock")));
+        stale.retain(|name| stays(&self.common_directory.join(name)));
+        if stale.is_empty() {
+            return Ok(stale);
+        }
+        let listed = self.run(["worktree", "list", "--porcelain"])?;
+        let tops = listed.lines().filter_map(|line| line.strip_prefix("worktree ")).map(Path::new);
+        if process::is_git_running_in(&tops.chain([&*self.common_directory]).collect::<Vec<_>>()) {
+            return Ok(Vec::new());
+        }
+        stale.iter().try_for_each(|name| files::remove(&self.common_directory.join(name)))?;
+        Ok(stale)
     }
 
     /// Whether a running git has the index, as `git commit -a` has while its editor is open.

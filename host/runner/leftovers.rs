@@ -8,11 +8,10 @@ use std::path::{Path, PathBuf};
 use crate::attempt::worktree;
 use crate::error::Result;
 use crate::files;
-use crate::git::Checkout;
+use crate::git::{Checkout, PINS};
 use crate::journal::{self, Found, Lock, Store};
 use crate::record::CommitId;
 
-const PINS: &str = "refs/ralph-pins/";
 const SAVED: &str = "refs/ralph/";
 
 pub struct Leftover {

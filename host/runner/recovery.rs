@@ -36,6 +36,9 @@ pub fn recover_newest(
     store: &Store,
     screen: &Screen,
 ) -> Result<Option<(RunFolder, State)>> {
+    for lock in git.clear_stale_shared_locks()? {
+        screen.warn(format!("removed a stale {lock}"));
+    }
     if git.given_branch.is_none() {
         git.clear_own_index_lock()?;
         trial::restore(git, &|edit| {
