@@ -104,6 +104,8 @@ fn github(pull_request: Arc<Mutex<Value>>) -> Site {
         } else if query.contains("pullRequests(") {
             let nodes = Vec::from_iter(pull.is_object().then_some(&*pull));
             json!({"repository": {"pullRequests": {"nodes": nodes}}})
+        } else if query.contains("query PullRequestProjectItems") {
+            json!({"repository": {"pullRequest": {"projectItems": {"nodes": []}}}})
         } else if query.contains("pullRequest(") {
             json!({"repository": {"pullRequest": *pull}})
         } else if query.contains("__type") {
@@ -152,6 +154,7 @@ fn the_real_gh_opens_a_draft_and_then_updates_it() {
     ralph(&["resume"], "dummy").exits(0).says("Updated the pull request");
     let updated = pull.lock().unwrap().clone();
     assert_holds(updated["body"].as_str().unwrap(), &["A reviewer's note.", "US-2.txt exists"]);
+    assert!(!updated["body"].as_str().unwrap().contains(body), "the description is the old one");
     assert_eq!(
         (&updated["isDraft"], pushed(&project)),
         (&json!(false), project.git(&["rev-parse", "HEAD"]))
