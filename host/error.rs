@@ -78,10 +78,12 @@ impl Error {
     /// The exit code of a command that ends with this error.
     pub fn exit(&self) -> Exit {
         match self.kind {
-            ErrorKind::Usage | ErrorKind::EmptyPlan => Exit::Usage,
-            ErrorKind::System | ErrorKind::Git | ErrorKind::Closed | ErrorKind::CutShort => {
-                Exit::Usage
-            }
+            ErrorKind::Usage
+            | ErrorKind::EmptyPlan
+            | ErrorKind::System
+            | ErrorKind::Git
+            | ErrorKind::Closed
+            | ErrorKind::CutShort => Exit::Usage,
             ErrorKind::Failed | ErrorKind::NoVerdict => Exit::Incomplete,
             ErrorKind::NeedsPerson => Exit::NeedsPerson,
             ErrorKind::AgentUnusable => Exit::AgentUnusable,

@@ -11,14 +11,26 @@ const SCRIPT: &str =
 /// Two stories are done, and then `file` is committed on main. `merge` is what its agent does.
 fn drifted(file: &str, merge: &str) -> Project {
     let project = Project::looping(2, SCRIPT);
-    project.git(&["clone", "--quiet", "--bare", ".", "../origin.git"]);
-    project.git(&["remote", "add", "origin", "../origin.git"]);
+    add_origin(&project);
     project.program("merge", merge).ralph(&["run"]).exits(0);
     project.git(&["switch", "--quiet", "main"]);
     project.write(file, "main\n").commit("moved").git(&["push", "--quiet", "origin", "main"]);
     project.git(&["reset", "--quiet", "--hard", "HEAD~"]);
     project.git(&["switch", "--quiet", "ralph/work"]);
     project
+}
+
+fn with_second_story_blocked() -> Project {
+    let script = "work; [ $RALPH_STORY = US-1 ] && claim || echo '<promise>BLOCKED</promise>'";
+    let project = Project::looping(2, script);
+    add_origin(&project);
+    project.ralph(&["run"]).exits(3);
+    project
+}
+
+fn add_origin(project: &Project) {
+    project.git(&["clone", "--quiet", "--bare", ".", "../origin.git"]);
+    project.git(&["remote", "add", "origin", "../origin.git"]);
 }
 
 fn pushed(project: &Project) -> String {
@@ -125,8 +137,7 @@ fn a_base_that_breaks_a_storys_own_check_is_neither_merged_nor_delivered() {
     let mut checked = story(1);
     checked["check"] = "cat US-1.txt && ! test -e rival".into();
     project.plan([checked]).commit("check");
-    project.git(&["clone", "--quiet", "--bare", ".", "../origin.git"]);
-    project.git(&["remote", "add", "origin", "../origin.git"]);
+    add_origin(&project);
     project.program("merge", "echo '<promise>BLOCKED</promise>'; exit").ralph(&["run"]).exits(0);
     project.git(&["switch", "--quiet", "main"]);
     project.write("rival", "").commit("moved").git(&["switch", "--quiet", "ralph/work"]);
@@ -296,8 +307,7 @@ fn a_story_that_a_person_drops_in_a_merge_or_a_rebase_is_not_delivered() {
             1,
             "printf 'the first line\\nthe second line\\nthe third line\\n' > code.txt; claim",
         );
-        project.git(&["clone", "--quiet", "--bare", ".", "../origin.git"]);
-        project.git(&["remote", "add", "origin", "../origin.git"]);
+        add_origin(&project);
         project.ralph(&["run"]).exits(0);
         project.git(&["switch", "--quiet", "main"]);
         project.write("code.txt", "main\n").commit("moved").git(&[
@@ -313,11 +323,7 @@ fn a_story_that_a_person_drops_in_a_merge_or_a_rebase_is_not_delivered() {
 
 #[test]
 fn a_persons_word_for_one_story_does_not_cover_a_rebase_before_it() {
-    let script = "work; [ $RALPH_STORY = US-1 ] && claim || echo '<promise>BLOCKED</promise>'";
-    let project = Project::looping(2, script);
-    project.git(&["clone", "--quiet", "--bare", ".", "../origin.git"]);
-    project.git(&["remote", "add", "origin", "../origin.git"]);
-    project.ralph(&["run"]).exits(3);
+    let project = with_second_story_blocked();
     // A run that verifies nothing new still delivers what the first did.
     project.ralph(&["run", "--pr"]).exits(3);
     let first = pushed(&project);
@@ -333,16 +339,12 @@ fn a_persons_word_for_one_story_does_not_cover_a_rebase_before_it() {
 
 #[test]
 fn a_fix_that_a_person_committed_and_called_done_is_verified_and_delivered() {
-    let script = "work; [ $RALPH_STORY = US-1 ] && claim || echo '<promise>BLOCKED</promise>'";
-    let project = Project::looping(2, script);
-    project.git(&["clone", "--quiet", "--bare", ".", "../origin.git"]);
-    project.git(&["remote", "add", "origin", "../origin.git"]);
-    project.ralph(&["run"]).exits(3);
+    let project = with_second_story_blocked();
     project.write("fix.txt", "mine").commit("my fix");
     project
         .ralph(&["run", "--pr"])
         .exits(3)
-        .says("not pushed, since ralph has not verified that: my fix");
+        .says("these commits are not verified, so they are not pushed: my fix");
     project.ralph(&["story", "done", "US-2"]).exits(0);
     project.ralph(&["run", "--pr"]).exits(0).says("has gained commits");
     assert_holds(&pushed(&project), &[&project.git(&["rev-parse", "HEAD"])]);

@@ -241,8 +241,8 @@ impl Workspace {
         self.write_files(files)
     }
 
-    /// Saves a worktree's files if someone has changed them since ralph last looked, unless to the
-    /// `wanted` tree. Returns them.
+    /// Saves a worktree's files if someone has changed them since ralph last looked, and they differ
+    /// from `wanted`. Returns their tree.
     pub fn save_edits(&self, wanted: Option<&TreeId>) -> Result<TreeId> {
         let known = self.git.last_snapshot()?;
         let found = self.git.snapshot(&known)?;

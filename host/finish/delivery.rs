@@ -100,7 +100,7 @@ pub fn deliver(
     if !newer.is_empty() {
         let subjects: Vec<_> = newer.iter().map(|(_, subject)| one_line(subject, 100)).collect();
         say::warning(&format!(
-            "not pushed, since ralph has not verified that: {}",
+            "these commits are not verified, so they are not pushed: {}",
             some_of(&subjects)
         ));
     }
@@ -157,8 +157,8 @@ fn push(checkout: &Checkout, branch: &str, refspec: &str, cancel: &CancelToken) 
     Ok(())
 }
 
-/// The newest commit that checks passed or a person vouched for, if any passed at all. A run that
-/// only tried a blocked story again has that of the plan's earlier runs.
+/// The newest commit that checks passed or a person vouched for, if any passed at all. If this run
+/// finished no story, the plan's earlier runs are searched.
 pub fn newest_trusted_commit(git: &Checkout, run: &RunFolder) -> Result<Option<CommitId>> {
     let own = trusted_in(git, run)?;
     let State { info: Some(info), listed, .. } = run.state()? else { return Ok(own) };

@@ -63,11 +63,8 @@ impl Checkout {
     /// The checkout that is on `branch`, or is rebasing or bisecting it.
     pub fn checkout_using(&self, branch: &str) -> Result<Option<PathBuf>> {
         let reference = format!("refs/heads/{branch}");
-        let listed = self.run(["worktree", "list", "--porcelain"])?;
-        for entry in listed.split("\n\n") {
-            let value = |key: &str| entry.lines().find_map(|line| line.strip_prefix(key));
-            let Some(top) = value("worktree ").map(PathBuf::from) else { continue };
-            if value("branch ") == Some(&reference) && top.exists() {
+        for (top, checked_out) in self.checkouts()? {
+            if checked_out.as_ref() == Some(&reference) && top.exists() {
                 return Ok(Some(top));
             }
         }

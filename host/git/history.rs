@@ -22,9 +22,12 @@ impl Checkout {
     /// Whether `new` follows `old` with no rebase and no merge. Git may have removed `old` by now.
     pub fn only_adds_commits(&self, old: &CommitId, new: &CommitId) -> bool {
         self.is_ancestor(old, new).unwrap_or(false)
-            && self
-                .run(["rev-list", "--merges", &format!("{old}..{new}")])
-                .is_ok_and(|merges| merges.is_empty())
+            && self.merges_between(old, new).is_ok_and(|merges| merges.is_empty())
+    }
+
+    pub(super) fn merges_between(&self, old: &CommitId, new: &CommitId) -> Result<Vec<CommitId>> {
+        let listed = self.run(["rev-list", "--merges", &format!("{old}..{new}")])?;
+        Ok(listed.lines().map(CommitId::new).collect())
     }
 
     /// Those in the history of `tip`, newest first. ralph 1.0 wrote no trailers.

@@ -45,8 +45,7 @@ impl Checkout {
         }
         let Some(fork) = self.merge_base(old, new)? else { return Ok(None) };
         // After a merge, the branch's commits are those that the merge's other side lacks.
-        let merges = self.run(["rev-list", "--merges", &format!("{old}..{new}")])?;
-        let sides = merges.lines().map(|merge| format!("^{merge}^2"));
+        let sides = self.merges_between(old, new)?.into_iter().map(|merge| format!("^{merge}^2"));
         let others: Vec<String> =
             if fork == *old { sides.collect() } else { vec![format!("^{fork}")] };
         let own = text(&self.command(["rev-list", old.as_str()]).args(others))?;

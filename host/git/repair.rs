@@ -22,7 +22,7 @@ const OPERATION_FOLDERS: [(&str, &str); 4] = [
     ("sequencer", "cherry-pick"),
 ];
 
-/// With that backend, one lock covers all refs.
+/// With the reftable backend, this one lock covers all refs.
 const REFTABLE_LOCK: &str = "reftable/tables.list.lock";
 
 impl Checkout {
@@ -46,8 +46,8 @@ impl Checkout {
         Ok(cleared)
     }
 
-    /// The same for the locks that would stop ralph from writing its own refs, which any worktree's
-    /// git may own.
+    /// Removes the locks that would stop ralph from writing its own refs, and returns their names.
+    /// All checkouts share those locks, so they stay if a git is running in any of them.
     pub fn clear_stale_shared_locks(&self) -> Result<Vec<String>> {
         let pins = std::fs::read_dir(self.common_directory.join(PINS)).into_iter().flatten();
         let pins = pins.flatten().map(|pin| format!("{PINS}{}", pin.file_name().display()));
@@ -57,8 +57,8 @@ impl Checkout {
         if stale.is_empty() {
             return Ok(stale);
         }
-        let listed = self.run(["worktree", "list", "--porcelain"])?;
-        let tops = listed.lines().filter_map(|line| line.strip_prefix("worktree ")).map(Path::new);
+        let checkouts = self.checkouts()?;
+        let tops = checkouts.iter().map(|(top, _)| top.as_path());
         if process::is_git_running_in(&tops.chain([&*self.common_directory]).collect::<Vec<_>>()) {
             return Ok(Vec::new());
         }

@@ -10,6 +10,16 @@ use crate::process::{self, CancelToken};
 use crate::record::CommitId;
 
 impl Checkout {
+    /// The top of each of the repository's checkouts, and the ref of the branch that it is on.
+    pub(super) fn checkouts(&self) -> Result<Vec<(PathBuf, Option<String>)>> {
+        let checkout = |entry: &str| {
+            let value = |key: &str| entry.lines().find_map(|line| line.strip_prefix(key));
+            Some((value("worktree ")?.into(), value("branch ").map(str::to_owned)))
+        };
+        let listed = self.run(["worktree", "list", "--porcelain"])?;
+        Ok(listed.split("\n\n").filter_map(checkout).collect())
+    }
+
     /// The worktree at `top`, if there is a whole one of this repository. It has the same project
     /// folder, hooks and exclusions as this checkout.
     pub fn open_worktree(&self, top: &Path) -> Option<Checkout> {

@@ -32,8 +32,8 @@ pub fn branch_for(launch: &Launch) -> Result<Option<String>> {
     })
 }
 
-/// That of the same task's unfinished run, or else the first that would begin at HEAD. An old
-/// branch of the name may be from before the very fault that the task is about.
+/// The branch of the same task's unfinished run, or else a name that would begin at HEAD. An old
+/// branch may not even have the fault that the task is to fix.
 fn branch_for_task(launch: &Launch, task: &str, name: &str) -> Result<String> {
     let git = Checkout::open(&launch.root)?;
     let is_unfinished = |found: &Found| {

@@ -16,7 +16,7 @@ pub fn is_for_a_story(request: &Request) -> bool {
     }
 }
 
-/// That of the plan's newest run, if `spec` is a plan.
+/// The state of the plan's newest run, or `None` if `spec` is no plan.
 fn earlier_state(store: &Store, spec: &WorkSpec) -> Option<State> {
     let WorkSpec::Stories { plan, .. } = spec else { return None };
     let is_same_plan = |state: &State| {
@@ -57,7 +57,7 @@ pub fn reopen_sent_back(
     Ok(warnings)
 }
 
-/// Those requests, for a new run of `spec` whose work is `items`.
+/// The requests about single stories that still hold for a new run of `spec`, whose work is `items`.
 pub fn requests(store: &Store, spec: &WorkSpec, items: &[Listed]) -> Result<Vec<Request>> {
     let Some(earlier) = earlier_state(store, spec) else { return Ok(Vec::new()) };
     let mut requests = Vec::new();

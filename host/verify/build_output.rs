@@ -22,7 +22,7 @@ pub fn find(git: &Checkout) -> Result<Vec<PathBuf>> {
     Ok(git.ignored()?.iter().map(|path| git.top.join(path)).filter(is_built).collect())
 }
 
-/// The times of its files, which show whether something has built it since. Cargo's and Maven's
+/// When each built file was written, which shows whether something has built it since. Cargo's and Maven's
 /// `target` is left out: those tools build what they run, and their checks are slow to repeat.
 pub fn times(git: &Checkout) -> Result<Times> {
     let mut times = Vec::new();
