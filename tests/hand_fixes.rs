@@ -1,8 +1,8 @@
 //! `ralph story done`, with a person's own changes.
 
 use crate::morning::{FIRST_BLOCKS, MODES, after_a_night, files_of, get_saved_work_back};
-use crate::support::Project;
 use crate::support::loops::{assert_holds, story};
+use crate::support::{Project, Ran};
 
 #[test]
 fn a_hand_fix_is_verified_and_committed_as_its_story() {
@@ -62,8 +62,29 @@ fn a_refused_fix_is_not_taken_for_the_agents_work_and_no_copied_file_is_committe
     verify().exits(2).says("local.ini, which `copy` names");
     project.write(".git/info/exclude", "local.ini").write("broken", "by me");
     verify().exits(1).says("would change broken");
+    project.git(&["clean", "--force", "broken"]);
     let diff = project.ralph(&["diff", "US-1"]).exits(0);
     diff.says("+half").never_says("by me").says("`git switch ralph/work`, `git cherry-pick");
+}
+
+#[test]
+fn the_suggested_fix_leaves_an_uncommitted_plan_and_the_users_own_work_alone() {
+    let project = Project::new();
+    project.plan([story(1), story(2)]).script(FIRST_BLOCKS, "[[verify]]\nrun = '! cat broken'");
+    project.write("draft.txt", "mine").ralph(&["run", "--worktree"]).exits(3);
+    let before = project.git(&["status", "--short", "--branch"]);
+
+    let report = project.ralph(&["report"]).exits(0).stdout;
+    let advice = report.lines().find(|line| line.contains("to fix it yourself")).unwrap();
+    let commands: Vec<&str> = advice.split('`').skip(1).step_by(2).collect();
+    let (verify, first) = commands.split_last().unwrap();
+    let fix = format!("{} && git rm -qf broken && git commit -qm fix", first.join(" && "));
+    Ran::from(project.command("sh").args(["-c", &fix]).output().unwrap()).exits(0);
+    project.ralph(&verify.split(' ').skip(1).collect::<Vec<_>>()).exits(0);
+
+    assert_eq!(project.states(), "done done");
+    assert_eq!(files_of(&project, "ralph/work"), "half.txt prd.json progress.txt");
+    assert_eq!(project.git(&["status", "--short", "--branch"]), before);
 }
 
 #[test]

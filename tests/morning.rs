@@ -297,7 +297,7 @@ fn while_an_agent_has_the_checkout_the_report_sends_a_fix_elsewhere() {
     project.release("slow");
     let _running = project.start_hanging(&["run"], 1);
     let report = project.ralph(&["report"]).exits(0);
-    report.says("`git worktree add -b fix ../fix ralph/work`").says("US-1 --verify --from fix");
+    report.says("`git worktree add -b fix-us-1 ../fix-us-1 ralph/work`").says("--from fix-us-1");
 }
 
 #[test]

@@ -30,6 +30,11 @@ impl Checkout {
         Ok(fields(&listed, 0).map(|path| path.components().collect()).collect())
     }
 
+    /// The changed files, and the new ones that git does not ignore.
+    pub fn not_committed(&self) -> Result<Vec<PathBuf>> {
+        Ok([self.uncommitted()?, self.committable(self.untracked(None)?)?].concat())
+    }
+
     /// The tracked files with changes that are not committed. The index is not written.
     pub fn uncommitted(&self) -> Result<Vec<PathBuf>> {
         let status =

@@ -1,6 +1,7 @@
 //! The commands that a person may want next for one story.
 
 use super::wording;
+use crate::config::slug;
 use crate::git::Checkout;
 use crate::journal::Store;
 use crate::text::{one_line, shell_word};
@@ -11,7 +12,7 @@ pub struct Advice {
     run: Option<u32>,
     /// The run's own branch, on which a fix by hand must be made.
     branch: Option<String>,
-    /// The run's branch, if a fix in this checkout would be mixed with an agent's unfinished work.
+    /// The run's branch, if a fix in this checkout would be mixed with other work.
     occupied: Option<String>,
 }
 
@@ -24,11 +25,12 @@ impl Advice {
         let has_work = state.under_way().iter().any(|(_, work)| work.tree != work.base.tree);
         let in_use = state.info.filter(|info| !info.isolated && (has_work || !is_free));
         let is_elsewhere = git.branch().is_ok_and(|branch| branch != git.given_branch);
-        Self {
-            run,
-            branch: git.given_branch.clone().filter(|_| is_free && is_elsewhere),
-            occupied: in_use.map(|info| info.head.branch.unwrap_or("HEAD".into())),
-        }
+        let own_branch = git.given_branch.clone().filter(|_| is_elsewhere);
+        // `git switch` would refuse those changes, or carry them into the story's commit.
+        let has_changes = |_: &String| git.not_committed().is_ok_and(|paths| !paths.is_empty());
+        let occupied = in_use.map(|info| info.head.branch.unwrap_or("HEAD".into()));
+        let occupied = occupied.or(own_branch.clone().filter(has_changes));
+        Self { run, branch: own_branch.filter(|_| is_free && occupied.is_none()), occupied }
     }
 
     fn story(&self, id: &str) -> String {
@@ -50,14 +52,18 @@ impl Advice {
 
     /// `saved` is the ref that keeps its work.
     pub fn when_set_aside(&self, id: &str, saved: Option<&str>) -> [String; 2] {
+        let fix = format!("fix-{}", slug(id));
         let id = self.story(id);
         let switch = self.branch.iter().map(|branch| format!("git switch {}", shell_word(branch)));
         let elsewhere = self.occupied.iter().flat_map(|branch| {
-            [format!("git worktree add -b fix ../fix {}", shell_word(branch)), "cd ../fix".into()]
+            let add = format!("git worktree add -b {fix} ../{fix} {}", shell_word(branch));
+            [add, format!("cd ../{fix}")]
         });
         let first = switch.chain(elsewhere).chain(saved.map(wording::recovery));
         let last = match self.occupied {
-            Some(_) => format!("commit, and back here `ralph story done {id} --verify --from fix`"),
+            Some(_) => {
+                format!("commit, and back here `ralph story done {id} --verify --from {fix}`")
+            }
             None => format!("and then `ralph story done {id} --verify`"),
         };
         let first: String =
