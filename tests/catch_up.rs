@@ -301,23 +301,25 @@ fn the_checks_see_a_submodule_as_the_base_has_moved_it() {
 }
 
 #[test]
-fn a_story_that_a_person_drops_in_a_merge_or_a_rebase_is_not_delivered() {
-    for command in [["merge", "-Xtheirs"], ["rebase", "-Xours"]] {
-        let project = Project::looping(
-            1,
-            "printf 'the first line\\nthe second line\\nthe third line\\n' > code.txt; claim",
-        );
-        add_origin(&project);
-        project.ralph(&["run"]).exits(0);
+fn a_story_that_a_person_drops_in_a_merge_or_a_rebase_is_built_again() {
+    let script = "printf 'the first line\\nthe second line\\nthe third line\\n' > code.txt; claim";
+    for (command, workspace) in [
+        (["merge", "-Xtheirs"], "--no-worktree"),
+        (["rebase", "-Xours"], "--no-worktree"),
+        (["rebase", "-Xours"], "--worktree"),
+    ] {
+        let project = Project::looping(1, script);
+        project.ralph(&["run", workspace]).exits(0);
         project.git(&["switch", "--quiet", "main"]);
-        project.write("code.txt", "main\n").commit("moved").git(&[
-            "switch",
-            "--quiet",
-            "ralph/work",
-        ]);
+        project.write("code.txt", "main\n").commit("moved");
+        project.git(&["switch", "--quiet", "ralph/work"]);
         project.git(&[command[0], command[1], "main"]);
-        project.ralph(&["run", "--pr"]).says("has lost the code of US-1");
-        assert!(!pushed(&project).contains(&project.git(&["rev-parse", "HEAD"])));
+        if workspace == "--worktree" {
+            project.git(&["switch", "--quiet", "main"]);
+        }
+        project.ralph(&["run", workspace]).exits(0).says("no longer has US-1");
+        assert_holds(&project.git(&["show", "ralph/work:code.txt"]), &["the first line"]);
+        project.ralph(&["run", workspace]).exits(0).never_says("no longer has");
     }
 }
 

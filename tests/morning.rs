@@ -93,6 +93,20 @@ fn a_story_goes_on_from_its_saved_work_in_a_resumed_run_or_a_new_one() {
 }
 
 #[test]
+fn saved_work_that_conflicts_is_not_done_while_it_has_markers() {
+    let script = "case $turn in 1) echo one > README.md; echo '<promise>BLOCKED</promise>'; exit;;
+        2) echo two > README.md;; 4) echo both > README.md;; esac; claim";
+    for run in [&["run"][..], &["run", "--worktree"]] {
+        let project = Project::looping(2, script);
+        project.ralph(run).exits(3);
+        project.ralph(&["story", "reopen", "US-1", "--with-work"]).exits(0);
+        project.ralph(&["resume"]).exits(0);
+        assert_holds(&project.prompt(4), &["conflict markers are left in README.md"]);
+        assert_eq!(project.git(&["show", "ralph/work:README.md"]), "both");
+    }
+}
+
+#[test]
 fn a_redo_tells_what_was_built_and_a_revert_takes_out_all_of_it() {
     for run in MODES {
         let project = Project::looping(0, FIRST_BLOCKS);

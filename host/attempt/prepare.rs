@@ -115,8 +115,13 @@ pub fn set_aside(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
         )?);
     }
     // What a person handed over must not pass for the agent's saved work.
-    let whose = if step.handover.aim.is_some() { "your refused change to" } else { "the work on" };
-    workspace.save(Some(&item.id), &tree, parent.as_ref(), &format!("{whose} {}", item.id))?;
+    let what = if step.handover.aim.is_some() {
+        let names = Change::names(&git.changes(&base.tree, &tree)?);
+        format!("your refused change to {}, with any edit during its checks ({names})", item.id)
+    } else {
+        format!("the work on {}", item.id)
+    };
+    workspace.save(Some(&item.id), &tree, parent.as_ref(), &what)?;
     // A worktree is loaded anew for its next item.
     if workspace.worktree.is_none() {
         workspace.put_away(&tree, &base.tree)?;

@@ -16,6 +16,7 @@ use crate::git::Change;
 use crate::plugin::contract::{Access, Answer, HostError, Question};
 use crate::process::CancelToken;
 use crate::record::{Event, Head, Role, TreeId, TurnOutcome, Verdict};
+use crate::text::some_of;
 use crate::toolset::agent_info;
 use crate::verify::{self, Claim, Surroundings, Trees, VerifierContext, build_output};
 
@@ -348,6 +349,12 @@ impl StageRun<'_> {
         let git = &workspace.git;
         if let Some(why) = &self.broken_install {
             return Ok(Some(screening::rejection(why.clone())));
+        }
+        let conflicts = self.attempt.work.map_or(&[][..], |work| &work.conflicts);
+        let marked = git.with_markers(&self.tree, conflicts)?;
+        if !marked.is_empty() {
+            let why = format!("conflict markers are left in {}", some_of(&marked));
+            return Ok(Some(screening::rejection(why)));
         }
         if !setup.policy.commits {
             return Ok(None);

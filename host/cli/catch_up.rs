@@ -41,7 +41,8 @@ pub fn run(args: Args) -> Result<Exit> {
     let git = Checkout::open(&git.root)?;
     let Head { branch: Some(branch), commit: Some(tip) } = git.head()? else {
         return Err(Error::new("no branch with a commit is checked out")
-            .hint("switch to the branch that should catch up"));
+            .hint("switch to the branch that should catch up")
+            .hint("if a catch-up was killed here, `git stash -u` first puts its merge aside"));
     };
     let state = run.map(|run| run.state()).transpose()?.unwrap_or_default();
     let earlier = state.info.clone();

@@ -8,11 +8,11 @@ use crate::finish;
 use crate::git::Checkout;
 use crate::journal::{Journal, Store};
 use crate::record::{
-    Decision, Event, Evidence, ItemState, Overrides, ProofMode, Record, RunInfo, State, Status,
-    Verdict, WorkSpec,
+    Decision, Event, Evidence, ItemState, Overrides, ProofMode, Record, RunInfo, Status, Verdict,
+    WorkSpec,
 };
 use crate::runner::{self, Scope, StoryCommit};
-use crate::text::{all_of, shell_word};
+use crate::text::all_of;
 use crate::ui::say;
 use crate::work::{self, Goal};
 
@@ -39,15 +39,6 @@ pub fn if_rewritten(git: &Checkout, info: &RunInfo, json: bool) -> Result<()> {
     if !is_rewritten && !has_their_work {
         return Ok(());
     }
-    if let Some(story) =
-        git.story_lost_between(&trusted, &tip)?.filter(|id| is_rewritten && is_done(&state, id))
-    {
-        return Err(Error::new(format!(
-            "since it was verified, the branch has lost the code of {story}"
-        ))
-        .hint(format!("`ralph story reopen {}` has it built again", shell_word(&story)))
-        .hint("if it is there in another form, push the branch yourself"));
-    }
 
     let how = if is_rewritten { "was rebased or merged" } else { "has gained commits" };
     say::note(&format!("The branch {how} since it was verified, so it is verified again."));
@@ -72,10 +63,6 @@ pub fn if_rewritten(git: &Checkout, info: &RunInfo, json: bool) -> Result<()> {
     }
     let record = Record::new(Timestamp::now(), Event::BranchVerified { commit: tip });
     Journal::open(&run, state.turns)?.append(&record)
-}
-
-fn is_done(state: &State, id: &str) -> bool {
-    state.listing().iter().any(|listed| listed.id == id && listed.state == Status::Done)
 }
 
 /// The own checks of the run's verified stories.

@@ -36,14 +36,15 @@ impl Checkout {
         Ok(None)
     }
 
-    /// A story of which `old` has several lines of code, and `new` none. A person who resolves a
-    /// conflict with the base's side drops its tests too, so no check fails.
-    pub fn story_lost_between(&self, old: &CommitId, new: &CommitId) -> Result<Option<String>> {
+    /// The stories of which `old` has several lines of code, and its rebase or merge `new` has none.
+    /// A person who resolves a conflict with the base's side drops the tests too, so no check fails.
+    pub fn stories_lost_between(&self, old: &CommitId, new: &CommitId) -> Result<Vec<String>> {
         const MIN_LINES: usize = 3;
-        if self.resolve(old.as_str())?.is_none() {
-            return Ok(None);
+        let mut lost = Vec::new();
+        if self.resolve(old.as_str())?.is_none() || self.only_adds_commits(old, new) {
+            return Ok(lost);
         }
-        let Some(fork) = self.merge_base(old, new)? else { return Ok(None) };
+        let Some(fork) = self.merge_base(old, new)? else { return Ok(lost) };
         // After a merge, the branch's commits are those that the merge's other side lacks.
         let sides = self.merges_between(old, new)?.into_iter().map(|merge| format!("^{merge}^2"));
         let others: Vec<String> =
@@ -58,10 +59,10 @@ impl Checkout {
             let mut lines = self.lines_found(&lines, old.as_str())?;
             lines.retain(|line| !before.contains(line));
             if lines.len() >= MIN_LINES && self.lines_found(&lines, new.as_str())?.is_empty() {
-                return Ok(Some(commit.story));
+                lost.push(commit.story);
             }
         }
-        Ok(None)
+        Ok(lost)
     }
 
     fn lines_added_by(&self, commit: &CommitId) -> Result<HashSet<String>> {
