@@ -241,7 +241,7 @@ fn with_own_check(script: &str, check: &str) -> Project {
 fn a_revert_reopens_a_story_whose_own_check_it_breaks() {
     let project = with_own_check("work; claim", "cat US-1.txt US-2.txt");
     project.ralph(&["run"]).exits(0);
-    project.ralph(&["story", "revert", "US-1"]).exits(0).says("broke its own check");
+    project.ralph(&["story", "revert", "US-1"]).exits(0).says("its own check now fails");
     assert_eq!(project.states(), "open open done");
 }
 
@@ -250,7 +250,7 @@ fn own_checks_run_again_though_a_story_is_blocked() {
     let script = "case $RALPH_STORY in US-1) echo '<promise>BLOCKED</promise>'; exit;;
         US-3) rm US-2.txt;; esac; work; claim";
     let project = with_own_check(script, "cat US-2.txt");
-    project.ralph(&["run"]).exits(3).says("broke its own check");
+    project.ralph(&["run"]).exits(3).says("its own check now fails");
     assert_eq!(project.git(&["show", "HEAD:US-2.txt"]), "US-2");
 }
 

@@ -155,7 +155,7 @@ fn a_story_whose_own_check_a_later_one_breaks_is_opened_again() {
     stories[0]["check"] = json!("cat US-1.txt");
     project.plan(stories).commit("plan");
     assert_eq!(items(&run(&project, "1"), "done"), ["US-1", "US-2", "US-1"]);
-    assert_holds(&project.prompt(3), &["a later commit broke its own check"]);
+    assert_holds(&project.prompt(3), &["its own check now fails"]);
     assert!(project.exists("US-1.txt") && project.exists("US-2.txt"));
 }
 

@@ -240,6 +240,13 @@ fn a_hook_that_refuses_sends_its_words_to_the_agent() {
 }
 
 #[test]
+fn a_hook_that_refuses_the_plan_is_left_to_a_person() {
+    let project = hooked("echo 'prd.json is untidy'; false", "work; claim");
+    let ran = project.ralph(&["run", "--max-iterations", "1"]).exits(1);
+    ran.says("if it objects to prd.json, a person must fix");
+}
+
+#[test]
 fn what_a_hook_reformats_is_verified_again() {
     let staging = "edit s/US/us/ US-*.txt; edit 's/^  */ /' prd.json; git add -u";
     let refusing = r#"grep -q -e '^  ' -e '^US' US-*.txt prd.json || exit 0; edit 's/^US/us/; s/^  */ /' US-*.txt prd.json; exit 1"#;

@@ -118,6 +118,23 @@ fn the_users_edits_to_the_plan_stand() {
 }
 
 #[test]
+fn a_check_that_is_added_while_the_last_story_is_verified_must_pass_too() {
+    let slow = r#"[[verify]]
+        run = 'test ! -e US-1.txt || { echo $$ >> "$OUTSIDE/hanging"; until [ -e "$OUTSIDE/go" ]; do sleep 0.02; done; }'"#;
+    let project = Project::new();
+    project
+        .plan([story(1)])
+        .script("work; [ $turn = 1 ] || touch asked; claim", slow)
+        .commit("plan");
+    let running = project.start_hanging(RUN, 1);
+    let mut edited = story(1);
+    edited["check"] = json!("test -e asked");
+    project.plan([edited]).release("go");
+    running.wait().exits(0).says("its own check now fails");
+    assert_eq!(project.git(&["ls-tree", "--name-only", "ralph/work", "asked"]), "asked");
+}
+
+#[test]
 fn a_killed_run_goes_on_from_any_branch() {
     let project = Project::looping(2, r#"work; [ $turn = 2 ] && hang; claim"#);
     let running = project.start_hanging(RUN, 1);

@@ -30,6 +30,16 @@ fn each_job_has_a_number_and_the_files_in_copy() {
 }
 
 #[test]
+fn uv_never_installs_a_worktree_into_the_users_environment() {
+    let project = Project::looping(1, "work; claim");
+    project.program("uv", r#"echo "$UV_PROJECT_ENVIRONMENT" > "$OUTSIDE/installed-into""#);
+    project.write("uv.lock", "").commit("uv");
+    let mut run = project.ralph_command(RUN);
+    Ran::from(run.env("UV_PROJECT_ENVIRONMENT", &project.outside).output().unwrap()).exits(0);
+    assert_eq!(project.noted("installed-into"), ".venv\n");
+}
+
+#[test]
 fn a_worktree_in_which_the_checks_cannot_work_costs_no_turn() {
     let project = Project::looping(1, "work; claim");
     project.write(".gitignore", "deps\n.env\n").write("check.sh", "cat .env").commit("plan");

@@ -1,5 +1,7 @@
 //! Commits a verified tree in the workspace, and takes the commit back if a hook changed it.
 
+use std::path::PathBuf;
+
 use super::screening::Screening;
 use super::{Attempt, CommitStep};
 use crate::core::{Candidate, Committed, TaskResult};
@@ -83,13 +85,20 @@ pub fn commit(attempt: &Attempt, step: &CommitStep) -> Result<TaskResult> {
                 .hint("set `commit_subject` in ralph.toml to a form that it accepts"));
         }
         CommitResult::Refused(said) if is_as_verified => {
-            Committed::Refused(format!("a hook refused the commit: {}", mask(&said)))
+            let advice = if_about_the_plan(&said, &step.committed_files).unwrap_or_default();
+            Committed::Refused(format!("a hook refused the commit{advice}: {}", mask(&said)))
         }
         _ => Committed::ChangedByHook {
             candidate: Candidate { base, tree: files },
             hook_commit: made,
         },
     }))
+}
+
+/// An agent cannot satisfy a hook that objects to the plan's format.
+fn if_about_the_plan(said: &str, managed: &[PathBuf]) -> Option<String> {
+    let name = managed.iter().filter_map(|path| path.to_str()).find(|name| said.contains(name))?;
+    Some(format!(" (if it objects to {name}, a person must fix that file in their checkout)"))
 }
 
 /// Someone committed or switched branch first. Their commits stay, and ralph's goes, since it would

@@ -94,6 +94,10 @@ impl Provision<'_> {
             made.extend(self.copy_venvs(&git, &relocation, is_new)?);
             made.extend(self.installs(&git).iter().map(|found| found.folder.join(found.output)));
         }
+        // uv would point the user's own environment at the worktree.
+        if env::var_os(environments::UV_VENV).is_some_and(|venv| Path::new(&venv).is_absolute()) {
+            git.env.push((environments::UV_VENV.into(), ".venv".into()));
+        }
         git.env.extend(relocation.variables());
         if env::var_os(environments::SHARED_BUILD_FOLDER).is_some() {
             let own = git.git_directory.join(OWN_BUILD);

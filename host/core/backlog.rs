@@ -13,8 +13,8 @@ pub struct Backlog {
     /// The items that this run should still work on, the most urgent first.
     pub open: Vec<OpenItem>,
     pub is_complete: bool,
-    /// The done stories that have a check of their own.
-    pub done_with_check: Vec<String>,
+    /// The id and the check of each done story that has one of its own.
+    pub done_with_check: Vec<(String, String)>,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -3,7 +3,9 @@
 use super::outcome::{self, StopReason};
 use super::{Action, Backlog, Core, OpeningChecks, RunPhase, Task};
 use crate::error::Error;
-use crate::record::{Decision, Event, Failure, Item, Outcome, Role, Status, Verdict, WorkSpec};
+use crate::record::{
+    Decision, Event, Failure, Item, Outcome, Role, State, Status, Verdict, WorkSpec,
+};
 use crate::text::some_of;
 
 impl Core {
@@ -54,12 +56,14 @@ impl Core {
     /// Nothing is running, and nothing can start.
     pub(super) fn finish(&mut self, backlog: &Backlog) {
         // A later story may have broken what an earlier one's own check shows.
-        let items: Vec<String> = match &self.state().newest_commit {
-            Some(newest) => {
-                backlog.done_with_check.iter().filter(|id| *id != newest).cloned().collect()
-            }
-            None => Vec::new(),
+        // The newest has just passed its own, unless the user gave it another meanwhile.
+        let State { newest_commit, baseline, .. } = self.state();
+        let has_passed = |check: &String| baseline.iter().any(|verdict| verdict.label == *check);
+        let is_due = |(id, check): &&(String, String)| {
+            newest_commit.as_ref().is_some_and(|newest| id != newest || !has_passed(check))
         };
+        let due = backlog.done_with_check.iter().filter(is_due);
+        let items: Vec<String> = due.map(|(id, _)| id.clone()).collect();
         if !items.is_empty() && !self.ledger.is_aborted() {
             return self.start(0, Task::Recheck { items });
         }
@@ -83,8 +87,8 @@ impl Core {
             let item =
                 Item { title: listed.map(|listed| listed.title.clone()).unwrap_or_default(), id };
             let reason = format!(
-                "this story was done, and a later commit broke its own check. Make that pass again, \
-                and keep what the later commits did:\n{}",
+                "this story was done, and its own check now fails. Make that pass, and keep what \
+                later commits did:\n{}",
                 verdict.explanation()
             );
             // Two stories that keep breaking each other need a person.

@@ -201,6 +201,11 @@ impl Plan {
         notes().map(|(label, text)| (label.clone(), without_middle(text, limit))).collect()
     }
 
+    /// Whether a story has a field for an agent's notes.
+    pub fn takes_notes(&self) -> bool {
+        self.document.format == document::Format::Json
+    }
+
     /// The files and folders that an agent should read before it begins.
     pub fn references(&self) -> &[PathBuf] {
         &self.document.head.references

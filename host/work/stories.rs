@@ -212,17 +212,14 @@ impl Work for Stories {
         let open = ranks.flat_map(|(rank, stories)| {
             stories.iter().map(move |story| self.open_item(story, rank))
         });
-        let with_check = self
-            .plan
-            .stories
-            .iter()
-            .filter(|story| story.mark == Mark::Done && story.check.is_some());
+        let done = self.plan.stories.iter().filter(|story| story.mark == Mark::Done);
+        let with_check = done.filter_map(|story| Some((story.id.clone(), story.check.clone()?)));
         Backlog {
             items: self.plan.stories.iter().map(listed).collect(),
             todos: Vec::new(),
             open: open.collect(),
             is_complete: self.wanted().next().is_none(),
-            done_with_check: with_check.map(|story| story.id.clone()).collect(),
+            done_with_check: with_check.collect(),
         }
     }
 
@@ -250,6 +247,7 @@ impl Work for Stories {
             "progress": progress::excerpt(&self.log, PROGRESS_BYTES),
             "progress_file": self.paths.name(&self.log_key),
             "plan_file": self.paths.name(&self.plan_key),
+            "takes_notes": self.plan.takes_notes(),
             "briefing": briefing,
         });
         prompts::render(prompts::STORY, context)

@@ -8,6 +8,8 @@ use super::installs::{NODE_MODULES, project_folders};
 
 /// Names the active virtual environment.
 pub const ACTIVE_VENV: &str = "VIRTUAL_ENV";
+/// Names the environment that uv installs a project into, from the project's folder or absolutely.
+pub const UV_VENV: &str = "UV_PROJECT_ENVIRONMENT";
 pub const IMPORT_PATH: &str = "PYTHONPATH";
 /// Two checkouts that build into one folder take each other's results for their own.
 pub const SHARED_BUILD_FOLDER: &str = "CARGO_TARGET_DIR";
@@ -24,7 +26,7 @@ pub fn startup_module(folders: &[(PathBuf, PathBuf)]) -> String {
 
 /// Whether a variable says where programs or code are found.
 pub fn is_search_variable(name: &str) -> bool {
-    let others = [ACTIVE_VENV, "UV_PROJECT_ENVIRONMENT", "BUNDLE_GEMFILE", "PERL5LIB", "RUBYLIB"];
+    let others = [ACTIVE_VENV, UV_VENV, "BUNDLE_GEMFILE", "PERL5LIB", "RUBYLIB"];
     (name.ends_with("PATH") && !name.starts_with("GIT_")) || others.contains(&name)
 }
 

@@ -115,7 +115,11 @@ fn python_command(folder: &Path) -> Option<&'static str> {
     let commands = [
         // `uv sync --locked` would install nothing from a stale lock file.
         ("uv.lock", "uv sync --frozen --inexact && uv lock --locked"),
-        ("poetry.lock", "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction"),
+        (
+            "poetry.lock",
+            "POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true \
+            poetry install --no-interaction",
+        ),
     ];
     commands.into_iter().find(|(lock, _)| folder.join(lock).is_file()).map(|(_, command)| command)
 }
