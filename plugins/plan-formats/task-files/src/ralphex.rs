@@ -6,7 +6,17 @@ use crate::source::{Found, Source};
 use crate::stages;
 
 pub fn read(source: &Source, document: &Document) -> Option<Found> {
-    let sections = task_sections(document, 3);
+    let mut sections = task_sections(document, 3);
+    if sections.is_empty() {
+        sections = task_sections(document, 2);
+        // If most have checkboxes, it is a plain checklist, and those are its stories.
+        let has_box = |(section, ..): &&(Section, _, _)| {
+            document.checkboxes(section.body.clone()).next().is_some()
+        };
+        if sections.iter().filter(has_box).count() * 2 >= sections.len() {
+            return None;
+        }
+    }
     let unit = |(section, id, title): &(Section, String, &str)| {
         Unit::of_section(document, section, id, title)
     };
@@ -31,7 +41,8 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
             found.plan.warnings.push(document.not_run(section.heading, "it has no `### Task`"));
         }
     }
-    found.plan.notes = document.notes(|section| !unit::any_within(&units, &section.body));
+    let stories: Vec<&Section> = sections.iter().map(|(section, ..)| section).collect();
+    found.plan.notes = document.notes_around(&stories);
     found.plan.references = source.siblings(&["requirements.md", "proposal.md", "design.md"]);
     Some(found)
 }

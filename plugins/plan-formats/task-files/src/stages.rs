@@ -30,7 +30,7 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
         stages.iter().zip(0..).map(|(stage, order)| story_of(document, stage, order)).unzip();
     let mut found = Found::new(Plan {
         title: document.title().map(Into::into),
-        notes: document.notes(|section| is_outside(&stages, section)),
+        notes: document.notes_around(&Vec::from_iter(stages.iter().map(|stage| &stage.section))),
         warnings: left_out(document, &stages, &stories),
         stories,
         ..Plan::new("stages", [source.path])

@@ -126,7 +126,7 @@ pub fn state(status: &str) -> State {
         State::Done
     } else if begins(&["cancel", "won't", "wont", "dropped", "abandoned", "superseded", "skip"]) {
         State::Cancelled
-    } else if begins(&["defer", "postponed", "on hold", "blocked", "optional"]) {
+    } else if begins(&["defer", "postponed", "on hold", "on-hold", "blocked", "optional"]) {
         deferred_by_status(status)
     } else if words.is_empty() && status.contains('✅') {
         State::Done
@@ -139,7 +139,8 @@ pub fn state(status: &str) -> State {
 pub fn leaves_work(text: &str) -> bool {
     let left = regex!(
         r"(?i)\b(except|not|still to|pending|remaining|todo|missing|partial(ly)?|incomplete",
-        r"|in.progress|wip|needs?|failing|untested|reopened)\b|\sonly\b|~~"
+        r"|in.progress|wip|needs?|failing|untested|reopened|reverted|rolled.back)\b",
+        r"|\sonly\b|~~"
     );
     let share =
         regex!(r"(?i)(?:^|[\s(])(\d+)(?:(?: of |/)(\d+)|%)(?:$|[),;]| (?:tasks|steps|items|done))");

@@ -147,6 +147,23 @@ impl<'a> Document<'a> {
         sections.filter_map(|section| note(section.name, &self.quote(section.body))).collect()
     }
 
+    /// Notes for the text under the title, and for each second-level section up to its first story.
+    pub fn notes_around(&self, stories: &[&Section]) -> Vec<Note> {
+        let sections = self.sections();
+        let title = sections.iter().position(|section| section.level == 1);
+        let introduction = title.map(|title| {
+            let end = sections.get(title + 1).map_or(self.lines.len(), |next| next.heading);
+            ("Introduction", sections[title].body.start..end)
+        });
+        let others = sections.iter().filter(|section| section.level == 2).map(|section| {
+            let next = stories.partition_point(|story| story.body.end <= section.heading);
+            let end = stories.get(next).map_or(usize::MAX, |story| story.heading);
+            (section.name, section.body.start..section.body.end.min(end))
+        });
+        let all = introduction.into_iter().chain(others);
+        all.filter_map(|(label, lines)| note(label, &self.quote(lines))).collect()
+    }
+
     /// A warning that quotes the line at `position`, and then says `what`.
     pub fn warning(&self, position: usize, what: &str) -> Warning {
         let line = &self.lines[position];

@@ -345,6 +345,7 @@ fn a_remark_on_a_status_reaches_the_agent_and_outlasts_the_mark() {
         "Done - 2 of 5 endpoints, rest TODO",
         "Implemented for the API only; UI remaining",
         "Complete (backend only)",
+        "Complete (reverted)",
         "Complete (UI not implemented)",
         "Complete - needs tests",
         "Complete (3 of 7 tasks)",
@@ -435,4 +436,34 @@ fn a_step_with_ralphexs_sign_in_front_is_a_step() {
     let mut project = FakeProject::new().file(RALPHEX, "### Task 1: A\n- [x] a\n- ➕ [ ] b\n");
     assert_eq!(read(&project, RALPHEX).stories[0].criteria, ["a", "b"]);
     marks(&mut project, RALPHEX, "Task-1", RALPHEX, &[("[ ]", "[x]")]);
+}
+
+#[test]
+fn the_text_above_the_first_story_reaches_the_prompt() {
+    let above = "# Plan\nFor sailors.\n## Validation Commands\n- `go vet`\n";
+    for (path, story) in
+        [(RALPHEX, "### Task 1: A\n- [ ] a\n"), (STAGES, "### Stage 1: A\nStatus: Not Started\n")]
+    {
+        let notes = read_text(path, &format!("{above}{story}")).notes;
+        let notes: Vec<_> = notes.iter().map(|note| (&*note.label, &*note.text)).collect();
+        assert_eq!(
+            notes,
+            [("Introduction", "For sailors."), ("Validation Commands", "- `go vet`")]
+        );
+    }
+}
+
+#[test]
+fn second_level_tasks_are_the_stories_if_most_have_no_checkbox() {
+    let text = "## Task 1: A\nBuild a.\n## Task 2: B\nBuild b.\n## Task 3: Try it\n- [ ] a works\n";
+    let plan = read_text(RALPHEX, text);
+    assert_eq!((&*outline(&plan), plan.notes.len()), ("Task-1 Task-2 Task-3", 0));
+    let checklist = FakeProject::new().file(RALPHEX, &text.replace("Build", "- [ ] Build"));
+    assert!(checklist.read::<TaskFiles>(RALPHEX).unwrap().is_none());
+}
+
+#[test]
+fn a_status_may_have_a_hyphen_for_its_space() {
+    let text = "development_status:\n  1-1-a: on-hold\n  1-2-b: in-progress\n";
+    assert_eq!(outline(&read_text(SPRINT, text)), "1-1-a? 1-2-b");
 }
