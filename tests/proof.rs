@@ -310,7 +310,8 @@ fn known_failures_let_a_story_be_proved_but_no_new_test_fail() {
     {
         let project = project_with(&work, "known_failures = true", story(1));
         project.write("tests/old", "broken\n").commit("red");
-        let ran = run(&project, &[]).exits(code);
+        let ran = run(&project, &[]).exits(code).says("before any work: known failures: broken");
+        assert_holds(&project.prompt(1), &["`sh check.sh`: known failures: broken"]);
         ran.says(if code == 0 { "US-1 proved" } else { "did not fail before the work: tax" });
     }
 }
@@ -394,6 +395,19 @@ fn work_may_not_rest_on_an_ignored_file_that_a_blocked_story_left() {
         project.ralph(&["run", flag, "--max-iterations", "2"]).says("a commit will not hold");
         assert_eq!(project.states(), "blocked open");
     }
+}
+
+#[test]
+fn a_package_that_is_installed_by_hand_outside_the_project_must_be_declared() {
+    let script = r#"site=$VIRTUAL_ENV/lib/python3/site-packages; mkdir -p "$site/rates-1.dist-info"
+        touch "$site/rates.py" "$site/rates-1.dist-info/RECORD"; echo 'import rates' > shop.py
+        [ $turn = 1 ] || echo rates >> requirements.txt; claim"#;
+    let project = Project::looping(1, script);
+    project.write("requirements.txt", "six\n").commit("dependencies");
+    let mut run = project.ralph_command(&["run"]);
+    let ran = run.env("VIRTUAL_ENV", project.outside.join("venv")).output().unwrap();
+    Ran::from(ran).exits(0).says("installed by hand");
+    assert_eq!(project.git(&["show", "HEAD:requirements.txt"]), "six\nrates");
 }
 
 #[test]

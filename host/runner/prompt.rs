@@ -60,6 +60,11 @@ impl Prompter<'_> {
         let has_newer = known.failures.last().is_some_and(|failure| failure.verifier.is_some());
         let failing =
             state.baseline.iter().filter(|verdict| verdict.rejects() && !has_newer && !is_resumed);
+        let warned = state.baseline.iter().filter(|verdict| checks.contains(&verdict.label));
+        let warned = warned.filter(|verdict| !verdict.rejects() && !is_resumed);
+        let check_warnings = warned.filter_map(|verdict| {
+            Some(format!("`{}`: {}", verdict.label, verdict.warnings.first()?))
+        });
         let summary = match &state.summary {
             Some((after, text)) if after + 1 == iteration => Some(text.clone()),
             _ if is_resumed || iteration == 1 => None,
@@ -68,6 +73,7 @@ impl Prompter<'_> {
         let briefing = Briefing {
             iteration,
             instructions: self.instructions.map(str::to_owned),
+            check_warnings: check_warnings.collect(),
             checks,
             failing_checks: failing
                 .map(|verdict| without_middle(&verdict.explanation(), FAILING_CHECK_BYTES))

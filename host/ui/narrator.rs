@@ -335,13 +335,18 @@ fn warning(message: &str) -> Vec<Line> {
 }
 
 fn baseline(verdicts: &[Verdict]) -> Vec<Line> {
-    let ran = verdicts.iter().filter(|verdict| verdict.verdict != Grade::Skip);
     let line = |verdict: &Verdict| {
-        let result = if verdict.rejects() { "fails" } else { "passes" };
-        let text = format!("{} {result} before any work", one_line(&verdict.label, TITLE_COLUMNS));
-        step(wording::grade_mark(verdict.verdict), &text).aside(&span(verdict.seconds))
+        let label = one_line(&verdict.label, TITLE_COLUMNS);
+        let text = if verdict.verdict == Grade::Skip {
+            let warning = one_line(&verdict.warnings.first()?.to_string(), 300);
+            format!("{label}, before any work: {warning}")
+        } else {
+            let result = if verdict.rejects() { "fails" } else { "passes" };
+            format!("{label} {result} before any work")
+        };
+        Some(step(wording::grade_mark(verdict.verdict), &text).aside(&span(verdict.seconds)))
     };
-    ran.map(line).collect()
+    verdicts.iter().filter_map(line).collect()
 }
 
 fn judged(verdict: &Verdict) -> Vec<Line> {

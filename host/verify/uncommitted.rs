@@ -5,15 +5,17 @@
 //! rejected for, count against later claims too, until they are written again.
 
 use std::collections::HashSet;
+use std::env;
 use std::fs::File;
 use std::io::Write;
 use std::ops::RangeInclusive;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
 use super::Claim;
+use crate::config::environments;
 use crate::error::{Context, Result};
 use crate::files;
 use crate::git::{Checkout, EntryKind};
@@ -126,7 +128,23 @@ impl Search<'_> {
             self.git.prefix.join(name).ancestors().any(|part| self.git.is_left_out(part))
         };
         listed.extend(list(&["--others", "--exclude-standard"])?.into_iter().filter(is_left_out));
+        listed.extend(self.installed_outside());
         Ok(listed)
+    }
+
+    /// What was installed into an active Python environment that lies outside the project.
+    fn installed_outside(&self) -> Vec<String> {
+        let variable = |name: &str| {
+            let own = self.git.env.iter().rfind(|(own, _)| own == name);
+            own.map(|(_, value)| value.clone()).or_else(|| env::var_os(name))
+        };
+        let active = variable(environments::ACTIVE_VENV).or(variable(environments::ACTIVE_CONDA));
+        let outside = active.map(PathBuf::from).filter(|path| !path.starts_with(&self.git.root));
+        let files = outside.iter().flat_map(|path| environments::installed_files(path));
+        let mut names: Vec<String> = files.map(|file| file.to_string_lossy().into()).collect();
+        names.retain(|name| self.counts(name, ANY_ITEM));
+        // Other projects may share it, so only an installation counts, and not any edit.
+        if names.iter().any(|name| name.ends_with("RECORD")) { names } else { Vec::new() }
     }
 
     fn submodule_edits(&self, tree: &TreeId, item: &str) -> Result<Vec<String>> {

@@ -48,6 +48,8 @@ pub struct Briefing {
     pub checks: Vec<String>,
     /// The output of the checks that failed before any work.
     pub failing_checks: Vec<String>,
+    /// What the other checks warned of then, such as known failures.
+    pub check_warnings: Vec<String>,
     /// A claim that no test proves would be challenged.
     pub wants_proof: bool,
     pub reviewed: bool,

@@ -8,6 +8,7 @@ use super::installs::{NODE_MODULES, project_folders};
 
 /// Names the active virtual environment.
 pub const ACTIVE_VENV: &str = "VIRTUAL_ENV";
+pub const ACTIVE_CONDA: &str = "CONDA_PREFIX";
 /// Names the environment that uv installs a project into, from the project's folder or absolutely.
 pub const UV_VENV: &str = "UV_PROJECT_ENVIRONMENT";
 pub const IMPORT_PATH: &str = "PYTHONPATH";
@@ -39,6 +40,15 @@ pub fn venvs(top: &Path, prefix: &Path) -> Vec<PathBuf> {
         found.extend(venvs.map(|entry| folder.join(entry.file_name())));
     }
     found
+}
+
+/// For each package in a Python environment, the files that show when it was installed.
+pub fn installed_files(environment: &Path) -> Vec<PathBuf> {
+    let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
+    let versions = entries(environment.join("lib"));
+    let packages = versions.flat_map(|version| entries(version.path().join("site-packages")));
+    let files = |package: PathBuf| [package.join("RECORD"), package.join("__init__.py"), package];
+    packages.flat_map(|package| files(package.path())).filter(|file| file.is_file()).collect()
 }
 
 pub fn is_venv(folder: &Path) -> bool {

@@ -107,6 +107,16 @@ impl Check<'_> {
         self.failed_before() == Some(true) && self.still_failing.is_empty()
     }
 
+    pub fn fails_less(&self) -> bool {
+        let before = KnownFailures::read(self.before.map_or("", |before| &before.summary));
+        self.is_fixed() || self.still_failing.len() < before.len()
+    }
+
+    pub fn counts_more_tests(&self) -> bool {
+        let before = self.before.and_then(|before| before.tests_run);
+        before.is_some() && self.tests_run > before
+    }
+
     /// Whether it failed before the work, if that is known.
     pub fn failed_before(&self) -> Option<bool> {
         self.before.map(|before| {

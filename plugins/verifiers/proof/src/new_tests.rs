@@ -2,6 +2,7 @@
 
 use ralph_plugin_sdk::Result;
 use ralph_plugin_sdk::verifier::{Revision, Tree};
+use ralph_verifier_common::collections::Set;
 use ralph_verifier_common::output::failures::without_parameters;
 use ralph_verifier_common::words::some_of;
 
@@ -29,7 +30,7 @@ pub fn prove(
             failure.tests.is_empty() && !failure.did_not_build && !check.flaky.is_empty();
         !may_be_flake
             && !only_misses_a_stub(change, check, failure)
-            && !changed.is_some_and(|changed| only_restates(change, changed, failure))
+            && !changed.is_some_and(|changed| only_restates(change, check, changed, failure))
     };
     let with_new_tests = change.new_tests_on_old_code();
     if let Some(own) =
@@ -109,12 +110,19 @@ fn new_tests_are_idle(
 
 /// A test that was changed to expect what the code now does fails on the old code, whether the
 /// change is a fix or a regression.
-fn only_restates(change: &Change, changed: &ChangedBehaviour, failure: &Failure) -> bool {
+fn only_restates(
+    change: &Change,
+    check: &Check,
+    changed: &ChangedBehaviour,
+    failure: &Failure,
+) -> bool {
     if failure.tests.is_empty() || changed.tests.is_empty() || failure.did_not_build {
         return change.added_to_tests < Added::Test;
     }
-    let former: Vec<&str> = changed.tests.iter().map(|name| without_parameters(name)).collect();
-    failure.tests.iter().all(|name| former.contains(&without_parameters(name)))
+    let [former, failed] = [&changed.tests, &failure.tests]
+        .map(|tests| Set::from_iter(tests.iter().map(|name| without_parameters(name))));
+    // The test may have got another name or file too.
+    failed.is_subset(&former) || (failed.len() <= former.len() && !check.counts_more_tests())
 }
 
 fn describe(check: &Check, failure: &Failure) -> String {

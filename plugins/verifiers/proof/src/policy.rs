@@ -62,7 +62,10 @@ impl Objections {
 }
 
 pub fn decide(mode: Mode, context: &Context, facts: Facts) -> Report {
-    if context.checks.iter().any(|check| !check.still_failing.is_empty()) && wants_green(context) {
+    let has_fixed_none = facts.proof.is_none() && !context.checks.iter().any(Check::fails_less);
+    if context.checks.iter().any(|check| !check.still_failing.is_empty())
+        && (wants_green(context) || (has_fixed_none && wants_a_test_fixed(context)))
+    {
         return Report::fail(STILL_RED);
     }
     let may_challenge = |name| facts.has_tests && context.may_challenge(name);
@@ -157,6 +160,14 @@ fn wants_green(context: &Context) -> bool {
         || (is_about_all
             && (has(&["fix "]) || has(&["make ", "get "]) && has(&[" pass", " green"])))
         || (is_check && has(&["test", "suite"]) && has(&[" pass", " green"]))
+}
+
+fn wants_a_test_fixed(context: &Context) -> bool {
+    let title = context.title();
+    let has = |list| title.split(|c: char| !c.is_alphabetic()).any(|word| is_among(word, list));
+    has("test tests spec specs")
+        && (has("fix repair") && has("failing broken red failure failures")
+            || has("make get") && has("pass passing green"))
 }
 
 /// Why this claim needs no proof, or can have none.

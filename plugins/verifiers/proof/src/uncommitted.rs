@@ -155,7 +155,8 @@ impl Project<'_> {
         };
         let is_generated = paths::is_under(path, GENERATED)
             || path.split('/').any(|part| part.starts_with('.'))
-            || path.contains("generated");
+            || path.contains("generated")
+            || name.ends_with(".min");
         if is_generated || !(self.newly_imports(name) || needs_no_import(path)) {
             return Ok(false);
         }
@@ -182,7 +183,8 @@ impl Project<'_> {
         let mut sources = self.change.sources.iter().filter(|source| source.path == file);
         let loads =
             sources.any(|source| source.new.contains(&loaded) && imports(&source.new, stem) > 0);
-        let is_mirrored = file.split('/').count() == built.split('/').count();
+        let is_mirrored = file.split('/').count() == built.split('/').count()
+            && folder_and_name(file).0 != folder_and_name(built).0;
         !loads && (is_mirrored || paths::extension(file) != paths::extension(built))
     }
 }
@@ -215,7 +217,9 @@ fn imports(text: &str, name: &str) -> usize {
             || line.split(|letter: char| !letter.is_alphanumeric() && !"_-".contains(letter));
         let keywords =
             ["import", "from", "require", "require_relative", "mod", "include", "source"];
-        words().any(|word| word == name) && words().any(|word| keywords.contains(&word))
+        let is_named =
+            words().any(|word| word == name) || name.contains('.') && line.contains(name);
+        is_named && words().any(|word| keywords.contains(&word))
     };
     text.lines().filter(loads).count()
 }

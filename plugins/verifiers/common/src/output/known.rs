@@ -43,6 +43,10 @@ impl KnownFailures {
         Self(lists.into_iter().flat_map(str::split_whitespace).map(entry).collect())
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

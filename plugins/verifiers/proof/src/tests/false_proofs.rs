@@ -102,6 +102,21 @@ fn a_new_expected_value_is_proof_only_if_the_story_allows_it() {
 }
 
 #[test]
+fn a_new_expected_value_is_no_proof_under_a_new_name_either() {
+    let compare = |trial: &Trial| {
+        let value = trial.text(TEST).unwrap_or_default();
+        let failed = format!("FAILED {TEST}::test_total_is_{value}");
+        output(i32::from(trial.text("shop.py") != Some(value)), &failed, "")
+    };
+    let host = FakeHost::new().file("shop.py", "3").file(TEST, "3").on_trial(compare);
+    let host = host.write("shop.py", "4").write(TEST, "4");
+    assert_eq!(judged(&host, &insisting()), "checked");
+    let mut with_another_test = insisting();
+    with_another_test.results[0].tests_run = Some(2);
+    assert_eq!(judged(&host, &with_another_test), "proved");
+}
+
+#[test]
 fn a_remark_fulfils_no_story_whose_kind_is_a_guess() {
     let explained = "# The sum of the prices, in cents.";
     for (title, kind, comment, outcome) in [
@@ -122,13 +137,21 @@ fn known_failures_do_not_excuse_a_story_that_is_to_have_the_tests_pass() {
         ("Run the suite until it is green", "rejected"),
         ("Make the failing tests pass", "rejected"),
         ("Fix the broken tests.", "rejected"),
-        ("Fix the failing tests of the cart", "checked"),
+        ("Fix the failing test in test_cart.py", "rejected"),
         ("Verify that the linter passes", "checked"),
     ] {
         let mut claim = titled(title, &[("kind", "check")]);
         claim.results[0].summary = KnownFailures::line(&[("old".into(), 1)]);
         assert_eq!(judged(&shop(), &claim), outcome, "{title}");
     }
+}
+
+#[test]
+fn a_story_that_is_to_fix_some_tests_may_leave_the_other_known_failures() {
+    let mut claim = titled("Fix the failing tests of the cart", &[("kind", "check")]);
+    claim.baseline[0].summary = KnownFailures::line(&[("cart".into(), 1), ("old".into(), 1)]);
+    claim.results[0].summary = KnownFailures::line(&[("old".into(), 1)]);
+    assert_eq!(judged(&shop(), &claim), "checked");
 }
 
 #[test]
@@ -222,7 +245,7 @@ fn hidden_tests_that_only_the_old_code_runs_prove_nothing() {
 #[test]
 fn a_bent_test_is_reported_whichever_check_runs_it() {
     let bent = shop().write("shop.py", "sum = 1\n").write(TEST, "want sum\n");
-    assert_eq!(judged(&bent, &story(&[("own-check", "0")])), "rejected old-tests");
+    assert_eq!(judged(&bent, &story(&[("own-check", "0")])), "rejected unproved\nold-tests");
 
     let mut claim = story_checked_by("pytest", &[]);
     claim.checks.push("sh tests/golden.sh".into());

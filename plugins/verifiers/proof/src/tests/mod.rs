@@ -157,10 +157,11 @@ fn a_project_without_tests_is_not_challenged() {
 #[test]
 fn a_bent_test_is_shown_once_and_then_reported() {
     let mut host = shop().write("shop.py", "sum = 1\n").write(TEST, "want sum\n");
-    assert_eq!(judged(&host, &story(&[])), "rejected old-tests");
-    for claim in [insisting(), Claim { allow_test_changes: true, ..story(&[]) }] {
+    assert_eq!(judged(&host, &story(&[])), "rejected unproved\nold-tests");
+    let allowed = Claim { allow_test_changes: true, ..story(&[]) };
+    for (claim, verdict) in [(insisting(), Verdict::Skip), (allowed, Verdict::Pass)] {
         let report = host.check::<Proof>(&claim).unwrap();
-        assert_eq!(report.verdict, Verdict::Pass);
+        assert_eq!(report.verdict, verdict);
         assert!(extra(&report, "changes-behaviour").contains("::total"), "{report:?}");
     }
 }
@@ -267,6 +268,8 @@ fn work_must_not_rest_on_files_that_no_commit_holds() {
         (importing("a.py", "from commands import build"), "commands/build/__init__.py", "rejected"),
         (importing("a.js", "require('./lib/b')").file("src/b.js", ""), "lib/b.js", "checked"),
         (importing("a.js", "require('./x/lib/b')").file("src/b.js", ""), "x/lib/b.js", "rejected"),
+        (importing("a.ts", "import './b.env'").file("b.ts", ""), "b.env.ts", "rejected"),
+        (importing("a.js", "import './b.min.js'").file("b.js", ""), "b.min.js", "checked"),
         (with_feature(), "shop/coverage.go", "rejected"),
         (with_feature(), "shop/wire_gen.go", "checked"),
         (importing("a.js", "require('pad')"), "node_modules/pad/index.js", "rejected"),
