@@ -317,6 +317,24 @@ fn known_failures_let_a_story_be_proved_but_no_new_test_fail() {
 }
 
 #[test]
+fn known_failures_are_excused_in_a_range_and_after_a_rebase_but_no_new_ones() {
+    let project = project_with(&format!("{CODE}; {TEST}"), "known_failures = true", story(1));
+    project.write("tests/old", "broken\n").commit("red");
+    run(&project, &[]).exits(0);
+    let range = ["verify", "--range", "main..HEAD"];
+    project.ralph(&range).exits(0).says("US-1 proved");
+
+    for (file, outcome) in [("NOTES", "no remote named origin"), ("tests/new", "does not pass")] {
+        project.git(&["switch", "--quiet", "main"]);
+        project.write(file, "tax\n").commit("moved");
+        project.git(&["rebase", "--quiet", "main", "ralph/work"]);
+        run(&project, &["--pr"]).says(outcome);
+    }
+    project.write("tests/cases", "tip\n").commit("Add tips\n\nRalph-Story: US-2");
+    project.ralph(&range).exits(1).says("did not fail before the work: tip");
+}
+
+#[test]
 fn a_reviewer_repeats_the_evidence_without_the_journal() {
     let project = project(&format!("{CODE}; {TEST}"));
     run(&project, &[]).exits(0);

@@ -49,12 +49,13 @@ pub fn if_rewritten(git: &Checkout, info: &RunInfo, json: bool) -> Result<()> {
     let check = all_of(&story_checks(git, &Store::of(git), info)?);
     let goal = Goal { check, allow_test_changes: true, ..Goal::default() };
     let flags = Overrides { proof: Some(ProofMode::Off), ..info.flags.clone() };
+    let baseline = state.baseline;
     let frontend = super::running::frontend(json);
     let verdicts = if is_checked_out {
-        let scope = Scope { clean: false, base: None, goal, managed: Vec::new() };
+        let scope = Scope { clean: false, base: None, goal, baseline, managed: Vec::new() };
         runner::verify_by_hand(&git.root, &flags, &scope, frontend)?
     } else {
-        let commits = [StoryCommit { commit: tip.clone(), goal }];
+        let commits = [StoryCommit { commit: tip.clone(), goal, baseline: Some(baseline) }];
         runner::verify_commits(&git.root, &flags, &commits, Vec::new(), frontend)?.concat()
     };
     if verdicts.iter().any(Verdict::rejects) || Evidence::of(&verdicts) == Evidence::None {

@@ -71,7 +71,7 @@ pub fn run(args: Args) -> Result<Exit> {
         managed.extend(stories.files().into_keys());
     }
     goal.allow_test_changes |= args.allow_test_changes;
-    let scope = Scope { clean: args.clean, base: args.base, goal, managed };
+    let scope = Scope { clean: args.clean, base: args.base, goal, baseline: Vec::new(), managed };
     let verdicts =
         runner::verify_by_hand(&root, &flags, &scope, super::running::frontend(args.json))?;
     if verdicts.iter().any(Verdict::rejects) {

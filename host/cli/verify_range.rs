@@ -42,7 +42,7 @@ pub fn run(
             task: subject.into(),
             ..Goal::default()
         });
-        commits.push(StoryCommit { commit: CommitId::new(commit), goal });
+        commits.push(StoryCommit { commit: CommitId::new(commit), goal, baseline: None });
         let evidence =
             serde_json::from_value(fields.get(3).copied().into()).unwrap_or(Evidence::None);
         stated.push((format!("{commit:.7} {}", one_line(id, 100)), evidence));

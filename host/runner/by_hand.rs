@@ -30,6 +30,8 @@ pub struct Scope {
     /// The revision that the change is measured from.
     pub base: Option<String>,
     pub goal: Goal,
+    /// The verdicts from before the change, which tell its known failures.
+    pub baseline: Vec<Verdict>,
     /// The plan's files, which are no part of the work.
     pub managed: Vec<PathBuf>,
 }
@@ -38,6 +40,8 @@ pub struct Scope {
 pub struct StoryCommit {
     pub commit: CommitId,
     pub goal: Goal,
+    /// As in `Scope`. Without it, known failures are those of the commit's parent.
+    pub baseline: Option<Vec<Verdict>>,
 }
 
 pub fn verify_by_hand(
@@ -58,12 +62,12 @@ pub fn verify_by_hand(
         };
         let base = main.tree_of(base.as_ref())?;
         if !scope.clean {
-            return by_hand.verify(main, &scope.goal, &base);
+            return by_hand.verify(main, &scope.goal, &scope.baseline, &base);
         }
         let no_commit =
             || Error::new("there is no commit to check out").hint("commit, or leave out --clean");
         by_hand.in_worktree(&main, &head.ok_or_else(no_commit)?, |clean| {
-            by_hand.verify(by_hand.set_up(&main, clean)?, &scope.goal, &base)
+            by_hand.verify(by_hand.set_up(&main, clean)?, &scope.goal, &scope.baseline, &base)
         })
     })
 }
@@ -80,19 +84,33 @@ pub fn verify_commits(
     let Some(first) = commits.first() else { return Ok(Vec::new()) };
     with_by_hand(root, flags, managed, frontend, |by_hand, main| {
         let by_hand = ByHand { asks_oracle: false, ..by_hand };
+        let verifiers = by_hand.config.verifiers(&Plugins::open(&by_hand.config.plugins)?)?;
+        let has_known_failures = verifiers
+            .iter()
+            .any(|verifier| verifier.settings.get("known_failures").is_some_and(|on| on == true));
         by_hand.in_worktree(&main, &first.commit, |clean| {
-            let mut results = Vec::new();
-            for StoryCommit { commit, goal } in
-                commits.iter().take_while(|_| !by_hand.cancel.is_requested())
-            {
-                let title = one_line(goal.task.lines().next().unwrap_or_default(), 100);
-                by_hand.screen.note(format!("{:.7} {title}", commit.as_str()));
+            let check_out = |commit: &CommitId| {
                 clean.run(["checkout", "--quiet", "--force", "--detach", commit.as_str()])?;
                 clean.run(["clean", "--quiet", "--force", "-d"])?;
                 clean.reset_snapshot_index()?;
-                let clean = by_hand.set_up(&main, clean.clone())?;
-                let base = main.tree_of(main.resolve(&format!("{commit}^"))?.as_ref())?;
-                results.push(by_hand.verify(clean, goal, &base)?);
+                by_hand.set_up(&main, clean.clone())
+            };
+            let mut results = Vec::new();
+            for StoryCommit { commit, goal, baseline } in
+                commits.iter().take_while(|_| !by_hand.cancel.is_requested())
+            {
+                let title = one_line(goal.task.lines().next().unwrap_or_default(), 100);
+                let parent = main.resolve(&format!("{commit}^"))?;
+                let base = main.tree_of(parent.as_ref())?;
+                let baseline = match (baseline, &parent) {
+                    (None, Some(parent)) if has_known_failures => {
+                        by_hand.screen.note(format!("Before {:.7}", commit.as_str()));
+                        by_hand.verify(check_out(parent)?, &Goal::default(), &[], &base)?
+                    }
+                    _ => baseline.clone().unwrap_or_default(),
+                };
+                by_hand.screen.note(format!("{:.7} {title}", commit.as_str()));
+                results.push(by_hand.verify(check_out(commit)?, goal, &baseline, &base)?);
             }
             Ok(results)
         })
@@ -176,7 +194,13 @@ impl ByHand<'_> {
             .set_up_anew(git)
     }
 
-    fn verify(&self, git: Checkout, goal: &Goal, base: &TreeId) -> Result<Vec<Verdict>> {
+    fn verify(
+        &self,
+        git: Checkout,
+        goal: &Goal,
+        baseline: &[Verdict],
+        base: &TreeId,
+    ) -> Result<Vec<Verdict>> {
         let Self { config, cancel, .. } = *self;
         let plugins = Plugins::open(&config.plugins)?;
         let configured = config.verifiers(&plugins)?;
@@ -211,7 +235,11 @@ impl ByHand<'_> {
             let verification = Verification {
                 workspace: &workspace,
                 item: Some(item),
-                claim: &Claim { goal: goal.clone(), ..Claim::default() },
+                claim: &Claim {
+                    goal: goal.clone(),
+                    baseline: baseline.to_vec(),
+                    ..Claim::default()
+                },
                 verifiers: &verifiers,
                 passed: &[],
                 is_by_hand: true,
