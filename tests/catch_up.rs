@@ -123,12 +123,18 @@ fn a_branch_that_was_rebased_by_hand_is_pushed_only_if_it_still_passes() {
 
 #[test]
 fn a_second_plan_says_that_it_is_stacked_and_follows_the_first() {
-    let project = drifted("other.txt", "");
-    project.git(&["push", "--quiet", "origin", "ralph/work"]);
-    let plan = json!({"branchName": "ralph/two", "userStories": [{"id": "B", "title": "Second"}]});
-    project.write("prd.json", plan.to_string());
-    project.ralph(&["run", "--pr"]).says("stacked on ralph/work").says("--base ralph/work");
-    project.ralph(&["catch-up"]).exits(0).says("up to date with ralph/work");
+    for workspace in ["--no-worktree", "--worktree"] {
+        let project = Project::looping(1, SCRIPT);
+        add_origin(&project);
+        project.ralph(&["run", "--pr", workspace]).exits(0);
+        project.git(&["switch", "--quiet", "ralph/work"]);
+        let plan =
+            json!({"branchName": "ralph/two", "userStories": [{"id": "B", "title": "Second"}]});
+        let second = project.write("prd.json", plan.to_string()).ralph(&["run", "--pr", workspace]);
+        second.says("stacked on ralph/work").says("--base ralph/work");
+        project.git(&["switch", "--quiet", "--discard-changes", "ralph/two"]);
+        project.ralph(&["catch-up"]).exits(0).says("up to date with ralph/work");
+    }
 }
 
 #[test]
@@ -263,6 +269,17 @@ fn a_storys_own_check_still_holds_after_a_task_has_run_on_its_branch() {
     project.git(&["switch", "--quiet", "main"]);
     project.write("breaks.txt", "").commit("moved").git(&["switch", "--quiet", "ralph/work"]);
     project.ralph(&["catch-up", "--max-iterations", "1"]).exits(1).says("is as it was");
+}
+
+#[test]
+fn a_resolution_may_not_drop_a_storys_code_and_bend_its_test() {
+    let script = r#"if [ -n "$RALPH_STORY" ]; then work; echo wants US-1 > work.test.txt
+        else echo main > US-1.txt; echo wants main > work.test.txt; fi; claim"#;
+    let project = Project::looping(1, script);
+    project.ralph(&["run"]).exits(0);
+    project.git(&["switch", "--quiet", "main"]);
+    project.write("US-1.txt", "main\n").commit("moved").git(&["switch", "--quiet", "ralph/work"]);
+    project.ralph(&["catch-up"]).exits(1).says("nothing left of US-1");
 }
 
 #[test]

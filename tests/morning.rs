@@ -198,6 +198,15 @@ fn the_dashboard_redoes_a_story_and_reopens_one_with_its_work() {
 }
 
 #[test]
+fn after_the_run_the_dashboard_closes_and_reverts_a_story() {
+    let project = after_a_night(&["run"]);
+    let mut terminal = Terminal::start(project.ralph_command(&["watch"]));
+    terminal.expect("US-2").press("j").press(ENTER).expect("revert").press("v").expect("US-2?");
+    terminal.press("y").expect("advises the next try");
+    assert_eq!(project.commits().last().unwrap(), "revert: US-2 - Story 2");
+}
+
+#[test]
 fn a_retry_has_the_hints_and_the_last_agents_words() {
     let script =
         "work; echo \"Tried way $turn.\"; rm -f broken; [ $turn = 1 ] && touch broken; claim";

@@ -36,7 +36,10 @@ pub fn run(args: Args) -> Result<Exit> {
         git.given_branch.as_ref().filter(|_| git.branch().ok().flatten() != git.given_branch)
     {
         return Err(Error::new(format!("the run's branch, {given}, is not checked out"))
-            .hint(format!("`git switch {given}`, catch up, and switch back")));
+            .hint(format!("`git switch {given}`, catch up, and switch back"))
+            .hint(
+                "if your uncommitted plan is in the way, `git stash -u` puts it aside meanwhile",
+            ));
     }
     let git = Checkout::open(&git.root)?;
     let Head { branch: Some(branch), commit: Some(tip) } = git.head()? else {

@@ -14,7 +14,7 @@ use crate::record::{
 };
 use crate::story_actions::StoryActions;
 use crate::text::shell_word;
-use crate::ui::watch::StoryAction;
+use crate::ui::watch::{Chosen, StoryAction};
 use crate::ui::{self, Advice, say};
 use crate::work::{Stories, Work};
 
@@ -297,6 +297,18 @@ pub fn act_from_dashboard(run: u32, id: &str, action: StoryAction) -> Result<Opt
         StoryAction::Verify | StoryAction::Revert => _ = target.store.post(request?)?,
     }
     Ok(actions.dependents_warning().filter(|_| action == StoryAction::Revert))
+}
+
+/// With no run to ask, the dashboard has closed, and the command does the work.
+pub fn act_after_dashboard(Chosen { run: number, id, action }: Chosen) -> Result<Exit> {
+    let story = Id { id };
+    let action = match action {
+        StoryAction::Verify => Action::Done { story, verify: true, from: None },
+        StoryAction::ReopenWithWork => Action::Reopen { story, with_work: true },
+        StoryAction::Redo(feedback) => Action::Redo { story, feedback: vec![feedback] },
+        StoryAction::Revert => Action::Revert(story),
+    };
+    run(Args { action, prd: None, run: Some(number) })
 }
 
 /// The plan of a run that is not the newest. Its stories must not be taken for another plan's.

@@ -23,6 +23,6 @@ pub fn run(args: Args) -> Result<Exit> {
         return Err(Error::new("`ralph watch` needs a terminal")
             .hint("`ralph logs -f` follows a run without one"));
     }
-    crate::ui::watch::watch(&found.store, run, super::story::act_from_dashboard)?;
-    Ok(Exit::Done)
+    let chosen = crate::ui::watch::watch(&found.store, run, super::story::act_from_dashboard)?;
+    chosen.map_or(Ok(Exit::Done), super::story::act_after_dashboard)
 }

@@ -27,9 +27,13 @@ impl Checkout {
             if !changes.iter().all(is_prose) {
                 changes.retain(|change| !is_prose(change));
             }
-            if changes.iter().any(|change| touched.contains(&change.name()))
-                && !changes.iter().any(|change| kept.contains(&change.path))
-            {
+            let is_touched = |change: &Change| touched.contains(&change.name());
+            // A test that had to be changed in order to pass without the code keeps nothing of it.
+            let has_code = !changes.iter().all(is_test);
+            let is_kept = |change: &Change| {
+                kept.contains(&change.path) && !(has_code && is_test(change) && is_touched(change))
+            };
+            if changes.iter().any(is_touched) && !changes.iter().any(is_kept) {
                 return Ok(Some(commit.story));
             }
         }
@@ -105,6 +109,12 @@ impl Checkout {
             .map(str::to_owned)
             .collect())
     }
+}
+
+fn is_test(change: &Change) -> bool {
+    let name = change.name();
+    let mut words = name.split(|c: char| !c.is_alphabetic());
+    words.any(|word| ["test", "tests", "spec"].contains(&word) || word.ends_with("Test"))
 }
 
 /// A line in the README is not what a story with code was about.

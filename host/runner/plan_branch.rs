@@ -64,21 +64,30 @@ pub fn enter(git: &Checkout, store: &Store, stories: &Stories) -> Result<Option<
     Ok(archived)
 }
 
-/// The last plan's branch, if this plan's is about to be made on top of its unmerged work.
-pub fn stacked_on(git: &Checkout, stories: &Stories, base: &str) -> Result<Option<String>> {
-    let (Some(branch), Some(current)) = (&stories.plan.branch, git.branch()?) else {
-        return Ok(None);
-    };
+/// If `branch` is about to be made on top of another plan's unmerged work, notes that and returns a
+/// warning.
+pub fn note_if_stacked(git: &Checkout, branch: &str, base: &str) -> Result<Option<String>> {
+    let Some(current) = git.branch()? else { return Ok(None) };
     let is_a_plans = |run: &RunFolder| {
         let info = run.state().ok().and_then(|state| state.info);
         info.is_some_and(|info| info.head.branch.as_ref() == Some(&current))
     };
-    let is_stacked = current != *branch
+    let is_stacked = current != branch
         && current != base
         && git.destination(branch)?.is_none()
         && git.is_unmerged(&current, base)?
-        && Store::of(git).runs().iter().rev().any(is_a_plans);
-    Ok(is_stacked.then_some(current))
+        && git
+            .with_each_given_branch()
+            .iter()
+            .any(|git| Store::of(git).runs().iter().any(is_a_plans));
+    if !is_stacked {
+        return Ok(None);
+    }
+    git.note_stacked(branch, &current)?;
+    Ok(Some(format!(
+        "{branch} is stacked on {current}, which {base} does not have yet, so its pull request will \
+        be for {current} once that is pushed; to begin from {base}, switch to it before `ralph plan`"
+    )))
 }
 
 /// Switching replaces the plan with the branch's, which must not make stories vanish.

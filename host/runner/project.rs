@@ -82,6 +82,9 @@ impl Start<'_> {
         copy_to_worktrees(&mut tools, uncommitted_references(&git, stories.as_ref())?);
         if earlier.is_some() || self.launch.request.is_some() || !work.backlog().is_complete {
             own_branch::ensure_config_has_edits(&git, branch, &start, &config_file)?;
+            if stories.is_some() {
+                self.tell_if_stacked(&git, branch, &tools)?;
+            }
             own_branch::enter(&git, branch, &start)?;
         }
         exclude_own_files(&git)?;
@@ -108,6 +111,12 @@ impl Start<'_> {
             config_file,
             users,
         })
+    }
+
+    fn tell_if_stacked(&self, git: &Checkout, branch: &str, tools: &Toolset) -> Result<()> {
+        let warning = plan_branch::note_if_stacked(git, branch, &tools.config.base_branch())?;
+        warning.into_iter().for_each(|warning| self.screen.warn(warning));
+        Ok(())
     }
 
     fn tell_of_uncommitted(&self, git: &Checkout) -> Result<()> {
@@ -171,18 +180,11 @@ impl Start<'_> {
         }
         own_branch::refuse_reopened(&project.git, stories)?;
         let commit = project.git.resolve("HEAD")?;
-        let base = project.tools.config.base_branch();
-        let below = plan_branch::stacked_on(&project.git, stories, &base)?;
+        if let Some(branch) = &stories.plan.branch {
+            self.tell_if_stacked(&project.git, branch, &project.tools)?;
+        }
         if let Some(folder) = plan_branch::enter(&project.git, &self.store, stories)? {
             self.screen.note(format!("Archived the former plan in {}", shown_path(&folder)));
-        }
-        if let Some((below, branch)) = below.zip(stories.plan.branch.as_ref()) {
-            project.git.note_stacked(branch, &below)?;
-            self.screen.warn(format!(
-                "{branch} is stacked on {below}, which {base} does not have yet, so its pull \
-                request will be for {below} once that is pushed; to begin from {base}, switch to \
-                it before `ralph plan`"
-            ));
         }
         if stories.files().iter().any(|(key, was)| paths.read(key).is_ok_and(|now| now != *was)) {
             project.work = open()?;

@@ -62,6 +62,13 @@ pub enum StoryAction {
     Revert,
 }
 
+/// What a person chose for a story after its run had ended, for `ralph story` to do.
+pub struct Chosen {
+    pub run: u32,
+    pub id: String,
+    pub action: StoryAction,
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Action {
     Quit,
@@ -85,7 +92,9 @@ impl Board {
         if std::mem::take(&mut self.is_listing_stale) {
             self.items = status.listing();
         }
-        if status.life != Life::Running {
+        if status.life != Life::Running
+            && matches!(self.mode, Mode::Cancelling | Mode::Deciding(..))
+        {
             self.mode = Mode::Watching;
         }
         let busy = self.items.iter().position(|item| status.pulse.is_busy_with(&item.id));
@@ -167,12 +176,8 @@ impl Board {
             KeyCode::PageUp => self.scrolled += PAGE,
             KeyCode::PageDown => self.scrolled = self.scrolled.saturating_sub(PAGE),
             KeyCode::End => self.scrolled = 0,
-            KeyCode::Char('h' | 's' | 'r' | 'p' | 'c' | 'd' | 'w' | 'f' | 'v')
-                if status.life != Life::Running =>
-            {
-                self.refuse(
-                    "the run is not going: use `ralph story`, `ralph hint` or `ralph resume`",
-                );
+            KeyCode::Char('s' | 'r' | 'p' | 'c') if status.life != Life::Running => {
+                self.refuse("the run is not going: use `ralph story` or `ralph resume`");
             }
             KeyCode::Char('h') => {
                 let story = self.focus().filter(|item| item.state != Status::Done).cloned();

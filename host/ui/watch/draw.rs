@@ -209,7 +209,7 @@ fn draw_keys(frame: &mut Frame, area: Rect, board: &Board, status: &RunStatus) {
             offer(Line::of(Tone::Caution, "cancel the run?  "), &choices)
         }
         (Mode::Watching, Some((tone, notice))) => Line::of(*tone, notice),
-        (Mode::Watching, None) if status.life == Life::Running && board.is_focused => {
+        (Mode::Watching, None) if board.is_focused => {
             let keys = [
                 ("h", "hint"),
                 ("d", "verify my fix"),

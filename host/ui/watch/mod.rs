@@ -14,8 +14,8 @@ use ratatui::crossterm::cursor::Show;
 use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
 use ratatui::crossterm::execute;
 
-pub use self::board::StoryAction;
 use self::board::{Action, Board};
+pub use self::board::{Chosen, StoryAction};
 use super::feed::{Feed, Life};
 use crate::error::{Context, Result};
 use crate::journal::{RunFolder, Store};
@@ -28,7 +28,7 @@ const BETWEEN_KEYS: Duration = Duration::from_millis(1);
 /// Posts the request for an action on the story of this run and id. It may return a warning.
 pub type Act = fn(u32, &str, StoryAction) -> Result<Option<String>>;
 
-pub fn watch(store: &Store, run: RunFolder, act: Act) -> Result<()> {
+pub fn watch(store: &Store, run: RunFolder, act: Act) -> Result<Option<Chosen>> {
     // The main thread cannot be asked to leave: it may be stuck in a read from the terminal.
     let leave_at_once = |signal| {
         let _no_more_frames = stdout().lock();
@@ -47,7 +47,12 @@ pub fn watch(store: &Store, run: RunFolder, act: Act) -> Result<()> {
     watched
 }
 
-fn attend(terminal: &mut DefaultTerminal, store: &Store, run: RunFolder, act: Act) -> Result<()> {
+fn attend(
+    terminal: &mut DefaultTerminal,
+    store: &Store,
+    run: RunFolder,
+    act: Act,
+) -> Result<Option<Chosen>> {
     let (mut feed, mut board) = (Feed::new(store, run), Board::default());
     loop {
         if feed.status.life != Life::Running
@@ -72,7 +77,10 @@ fn attend(terminal: &mut DefaultTerminal, store: &Store, run: RunFolder, act: Ac
                 _ => None,
             };
             match action {
-                Some(Action::Quit) => return Ok(()),
+                Some(Action::Quit) => return Ok(None),
+                Some(Action::Story(story, action)) if feed.status.life != Life::Running => {
+                    return Ok(Some(Chosen { run: feed.run.number, id: story.id, action }));
+                }
                 Some(Action::Post(request)) => board.posted(store.post(request).map(|_| None)),
                 Some(Action::Story(story, action)) => {
                     board.posted(act(feed.run.number, &story.id, action))
