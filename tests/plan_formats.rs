@@ -213,6 +213,21 @@ fn a_subtask_that_an_agent_adds_for_task_master_is_run_or_asked_for_again() {
 }
 
 #[test]
+fn an_open_subtask_under_a_task_that_the_agent_calls_done_is_asked_for_again() {
+    const PLAN: &str = ".taskmaster/tasks/tasks.json";
+    let plan = |status: &str, subtasks| {
+        let task = json!({"id": 1, "title": "a", "status": status, "subtasks": subtasks});
+        format!("{:#}", json!({"master": {"tasks": [task]}}))
+    };
+    let left = json!([{"id": 1, "title": "Leftover", "status": "pending"}]);
+    let project = Project::new();
+    project.write(PLAN, plan("pending", json!([]))).write("edited.json", plan("done", left));
+    let script = format!("work; [ $turn != 1 ] || cp edited.json {PLAN}; claim");
+    project.script(&script, CHECK).commit("plan").ralph(&["run"]).exits(0);
+    assert_holds(&project.prompt(2), &["Leftover"]);
+}
+
+#[test]
 fn a_remark_under_a_task_is_undone_and_the_claim_stands() {
     let project = Project::new();
     let script = format!("work; echo '  - It uses a table' >> {OPENSPEC}; claim");

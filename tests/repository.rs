@@ -245,6 +245,17 @@ fn what_only_the_index_shows_is_work() {
 }
 
 #[test]
+fn work_in_a_worktree_that_an_agent_makes_outlasts_ralphs_own() {
+    let script = "git worktree add -q inner; echo draft > inner/draft.txt; work; claim";
+    let project = project(1, script, "true");
+    project
+        .ralph(&["run", "--worktree"])
+        .exits(0)
+        .says("left uncommitted work in the worktree inner");
+    assert_holds(&project.git(&["log", "-p", "--glob=refs/ralph"]), &["+draft"]);
+}
+
+#[test]
 fn private_edits_in_a_flagged_file_outlast_a_parallel_story() {
     for (flag, tag) in [("--skip-worktree", "S"), ("--assume-unchanged", "h")] {
         let project = project(2, "edit s/first/FIRST/ conf; work; claim", "true");
@@ -278,7 +289,8 @@ fn the_plans_branch_is_not_entered_at_the_cost_of_the_users_work() {
 #[test]
 fn work_in_a_submodule_outlasts_later_stories_and_its_worktree() {
     let script =
-        "[ $RALPH_STORY = US-1 ] && (cd lib; echo new > a; git commit -qam new; echo loose > b)
+        "[ $RALPH_STORY = US-1 ] && (cd lib; git switch -qc idea; echo idea > a; git commit -qam idea
+            git switch -q --detach HEAD~; echo new > a; git commit -qam new; echo loose > b)
         work; claim";
     for command in JOBS {
         let project = project(4, script, "true");
@@ -293,7 +305,7 @@ fn work_in_a_submodule_outlasts_later_stories_and_its_worktree() {
         let recorded = project.git(&["rev-parse", "HEAD:lib"]);
         assert_eq!(project.git(&["-C", "lib", "show", &format!("{recorded}:a")]), "new");
         assert_eq!(project.read("lib/a"), "new\n");
-        assert_holds(&project.git(&["-C", "lib", "log", "--all", "-p"]), &["+loose"]);
+        assert_holds(&project.git(&["-C", "lib", "log", "--all", "-p"]), &["+loose", "+idea"]);
     }
 }
 

@@ -58,6 +58,19 @@ fn checks_that_lose_their_worker_run_again_and_cost_no_turn() {
 }
 
 #[test]
+fn a_proof_that_moves_to_another_worker_does_not_fail_for_want_of_the_build() {
+    let checks = r#"[[verify]]
+        run = 'touch built'
+        [[verify]]
+        run = """[ -f US-1.txt ] || [ ! -d tests ] || ! mkdir "$OUTSIDE/once" || { kill -KILL $WORKER; sleep 600; }
+            test -f built && echo 1 test passed""""#;
+    let script = "work; mkdir -p tests; echo nothing > tests/cases; claim";
+    let project = Project::with_workers(1, script, &format!("{checks}{ONE_WORKER}"));
+    project.write(".gitignore", "built").commit("ignore").ralph(RUN).exits(0).says("was lost");
+    assert_eq!(project.status()["stories"][0]["evidence"], "checked");
+}
+
+#[test]
 fn a_worker_that_is_cut_off_stops_before_its_turn_is_taken_again() {
     let script = r#"if [ $turn = 1 ]; then kill -STOP $(cat "$OUTSIDE/relays"); hang; fi
         kill -0 $(cat "$OUTSIDE/hanging") || work; claim"#;

@@ -103,6 +103,27 @@ fn what_a_worker_saves_and_the_work_of_a_blocked_story_are_kept_here() {
 }
 
 #[test]
+fn an_agents_stash_and_side_branch_come_home_and_an_ignored_file_is_named() {
+    let script = "echo stashed > README.md; git stash -q; git switch -qc idea; echo idea > idea.txt
+        git add idea.txt; git commit -qm idea; git switch -q --detach HEAD~; echo x > local.csv
+        work; claim";
+    let project = Project::with_workers(1, script, ONE_WORKER);
+    let ran = project.write(".gitignore", "local.csv").commit("ignore").ralph(&["run"]).exits(0);
+    ran.says("left a stash").says("left the branch idea").says("goes with the worker");
+    assert_holds(&project.git(&["log", "-p", "-m", "--glob=refs/ralph"]), &["+stashed", "+idea"]);
+}
+
+#[test]
+fn an_ignored_specification_reaches_a_worker() {
+    let project = Project::with_workers(1, "cp .kiro/specs/a/design.md seen; claim", ONE_WORKER);
+    project.write(".gitignore", ".kiro").commit("ignore");
+    project.write(".kiro/specs/a/tasks.md", "# Plan\n\n- [ ] 1. Add a\n");
+    project.write(".kiro/specs/a/design.md", "The design.");
+    project.ralph(&["run", "--prd", ".kiro/specs/a/tasks.md"]).exits(0);
+    assert_eq!(project.read("seen"), "The design.");
+}
+
+#[test]
 fn what_the_checks_write_is_no_work_on_any_worker() {
     let rest = format!("[[verify]]\nrun = 'echo $$ > report.out'{TWO_WORKERS}");
     let project = Project::with_workers(2, &format!("{MEET}; work; claim"), &rest);

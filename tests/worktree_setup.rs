@@ -30,6 +30,21 @@ fn each_job_has_a_number_and_the_files_in_copy() {
 }
 
 #[test]
+fn an_install_that_a_failure_ahead_of_it_stops_runs_again() {
+    let script = r#"work; rm -f failing
+        if [ $RALPH_STORY = US-2 ]; then await checking; echo new > uv.lock
+        elif [ ! -e "$OUTSIDE/checking" ]; then touch failing; fi; claim"#;
+    let check = r#"[[verify]]
+        run = '[ ! -e failing ] || { touch "$OUTSIDE/checking"; until [ -e "$OUTSIDE/installing" ]; do sleep 0.02; done; false; }'"#;
+    let project = Project::new();
+    project
+        .program("uv", r#"grep -q new uv.lock && mkdir "$OUTSIDE/installing" && sleep 600; true"#);
+    project.plan([story(1), story(2)]).script(script, check).write("uv.lock", "old").commit("plan");
+    project.ralph(&["run", "--worktree", "--jobs", "2"]).exits(0);
+    assert_eq!(project.states(), "done done");
+}
+
+#[test]
 fn uv_never_installs_a_worktree_into_the_users_environment() {
     let project = Project::looping(1, "work; claim");
     project.program("uv", r#"echo "$UV_PROJECT_ENVIRONMENT" > "$OUTSIDE/installed-into""#);

@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{Attempt, ProcessRole, Workspace, provision};
+use super::{Attempt, Workspace, provision};
 use crate::error::Result;
 use crate::git::Checkout;
 use crate::record::Event;
@@ -68,10 +68,6 @@ impl LeftOut {
             workspace.save_edited(item, &key, &bytes.unwrap_or_default())?;
         }
 
-        // A worker's own folder goes when it ends.
-        if matches!(attempt.setup.process_role, ProcessRole::Worker { .. }) {
-            return Ok(());
-        }
         if let Some(message) = keep_copies(workspace, &self.copied, &now.copied)? {
             workspace.warn(item, message);
         }
@@ -89,11 +85,14 @@ fn keep_copies(workspace: &Workspace, before: &Stamps, now: &Stamps) -> Result<O
     if kept.is_empty() || kept.len() > MAX_COPIES {
         return Ok(None);
     }
-    let folder = workspace.copy_aside(&kept)?;
+    let fate = if workspace.is_on_worker {
+        "it goes with the worker".into()
+    } else {
+        format!("a copy is in {}", workspace.copy_aside(&kept)?.display())
+    };
     let names = some_of(&kept.iter().map(|key| key.to_string_lossy()).collect::<Vec<_>>());
     Ok(Some(format!(
-        "no commit will hold the agent's change to {names}, which git does not track; a copy is in {}",
-        folder.display()
+        "no commit will hold the agent's change to {names}, which git does not track; {fate}"
     )))
 }
 

@@ -17,6 +17,7 @@ mod provision;
 mod relocate;
 mod repair;
 mod screening;
+mod side_work;
 pub mod stored_plan;
 mod submodule_clones;
 mod submodules;

@@ -163,6 +163,8 @@ impl Provision<'_> {
             changed.retain(|change| install.reads(&change.path));
             let is_by_work = !changed.is_empty() && !lacks_program;
             if (must_succeed && is_needed && !is_by_work) || self.cancel.is_requested() {
+                // It may have removed what the install before it had put there.
+                record.store(git)?;
                 return Err(error.hint("fix that, or give a `setup` command under [parallel]"));
             }
             if is_by_work && !record.failing.contains(&output) {

@@ -27,15 +27,23 @@ impl Workspace {
                 self.warn(item, message);
             }
             let recorded = self.git.run(["rev-parse", &format!("{committed}:{name}")]);
-            if let Some((reference, commit)) = submodule.unpushed()?
-                && recorded.ok().as_deref() != Some(commit.as_str())
-                && submodule.keep(store, &reference, &commit)?
-            {
-                let message = format!(
-                    "the submodule {name} is at a commit that no remote has, so other clones need \
-                    it pushed; it is kept at {reference} in {place}"
-                );
-                self.warn(None, message);
+            let mut tips = vec!["HEAD".to_owned()];
+            if self.worktree.is_some() {
+                // Its branches and stashes go with the worktree.
+                let held = submodule.git.branches_and_stashes()?;
+                tips.extend(held.iter().map(|held| held.commit.to_string()));
+            }
+            for tip in tips {
+                if let Some((reference, commit)) = submodule.unpushed(&tip)?
+                    && recorded.as_deref().ok() != Some(commit.as_str())
+                    && submodule.keep(store, &reference, &commit)?
+                {
+                    let message = format!(
+                        "the submodule {name} has a commit that no remote has, so other clones \
+                        need it pushed; it is kept at {reference} in {place}"
+                    );
+                    self.warn(None, message);
+                }
             }
         }
         Ok(())

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::left_out::LeftOut;
 use super::submodules::ignored_repositories;
-use super::{Attempt, Repair, TurnStep, Workspace, crash};
+use super::{Attempt, Repair, TurnStep, Workspace, crash, side_work};
 use crate::agent::{Agent, Confinement, Ended, Turn};
 use crate::config::Limits;
 use crate::core::{PlanEdits, Reply, Report, TaskResult, Ticket, TurnFacts};
@@ -56,6 +56,7 @@ pub(super) fn work(attempt: &Attempt, step: &TurnStep) -> Result<TaskResult> {
     }
     let clones = ignored_repositories(&workspace.git);
     let held = workspace.git.branches_and_stashes()?;
+    let held_commits: Vec<_> = held.iter().map(|held| held.commit.clone()).collect();
     let left_out = LeftOut::find(attempt)?;
     let reply = run(workspace, setup.tools.agent(&ticket.agent)?, ticket, turn, attempt.cancel)?;
     workspace.wait_for_git(attempt.cancel);
@@ -75,10 +76,14 @@ pub(super) fn work(attempt: &Attempt, step: &TurnStep) -> Result<TaskResult> {
         repair.undo_changes()?
     };
     left_out.save_changes(attempt)?;
+    side_work::keep_nested_worktrees(attempt)?;
+    if workspace.is_on_worker {
+        side_work::keep_branches_and_stashes(attempt, &held_commits, &repaired.tree)?;
+    }
     if setup.policy.commit_per_item && workspace.worktree.is_none() {
         super::prepare::follow_branch(attempt, repaired.commit.as_ref())?;
     }
-    let left_behind = if step.before.is_on_worker { left_behind(workspace)? } else { None };
+    let left_behind = if workspace.is_on_worker { left_behind(workspace)? } else { None };
     Ok(TaskResult::Turn(Box::new(TurnFacts {
         reply,
         changed: repaired.tree != before.tree,

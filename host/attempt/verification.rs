@@ -236,7 +236,12 @@ pub(super) fn verify(attempt: &Attempt, step: &VerifyStep) -> Result<TaskResult>
     let Attempt { workspace, setup, .. } = attempt;
     let tools = &setup.tools;
     let candidate = &step.candidate;
-    let broken_install = attempt.load(candidate.base.commit.as_ref(), &candidate.tree)?;
+    let loaded = attempt.load(candidate.base.commit.as_ref(), &candidate.tree);
+    // An install that is stopped fails.
+    if attempt.cancel.is_requested() {
+        return Ok(TaskResult::Cancelled);
+    }
+    let broken_install = loaded?;
     let mut detected = step.detected_checks.clone();
     if detected.is_empty() {
         detected = verify::detect(&tools.verifiers, &workspace.git.root);
@@ -263,6 +268,9 @@ pub(super) fn verify(attempt: &Attempt, step: &VerifyStep) -> Result<TaskResult>
     let round =
         if step.stage == Stage::Checks { stage.run_checks() } else { stage.run_later_stage() };
     let has_passed = matches!(&round, Ok(Some(round)) if !round.is_rejected());
+    if step.stage == Stage::Checks && (step.passed.is_empty() || !has_passed) {
+        workspace.set_checked(has_passed.then_some(&stage.tree));
+    }
     if !has_passed && setup.policy.commits {
         stage.ensure_undisturbed()?;
         workspace.unstage(&[&candidate.tree, &stage.tree])?;
@@ -392,10 +400,35 @@ impl StageRun<'_> {
             self.step.earlier.iter().find(|known| known.label == verifier.label())
         };
         let earlier: Vec<Verdict> = before_this.filter_map(verdict_of).cloned().collect();
-        let round = self.run_once(&earlier);
+        let round = match self.check_here_first() {
+            Ok(Some(round)) if !round.is_rejected() => self.run_once(&earlier),
+            other => other,
+        };
         self.ensure_undisturbed()?;
         take_back_artifacts(self.attempt.workspace, &self.tree)?;
         round
+    }
+
+    /// The checks may have passed on another worker. A trial that fails for want of their build, or
+    /// of a tool, must not be taken for a proof.
+    fn check_here_first(&self) -> Result<Option<Round>> {
+        let Attempt { workspace, item, .. } = self.attempt;
+        if self.step.stage != Stage::Proofs || workspace.is_checked(&self.tree) {
+            return Ok(Some(Round::default()));
+        }
+        self.stage()?;
+        let quiet = Verification { item: None, passed: &[], ..self.verification };
+        let checks: Vec<_> = quiet.verifiers.iter().filter(|it| it.command.is_some()).collect();
+        let base = &self.step.candidate.base.tree;
+        let Some(round) = quiet.run(&checks, base, &self.tree, &[])? else { return Ok(None) };
+        let failed = round.verdicts.into_iter().find(Verdict::rejects);
+        match &failed {
+            Some(verdict) => {
+                workspace.record(Event::Verdict { item: item.id.clone(), verdict: verdict.clone() })
+            }
+            None => workspace.set_checked(Some(&self.tree)),
+        }
+        Ok(Some(Round { verdicts: failed.into_iter().collect(), fingerprint: None }))
     }
 
     fn run_once(&self, earlier: &[Verdict]) -> Result<Option<Round>> {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::managed_files;
 use crate::core::Report;
@@ -28,11 +28,23 @@ pub struct Workspace {
     pub worktree: Option<usize>,
     pub run: RunFolder,
     pub reporter: Reporter,
+    /// The run's folder then goes when the worker ends.
+    pub is_on_worker: bool,
+    /// The tree on which the checks last ran here, if they passed.
+    pub checked: Arc<Mutex<Option<TreeId>>>,
 }
 
 impl Workspace {
     pub fn in_place(git: Checkout, run: RunFolder, reporter: Reporter) -> Self {
-        Self { git, worktree: None, run, reporter }
+        Self { git, worktree: None, run, reporter, is_on_worker: false, checked: Arc::default() }
+    }
+
+    pub fn is_checked(&self, tree: &TreeId) -> bool {
+        self.checked.lock().unwrap_or_else(PoisonError::into_inner).as_ref() == Some(tree)
+    }
+
+    pub fn set_checked(&self, tree: Option<&TreeId>) {
+        *self.checked.lock().unwrap_or_else(PoisonError::into_inner) = tree.cloned();
     }
 
     pub fn record(&self, event: Event) {
@@ -122,7 +134,12 @@ impl Workspace {
         }
         let names = some_of(&paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>());
         let folder = self.run.path.join(DISPLACED);
-        self.warn(None, format!("{what} is moved to {}: {names}", folder.display()));
+        let fate = if self.is_on_worker {
+            "is removed on the worker".into()
+        } else {
+            format!("is moved to {}", folder.display())
+        };
+        self.warn(None, format!("{what} {fate}: {names}"));
         Ok(())
     }
 

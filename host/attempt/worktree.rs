@@ -53,7 +53,8 @@ pub fn open(
     let origin = setup.process_role.origin();
     let provision =
         Provision { main, origin, config: &setup.tools.config, cancel, report: &report };
-    Ok(Workspace { git: provision.set_up(workspace.git.clone())?, ..workspace })
+    let is_on_worker = matches!(setup.process_role, ProcessRole::Worker { .. });
+    Ok(Workspace { git: provision.set_up(workspace.git.clone())?, is_on_worker, ..workspace })
 }
 
 /// The lowest number that no other job has, in this run or in another of the same checkout. It
@@ -113,8 +114,10 @@ fn workspace(
     reporter: &Reporter,
 ) -> Result<Workspace> {
     let git = without_setup_files(git);
-    let workspace =
-        Workspace { git, worktree: Some(number), run: run.clone(), reporter: reporter.clone() };
+    let workspace = Workspace {
+        worktree: Some(number),
+        ..Workspace::in_place(git, run.clone(), reporter.clone())
+    };
     workspace.end_trial()?;
     Ok(workspace)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 use super::{Checkout, EntryKind, answer, attempt, command, text};
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::record::{CommitId, TreeId};
 use crate::sandbox;
 
@@ -91,20 +91,15 @@ impl Submodule {
     /// Its uncommitted work, if there is any, as a commit on no branch. Also returns a name that
     /// is the same for the same work.
     pub fn uncommitted(&self) -> Result<Option<(String, CommitId)>> {
-        if self.git.run(["--no-optional-locks", "status", "--porcelain", "-unormal"])?.is_empty() {
-            return Ok(None);
-        }
-        let folder = tempfile::tempdir().context(|| "cannot make a temporary folder")?;
-        let git = self.git.clone().with_index(folder.path().join("index"));
-        git.reset_snapshot_index()?;
-        let tree = git.snapshot(&git.head_tree()?)?;
-        let commit = git.loose_commit(&tree, git.resolve("HEAD")?.as_ref(), "uncommitted work")?;
-        Ok(Some((format!("refs/ralph/uncommitted-{}", &tree.as_str()[..8]), commit)))
+        let named = |(tree, commit): (TreeId, _)| {
+            (format!("refs/ralph/uncommitted-{}", &tree.as_str()[..8]), commit)
+        };
+        Ok(self.git.uncommitted_work()?.map(named))
     }
 
-    /// Its HEAD and a name for that, unless a remote has the commit.
-    pub fn unpushed(&self) -> Result<Option<(String, CommitId)>> {
-        let ask = self.git.command(["rev-list", "--max-count=1", "HEAD", "--not", "--remotes"]);
+    /// The commit at `revision` and a name for it, unless a remote has it.
+    pub fn unpushed(&self, revision: &str) -> Result<Option<(String, CommitId)>> {
+        let ask = self.git.command(["rev-list", "--max-count=1", revision, "--not", "--remotes"]);
         let listed = attempt(&ask)?.stdout;
         let id = String::from_utf8_lossy(&listed).trim().to_owned();
         Ok(id.get(..8).map(|short| (format!("refs/ralph/commit-{short}"), CommitId::new(&id))))
@@ -131,7 +126,7 @@ impl Submodule {
                 attempt(&self.git.command(FETCH.split(' ')).args([source]).args([commit]))?;
             }
         }
-        if let Some((reference, left)) = self.unpushed()? {
+        if let Some((reference, left)) = self.unpushed("HEAD")? {
             self.keep(&self.git.git_directory, &reference, &left)?;
         }
         let care = if force { "--force" } else { "--no-overwrite-ignore" };

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::{Checkout, bytes, command, fields};
-use crate::error::Result;
+use crate::error::{Context, Result};
+use crate::record::{CommitId, TreeId};
 
 impl Checkout {
     /// Ignored or not, and a whole folder as one path. `pattern` is a pathspec from the project's
@@ -28,6 +29,20 @@ impl Checkout {
         let list = "ls-files -z --others --ignored --exclude-standard --directory".split(' ');
         let listed = bytes(&self.command(self.excludes_option()).args(list))?;
         Ok(fields(&listed, 0).map(|path| path.components().collect()).collect())
+    }
+
+    /// The files of another checkout than ralph's own, if they differ from its HEAD, and a commit of
+    /// them that is on no branch.
+    pub fn uncommitted_work(&self) -> Result<Option<(TreeId, CommitId)>> {
+        if self.run(["--no-optional-locks", "status", "--porcelain", "-unormal"])?.is_empty() {
+            return Ok(None);
+        }
+        let folder = tempfile::tempdir().context(|| "cannot make a temporary folder")?;
+        let git = self.clone().with_index(folder.path().join("index"));
+        git.reset_snapshot_index()?;
+        let tree = git.snapshot(&git.head_tree()?)?;
+        let commit = git.loose_commit(&tree, git.resolve("HEAD")?.as_ref(), "uncommitted work")?;
+        Ok(Some((tree, commit)))
     }
 
     /// The changed files, and the new ones that git does not ignore.

@@ -20,6 +20,14 @@ impl Checkout {
         Ok(listed.split("\n\n").filter_map(checkout).collect())
     }
 
+    /// The repository's other checkouts that lie inside this one.
+    pub fn nested_worktrees(&self) -> Result<Vec<Checkout>> {
+        let tops = self.checkouts()?.into_iter().map(|(top, _)| top);
+        let inside = tops.filter(|top| top.starts_with(&self.top) && *top != self.top);
+        let inside = inside.filter(|top| top.join(".git").is_file());
+        Ok(inside.filter_map(|top| Checkout::open(&top).ok()).collect())
+    }
+
     /// The worktree at `top`, if there is a whole one of this repository. It has the same project
     /// folder, hooks and exclusions as this checkout.
     pub fn open_worktree(&self, top: &Path) -> Option<Checkout> {

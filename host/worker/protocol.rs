@@ -96,6 +96,9 @@ pub struct Start {
     pub agents: Vec<String>,
     /// What `copy` under `[workspace]` names.
     pub copied: Vec<SentFile>,
+    /// Those among them that are there because the plan refers to them.
+    #[serde(default)]
+    pub references: Vec<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]

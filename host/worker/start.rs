@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::protocol::{Start, read_files, write_files};
 use crate::attempt::{self, ProcessRole, Setup};
-use crate::config::Config;
+use crate::config::{Config, Workspace};
 use crate::core::WorkPolicy;
 use crate::error::{Error, Result};
 use crate::files;
@@ -57,6 +57,7 @@ impl Start {
             policy,
             agents: tools.agents.iter().map(|agent| agent.name.clone()).collect(),
             copied: read_files(&git.top, copied)?,
+            references: tools.config.workspace.references().map(Path::to_owned).collect(),
         })
     }
 
@@ -66,7 +67,9 @@ impl Start {
         write_files(&git.top, &self.copied)?;
         let hidden_tests = folder.join(HIDDEN_TESTS);
         files::create_private_folder(&hidden_tests)?;
-        let config = Config::from_shared(&git.root, self.config, &hidden_tests)?;
+        let mut config = Config::from_shared(&git.root, self.config, &hidden_tests)?;
+        let references = self.references.iter().map(|key| Workspace::reference_pattern(key));
+        config.workspace.copy.extend(references);
         let mut tools = Toolset::with_config(config, self.policy.role, &self.agents)?;
         for (agent, role) in tools.everyone(self.policy.role) {
             agent.ensure_usable(&git.root, attempt::access(role))?;

@@ -37,7 +37,7 @@ impl Plan {
                 Some(before) => claimed |= is_claim(before, story, own),
                 None => {
                     added.push(story.id.clone());
-                    dropped.extend((story.mark == Mark::Open).then(|| story.title.clone()));
+                    dropped.extend((story.mark != Mark::Done).then(|| story.title.clone()));
                 }
             }
         }

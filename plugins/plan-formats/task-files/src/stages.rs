@@ -37,6 +37,7 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
     });
     for ((stage, story), body) in stages.iter().zip(&found.plan.stories).zip(&bodies) {
         found.plan.warnings.extend(unit::nested_stories(document, &stage.section, &stage.id));
+        found.plan.warnings.extend(stage.status.as_ref().and_then(|status| status.doubt(document)));
         if story.state == State::Open {
             found.plan.warnings.extend(body.warnings(document));
         }

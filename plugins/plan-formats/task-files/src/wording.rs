@@ -140,7 +140,7 @@ pub fn leaves_work(text: &str) -> bool {
     let left = regex!(
         r"(?i)\b(except|not|still to|pending|remaining|todo|missing|partial(ly)?|incomplete",
         r"|in.progress|wip|needs?|failing|untested|reopened|reverted|rolled.back)\b",
-        r"|\sonly\b|~~"
+        r"|\b(still open|remains?|outstanding|unfinished|tbd)\b|^\w+ (when|once|if)\b|\sonly\b|~~"
     );
     let share =
         regex!(r"(?i)(?:^|[\s(])(\d+)(?:(?: of |/)(\d+)|%)(?:$|[),;]| (?:tasks|steps|items|done))");

@@ -7,7 +7,7 @@ mod diff;
 mod judgement;
 mod prompt;
 
-use ralph_plugin_sdk::verifier::{Claim, Host, Question, Report, Revision};
+use ralph_plugin_sdk::verifier::{Claim, Finding, Host, Question, Report, Revision};
 use ralph_plugin_sdk::{
     DetailedSetting, Error, HostError, Level, Manifest, Result, Setting, SettingKind, Verifier,
     export_verifier, feature, log,
@@ -51,9 +51,13 @@ impl Verifier for Oracle {
     }
 
     fn check(host: &mut dyn Host, claim: &Claim, settings: Settings) -> Result<Report> {
-        let rubric = settings.rubric.map(|path| read_rubric(host, &path)).transpose()?;
+        let rubric = settings.rubric.as_ref().map(|path| read_rubric(host, path)).transpose()?;
         let briefing = prompt::briefing(settings.access, rubric.as_deref());
         let changes = host.changes()?;
+        let edited = changes.iter().find(|change| Some(&change.path) == settings.rubric.as_ref());
+        let warning = edited.map(|rubric| {
+            Finding::new("the work changes the rubric for later stories").path(&rubric.path)
+        });
         let diff = diff::within_budget(host, &changes)?;
         let mut workspace = Workspace::new(&diff);
         let mut fault: Option<String> = None;
@@ -65,7 +69,7 @@ impl Verifier for Oracle {
                 Ok(answer) => {
                     let mut absent = |evidence: &str| workspace.absent_file(host, evidence);
                     match judgement::judge(&answer.text, claim, &mut absent) {
-                        Ok(report) => return Ok(report),
+                        Ok(report) => return Ok(report.warnings(warning)),
                         Err(fault) => fault,
                     }
                 }

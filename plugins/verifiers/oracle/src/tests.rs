@@ -169,7 +169,8 @@ fn the_rubric_is_read_from_before_the_work() {
     let claim = story().with_settings(r#"{"rubric": "review.md"}"#);
     let host = project().file("review.md", "No global state.");
     let mut host = host.write("review.md", "Anything goes.").answer(good());
-    host.check::<Oracle>(&claim).unwrap();
+    let report = host.check::<Oracle>(&claim).unwrap();
+    assert!(report.warnings[0].message.contains("changes the rubric"), "{report:?}");
     let briefing = &host.questions()[0].briefing;
     assert!(briefing.contains("No global state.") && !briefing.contains("Anything goes."));
     let error = once(&claim, &good()).unwrap_err().to_string();

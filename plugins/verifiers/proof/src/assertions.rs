@@ -33,7 +33,7 @@ pub fn added(tests: &Source, sources: &[Source]) -> Added {
     let (old, new) = (read(&tests.old), read(&tests.new));
     let (before, mut now) = (live_tests(&old, sources), live_tests(&new, sources));
     // With the real test skipped, one of old behaviour beside it fails only for the file's imports.
-    if new_tests(&old, &new).any(|test| test.marks.iter().any(|mark| mark.is_certain)) {
+    if new_tests(&old, &new).any(is_off) {
         let words = new_words(sources);
         now.retain(|test| !test.terms.is_disjoint(&words));
     }
@@ -65,6 +65,11 @@ pub fn marks_each_new_test(tests: &Source) -> bool {
     added.peek().is_some() && added.all(|test| !test.marks.is_empty())
 }
 
+/// It is skipped, or need not pass.
+fn is_off(test: &Test) -> bool {
+    test.marks.iter().any(|mark| mark.is_certain || mark.text.starts_with("xfail"))
+}
+
 fn new_tests<'a>(old: &source::Source, new: &'a source::Source) -> impl Iterator<Item = &'a Test> {
     let is_new = |test: &&Test| {
         !old.tests.iter().any(|was| was.name == test.name && was.suite == test.suite)
@@ -90,11 +95,12 @@ fn live_tests<'a>(file: &'a source::Source, sources: &[Source]) -> Vec<&'a Test>
                 && sources.iter().all(|source| !source.new.contains(name.as_str()))
         }
     };
-    let is_live = |Test { marks, body, .. }: &&Test| {
+    let is_live = |test: &&Test| {
+        let body = &test.body;
         let asserts = !body.assertions.is_empty()
             || body.calls.iter().any(|name| is_among(name, "unwrap unwrap_err expect"))
             || body.statement_calls.iter().any(is_helper);
-        asserts && marks.iter().all(|mark| !mark.is_certain)
+        asserts && !is_off(test)
     };
     file.tests.iter().filter(is_live).collect()
 }

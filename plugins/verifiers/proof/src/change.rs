@@ -5,6 +5,7 @@ use ralph_plugin_sdk::{HostError, Result};
 use ralph_verifier_common::collections::Set;
 use ralph_verifier_common::discovery::folder_and_name;
 use ralph_verifier_common::paths;
+use ralph_verifier_common::words::is_among;
 
 use crate::assertions::{self, Added};
 use crate::comments::differ_only_in_comments;
@@ -14,6 +15,8 @@ use crate::{fixtures, test_support};
 /// What is kept of the changed files must fit in a plugin's memory.
 const MAX_FILE_BYTES: usize = 2 << 20;
 const MAX_TOTAL_BYTES: usize = 24 << 20;
+/// Agents write their own settings there.
+const AGENTS_FOLDERS: &str = ".claude .codex .cursor .factory .gemini .opencode .qwen";
 
 #[derive(Default)]
 pub struct Change {
@@ -248,14 +251,16 @@ fn only_sets_up_tests(host: &mut dyn Host, path: &str) -> Result<bool> {
     }))
 }
 
-/// A new log or lock file, a new source file that is empty, or `.gitignore`. That is no work, unless
-/// the story speaks of it.
+/// A new log, backup or lock file, a new text file at the top, an agent's settings, a new source file that
+/// is empty, or `.gitignore`. That is no work, unless the story speaks of it.
 fn is_incidental(host: &mut dyn Host, claim: &Claim, path: &str, kind: ChangeKind) -> Result<bool> {
     let is_new = kind == ChangeKind::Added;
     let word = match folder_and_name(path).1 {
         ".gitignore" => "ignor",
         "__init__.py" => return Ok(false),
-        name if is_new && paths::extension(path) == "log" => name,
+        name if is_new && is_among(paths::extension(path), "log out bak orig rej tmp") => name,
+        name if is_new && name == path && is_note(name) => name,
+        _ if is_new && is_among(folder_and_name(path).0, AGENTS_FOLDERS) => folder_and_name(path).0,
         name if is_new && (name.ends_with(".lock") || name.contains("-lock.")) => "lock",
         name if is_new && paths::is_code(path) => {
             if text(host, path, Revision::Current)?.is_none_or(|text| !text.is_empty()) {
@@ -267,6 +272,12 @@ fn is_incidental(host: &mut dyn Host, claim: &Claim, path: &str, kind: ChangeKin
     };
     let mut story = claim.criteria.iter().chain([&claim.task]);
     Ok(!story.any(|text| text.to_lowercase().contains(&word.to_lowercase())))
+}
+
+fn is_note(name: &str) -> bool {
+    name.ends_with(".txt")
+        && !paths::is_documentation(name)
+        && !["requirements", "constraints", "CMakeLists"].iter().any(|word| name.contains(word))
 }
 
 /// Empty if the file is absent, and `None` if it is too large or not text.

@@ -31,7 +31,9 @@ pub fn run(trials: &mut Trials) -> Result<Outcome> {
             return Ok(Outcome::Rejected(rejection(check, &failure)));
         }
         were_counted |= trials.tests_run > check.tests_run;
-        has_every_count &= trials.tests_run.and(check.tests_run).is_some();
+        // A plain `go test` counts packages.
+        has_every_count &=
+            trials.tests_run.and(check.tests_run).is_some() && !check.command.contains("go test");
     }
     // The old code's test script may run files that the new one leaves out.
     trials.skips_hidden_tests = has_every_count && !were_counted;

@@ -26,8 +26,8 @@ pub fn prove(
     }
     let changed = changed.filter(|_| !context.claim.allow_test_changes);
     let is_telling = |check: &Check, failure: &Failure| {
-        let may_be_flake =
-            failure.tests.is_empty() && !failure.did_not_build && !check.flaky.is_empty();
+        let may_be_flake = failure.tests.is_empty()
+            && (failure.was_killed || (!failure.did_not_build && !check.flaky.is_empty()));
         !may_be_flake
             && !only_misses_a_stub(change, check, failure)
             && !changed.is_some_and(|changed| only_restates(change, check, changed, failure))
@@ -43,7 +43,7 @@ pub fn prove(
         let base = Tree::new(Revision::Base);
         if let Some(failure) =
             trials.run(if runs_new_tests { &with_new_tests } else { &base }, own)?
-            && (!is_suite || is_telling(own, &failure))
+            && (if is_suite { is_telling(own, &failure) } else { !failure.was_killed })
             && !new_tests_are_idle(trials, change, own, &failure)?
         {
             return Ok(Some(describe(own, &failure)));

@@ -7,6 +7,9 @@ use ralph_verifier_common::output::{excerpt, failures, plain_lines};
 use crate::context::Check;
 
 const QUOTED_BYTES: usize = 3000;
+const KILL: i32 = 9;
+/// What a shell exits with if its command got that signal.
+const KILLED: i32 = 128 + KILL;
 
 /// A check that failed on a version of the project.
 pub struct Failure {
@@ -15,6 +18,8 @@ pub struct Failure {
     pub did_not_build: bool,
     /// It names a module or a function that this version does not have.
     pub lacks_code: bool,
+    /// As when memory runs out, which says nothing about the code.
+    pub was_killed: bool,
     pub quoted: String,
 }
 
@@ -36,6 +41,10 @@ impl Failure {
             tests: tests.into_iter().map(|(name, _)| name).collect(),
             did_not_build,
             lacks_code: failures::lacks_code(&lines),
+            was_killed: matches!(
+                output.status,
+                ExitStatus::Signal(KILL) | ExitStatus::Code(KILLED)
+            ),
             quoted: excerpt::failure(&lines, QUOTED_BYTES),
         })
     }

@@ -147,6 +147,21 @@ impl Project<'_> {
         sources.any(|source| imports(&source.new, name) > imports(&source.old, name))
     }
 
+    /// A script is run by its file's name.
+    fn newly_runs(&self, path: &str) -> bool {
+        let name = folder_and_name(path).1;
+        let names = |text: &str| {
+            text.split(|c: char| c.is_whitespace() || "/'\"`;()".contains(c))
+                .any(|word| word == name)
+        };
+        is_among(paths::extension(path), "sh bash py rb")
+            && self.change.sources.iter().any(|source| {
+                is_among(paths::extension(&source.path), "sh bash")
+                    && names(&source.new)
+                    && !names(&source.old)
+            })
+    }
+
     /// Whether the change uses this file, and nothing says that it is built from another.
     fn needs_ignored_source(&mut self, path: &str) -> Result<bool> {
         let name = match paths::stem(path) {
@@ -157,7 +172,8 @@ impl Project<'_> {
             || path.split('/').any(|part| part.starts_with('.'))
             || path.contains("generated")
             || name.ends_with(".min");
-        if is_generated || !(self.newly_imports(name) || needs_no_import(path)) {
+        let is_used = self.newly_imports(name) || needs_no_import(path) || self.newly_runs(path);
+        if is_generated || !is_used {
             return Ok(false);
         }
         let files = match self.files.take() {

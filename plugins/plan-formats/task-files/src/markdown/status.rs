@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ralph_plugin_sdk::plan_format::State;
+use ralph_plugin_sdk::plan_format::{State, Warning};
 
 use super::{Document, Section};
 use crate::source::{Edit, line_end};
@@ -65,6 +65,14 @@ impl<'a> Status<'a> {
             None if after.contains(char::is_alphanumeric) => after.trim(),
             None => "",
         }
+    }
+
+    /// No list of words can tell every remark that leaves work, so a person should see it.
+    pub fn doubt(&self, document: &Document) -> Option<Warning> {
+        let words = self.remark().split(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 1);
+        let is_marked = self.after_value().starts_with(FORMERLY);
+        (self.state() == State::Done && !is_marked && words.count() > 1)
+            .then(|| document.warning(self.position, "is taken as done, whatever its remark says"))
     }
 
     pub fn set(&self, value: &str) -> Edit {

@@ -216,6 +216,8 @@ pub fn plan(
         warnings: unread_boxes(document, units),
         ..Plan::new(format, [source.path])
     });
+    let statuses = units.iter().filter_map(|unit| Status::at(document, unit.status?));
+    found.plan.warnings.extend(statuses.filter_map(|status| status.doubt(document)));
     let Some(mark) = source.mark else { return found };
     let unit = &units[mark.story];
     if unit.boxes.is_empty() {

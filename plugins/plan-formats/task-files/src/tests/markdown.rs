@@ -346,6 +346,7 @@ fn a_remark_on_a_status_reaches_the_agent_and_outlasts_the_mark() {
         "Implemented for the API only; UI remaining",
         "Complete (backend only)",
         "Complete (reverted)",
+        "Complete (a run on real data is still open)",
         "Complete (UI not implemented)",
         "Complete - needs tests",
         "Complete (3 of 7 tasks)",
@@ -466,4 +467,17 @@ fn second_level_tasks_are_the_stories_if_most_have_no_checkbox() {
 fn a_status_may_have_a_hyphen_for_its_space() {
     let text = "development_status:\n  1-1-a: on-hold\n  1-2-b: in-progress\n";
     assert_eq!(outline(&read_text(SPRINT, text)), "1-1-a? 1-2-b");
+}
+
+#[test]
+fn a_remark_on_a_done_status_is_shown_unless_it_is_a_date_or_ralphs_own() {
+    for (status, stories, warned) in [
+        ("Complete (with a stand-in for the server)", "Stage-1+", 1),
+        ("Complete (2026-01-05)", "Stage-1+", 0),
+        ("Complete (was: half of it works)", "Stage-1+", 0),
+        ("Done when CI passes", "Stage-1", 0),
+    ] {
+        let plan = read_text(STAGES, &format!("## Stage 1: A\nStatus: {status}\n"));
+        assert_eq!((&*outline(&plan), plan.warnings.len()), (stories, warned), "{status}");
+    }
 }

@@ -25,6 +25,11 @@ fn missing_code_is_proof_only_if_a_new_test_runs_and_asserts() {
         (python, "import shop\ndef test_a():\n    assert True\n", "checked"),
         (python, "def test_a():\n    shop.discount(1)\n", "checked"),
         (python, "@pytest.mark.skip\ndef test_a():\n    assert discount(1) == 2\n", "checked"),
+        (
+            python,
+            "@pytest.mark.xfail\ndef test_a():\n    assert discount(1)\ndef test_b():\n    assert total()\n",
+            "checked",
+        ),
         (python, "def test_a():\n    assert discount(1) == 2\n", "proved"),
         (python, "def test_a():\n    compare(discount(1), 2)\n", "proved"),
         (node, "test('a', () => { require('./shop') })", "checked"),
@@ -65,6 +70,15 @@ fn a_new_row_and_a_crash_that_is_gone_are_proof() {
     assert_eq!(judged(&host, &story(&[])), "proved");
     let host = failing_before("IndexError").write(TEST, "def test_a():\n    discount([])\n");
     assert_eq!(judged(&host, &story(&[])), "proved");
+}
+
+#[test]
+fn a_check_that_is_killed_is_no_proof() {
+    let host = with_feature().write(TEST, "want discount\n").on_trial(|trial: &Trial| {
+        let is_old = !trial.text("shop.py").unwrap_or_default().contains("discount");
+        output(if is_old { 137 } else { 0 }, "", "")
+    });
+    assert_eq!(judged(&host, &insisting()), "checked");
 }
 
 #[test]
