@@ -151,6 +151,32 @@ fn a_mark_that_a_killed_agent_committed_is_not_believed() {
 }
 
 #[test]
+fn an_agents_mark_under_a_commit_of_the_users_is_not_believed() {
+    let script =
+        "work; edit s/false/true/ prd.json; git add -A; git commit -qm marked; mine mine; hang";
+    let project = project(1, script, "! ls US-*");
+    project.start_hanging(&["run"], 1).signal(Signal::KILL);
+    for _ in 0..2 {
+        project.rescript("claim").ralph(&["run", "--reset", "--max-iterations=1"]).exits(1);
+        project.git(&["restore", "prd.json"]);
+    }
+    project.ralph(&["story", "done", "US-1"]).exits(0);
+    project.ralph(&["run"]).exits(0);
+}
+
+#[test]
+fn the_mark_for_a_commit_that_the_user_switches_away_from_is_taken_back() {
+    let project = project(1, "work; claim", "true");
+    let switch = r#"mkdir "$OUTSIDE/once" || exit 0
+        git branch mine; git symbolic-ref HEAD refs/heads/mine; false"#;
+    project.executable(&project.root.join(".git/hooks/pre-commit"), switch);
+    project.ralph(&["run"]).exits(3).says("switch back to ralph/work");
+    project.git(&["switch", "--quiet", "ralph/work"]);
+    project.ralph(&["resume"]).exits(0);
+    assert_eq!(project.commits(), ["feat: US-1 - Story 1"]);
+}
+
+#[test]
 fn a_story_that_a_killed_agent_dropped_must_be_merged_back_if_the_user_has_used_git_since() {
     for since in [&["commit", "--allow-empty", "-m", "mine"][..], &["reset"]] {
         let script = "[ $turn = 2 ] && git reset -q --hard HEAD~ && hang; work; claim";

@@ -6,12 +6,13 @@
 use std::fs::{self, Permissions};
 use std::path::{Path, PathBuf};
 
+use super::undone;
 use crate::attempt::{Workspace, managed_files, stored_plan};
 use crate::error::{Context, Error, Result};
 use crate::paths::{Contents, Files, ProjectPaths};
 use crate::plan::archive;
 use crate::record::{CommitId, Event, Head, Status, WorkSpec};
-use crate::work::{self, InUse, Merged, Work};
+use crate::work::{InUse, Merged, Work};
 use crate::{config, files};
 
 pub struct ManagedFiles {
@@ -118,6 +119,22 @@ impl ManagedFiles {
         Ok(())
     }
 
+    /// For a commit that was not made. Its `written` marks would follow the user to another branch
+    /// and back, and then pass for their edit.
+    pub fn take_back_marks(&mut self, written: &Files) -> Result<()> {
+        let git = &self.checkout.git;
+        let (found, committed) = (self.checkout.read_files(written), git.head_tree()?);
+        let is_left = |key: &Path| {
+            let is_committed = git.file(&committed, key).is_ok_and(|file| file == found[key]);
+            found.get(key) == written.get(key) && !is_committed
+        };
+        let mut unmarked = self.files();
+        unmarked.retain(|key, file| found.get(key).is_some_and(|now| now != file) && is_left(key));
+        self.checkout.write_files(&unmarked)?;
+        self.shown.extend(unmarked);
+        Ok(())
+    }
+
     /// Takes in the edits to the plan in the user's checkout, at a time when no agent can have made
     /// them. The items `in_use` are being worked on. Returns whether there were any.
     pub fn take_users_edits(&mut self, in_use: &[InUse]) -> Result<bool> {
@@ -215,15 +232,10 @@ impl ManagedFiles {
         if old == new || !self.work.policy().commit_per_item {
             return Ok(());
         }
-        let (git, paths) = (&self.checkout.git, self.checkout.git.paths());
+        let git = &self.checkout.git;
         let done_at = |commit: &Option<CommitId>| -> Result<Vec<String>> {
-            let tree = git.tree_of(commit.as_ref())?;
-            let read =
-                |key: &Path| if key.is_relative() { git.file(&tree, key) } else { paths.read(key) };
-            // A commit may lack the plan, and then no story is done in it.
-            let items = work::open(spec, &paths, &read, None).map(|work| work.backlog().items);
-            let done = items.into_iter().flatten().filter(|item| item.state == Status::Done);
-            Ok(done.map(|item| item.id).collect())
+            let done = undone::done_in(git, spec, &git.tree_of(commit.as_ref())?);
+            Ok(done.into_iter().map(|item| item.id).collect())
         };
         let still_done = done_at(new)?;
         for id in done_at(old)?.iter().filter(|id| !still_done.contains(id)) {
