@@ -319,7 +319,7 @@ fn the_checks_see_a_submodule_as_the_base_has_moved_it() {
 
 #[test]
 fn a_story_that_a_person_drops_in_a_merge_or_a_rebase_is_built_again() {
-    let script = "printf 'the first line\\nthe second line\\nthe third line\\n' > code.txt; claim";
+    let script = "printf 'the first line\\nthe second line\\n' > code.txt; claim";
     for (command, workspace) in [
         (["merge", "-Xtheirs"], "--no-worktree"),
         (["rebase", "-Xours"], "--no-worktree"),

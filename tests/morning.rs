@@ -46,6 +46,17 @@ fn the_work_and_the_summary_can_be_seen() {
 }
 
 #[test]
+fn the_report_has_a_failure_from_the_middle_of_a_long_suite() {
+    let suite = r"seq 200 | sed 's/.*/# case &\nok & passes/; s/^# case 90\nok/not ok 90\n  expected: 7\n#/'; false";
+    let project =
+        Project::looping(1, "work; [ $turn = 1 ] && claim || echo '<promise>BLOCKED</promise>'");
+    project.program("suite", suite).ralph(&["run", "--check", "suite"]).exits(3);
+    project.ralph(&["report"]).exits(0).says("expected: 7").never_says("ok 100 passes");
+    project.ralph(&["story", "done", "US-1"]).exits(0);
+    project.ralph(&["status"]).exits(0).says("unverified");
+}
+
+#[test]
 fn the_page_bounds_a_large_diff_and_keeps_it_as_text() {
     let script = "seq 5000 | sed 's,$,</p><script>x</script>,' > big.txt; work; claim";
     let project = Project::looping(1, script);

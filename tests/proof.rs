@@ -133,6 +133,18 @@ fn hidden_tests_reject_by_name_and_leave_no_trace() {
 }
 
 #[test]
+fn a_hidden_script_can_be_run() {
+    let config = "[[verify]]\nrun = '[ ! -e accept ] || ./accept && echo 1 test passed'\n[proof]\nhidden = '../hidden'";
+    let project = project_with(&format!("{CODE}; {TEST}"), config, story(1));
+    project.executable(
+        &project.root.join("../hidden/US-1/accept"),
+        r#"echo ran > "$OUTSIDE/accepted""#,
+    );
+    run(&project, &[]).exits(0);
+    assert_eq!(project.noted("accepted"), "ran\n");
+}
+
+#[test]
 fn the_summary_says_if_a_storys_hidden_tests_did_not_run() {
     for (file, warning) in
         [("US-001/tests/accept", "none named `US-1`"), ("US-1/other/accept", "may not have run")]

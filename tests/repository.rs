@@ -272,13 +272,29 @@ fn what_only_the_index_shows_is_work() {
 
 #[test]
 fn work_in_a_worktree_that_an_agent_makes_outlasts_ralphs_own() {
-    let script = "git worktree add -q inner; echo draft > inner/draft.txt; work; claim";
+    let script = "git worktree add -q inner; echo draft > inner/draft.txt
+        git worktree add -q ../beside; echo try > ../beside/try.txt; work; claim";
     let project = project(1, script, "true");
     project
         .ralph(&["run", "--worktree"])
         .exits(0)
         .says("left uncommitted work in the worktree inner");
-    assert_holds(&project.git(&["log", "-p", "--glob=refs/ralph"]), &["+draft"]);
+    assert_holds(&project.git(&["log", "-p", "--glob=refs/ralph"]), &["+draft", "+try"]);
+}
+
+#[test]
+fn an_earlier_turns_work_is_put_back_after_a_reset_or_a_stash_in_a_worktree() {
+    for (undo, readme) in [
+        ("reset -q --hard", "first"),
+        ("stash -q", "first"),
+        ("restore -q README.md", "A project."),
+    ] {
+        let script =
+            format!("[ $turn = 1 ] && echo first > README.md && exit; git {undo}; work; claim");
+        let project = project(1, &script, "true");
+        project.ralph(&["run", "--worktree"]).exits(0);
+        assert_eq!(project.git(&["show", "ralph/work:README.md"]), readme, "{undo}");
+    }
 }
 
 #[test]

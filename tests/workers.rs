@@ -105,11 +105,15 @@ fn what_a_worker_saves_and_the_work_of_a_blocked_story_are_kept_here() {
 #[test]
 fn an_agents_stash_and_side_branch_come_home_and_an_ignored_file_is_named() {
     let script = "echo stashed > README.md; git stash -q; git switch -qc idea; echo idea > idea.txt
-        git add idea.txt; git commit -qm idea; git switch -q --detach HEAD~; echo x > local.csv
+        git add idea.txt; git commit -qm idea; git commit -q --allow-empty -m more; git tag more
+        git reset -q HEAD~; git switch -q --detach HEAD~; echo x > local.csv
         work; claim";
     let project = Project::with_workers(1, script, ONE_WORKER);
     let ran = project.write(".gitignore", "local.csv").commit("ignore").ralph(&["run"]).exits(0);
-    ran.says("left a stash").says("left the branch idea").says("goes with the worker");
+    ran.says("left a stash")
+        .says("left the branch idea")
+        .says("left the tag more")
+        .says("goes with the worker");
     assert_holds(&project.git(&["log", "-p", "-m", "--glob=refs/ralph"]), &["+stashed", "+idea"]);
 }
 

@@ -38,7 +38,7 @@ pub struct Repair<'a> {
 }
 
 impl Repair<'_> {
-    /// Where there is uncommitted work, `git clean` must leave a trace.
+    /// Where there is uncommitted work, `git clean` and `git reset` must leave a trace.
     pub fn before_turn(&self) -> Result<()> {
         let committed = self.committed()?;
         self.workspace.keep_submodule_work(None, &committed)?;
@@ -47,6 +47,9 @@ impl Repair<'_> {
         }
         if self.before.tree != committed {
             files::create_private_folder(&self.workspace.git.root.join(SENTINEL))?;
+            if self.workspace.worktree.is_some() {
+                self.workspace.git.run(["update-ref", "-d", "ORIG_HEAD"])?;
+            }
         }
         Ok(())
     }
@@ -303,7 +306,9 @@ impl Repair<'_> {
         if before.tree == *committed || before.tree == tree {
             return Ok(tree);
         }
-        let was_reset = self.was_reset();
+        // On a worktree's detached HEAD, a reset that moves nothing is in no reflog.
+        let was_reset = self.was_reset()
+            || (self.workspace.worktree.is_some() && git.resolve("ORIG_HEAD")?.is_some());
         let still_changed = git.changed_paths(committed, &tree)?;
         let mut gone = git.changes(committed, &before.tree)?;
         gone.retain(|earlier| !still_changed.contains(&earlier.path));

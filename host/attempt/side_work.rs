@@ -1,21 +1,30 @@
 //! What an agent leaves beside its work, in a place that goes when ralph's worktree or the worker does.
 
+use std::path::Path;
+
 use super::Attempt;
 use crate::error::Result;
 use crate::git::Held;
 use crate::record::{CommitId, TreeId};
 use crate::text::shell_word;
 
-/// Some agents give each of their sub-agents a worktree inside the project.
-pub fn keep_nested_worktrees(attempt: &Attempt) -> Result<()> {
+/// An agent may make worktrees of its own, inside ralph's or beside it.
+pub fn keep_worktrees(attempt: &Attempt) -> Result<()> {
     let git = &attempt.workspace.git;
     // Git would run the filters that a confined agent has named there.
     if attempt.workspace.worktree.is_none() || git.sandbox.is_some() {
         return Ok(());
     }
-    for nested in git.nested_worktrees()? {
-        if let Some((tree, commit)) = nested.uncommitted_work()? {
-            let folder = nested.top.strip_prefix(&git.top).unwrap_or(&nested.top).display();
+    // The numbered folders beside this one are those of the other jobs.
+    let is_agents = |top: &Path| {
+        let beside =
+            git.top.parent().and_then(|parent| top.strip_prefix(parent).ok()?.iter().next());
+        top.starts_with(&git.top)
+            || beside.is_some_and(|name| name.to_string_lossy().parse::<usize>().is_err())
+    };
+    for other in git.other_worktrees(is_agents)? {
+        if let Some((tree, commit)) = other.uncommitted_work()? {
+            let folder = other.top.file_name().unwrap_or_default().display();
             let what = format!("uncommitted work in the worktree {folder}");
             keep(attempt, tree.as_str(), &commit, &what, "cherry-pick --no-commit")?;
         }
@@ -24,11 +33,7 @@ pub fn keep_nested_worktrees(attempt: &Attempt) -> Result<()> {
 }
 
 /// For a worker's repository. `earlier` were there before the turn, and `work` is what it made.
-pub fn keep_branches_and_stashes(
-    attempt: &Attempt,
-    earlier: &[CommitId],
-    work: &TreeId,
-) -> Result<()> {
+pub fn keep_refs(attempt: &Attempt, earlier: &[CommitId], work: &TreeId) -> Result<()> {
     let git = &attempt.workspace.git;
     let base = attempt.work()?.base.commit.as_ref();
     for Held { branch, commit } in git.branches_and_stashes()? {
@@ -44,6 +49,13 @@ pub fn keep_branches_and_stashes(
                 let command = format!("branch {}", shell_word(&name));
                 keep(attempt, commit.as_str(), &commit, &format!("the branch {name}"), &command)?;
             }
+        }
+    }
+    // A worker is sent no tags.
+    for name in git.run(["tag", "--list"])?.lines() {
+        if let Some(commit) = git.resolve(&format!("refs/tags/{name}"))? {
+            let command = format!("tag {}", shell_word(name));
+            keep(attempt, commit.as_str(), &commit, &format!("the tag {name}"), &command)?;
         }
     }
     Ok(())

@@ -76,9 +76,9 @@ pub(super) fn work(attempt: &Attempt, step: &TurnStep) -> Result<TaskResult> {
         repair.undo_changes()?
     };
     left_out.save_changes(attempt)?;
-    side_work::keep_nested_worktrees(attempt)?;
+    side_work::keep_worktrees(attempt)?;
     if workspace.is_on_worker {
-        side_work::keep_branches_and_stashes(attempt, &held_commits, &repaired.tree)?;
+        side_work::keep_refs(attempt, &held_commits, &repaired.tree)?;
     }
     if setup.policy.commit_per_item && workspace.worktree.is_none() {
         super::prepare::follow_branch(attempt, repaired.commit.as_ref())?;

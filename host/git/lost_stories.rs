@@ -43,7 +43,7 @@ impl Checkout {
     /// The stories of which `old` has several lines of code, and its rebase or merge `new` has none.
     /// A person who resolves a conflict with the base's side drops the tests too, so no check fails.
     pub fn stories_lost_between(&self, old: &CommitId, new: &CommitId) -> Result<Vec<String>> {
-        const MIN_LINES: usize = 3;
+        const MIN_LINES: usize = 2;
         let mut lost = Vec::new();
         if self.resolve(old.as_str())?.is_none() || self.only_adds_commits(old, new) {
             return Ok(lost);

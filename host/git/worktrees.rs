@@ -20,12 +20,12 @@ impl Checkout {
         Ok(listed.split("\n\n").filter_map(checkout).collect())
     }
 
-    /// The repository's other checkouts that lie inside this one.
-    pub fn nested_worktrees(&self) -> Result<Vec<Checkout>> {
+    /// The repository's other checkouts whose top is `wanted`.
+    pub fn other_worktrees(&self, wanted: impl Fn(&Path) -> bool) -> Result<Vec<Checkout>> {
         let tops = self.checkouts()?.into_iter().map(|(top, _)| top);
-        let inside = tops.filter(|top| top.starts_with(&self.top) && *top != self.top);
-        let inside = inside.filter(|top| top.join(".git").is_file());
-        Ok(inside.filter_map(|top| Checkout::open(&top).ok()).collect())
+        let others = tops.filter(|top| *top != self.top && wanted(top));
+        let others = others.filter(|top| top.join(".git").is_file());
+        Ok(others.filter_map(|top| Checkout::open(&top).ok()).collect())
     }
 
     /// The worktree at `top`, if there is a whole one of this repository. It has the same project

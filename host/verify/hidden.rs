@@ -42,6 +42,15 @@ pub fn read(folder: &Path) -> Result<Vec<(String, Vec<u8>)>> {
     Ok(files)
 }
 
+/// Gives the copies of `names` in the project at `root` the modes that they have in `folder`.
+pub fn copy_modes(folder: &Path, root: &Path, names: &[String]) -> Result<()> {
+    names.iter().try_for_each(|name| {
+        let mode = folder.join(name).metadata().map(|found| found.permissions());
+        let copied = mode.and_then(|mode| fs::set_permissions(root.join(name), mode));
+        copied.context(|| "cannot set the mode of a hidden test")
+    })
+}
+
 /// A compiler's copy of a hidden test, such as `dist/accept.test.js`, would run in the next check,
 /// whose output the agent sees.
 pub struct Copies<'a> {

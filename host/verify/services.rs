@@ -61,12 +61,11 @@ impl<'a> VerifierServices<'a> {
         let VerifierContext { trees, surroundings, built_before_trials, .. } = self.context;
         let mut tree = tree.clone();
         let failed = |error: Error| HostError::Failed(error.message);
-        let mut hidden_tests = Vec::new();
-        if tree.extras.iter().any(|(name, _)| name == hidden::EXTRA)
-            && let Some(folder) = self.context.own_hidden_tests()
-        {
-            hidden_tests = hidden::read(&folder).map_err(failed)?;
-        }
+        let is_wanted = tree.extras.iter().any(|(name, _)| name == hidden::EXTRA);
+        let folder = self.context.own_hidden_tests().filter(|_| is_wanted);
+        let hidden_tests =
+            folder.as_deref().map_or(Ok(Vec::new()), hidden::read).map_err(failed)?;
+        let names: Vec<String> = hidden_tests.iter().map(|(name, _)| name.clone()).collect();
         let copies = hidden::Copies::before(trees.git, &hidden_tests).map_err(failed)?;
         tree.write.extend(hidden_tests);
         let version = trees.version(&tree)?;
@@ -74,7 +73,11 @@ impl<'a> VerifierServices<'a> {
             built_before_trials.replace(Some(build_output::times(trees.git).map_err(failed)?));
         }
         let spec = Spec { on_orphan: trial::restoring_arguments(trees.git), ..spec };
-        let ran = trial::run(trees.git, &version, *surroundings, || self.capture(spec, seconds));
+        let ran = trial::run(trees.git, &version, *surroundings, || {
+            hidden::copy_modes(&folder.unwrap_or_default(), &trees.git.root, &names)
+                .map_err(failed)?;
+            self.capture(spec, seconds)
+        });
         ran.and_then(|output| copies.remove_new().map(|()| output)).map_err(failed)?
     }
 }

@@ -18,7 +18,7 @@ use crate::ui::wording::{self, gist, item_name};
 
 const SUMMARY_BYTES: usize = 4000;
 /// Enough for the whole of a failure, so that a test's expected and actual values are there.
-const TROUBLE_LINES: usize = 150;
+const TROUBLE_LINES: usize = 1000;
 const MAX_ATTEMPTS: usize = 12;
 
 #[derive(Serialize)]

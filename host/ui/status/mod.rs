@@ -140,6 +140,10 @@ impl Runs {
         let mut wanted: HashSet<_> =
             done.map(|story| (story.id.clone(), story.title.clone())).collect();
         let mut found = HashMap::new();
+        // No run may have settled a story that a person has called done.
+        for (id, _) in self.store.marked_since(&State::default())?.intersection(&wanted) {
+            found.insert(id.clone(), (Evidence::None, Caveats::default()));
+        }
         for run in self.store.runs().iter().rev() {
             if wanted.is_empty() {
                 break;

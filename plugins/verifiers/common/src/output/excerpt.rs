@@ -98,6 +98,9 @@ fn is_progress(line: &str) -> bool {
     ];
     let line = line.trim();
     STARTS.iter().any(|start| line.starts_with(start))
+        || line
+            .strip_prefix("ok ")
+            .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
         || line.ends_with(" ... ok")
         || (line.contains(" PASSED ") && line.ends_with("%]"))
 }
