@@ -318,6 +318,19 @@ fn a_real_python_project_with_an_editable_install() {
 
 #[test]
 #[ignore = "needs Python"]
+fn checks_import_the_worktrees_copy_of_a_package_deep_in_the_repository() {
+    let project = Project::looping(1, "echo 'ok = False' > libs/py/core/calc.py; claim");
+    project.write("libs/py/core/pyproject.toml", "").write("libs/py/core/calc.py", "ok = True\n");
+    install(&project.commit("code").root, "python3", &["-m", "venv", "--without-pip", "../venv"]);
+    let link = r#"for folder in ../venv/lib/*/site-packages; do echo "$PWD/libs/py/core" > $folder/calc.pth; done"#;
+    install(&project.root, "sh", &["-c", link]);
+    project.program("tests", r#"exec "$OUTSIDE/venv/bin/python" -c 'import calc; assert calc.ok'"#);
+    let run = ["run", "--worktree", "--check", "tests", "--max-iterations", "1"];
+    project.ralph(&run).exits(1).says("AssertionError");
+}
+
+#[test]
+#[ignore = "needs Python"]
 fn checks_do_not_import_another_jobs_worktree_from_a_shared_environment() {
     let script = r#"mkdir ../9; cp -r src ../9; echo 'ok = False' > src/calc.py
         for folder in "$OUTSIDE"/venv/lib/*/site-packages; do echo "$PWD/../9/src" > "$folder/calc.pth"; done

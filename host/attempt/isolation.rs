@@ -34,7 +34,8 @@ pub fn ensure(mut git: Checkout, relocation: &Relocation) -> Result<Checkout> {
         }
     }
 
-    if !environments::python_projects(&git.top, &git.prefix).is_empty() {
+    let files = git.entries(&git.head_tree()?)?;
+    if files.keys().any(|file| environments::is_python_manifest(file)) {
         redirect_editable_installs(&mut git, relocation)?;
     }
     Ok(git)

@@ -94,14 +94,19 @@ fn tasks_without_boxes<'a>(lines: &[Line<'a>]) -> impl Iterator<Item = Line<'a>>
     })
 }
 
-/// The sections that hold no checkbox, such as an overview or standing rules.
+/// What each second-level section says outside its checklists, such as an overview, standing rules
+/// or the steps of a phase.
 fn notes(text: &str, lines: &[Line]) -> Vec<(String, String)> {
     let is_below = |_: &Line, line: &Line| line.heading().is_none_or(|(level, _)| level > 2);
     let note = |section: &[Line]| {
         let (_, name) = section[0].heading().filter(|&(level, _)| level == 2)?;
-        let body: Vec<&Line> = section[1..].iter().collect();
-        let is_prose = !body.is_empty() && !body.iter().any(|line| line.has_checkbox());
-        is_prose.then(|| (name.to_owned(), as_written(text, &body)))
+        let parts = section[1..].chunk_by(|_, line| line.heading().is_none());
+        let parts =
+            parts.map(|part| Vec::from_iter(part.iter().take_while(|it| !it.has_checkbox())));
+        let parts: Vec<Vec<&Line>> = parts.filter(|part| !part.is_empty()).collect();
+        let has_prose = parts.iter().flatten().any(|line| line.heading().is_none());
+        let written: Vec<String> = parts.iter().map(|part| as_written(text, part)).collect();
+        has_prose.then(|| (name.to_owned(), written.join("\n\n")))
     };
     lines.chunk_by(is_below).filter_map(note).collect()
 }
@@ -182,7 +187,7 @@ fn shows_open_box(line: &Line) -> bool {
     static BOX: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = concat!(
             r"^(?:(?:[-*+•>#_.)0-9\s]|\x1b\[[0-9;]*m)*|\|(?:.*\|)?[-\s]*)\[[ ~/>?!]\]",
-            r"|^[-*+>\s]+\[\s*\]",
+            r"|^[-*+>\s]+\[\s*\]|^[-*+#\s]*[☐⬜]",
             // An unknown mark, or a box after a sign or an id.
             r"|^[-*+] (?:\[[^\]\d\sxX✓✔✅P-]\x{fe0f}?\] |\[P\] T?\d|\S{1,12} \[ \] )"
         );

@@ -109,7 +109,10 @@ impl<'a> Trees<'a> {
                 None => self.git.top.join(&path).exists(),
             };
             if is_taken || path.ancestors().any(is_link) {
-                return Err(denied(name, "is taken by something that a trial may not replace"));
+                return Err(denied(
+                    name,
+                    "is taken by an ignored file, a folder or a link, which no hidden test or other trial may replace",
+                ));
             }
             changes.retain(|change| change.path != path);
             changes.extend(old.is_some().then(|| git::Change {

@@ -15,6 +15,8 @@ pub const IMPORT_PATH: &str = "PYTHONPATH";
 /// Two checkouts that build into one folder take each other's results for their own.
 pub const SHARED_BUILD_FOLDER: &str = "CARGO_TARGET_DIR";
 
+const PYTHON_MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
+
 /// Python imports this at startup, if it is on its path.
 pub const STARTUP_MODULE: &str = "sitecustomize.py";
 
@@ -65,12 +67,16 @@ pub fn holds_paths(file: &Path) -> bool {
         || ["pyvenv.cfg", "direct_url.json"].contains(&&*name)
 }
 
+pub fn is_python_manifest(file: &Path) -> bool {
+    PYTHON_MANIFESTS.iter().any(|name| file.ends_with(name))
+}
+
 pub fn is_python_project(folder: &Path) -> bool {
-    ["pyproject.toml", "setup.py", "setup.cfg"].iter().any(|name| folder.join(name).exists())
+    PYTHON_MANIFESTS.iter().any(|name| folder.join(name).exists())
 }
 
 /// The folders of a checkout that could be installed as Python packages, from its top.
-pub fn python_projects(top: &Path, prefix: &Path) -> Vec<PathBuf> {
+fn python_projects(top: &Path, prefix: &Path) -> Vec<PathBuf> {
     let mut folders = project_folders(top, prefix);
     folders.retain(|folder| is_python_project(&top.join(folder)));
     folders

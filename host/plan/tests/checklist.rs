@@ -134,3 +134,12 @@ fn a_task_heading_with_no_checkbox_is_named_as_not_run() {
         assert_eq!(warnings.contains("is not run: it has no checkbox"), is_named, "{section}");
     }
 }
+
+#[test]
+fn the_text_between_the_checklists_of_a_phase_is_a_note() {
+    let phase = "## Phase 1\nFirst.\n### Tasks\n1. Build it\n### Tests\n- [ ] a\n  More\n";
+    let plan = parse_as("PLAN.md", &format!("{phase}## Phase 2\n### Tests\n- [ ] b\n☐ c\n"));
+    let text = "First.\n\n### Tasks\n1. Build it\n\n### Tests";
+    assert_eq!(plan.notes(1000), [("Phase 1".into(), text.into())]);
+    assert!(plan.warnings[0].contains("`☐ c` is not run"), "{:?}", plan.warnings);
+}

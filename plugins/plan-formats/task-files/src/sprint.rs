@@ -1,6 +1,8 @@
 //! BMAD's `sprint-status.yaml`, which gives the status of each story of a project.
 
-use ralph_plugin_sdk::plan_format::{Plan, State, Story};
+use std::collections::HashSet;
+
+use ralph_plugin_sdk::plan_format::{Plan, State, Story, Warning};
 
 use crate::data::{self, Fault, Node};
 use crate::markdown::Document;
@@ -17,10 +19,10 @@ pub fn statuses(text: &str) -> Option<Result<Node, Fault>> {
 }
 
 pub fn read(source: &Source, text: &str, statuses: &Node) -> Found {
-    let mut entries: Vec<_> = statuses.fields().iter().collect();
     let is_story = regex!(r"^(epic-)?\d+[a-z]?-\d|-story-");
-    entries.retain(|entry| {
+    let (entries, others): (Vec<_>, Vec<_>) = statuses.fields().iter().partition(|entry| {
         is_story.is_match(&entry.key)
+            || entry.value.text() == "ready-for-dev"
             || !(entry.key.starts_with("epic") || entry.key.ends_with("retrospective"))
     });
     let lines = LineNumbers::of(text);
@@ -53,6 +55,15 @@ pub fn read(source: &Source, text: &str, statuses: &Node) -> Found {
                 .collect(),
             ..Story::new(title, source.path, lines.at(entry.at))
         });
+    }
+    let epic_of = |key: &str| regex!(r"\d+").find(key).map(|number| number.as_str().to_owned());
+    let with_stories: HashSet<_> = entries.iter().map(|entry| epic_of(&entry.key)).collect();
+    for epic in others.iter().filter(|other| !other.key.ends_with("retrospective")) {
+        let is_open = wording::state(epic.value.text()) == State::Open;
+        if is_open && !with_stories.contains(&epic_of(&epic.key)) {
+            let message = format!("{} is not run: it has no stories", epic.key);
+            plan.warnings.push(Warning::new(message, source.path, lines.at(epic.at)));
+        }
     }
     // The stories' own files are there.
     plan.references

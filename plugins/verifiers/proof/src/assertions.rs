@@ -32,9 +32,9 @@ pub fn added(tests: &Source, sources: &[Source]) -> Added {
     let read = |text| source::Source::read(&tests.path, text, language, language != Language::Rust);
     let (old, new) = (read(&tests.old), read(&tests.new));
     let (before, mut now) = (live_tests(&old, sources), live_tests(&new, sources));
-    // With the real test skipped, one of old behaviour beside it fails only for the file's imports.
-    if new_tests(&old, &new).any(is_off) {
-        let words = new_words(sources);
+    // With the real test skipped or missing, one of old behaviour beside it fails only for the file's imports.
+    let words = new_words(sources);
+    if new_tests(&old, &new).any(is_off) || only_imports(&tests.new, &words) {
         now.retain(|test| !test.terms.is_disjoint(&words));
     }
     let has_namesake =
@@ -63,6 +63,14 @@ pub fn marks_each_new_test(tests: &Source) -> bool {
     let (old, new) = (read(&tests.old), read(&tests.new));
     let mut added = new_tests(&old, &new).peekable();
     added.peek().is_some() && added.all(|test| !test.marks.is_empty())
+}
+
+/// Whether Python `text` imports some of the source's new `words` by name, and uses none of those.
+fn only_imports(text: &str, words: &Set<u64>) -> bool {
+    let lists = text.lines().filter_map(|line| line.strip_prefix("from ")?.split_once(" import "));
+    let names = lists.flat_map(|(_, list)| list.split(',')).map(str::trim);
+    let mut new = names.filter(|name| words.contains(&digest(name))).peekable();
+    new.peek().is_some() && new.all(|name| text.matches(name).count() == 1)
 }
 
 /// It is skipped, or need not pass.

@@ -218,16 +218,20 @@ fn body_of(document: &Document, task: &Task, rules: &Rules) -> Body {
 
 /// The headings above a task, each with the text that comes before its first task.
 fn section_of(document: &Document, task: &Task) -> String {
-    const MAX_LINES: usize = 20;
+    const MAX_LINES: usize = 40;
     let quote = |&heading: &usize| {
-        let is_prose = |&position: &usize| {
-            let line = &document.lines[position];
-            line.heading().is_none() && line.checkbox().is_none()
+        let is_before = |position: &usize| {
+            !task.headings.contains(position) && document.lines[*position].checkbox().is_none()
         };
+        let lines = (heading + 1..task.position).take(MAX_LINES).take_while(is_before);
+        let mut lines: Vec<usize> = lines.collect();
+        // Such a heading is that of other tasks.
+        let is_bare = |&mut position: &mut usize| {
+            document.lines[position].text.is_empty() || document.lines[position].heading().is_some()
+        };
+        while lines.pop_if(is_bare).is_some() {}
         let name = document.lines[heading].heading().unwrap_or_default().1;
-        let text =
-            document.quote((heading + 1..task.position).take(MAX_LINES).take_while(is_prose));
-        format!("{name}\n{text}").trim().to_owned()
+        format!("{name}\n{}", document.quote(lines)).trim().to_owned()
     };
     task.headings.iter().map(quote).collect::<Vec<_>>().join("\n")
 }

@@ -481,3 +481,20 @@ fn a_remark_on_a_done_status_is_shown_unless_it_is_a_date_or_ralphs_own() {
         assert_eq!((&*outline(&plan), plan.warnings.len()), (stories, warned), "{status}");
     }
 }
+
+#[test]
+fn an_epic_with_no_stories_is_named_and_what_is_ready_for_work_is_a_story() {
+    let text =
+        "development_status:\n  epic-1: backlog\n  epic-1-fix: ready-for-dev\n  epic-2: backlog\n";
+    let plan = read_text(SPRINT, text);
+    assert_eq!(outline(&plan), "epic-1-fix");
+    assert_eq!(warnings(&plan), ["epic-2 is not run: it has no stories"]);
+}
+
+#[test]
+fn a_task_has_the_subsections_of_its_phase_that_hold_no_checkbox() {
+    let text = "## Theme\n### Steps\n1. Build it\n### Tests\n- [ ] 1.1 a\n### More\n- [ ] 1.2 b\n";
+    let plan = read_text(OPENSPEC, text);
+    assert_eq!(note(story(&plan, "1.1"), "Section"), "Theme\n### Steps\n1. Build it\nTests");
+    assert_eq!(note(story(&plan, "1.2"), "Section"), "Theme\n### Steps\n1. Build it\nMore");
+}

@@ -30,6 +30,12 @@ fn missing_code_is_proof_only_if_a_new_test_runs_and_asserts() {
             "@pytest.mark.xfail\ndef test_a():\n    assert discount(1)\ndef test_b():\n    assert total()\n",
             "checked",
         ),
+        (python, "from shop import total, discount\ndef test_a():\n    assert total\n", "checked"),
+        (
+            python,
+            "from shop import discount\nd = discount\ndef test_a():\n    assert d\n",
+            "proved",
+        ),
         (python, "def test_a():\n    assert discount(1) == 2\n", "proved"),
         (python, "def test_a():\n    compare(discount(1), 2)\n", "proved"),
         (node, "test('a', () => { require('./shop') })", "checked"),
