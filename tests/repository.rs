@@ -160,20 +160,25 @@ fn an_agents_mark_under_a_commit_of_the_users_is_not_believed() {
         project.rescript("claim").ralph(&["run", "--reset", "--max-iterations=1"]).exits(1);
         project.git(&["restore", "prd.json"]);
     }
-    project.ralph(&["story", "done", "US-1"]).exits(0);
-    project.ralph(&["run"]).exits(0);
+    project.rescript("rm US-1.txt; claim").ralph(&["run", "--reset"]).exits(0);
+    project.ralph(&["run"]).exits(0).never_says("open again");
 }
 
 #[test]
-fn the_mark_for_a_commit_that_the_user_switches_away_from_is_taken_back() {
-    let project = project(1, "work; claim", "true");
-    let switch = r#"mkdir "$OUTSIDE/once" || exit 0
-        git branch mine; git symbolic-ref HEAD refs/heads/mine; false"#;
-    project.executable(&project.root.join(".git/hooks/pre-commit"), switch);
-    project.ralph(&["run"]).exits(3).says("switch back to ralph/work");
-    project.git(&["switch", "--quiet", "ralph/work"]);
-    project.ralph(&["resume"]).exits(0);
-    assert_eq!(project.commits(), ["feat: US-1 - Story 1"]);
+fn the_mark_for_a_commit_that_the_user_switches_away_from_is_not_believed() {
+    for is_swept_up in [false, true] {
+        let project = project(1, "work; claim", "true");
+        let switch = r#"mkdir "$OUTSIDE/once" 2>/dev/null || exit 0
+            git branch mine; git symbolic-ref HEAD refs/heads/mine; false"#;
+        project.executable(&project.root.join(".git/hooks/pre-commit"), switch);
+        project.ralph(&["run"]).exits(3).says("switch back to ralph/work");
+        project.git(&["switch", "--quiet", "ralph/work"]);
+        if is_swept_up {
+            project.commit("mine");
+        }
+        project.ralph(&["resume"]).exits(0).says("no commit for the mark on US-1");
+        assert_eq!(project.status()["stories"][0]["evidence"], "checked");
+    }
 }
 
 #[test]

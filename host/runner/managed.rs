@@ -119,22 +119,6 @@ impl ManagedFiles {
         Ok(())
     }
 
-    /// For a commit that was not made. Its `written` marks would follow the user to another branch
-    /// and back, and then pass for their edit.
-    pub fn take_back_marks(&mut self, written: &Files) -> Result<()> {
-        let git = &self.checkout.git;
-        let (found, committed) = (self.checkout.read_files(written), git.head_tree()?);
-        let is_left = |key: &Path| {
-            let is_committed = git.file(&committed, key).is_ok_and(|file| file == found[key]);
-            found.get(key) == written.get(key) && !is_committed
-        };
-        let mut unmarked = self.files();
-        unmarked.retain(|key, file| found.get(key).is_some_and(|now| now != file) && is_left(key));
-        self.checkout.write_files(&unmarked)?;
-        self.shown.extend(unmarked);
-        Ok(())
-    }
-
     /// Takes in the edits to the plan in the user's checkout, at a time when no agent can have made
     /// them. The items `in_use` are being worked on. Returns whether there were any.
     pub fn take_users_edits(&mut self, in_use: &[InUse]) -> Result<bool> {

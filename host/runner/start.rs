@@ -105,6 +105,7 @@ impl Start<'_> {
         let state = state.unwrap_or_default();
         let (spec, work) = (&self.launch.spec, &mut *project.work);
         let mut reopened = undone::reopen(&project.git, spec, work)?;
+        reopened.extend(undone::reopen_unearned(&project.git, spec, work)?);
         reopened.extend(carry_over::reopen_sent_back(&self.store, spec, work)?);
         reopened.into_iter().for_each(|warning| self.screen.warn(warning));
         resume::restore_marks(&mut *project.work, &state, &self.store)?;

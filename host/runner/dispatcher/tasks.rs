@@ -106,9 +106,6 @@ impl Dispatcher<'_> {
                 managed.shown.extend(files);
             }
             if !matches!(result, TaskResult::Committed(Committed::Made(_))) {
-                if !is_isolated {
-                    managed.take_back_marks(&sent.files)?;
-                }
                 managed.write_to_checkout()?;
             }
         } else if let TaskResult::Turn(facts) = &mut result {
