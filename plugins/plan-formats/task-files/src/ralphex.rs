@@ -7,6 +7,9 @@ use crate::stages;
 
 pub fn read(source: &Source, document: &Document) -> Option<Found> {
     let mut sections = task_sections(document, 3);
+    if sections.is_empty() && source.path.contains("docs/plans/") {
+        sections = task_sections(document, 4);
+    }
     if sections.is_empty() {
         sections = task_sections(document, 2);
         // If most have checkboxes, it is a plain checklist, and those are its stories.

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use ralph_plugin_sdk::plan_format::Story;
 
-use crate::markdown::Document;
 use crate::markdown::outline::{self, Rules};
-use crate::markdown::unit;
+use crate::markdown::unit::{self, Unit};
+use crate::markdown::{Document, Section};
 use crate::source::{Found, Source, note};
 use crate::wording;
 
@@ -16,7 +16,9 @@ const BESIDE: &[&str] =
     &["spec.md", "plan.md", "data-model.md", "contracts", "research.md", "quickstart.md"];
 
 pub fn read(source: &Source, document: &Document) -> Option<Found> {
-    document.checkboxes(document.all()).find_map(|(_, checkbox)| split_id(checkbox.text))?;
+    if !document.checkboxes(document.all()).any(|(_, checkbox)| split_id(checkbox.text).is_some()) {
+        return read_sections(source, document);
+    }
     let references = source.siblings(BESIDE);
     let has_tags = document.text.contains("[P]") || document.text.contains("[US1]");
     let has_title = document.title().is_some_and(|title| title.starts_with("Tasks:"));
@@ -45,6 +47,24 @@ pub fn read(source: &Source, document: &Document) -> Option<Found> {
     }
     let mut found = unit::plan(source, document, "spec-kit", "X", &units);
     found.plan.references = references;
+    Some(found)
+}
+
+/// A plan whose tasks are headings, such as `#### T001: Title`.
+fn read_sections(source: &Source, document: &Document) -> Option<Found> {
+    let mut sections = document.sections();
+    sections.retain(|section| split_id(section.name).is_some());
+    let level = sections.first().filter(|_| source.name() == "tasks.md")?.level;
+    sections.retain(|section| section.level == level);
+    let unit = |section: &Section| {
+        let (id, title) = split_id(section.name)?;
+        Some(Unit::of_section(document, section, id, title))
+    };
+    let mut units: Vec<Unit> = sections.iter().filter_map(unit).collect();
+    unit::in_sequence(&mut units);
+    let mut found = unit::plan(source, document, "spec-kit", "X", &units);
+    found.plan.notes = document.notes_around(&Vec::from_iter(&sections));
+    found.plan.references = source.siblings(BESIDE);
     Some(found)
 }
 

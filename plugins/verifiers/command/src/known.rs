@@ -17,6 +17,13 @@ pub fn may_stop_halfway(command: &str) -> bool {
     programs.iter().any(|program| !is_among(program, "cd export source . set"))
 }
 
+/// The option with which the runner would stop at a known failure.
+pub fn bail_option(command: &str) -> Option<&str> {
+    let options = "--bail --fail-fast --failfast -failfast --max-failures --stop-on-failure";
+    let mut names = command.split_whitespace().filter_map(|word| word.split('=').next());
+    names.find(|name| is_among(name, options))
+}
+
 pub fn judge(host: &mut dyn Host, claim: &Claim, attempt: &Attempt) -> Result<Report> {
     let refuse = |why: String| Ok(attempt.report().findings([Finding::new(why)]));
     let failed = attempt.failed_tests();

@@ -53,6 +53,12 @@ impl Verifier for Check {
                 from running. Give each its own [[verify]]",
             ));
         }
+        if let Some(option) = known::bail_option(&settings.run).filter(|_| settings.known_failures)
+        {
+            return Err(Error::new(format!(
+                "`known_failures` needs every test to run: take {option} out of the command"
+            )));
+        }
         let (first, mut report) = run_once(host, claim, &settings)?;
         // A command that hangs would only use up its time again.
         if report.verdict != Verdict::Fail || first.status() == ExitStatus::TimedOut {

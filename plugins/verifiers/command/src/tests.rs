@@ -165,6 +165,8 @@ fn a_known_failure_must_not_keep_a_later_command_from_running() {
     for (run, is_allowed) in [
         ("pytest unit && pytest integration", false),
         ("set -e; pytest unit; pytest integration", false),
+        ("mocha --bail", false),
+        ("cargo test --no-fail-fast", true),
         ("cd api && . venv/bin/activate && pytest", true),
         ("set -e; cd api; pytest;", true),
     ] {

@@ -498,3 +498,18 @@ fn a_task_has_the_subsections_of_its_phase_that_hold_no_checkbox() {
     assert_eq!(note(story(&plan, "1.1"), "Section"), "Theme\n### Steps\n1. Build it\nTests");
     assert_eq!(note(story(&plan, "1.2"), "Section"), "Theme\n### Steps\n1. Build it\nMore");
 }
+
+#[test]
+fn a_task_may_be_a_heading_under_a_phase() {
+    for (path, [one, two]) in [(SPEC_KIT, ["T001", "T002"]), (RALPHEX, ["Task 1.1", "Task 1.2"])] {
+        let text = format!(
+            "### Phase 1\n#### {one}: A\nIn a.rs.\n- [ ] a\n- [ ] b\n#### {two}: B\n- [x] c\n"
+        );
+        let mut project = FakeProject::new().file(path, &text);
+        let plan = read(&project, path);
+        let [one, two] = [one, two].map(|id| id.replace(' ', "-"));
+        assert_eq!(outline(&plan), format!("{one} {two}+"));
+        assert_eq!(plan.stories[0].description, "In a.rs.");
+        marks(&mut project, path, &one, path, &[("[ ] a\n- [ ] b", "[x] a\n- [x] b")]);
+    }
+}

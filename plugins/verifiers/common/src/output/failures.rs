@@ -12,6 +12,8 @@ pub fn failed_tests(lines: &[String]) -> Vec<String> {
 /// The same, each with how often it is named. Some runners leave the file out of a name, and only
 /// that count then shows that a namesake has failed too.
 pub fn tally(lines: &[String]) -> Vec<(String, usize)> {
+    let joined = with_mochas_names_joined(lines);
+    let lines = joined.as_deref().unwrap_or(lines);
     let mut places: Map<String, usize> = Map::default();
     let mut names: Vec<(String, usize)> = Vec::new();
     // Jest repeats itself once there are many files.
@@ -42,6 +44,24 @@ pub fn tally(lines: &[String]) -> Vec<(String, usize)> {
         }
     }
     names
+}
+
+/// Mocha names each failure twice: by its title alone, and below its count with a line for each suite.
+fn with_mochas_names_joined(lines: &[String]) -> Option<Vec<String>> {
+    const MAX_DEPTH: usize = 20;
+    let is_count = |line: &String| line.trim().strip_suffix(" failing").is_some_and(is_number);
+    let first_count = lines.iter().position(is_count)?;
+    let is_numbered = |line: &str| line.trim().split_once(") ").is_some_and(|(n, _)| is_number(n));
+    let joined = |(at, line): (usize, &String)| {
+        if !is_numbered(line) {
+            return Some(line.clone());
+        }
+        let parts = lines[at..].iter().take(MAX_DEPTH).take_while(|part| !part.trim().is_empty());
+        let parts: Vec<&str> = parts.map(|part| part.trim()).collect();
+        let last = parts.iter().position(|part| part.ends_with(':')).unwrap_or(0);
+        (at > first_count).then(|| parts[..=last].join(" › ").trim_end_matches(':').to_owned())
+    };
+    Some(lines.iter().enumerate().filter_map(joined).collect())
 }
 
 /// Playwright's names hold a line and a column, which any edit above the test changes.
@@ -138,7 +158,10 @@ fn name_in(line: &str) -> Option<&str> {
         "---" => rest.strip_prefix("FAIL: ").map(without_time),
         // pytest
         "FAILED" | "ERROR" if rest.contains(".py") || rest.contains("::") => {
-            Some(before(rest, " - "))
+            // The values of a case may hold the separator too.
+            let name = before(rest, " - ");
+            let is_cut = name.contains('[') && !name.ends_with(']');
+            Some(if is_cut { rest.find("] - ").map_or(rest, |end| &rest[..=end]) } else { name })
         }
         // unittest
         "FAIL:" | "ERROR:" if rest.contains(" (") => Some(rest),
@@ -198,6 +221,14 @@ mod tests {
     }
 
     #[test]
+    fn a_mocha_test_is_named_once_with_all_its_suites() {
+        let output = "  cart\n    1) adds\n  2) alone\n\n  2 failing\n\n  1) cart\n       sums\n         \
+            adds:\n     Error: no\n\n  2) alone:\n     Error: no";
+        let lines: Vec<_> = output.lines().map(String::from).collect();
+        assert_eq!(failed_tests(&lines), ["cart › sums › adds", "alone"]);
+    }
+
+    #[test]
     fn a_go_test_is_named_with_its_package() {
         let failed = |package| format!("--- FAIL: TestNew/a (0s)\nFAIL\nFAIL\t{package}\t0.1s\n");
         let lines: Vec<_> = (failed("m/a") + &failed("m/b")).lines().map(String::from).collect();
@@ -212,6 +243,7 @@ mod tests {
             ("    FAIL [   0.004s] (2/9) shop cart::adds", "shop cart::adds"),
             ("    --- FAIL: TestCart/adds (0.00s)", "TestCart/adds"),
             ("FAILED tests/test_a.py::test_b[1] - assert 1 == 2", "tests/test_a.py::test_b[1]"),
+            ("FAILED test_a.py::test_b[a - b] - assert [1] - 2", "test_a.py::test_b[a - b]"),
             ("FAIL: test_b (test_a.A.test_b)", "test_b (test_a.A.test_b)"),
             (" FAIL  test/a.test.ts > cart > adds", "test/a.test.ts > cart > adds"),
             ("  ● cart › adds", "cart › adds"),
