@@ -341,6 +341,27 @@ fn a_story_that_a_person_drops_in_a_merge_or_a_rebase_is_built_again() {
 }
 
 #[test]
+fn a_story_is_lost_though_another_has_some_of_its_lines() {
+    let script = "printf '%s\\n' 'a shared import' \"$RALPH_STORY begins\" \"$RALPH_STORY is over\" > $RALPH_STORY.txt; claim";
+    let project = Project::looping(2, script);
+    project.ralph(&["run"]).exits(0);
+    project.git(&["switch", "--quiet", "main"]);
+    project.write("US-1.txt", "main\n").commit("moved");
+    project.git(&["rebase", "--quiet", "-Xours", "main", "ralph/work"]);
+    project.ralph(&["run"]).exits(0).says("no longer has US-1").never_says("no longer has US-2");
+}
+
+#[test]
+fn a_dropped_story_is_open_though_a_later_commit_has_kept_its_mark() {
+    let project = Project::looping(2, SCRIPT);
+    project.ralph(&["run"]).exits(0);
+    project.git(&["reset", "--quiet", "--soft", "main"]);
+    project.git(&["rm", "--quiet", "--force", "US-1.txt"]);
+    project.commit("only the second").ralph(&["run"]).exits(0).says("no longer has US-1");
+    assert!(project.exists("US-1.txt"));
+}
+
+#[test]
 fn a_persons_word_for_one_story_does_not_cover_a_rebase_before_it() {
     let project = with_second_story_blocked();
     // A run that verifies nothing new still delivers what the first did.

@@ -177,6 +177,7 @@ fn a_claim_falls_with_a_sub_task_that_cannot_be_kept() {
         (OPENSPEC, "- [ ] 1.1 a\n", "  - [ ] 1.1.1 Handle leap years", "1"),
         (OPENSPEC, "- [x] 1.0 z\n- [ ] 1.1 a\n", "  - [ ] Handle leap years", "2"),
         ("docs/plans/a.md", "### Task 1: a\n- [ ] b\n", "- [ ] Handle leap years", "1"),
+        ("docs/plans/a.md", "### Task 1: a\n- [ ] b\n## Notes\n", "- [ ] Handle leap years", "1"),
         ("PRD.md", "- [ ] a\n", "  - [ ] Handle leap years", "1"),
     ] {
         let script = format!("work; echo '{line}' >> {plan}; claim");

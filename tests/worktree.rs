@@ -135,6 +135,20 @@ fn a_check_that_is_added_while_the_last_story_is_verified_must_pass_too() {
 }
 
 #[test]
+fn an_edit_that_the_run_never_takes_in_is_named_and_is_not_reported_as_proved() {
+    let project = Project::looping(1, WAIT);
+    let running = project.start_hanging(RUN, 1);
+    let mut edited = story(1);
+    edited["acceptanceCriteria"] = json!(["It also sorts"]);
+    project.plan([edited]).commit("more");
+    wait_until("the edit waits", || project.ralph(&["logs"]).stdout.contains("so it waits"));
+    project.git(&["switch", "--quiet", "--create", "mine"]);
+    project.release("go");
+    running.wait().exits(0).says("went without your edit to prd.json");
+    project.ralph(&["report"]).exits(0).says("Story 1").never_says("It also sorts");
+}
+
+#[test]
 fn a_killed_run_goes_on_from_any_branch() {
     let project = Project::looping(2, r#"work; [ $turn = 2 ] && hang; claim"#);
     let running = project.start_hanging(RUN, 1);

@@ -1,6 +1,6 @@
 //! Finds a story whose work a merge or a rebase has dropped.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{Change, Checkout, answer, text};
 use crate::error::Result;
@@ -60,8 +60,10 @@ impl Checkout {
             }
             let lines = self.lines_added_by(&commit.id)?;
             let before = self.lines_found(&lines, self.trees_around(&commit.id)?.0.as_str())?;
-            let mut lines = self.lines_found(&lines, old.as_str())?;
-            lines.retain(|line| !before.contains(line));
+            // A line that other stories have too, such as an import, says nothing of this one.
+            let found = self.lines_found(&lines, old.as_str())?.into_iter();
+            let own = found.filter(|(line, times)| *times == 1 && !before.contains_key(line));
+            let lines: HashSet<String> = own.map(|(line, _)| line).collect();
             if lines.len() >= MIN_LINES && self.lines_found(&lines, new.as_str())?.is_empty() {
                 lost.push(commit.story);
             }
@@ -93,21 +95,24 @@ impl Checkout {
         Ok(added.filter(|line| line.len() > 8).take(MAX_LINES).map(str::to_owned).collect())
     }
 
-    /// Those of `lines` that some file of `revision` has.
-    fn lines_found(&self, lines: &HashSet<String>, revision: &str) -> Result<HashSet<String>> {
+    /// Those of `lines` that the files of `revision` have, and how often.
+    fn lines_found(
+        &self,
+        lines: &HashSet<String>,
+        revision: &str,
+    ) -> Result<HashMap<String, usize>> {
+        let mut times = HashMap::new();
         if lines.is_empty() {
-            return Ok(HashSet::new());
+            return Ok(times);
         }
         let patterns: String = lines.iter().map(|line| format!("{line}\n")).collect();
         let grep =
             ["grep", "--no-color", "--no-line-number", "--no-column", "-IFh", "-f", "-", revision];
         let found = answer(&self.command(grep).stdin(patterns))?.unwrap_or_default();
-        Ok(found
-            .lines()
-            .map(str::trim)
-            .filter(|line| lines.contains(*line))
-            .map(str::to_owned)
-            .collect())
+        for line in found.lines().map(str::trim).filter(|line| lines.contains(*line)) {
+            *times.entry(line.to_owned()).or_default() += 1;
+        }
+        Ok(times)
     }
 }
 

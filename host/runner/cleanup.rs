@@ -31,6 +31,9 @@ pub fn clean_up(
     let git = &setup.checkout;
     if git.given_branch.is_some() {
         ending.hints.extend(own_branch::hints(git, &managed.files())?);
+        let without =
+            |name| format!("this run went without your edit to {name}, so keep your copy");
+        ending.hints.extend(managed.with_refused_edits().into_iter().map(without));
     } else if ending.outcome == Outcome::Complete && has_uncommitted_marks(setup, state) {
         ending
             .hints

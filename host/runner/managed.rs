@@ -148,6 +148,7 @@ impl ManagedFiles {
                 Ok(()) => {
                     self.checkout
                         .record(Event::notice(format!("going on with your edit to {name}")));
+                    self.refused.remove(&key);
                     self.shown.insert(key, found);
                     is_edited = true;
                 }
@@ -165,6 +166,16 @@ impl ManagedFiles {
             self.back_up()?;
         }
         Ok(is_edited)
+    }
+
+    /// The files that were last seen with an edit of the user's that could not be taken in.
+    pub fn with_refused_edits(&self) -> Vec<String> {
+        let git = &self.checkout.git;
+        let is_undone = |key: &PathBuf| {
+            managed_files::read(&git.top.join(key)).as_ref()
+                == self.shown.get(key).and_then(Option::as_ref)
+        };
+        self.refused.keys().filter(|key| !is_undone(key)).map(|key| git.paths().name(key)).collect()
     }
 
     /// The next commit would undo an edit that the user has committed on the run's own branch.

@@ -31,9 +31,11 @@ pub fn reopen(git: &Checkout, spec: &WorkSpec, work: &mut dyn Work) -> Result<Ve
     let mut warnings = Vec::new();
     for item in work.backlog().items.into_iter().filter(|item| item.state == Status::Done) {
         let Some(commit) = commits.get(&(item.id.clone(), item.title)) else { continue };
-        let is_doubtful = !history.contains(commit.as_str()) || reverts.contains(commit.as_str());
-        let is_undone = lost.contains(&item.id)
-            || (is_doubtful && !has_marks_in_commits && lacks_change(git, &tip, commit)?);
+        // A revert that leaves the mark in a committed plan is meant to.
+        let is_doubtful = !history.contains(commit.as_str())
+            || (reverts.contains(commit.as_str()) && !has_marks_in_commits);
+        let is_undone =
+            lost.contains(&item.id) || (is_doubtful && lacks_change(git, &tip, commit)?);
         if is_undone && work.mark(&item.id, Status::Open, "").is_ok() {
             warnings.push(format!("the branch no longer has {}, so it is open again", item.id));
         }

@@ -174,7 +174,8 @@ impl<'a> StoryActions<'a> {
                 let paths = some_of(&merged.conflicts);
                 let message = format!("later commits changed the lines of {id} in {paths}");
                 return Err(Error::new(message).with_kind(ErrorKind::Failed).hint(format!(
-                    "revert the later stories first, or have an agent do it: `ralph story redo {id} \"...\"`"
+                    "revert the later stories first, or set `allowTestChanges` and have an agent do \
+                    it: `ralph story redo {id} \"...\"`"
                 )));
             }
             tree = merged.tree;

@@ -91,6 +91,12 @@ impl Narrator {
             Event::Items { items } => self.list(items),
             Event::Todos { todos } => self.list_todos(todos),
             Event::Baseline { verdicts, .. } => baseline(verdicts),
+            // `catch-up` hands its merge over in this way.
+            Event::Steered { request: Request::Decide { item, handover, .. }, .. }
+                if item == crate::record::TASK && handover.work.is_some() =>
+            {
+                Vec::new()
+            }
             Event::Steered { request, .. } => vec![remark(&steering(request))],
             Event::Waiting { agent, until, reason } => {
                 let length = span(seconds_between(record.time, *until));

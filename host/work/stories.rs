@@ -326,7 +326,9 @@ impl Work for Stories {
                 Some(now) if *is_prompted && !now.asks_the_same(story) => "rewords",
                 Some(_) => continue,
             };
-            return Err(Error::new(format!("it {does} {id}, which is being worked on")));
+            return Err(Error::new(format!(
+                "it {does} {id}, which is being worked on, so it waits"
+            )));
         }
         self.plan = plan;
         Ok(())

@@ -1,10 +1,9 @@
 //! An agent's edits to a plan that a plugin reads.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use super::{
-    REMARKS, Reconciled, added_steps, asks_the_same, forbidden_edits, has_other_words, is_claim,
-};
+use super::{REMARKS, Reconciled, asks_the_same, forbidden_edits, has_other_words, is_claim};
 use crate::plan::document::Format;
 use crate::plan::{Kind, Mark, Plan, Story, matching};
 use crate::text::some_of;
@@ -30,14 +29,16 @@ impl Plan {
         let mut undone = forbidden_edits(shown, &edited.document, &origins, own);
         let mut claimed = false;
         let mut added = Vec::new();
-        let text = String::from_utf8_lossy(bytes);
-        let mut dropped = added_steps(shown, &edited.document, &origins, &text);
+        let mut dropped = added_boxes(shown.file(path), bytes);
         for (story, origin) in edited.stories.iter().zip(origins) {
             match origin.map(|at| &shown.stories[at]) {
                 Some(before) => claimed |= is_claim(before, story, own),
                 None => {
                     added.push(story.id.clone());
-                    dropped.extend((story.mark != Mark::Done).then(|| story.title.clone()));
+                    let is_named = dropped.iter().any(|line| line.contains(&story.title));
+                    dropped.extend(
+                        (story.mark != Mark::Done && !is_named).then(|| story.title.clone()),
+                    );
                 }
             }
         }
@@ -89,6 +90,19 @@ impl Plan {
             && added.iter().all(|new| new.mark == Mark::Open && is_plain(new));
         is_valid.then_some(edited)
     }
+}
+
+/// The text of each open checkbox that `new` has gained, wherever it is.
+fn added_boxes(old: &[u8], new: &[u8]) -> Vec<String> {
+    const MAX_NAMED: usize = 100;
+    let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
+    let known: HashSet<&str> =
+        old.lines().filter_map(|line| Some(line.split_once(']')?.1.trim())).collect();
+    let open = new.lines().filter_map(|line| line.split_once("[ ]"));
+    let open =
+        open.filter(|(before, _)| !before.contains(char::is_alphabetic)).map(|(_, text)| text);
+    let added = open.map(str::trim).filter(|text| !known.contains(text));
+    added.take(MAX_NAMED).map(str::to_owned).collect()
 }
 
 /// A task's last sub-task answers for the task's own criteria. Whether `old` has only handed those

@@ -175,6 +175,7 @@ impl<'a> Dispatcher<'a> {
         }
         if is_due || !self.pending.is_empty() {
             self.take_users_edits(None)?;
+            self.push_reports();
         }
         Ok(())
     }
@@ -200,9 +201,13 @@ impl<'a> Dispatcher<'a> {
 
     /// Queues an input, after whatever has been reported of the user's checkout.
     pub fn push(&mut self, input: Input) {
+        self.push_reports();
+        self.pending.push_back(input);
+    }
+
+    fn push_reports(&mut self) {
         let reports = self.run.checkout_reports.try_iter();
         self.pending.extend(reports.map(|report| Input::Report { slot: 0, report }));
-        self.pending.push_back(input);
     }
 
     pub fn push_backlog(&mut self) {

@@ -11,7 +11,7 @@ mod markdown;
 mod since;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use minijinja::value::Serde;
@@ -26,12 +26,14 @@ use super::feed::{CUT_OFF, Life, is_newest, plan_path};
 use super::line::Tone;
 use super::wording::{self, Tally};
 use super::{Advice, summary};
+use crate::attempt::managed_files;
 use crate::error::{Context, Error, Result};
 use crate::git::Checkout;
 use crate::journal::{RunFolder, Store};
 use crate::plan::{Plan, Story};
 use crate::record::{Listed, RunEnding, RunInfo, Status, WorkSpec, span, word};
 use crate::text::{one_line, some_of};
+use crate::work::Stories;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -76,7 +78,7 @@ impl Report {
             Error::new(format!("{} does not say how the run began", run.journal().display()))
         })?;
         let mut items = items(&history);
-        let plan = plan_of(checkout, info, &items);
+        let plan = plan_of(checkout, run, info, &items);
         let earlier = earlier_evidence(&store, info, &history, &items);
         let is_newest = is_newest(&store, run);
         let changed_since = if is_newest && status.life == Life::Ended {
@@ -211,9 +213,14 @@ fn items(history: &History) -> Vec<Listed> {
     items
 }
 
-/// The run's plan, if the file is still that plan.
-fn plan_of(checkout: &Checkout, info: &RunInfo, items: &[Listed]) -> Option<Plan> {
-    let plan = Plan::read(&checkout.root, &plan_path(&checkout.top, info)?).ok()?;
+/// The plan as the run had it, since nothing has proved a criterion that was added later.
+fn plan_of(checkout: &Checkout, run: &RunFolder, info: &RunInfo, items: &[Listed]) -> Option<Plan> {
+    let paths = checkout.paths();
+    let kept = |key: &Path| {
+        let backup = managed_files::read(&managed_files::find_copy(&run.backups(), key));
+        if backup.is_some() { Ok(backup) } else { paths.read(key) }
+    };
+    let plan = Stories::open(&paths, &plan_path(&checkout.top, info)?, None, &kept).ok()?.plan;
     items.iter().any(|item| story_of(&plan, item).is_some()).then_some(plan)
 }
 
