@@ -198,6 +198,22 @@ fn a_story_that_a_killed_agent_dropped_must_be_merged_back_if_the_user_has_used_
 }
 
 #[test]
+fn what_a_killed_agent_wiped_is_saved_though_the_user_has_used_git_since() {
+    let project = project(1, "[ $turn = 1 ] && git reset -q --hard && hang; work; claim", "true");
+    project.write("README.md", "my draft\n");
+    project.start_hanging(&["run", "--allow-dirty"], 1).signal(Signal::KILL);
+    wait_until("the crash is recorded", || project.exists(".git/ralph/runs/1/remains/HEAD"));
+    project.commit("mine").ralph(&["resume"]).exits(0).says("from before a turn that ran");
+    let newest = ["for-each-ref", "--format=%(refname)", "refs/ralph/1/run-*"];
+    let saved = project.git(&newest);
+    assert!(
+        saved
+            .lines()
+            .any(|name| project.git(&["show", &format!("{name}:README.md")]) == "my draft")
+    );
+}
+
+#[test]
 fn a_killed_parallel_runs_work_is_saved_though_the_project_moves_and_a_new_run_begins() {
     let mut project = project(2, "echo hours > big.txt; hang", "true");
     project.start_hanging(JOBS[1], 2).signal(Signal::KILL);

@@ -141,7 +141,9 @@ fn an_edit_that_the_run_never_takes_in_is_named_and_is_not_reported_as_proved() 
     let mut edited = story(1);
     edited["acceptanceCriteria"] = json!(["It also sorts"]);
     project.plan([edited]).commit("more");
-    wait_until("the edit waits", || project.ralph(&["logs"]).stdout.contains("so it waits"));
+    wait_until("the edit waits", || {
+        project.ralph(&["logs", "--json"]).stdout.contains("so it waits")
+    });
     project.git(&["switch", "--quiet", "--create", "mine"]);
     project.release("go");
     running.wait().exits(0).says("went without your edit to prd.json");

@@ -64,6 +64,7 @@ pub(super) fn work(attempt: &Attempt, step: &TurnStep) -> Result<TaskResult> {
     if let Some(error) = repair.interruption()? {
         let tree = workspace.git.snapshot(&before.tree)?;
         workspace.save_on_head(Some(repair.item), &tree, "the files as the turn left them")?;
+        repair.keep_earlier_work()?;
         left_out.save_changes(attempt)?;
         crash::write(&workspace.run)?;
         return Err(error);

@@ -37,6 +37,18 @@ impl Repair<'_> {
         Ok(is_users.then(|| left_branch(&head, &self.before.head)))
     }
 
+    /// For a turn that cannot be repaired, and may have wiped what was uncommitted before it.
+    pub fn keep_earlier_work(&self) -> Result<()> {
+        let (git, before) = (&self.workspace.git, self.before);
+        let parent = before.head.commit.as_ref();
+        let earlier = git.changed_paths(&git.tree_of(parent)?, &before.tree)?;
+        if earlier.is_empty() || !self.was_reset() {
+            return Ok(());
+        }
+        let what = "the uncommitted work from before a turn that ran `git reset` or `git stash`";
+        self.workspace.save(None, &before.tree, parent, what).map(drop)
+    }
+
     /// For a turn that cannot be repaired, and may have taken earlier commits off the branch.
     /// Fails until they are back, since their stories would still count as done.
     pub fn keep_dropped_history(&self) -> Result<()> {

@@ -345,6 +345,7 @@ impl Recovery<'_> {
                 now.operation.is_some() || checkout.git.is_dropped_by_agent(&before.head)?;
             checkout
                 .restore_branches(Some(&item.id), now.head.branch.as_deref().filter(|_| stays))?;
+            repair.keep_earlier_work()?;
             repair.keep_dropped_history()?;
             let tree = agents.unwrap_or(before.tree.clone());
             return Ok(recovery::turn_closed(item, before, tree, Vec::new()));
