@@ -24,7 +24,8 @@ pub fn reason_not_to_run(title: &str) -> Option<&'static str> {
     );
     let moves_the_plan = regex!(
         r"(?i)^(move|archive) (this plan( file)?( to | into |\W*$)",
-        r"|(the )?plan( file)? (in)?to \S*(completed|archive|done))"
+        r"|(the )?plan( file)? (in)?to \S*(completed|archive|done))",
+        r"|^archive (the|this) (openspec )?change\b|^(run )?`?(openspec archive|/opsx:archive)"
     );
     // Most titles have none of the words, and looking for those is much quicker.
     let lower = title.to_lowercase();
@@ -49,7 +50,7 @@ pub fn reason_not_to_run(title: &str) -> Option<&'static str> {
         Some(MANUAL)
     } else if has(&["deferred", "postponed"]) && deferred.is_match(title) {
         Some(DEFERRED)
-    } else if has(&["plan"]) && moves_the_plan.is_match(title) {
+    } else if has(&["plan", "archive"]) && moves_the_plan.is_match(title) {
         Some("ralph needs the plan where it is, so do that last")
     } else {
         None

@@ -513,3 +513,9 @@ fn a_task_may_be_a_heading_under_a_phase() {
         marks(&mut project, path, &one, path, &[("[ ] a\n- [ ] b", "[x] a\n- [x] b")]);
     }
 }
+
+#[test]
+fn archiving_an_openspec_change_is_left_to_a_person() {
+    let text = "- [ ] 1.1 Archive old orders\n- [ ] 1.2 Archive the change\n- [ ] 1.3 Run `openspec archive a`\n";
+    assert_eq!(outline(&read_text(OPENSPEC, text)), "1.1 1.2? 1.3?");
+}
