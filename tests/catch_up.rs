@@ -362,6 +362,17 @@ fn a_dropped_story_is_open_though_a_later_commit_has_kept_its_mark() {
 }
 
 #[test]
+fn a_reverted_story_is_open_though_the_revert_has_kept_its_mark() {
+    let project = Project::looping(1, SCRIPT);
+    project.ralph(&["run"]).exits(0);
+    project.git(&["revert", "--no-commit", "HEAD"]);
+    project.git(&["checkout", "HEAD", "--", "prd.json", "progress.txt"]);
+    project.git(&["commit", "--quiet", "--no-edit"]);
+    project.ralph(&["run"]).exits(0).says("no longer has US-1");
+    assert!(project.exists("US-1.txt"));
+}
+
+#[test]
 fn a_persons_word_for_one_story_does_not_cover_a_rebase_before_it() {
     let project = with_second_story_blocked();
     // A run that verifies nothing new still delivers what the first did.

@@ -1,8 +1,10 @@
 //! `ralph story done`, with a person's own changes.
 
+use rustix::process::Signal;
+
 use crate::morning::{FIRST_BLOCKS, MODES, after_a_night, files_of, get_saved_work_back};
 use crate::support::loops::{assert_holds, story};
-use crate::support::{Project, Ran};
+use crate::support::{Project, Ran, wait_until};
 
 #[test]
 fn a_hand_fix_is_verified_and_committed_as_its_story() {
@@ -127,6 +129,20 @@ fn a_fix_that_is_mixed_with_another_storys_work_is_refused_and_left_alone() {
     project.git(&["switch", "--quiet", "-"]);
     project.ralph(&["story", "done", "US-1", "--verify", "--from", "fix"]).exits(0);
     assert_eq!(project.git(&["show", "HEAD:README.md"]), "A project.\nmine");
+}
+
+#[test]
+fn a_hand_fix_does_not_take_the_work_of_a_turn_that_was_killed() {
+    let script = "[ $turn = 1 ] && echo '<promise>BLOCKED</promise>' || { work; hang; }";
+    let project = Project::looping(2, script);
+    project.start_hanging(&["run"], 1).signal(Signal::KILL);
+    wait_until("the crash is recorded", || project.exists(".git/ralph/runs/1/remains/HEAD"));
+    let verify = || project.ralph(&["story", "done", "US-1", "--verify"]);
+    project.write("mine.txt", "mine");
+    verify().exits(2).says("the unfinished work on US-2");
+    project.ralph(&["story", "skip", "US-2"]).exits(0);
+    verify().exits(0);
+    assert_eq!(files_of(&project, "HEAD"), "mine.txt prd.json progress.txt");
 }
 
 #[test]

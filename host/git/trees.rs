@@ -151,6 +151,12 @@ impl Checkout {
         self.apply(tree, &[Change { path: path.to_owned(), old: None, new }])
     }
 
+    /// The tree of `commit` with its change undone, apart from that to the files that are left out.
+    pub fn without_change(&self, commit: &CommitId) -> Result<TreeId> {
+        let (before, after) = self.trees_around(commit)?;
+        self.apply(&after, &self.changes(&after, &before)?)
+    }
+
     /// Combines what two trees changed since `base`.
     pub fn merge(&self, base: &TreeId, ours: &TreeId, theirs: &TreeId) -> Result<Merged> {
         let base = self.loose_commit(base, None, "base")?;

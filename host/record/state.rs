@@ -128,7 +128,16 @@ impl State {
         self.items.iter().filter_map(work).collect()
     }
 
-    /// The same, or else the work of a task that is between two todos or is blocked.
+    /// Those of them that have changed the files, or may have in a turn that has not ended.
+    pub fn under_way_with_changes(&self) -> Vec<(String, WorkInProgress)> {
+        let mut items = self.under_way();
+        items.retain(|(id, work)| {
+            work.tree != work.base.tree || matches!(self.item(id).phase, Phase::Turn(_))
+        });
+        items
+    }
+
+    /// Those under way, or else the work of a task that is between two todos or is blocked.
     pub fn unfinished_work(&self) -> Vec<(String, WorkInProgress)> {
         let under_way = self.under_way();
         let of_task = self.task_work.clone().filter(|_| under_way.is_empty());

@@ -1,7 +1,7 @@
 //! Opens the stories that are marked done, though the branch lacks their verified work.
 //!
-//! A dropped or reverted commit usually takes its mark along, but not if git ignores the plan, or if a
-//! `--worktree` run keeps its own copy. Code that is lost in a conflict always leaves its mark behind.
+//! A dropped or reverted commit usually takes its mark along, but not if git ignores the plan, if a
+//! `--worktree` run keeps its own copy, or if the user resolves a conflict so that the mark stays.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -17,12 +17,10 @@ type Key = (String, String);
 
 /// Those whose work the user has taken off the branch. Returns a warning for each.
 pub fn reopen(git: &Checkout, spec: &WorkSpec, work: &mut dyn Work) -> Result<Vec<String>> {
-    let WorkSpec::Stories { plan, .. } = spec else { return Ok(Vec::new()) };
+    let WorkSpec::Stories { .. } = spec else { return Ok(Vec::new()) };
     let head = git.tip()?;
     let Past { commits, newest, .. } = Past::of(&Store::of(git), &head.branch);
     let Some((tip, newest)) = head.commit.zip(newest) else { return Ok(Vec::new()) };
-    let has_marks_in_commits =
-        git.given_branch.is_none() && !git.committable(vec![git.paths().key(plan)])?.is_empty();
     let lost = git.stories_lost_between(&newest, &tip)?;
     let history = git.run(["rev-list", tip.as_str()])?;
     let history: HashSet<&str> = history.lines().collect();
@@ -31,9 +29,7 @@ pub fn reopen(git: &Checkout, spec: &WorkSpec, work: &mut dyn Work) -> Result<Ve
     let mut warnings = Vec::new();
     for item in work.backlog().items.into_iter().filter(|item| item.state == Status::Done) {
         let Some(commit) = commits.get(&(item.id.clone(), item.title)) else { continue };
-        // A revert that leaves the mark in a committed plan is meant to.
-        let is_doubtful = !history.contains(commit.as_str())
-            || (reverts.contains(commit.as_str()) && !has_marks_in_commits);
+        let is_doubtful = !history.contains(commit.as_str()) || reverts.contains(commit.as_str());
         let is_undone =
             lost.contains(&item.id) || (is_doubtful && lacks_change(git, &tip, commit)?);
         if is_undone && work.mark(&item.id, Status::Open, "").is_ok() {
@@ -170,6 +166,7 @@ fn lacks_change(git: &Checkout, tip: &CommitId, commit: &CommitId) -> Result<boo
     let fork = git.merge_base(commit, tip)?;
     let is_dropped = fork.as_ref() != Some(commit)
         && git.changed_paths(&git.tree_of(fork.as_ref())?, &now)?.is_disjoint(&changed);
-    let is_reverted = git.merge_cleanly(&after, &now, &before)?.as_ref() == Some(&now);
+    let is_reverted =
+        git.merge_cleanly(&after, &now, &git.without_change(commit)?)?.as_ref() == Some(&now);
     Ok(!changed.is_empty() && (is_dropped || is_reverted))
 }

@@ -169,7 +169,7 @@ impl<'a> StoryActions<'a> {
         let mut tree = self.git.tree_of(head.as_ref())?;
         for commit in commits.iter().rev() {
             let (_, after) = self.git.trees_around(commit)?;
-            let merged = self.git.merge(&after, &tree, &self.without_change(commit)?)?;
+            let merged = self.git.merge(&after, &tree, &self.git.without_change(commit)?)?;
             if !merged.conflicts.is_empty() {
                 let paths = some_of(&merged.conflicts);
                 let message = format!("later commits changed the lines of {id} in {paths}");
@@ -216,12 +216,6 @@ impl<'a> StoryActions<'a> {
         Ok(self.git.tip()?.commit.or(self.git.resolve("HEAD")?))
     }
 
-    /// The tree of `commit` with its change undone, apart from that to the managed files.
-    fn without_change(&self, commit: &CommitId) -> Result<TreeId> {
-        let (before, after) = self.git.trees_around(commit)?;
-        self.git.apply(&after, &self.git.changes(&after, &before)?)
-    }
-
     /// The files of `own`, and how they differ from what is committed or is another story's work.
     fn uncommitted(&self, own: &Checkout) -> Result<(TreeId, Vec<Change>)> {
         let scratch = tempfile::tempdir().context(|| "cannot make a temporary folder")?;
@@ -258,9 +252,8 @@ impl<'a> StoryActions<'a> {
 
     /// Another story whose unfinished work a stopped run has left in the checkout.
     fn other_work(&self) -> Option<(String, WorkInProgress)> {
-        let under_way = self.state.under_way().into_iter();
-        let mut others =
-            under_way.filter(|(id, work)| *id != self.story.id && work.tree != work.base.tree);
+        let under_way = self.state.under_way_with_changes().into_iter();
+        let mut others = under_way.filter(|(id, _)| *id != self.story.id);
         let is_in_place = self.state.info.as_ref().is_some_and(|info| !info.isolated);
         others.next().filter(|_| is_in_place && !self.is_live)
     }

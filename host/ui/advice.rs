@@ -22,7 +22,7 @@ impl Advice {
         let store = Store::of(git);
         let is_free = store.holder().is_none();
         let state = store.newest_run().and_then(|run| run.state().ok()).unwrap_or_default();
-        let has_work = state.under_way().iter().any(|(_, work)| work.tree != work.base.tree);
+        let has_work = !state.under_way_with_changes().is_empty();
         let in_use = state.info.filter(|info| !info.isolated && (has_work || !is_free));
         let is_elsewhere = git.branch().is_ok_and(|branch| branch != git.given_branch);
         let own_branch = git.given_branch.clone().filter(|_| is_elsewhere);
