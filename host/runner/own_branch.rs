@@ -159,8 +159,8 @@ pub fn hints(git: &Checkout, files: &Files) -> Result<Vec<String>> {
     }
     if !in_the_way.is_empty() {
         hints.push(format!(
-            "it has what you had not committed of the plan; before you merge or switch to it, put \
-            your copy aside with `git stash -u -- {}`; if you come back without merging, `git stash pop`",
+            "before you merge or switch to it, put your uncommitted plan aside with \
+            `git stash -u -- {}`; keep that stash until you see that the branch has all of it",
             in_the_way.join(" ")
         ));
     }
