@@ -149,7 +149,8 @@ fn a_base_that_breaks_a_storys_own_check_is_neither_merged_nor_delivered() {
     project.write("rival", "").commit("moved").git(&["switch", "--quiet", "ralph/work"]);
     project.ralph(&["catch-up"]).exits(3).says("ralph/work is as it was");
     project.git(&["rebase", "--quiet", "main"]);
-    project.ralph(&["run", "--pr"]).says("does not pass its checks");
+    project.ralph(&["run", "--pr"]).exits(1).says("does not pass its checks");
+    project.ralph(&["report"]).says("does not pass its checks");
     assert_eq!(pushed(&project), "");
 }
 
@@ -318,61 +319,6 @@ fn the_checks_see_a_submodule_as_the_base_has_moved_it() {
 }
 
 #[test]
-fn a_story_that_a_person_drops_in_a_merge_or_a_rebase_is_built_again() {
-    let script = "printf 'the first line\\nthe second line\\n' > code.txt; claim";
-    for (command, workspace) in [
-        (["merge", "-Xtheirs"], "--no-worktree"),
-        (["rebase", "-Xours"], "--no-worktree"),
-        (["rebase", "-Xours"], "--worktree"),
-    ] {
-        let project = Project::looping(1, script);
-        project.ralph(&["run", workspace]).exits(0);
-        project.git(&["switch", "--quiet", "main"]);
-        project.write("code.txt", "main\n").commit("moved");
-        project.git(&["switch", "--quiet", "ralph/work"]);
-        project.git(&[command[0], command[1], "main"]);
-        if workspace == "--worktree" {
-            project.git(&["switch", "--quiet", "main"]);
-        }
-        project.ralph(&["run", workspace]).exits(0).says("no longer has US-1");
-        assert_holds(&project.git(&["show", "ralph/work:code.txt"]), &["the first line"]);
-        project.ralph(&["run", workspace]).exits(0).never_says("no longer has");
-    }
-}
-
-#[test]
-fn a_story_is_lost_though_another_has_some_of_its_lines() {
-    let script = "printf '%s\\n' 'a shared import' \"$RALPH_STORY begins\" \"$RALPH_STORY is over\" > $RALPH_STORY.txt; claim";
-    let project = Project::looping(2, script);
-    project.ralph(&["run"]).exits(0);
-    project.git(&["switch", "--quiet", "main"]);
-    project.write("US-1.txt", "main\n").commit("moved");
-    project.git(&["rebase", "--quiet", "-Xours", "main", "ralph/work"]);
-    project.ralph(&["run"]).exits(0).says("no longer has US-1").never_says("no longer has US-2");
-}
-
-#[test]
-fn a_dropped_story_is_open_though_a_later_commit_has_kept_its_mark() {
-    let project = Project::looping(2, SCRIPT);
-    project.ralph(&["run"]).exits(0);
-    project.git(&["reset", "--quiet", "--soft", "main"]);
-    project.git(&["rm", "--quiet", "--force", "US-1.txt"]);
-    project.commit("only the second").ralph(&["run"]).exits(0).says("no longer has US-1");
-    assert!(project.exists("US-1.txt"));
-}
-
-#[test]
-fn a_reverted_story_is_open_though_the_revert_has_kept_its_mark() {
-    let project = Project::looping(1, SCRIPT);
-    project.ralph(&["run"]).exits(0);
-    project.git(&["revert", "--no-commit", "HEAD"]);
-    project.git(&["checkout", "HEAD", "--", "prd.json", "progress.txt"]);
-    project.git(&["commit", "--quiet", "--no-edit"]);
-    project.ralph(&["run"]).exits(0).says("no longer has US-1");
-    assert!(project.exists("US-1.txt"));
-}
-
-#[test]
 fn a_persons_word_for_one_story_does_not_cover_a_rebase_before_it() {
     let project = with_second_story_blocked();
     // A run that verifies nothing new still delivers what the first did.
@@ -384,7 +330,7 @@ fn a_persons_word_for_one_story_does_not_cover_a_rebase_before_it() {
     project.write("broken", "").commit("moved").git(&["switch", "--quiet", "ralph/work"]);
     project.git(&["merge", "--no-edit", "main"]);
     project.write("US-2.txt", "US-2\n").ralph(&["story", "done", "US-2"]).exits(0);
-    project.ralph(&["run", "--pr"]).says("does not pass its checks");
+    project.ralph(&["run", "--pr"]).exits(1).says("does not pass its checks");
     assert_eq!(pushed(&project), first);
 }
 

@@ -294,30 +294,6 @@ fn what_the_user_stages_as_ralph_takes_the_index_is_never_lost() {
 }
 
 #[test]
-fn a_story_of_an_ignored_plan_is_open_again_once_its_commit_is_dropped_or_reverted() {
-    let ignoring_plan = |script: &str| {
-        let project = Project::looping(2, script);
-        project.git(&["rm", "--quiet", "--cached", "prd.json"]);
-        project.write(".gitignore", "prd.json\nprogress.txt\n").commit("ignore");
-        project
-    };
-    let again = "the branch no longer has US-2, so it is open again";
-    let project = ignoring_plan("work; claim");
-    project.ralph(&["run", "--worktree"]).exits(0);
-    project.git(&["branch", "--force", "ralph/work", "ralph/work~"]);
-    project.ralph(&["run", "--worktree"]).exits(0).says(again).never_says("has US-1");
-    assert_eq!(project.git(&["show", "ralph/work:US-2.txt"]), "US-2");
-
-    let revert = "[ $turn = 2 ] && (unset GIT_COMMITTER_NAME; git revert --no-edit HEAD)";
-    let project = ignoring_plan(&format!("{revert}; work; claim"));
-    project.ralph(&["run"]).exits(0).says("no longer has US-1");
-    assert_eq!(project.git(&["ls-files", "US-*"]), "US-1.txt\nUS-2.txt");
-
-    project.git(&["reset", "--soft", "main"]);
-    project.commit("squashed").ralph(&["run"]).exits(0).never_says("no longer has");
-}
-
-#[test]
 fn a_stale_lock_of_the_reftable_backend_is_removed() {
     let script = r#"folder=$(git rev-parse --git-dir)/reftable; mkdir -p "$folder"
         touch "$folder/tables.list.lock"; work; claim"#;

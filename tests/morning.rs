@@ -335,17 +335,6 @@ fn while_an_agent_has_the_checkout_the_report_sends_a_fix_elsewhere() {
 }
 
 #[test]
-fn a_redo_outlasts_a_stash() {
-    let project = Project::looping(1, "echo $turn >> US-1.txt; claim");
-    project.ralph(&["run"]).exits(0);
-    project.ralph(&["story", "redo", "US-1", "use a list"]).exits(0);
-    project.git(&["stash", "--quiet"]);
-    project.ralph(&["run"]).exits(0).says("US-1 still has your feedback");
-    assert_holds(&project.prompt(2), &["use a list"]);
-    project.ralph(&["run"]).exits(0).never_says("feedback");
-}
-
-#[test]
 fn a_commit_that_has_taken_in_another_story_is_not_reverted() {
     let project = Project::looping(2, "work; claim");
     project.ralph(&["run"]).exits(0);

@@ -14,7 +14,7 @@ mine() { echo "$1" > "$OUTSIDE/the project/mine.txt"; user add mine.txt; user co
 const SECRET: &str = "made-up-0123456789";
 
 /// `script` is the agent, and `check` the check. The proof would run it more often.
-fn project(stories: usize, script: &str, check: &str) -> Project {
+pub fn project(stories: usize, script: &str, check: &str) -> Project {
     let project = Project::looping(stories, "");
     project.program("check", &format!("{USER}\n{check}"));
     let rest = "[[verify]]\nrun = 'check'\n[proof]\nmode = 'off'\n";
@@ -27,7 +27,7 @@ fn project(stories: usize, script: &str, check: &str) -> Project {
     project
 }
 
-fn sh(project: &Project, script: &str) {
+pub fn sh(project: &Project, script: &str) {
     Ran::from(project.command("sh").args(["-ec", script]).output().unwrap()).exits(0);
 }
 
@@ -136,48 +136,6 @@ fn a_branch_that_the_agent_was_not_given_is_moved_back() {
         let main = project.git(&["rev-parse", "main"]);
         project.ralph(command).exits(0).says("an agent moved main");
         assert_eq!(project.git(&["rev-parse", "main"]), main);
-    }
-}
-
-#[test]
-fn a_mark_that_a_killed_agent_committed_is_not_believed() {
-    let script = "work; edit s/false/true/ prd.json; git add -A; git commit -qm marked; hang";
-    let project = project(1, script, "! ls US-*");
-    project.start_hanging(&["run"], 1).signal(Signal::KILL);
-    wait_until("the crash is recorded", || project.exists(".git/ralph/runs/1/remains/HEAD"));
-    project.git(&["switch", "--quiet", "main"]);
-    project.rescript("work; claim").ralph(&["run", "--max-iterations=1"]).exits(1);
-    assert_eq!((project.states(), project.commits().len()), ("open".into(), 0));
-}
-
-#[test]
-fn an_agents_mark_under_a_commit_of_the_users_is_not_believed() {
-    let script =
-        "work; edit s/false/true/ prd.json; git add -A; git commit -qm marked; mine mine; hang";
-    let project = project(1, script, "! ls US-*");
-    project.start_hanging(&["run"], 1).signal(Signal::KILL);
-    for _ in 0..2 {
-        project.rescript("claim").ralph(&["run", "--reset", "--max-iterations=1"]).exits(1);
-        project.git(&["restore", "prd.json"]);
-    }
-    project.rescript("rm US-1.txt; claim").ralph(&["run", "--reset"]).exits(0);
-    project.ralph(&["run"]).exits(0).never_says("open again");
-}
-
-#[test]
-fn the_mark_for_a_commit_that_the_user_switches_away_from_is_not_believed() {
-    for is_swept_up in [false, true] {
-        let project = project(1, "work; claim", "true");
-        let switch = r#"mkdir "$OUTSIDE/once" 2>/dev/null || exit 0
-            git branch mine; git symbolic-ref HEAD refs/heads/mine; false"#;
-        project.executable(&project.root.join(".git/hooks/pre-commit"), switch);
-        project.ralph(&["run"]).exits(3).says("switch back to ralph/work");
-        project.git(&["switch", "--quiet", "ralph/work"]);
-        if is_swept_up {
-            project.commit("mine");
-        }
-        project.ralph(&["resume"]).exits(0).says("no commit for the mark on US-1");
-        assert_eq!(project.status()["stories"][0]["evidence"], "checked");
     }
 }
 
@@ -422,16 +380,5 @@ fn a_secrets_value_is_never_committed() {
         Ran::from(ran).exits(0).says("conf ($MY_API_KEY)").never_says(SECRET);
         assert!(!project.git(&["log", "-p"]).contains(SECRET));
         assert_eq!(project.turns().len(), 4);
-    }
-}
-
-#[test]
-fn a_story_that_the_user_takes_off_the_branch_during_a_turn_is_done_again() {
-    for undo in ["revert --no-edit HEAD", "reset --hard HEAD~"] {
-        let as_user = format!("env -u GIT_COMMITTER_NAME git {undo}");
-        let script = format!("[ $turn = 2 ] && {as_user} > /dev/null; work; claim");
-        let project = Project::looping(2, &script);
-        project.ralph(&["run"]).exits(0).says("the branch no longer has US-1");
-        assert_eq!(project.git(&["show", "HEAD:US-1.txt"]), "US-1");
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::attempt::stored_plan::StoredPlan;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::finish;
 use crate::git::Checkout;
 use crate::journal::{Journal, Store};
@@ -16,7 +16,7 @@ use crate::text::all_of;
 use crate::ui::say;
 use crate::work::{self, Goal};
 
-/// Notes a pass in the journal of the newest run, which is the one that is delivered.
+/// Notes the result in the journal of the newest run, which is the one that is delivered.
 pub fn if_rewritten(git: &Checkout, info: &RunInfo, json: bool) -> Result<()> {
     let Some(run) = Store::of(git).newest_run() else { return Ok(()) };
     let state = run.state()?;
@@ -58,12 +58,17 @@ pub fn if_rewritten(git: &Checkout, info: &RunInfo, json: bool) -> Result<()> {
         let commits = [StoryCommit { commit: tip.clone(), goal, baseline: Some(baseline) }];
         runner::verify_commits(&git.root, &flags, &commits, Vec::new(), frontend)?.concat()
     };
+    let note =
+        |event| Journal::open(&run, state.turns)?.append(&Record::new(Timestamp::now(), event));
     if verdicts.iter().any(Verdict::rejects) || Evidence::of(&verdicts) == Evidence::None {
-        return Err(Error::new("the branch does not pass its checks as it is now")
+        let message =
+            format!("the branch {how}, and at {} it does not pass its checks", &tip.as_str()[..7]);
+        note(Event::warning(None, &message))?;
+        return Err(Error::new(message)
+            .with_kind(ErrorKind::Failed)
             .hint("fix that, or have an agent do it with `ralph loop --commit --pr \"...\"`"));
     }
-    let record = Record::new(Timestamp::now(), Event::BranchVerified { commit: tip });
-    Journal::open(&run, state.turns)?.append(&record)
+    note(Event::BranchVerified { commit: tip })
 }
 
 /// The own checks of the run's verified stories.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::config::Config;
-use crate::error::{Exit, Result};
+use crate::error::{ErrorKind, Exit, Result};
 use crate::process::CancelToken;
 use crate::record::{Choice, Outcome, Record, State};
 use crate::runner::{self, Finished, Frontend, Launch};
@@ -26,8 +26,16 @@ pub fn run_on(
         runner::run(root, given_branch, frontend(json), setup::is_own_change, choose)?;
     let is_due = matches!(ending.outcome, Outcome::Complete | Outcome::Blocked | Outcome::Limit);
     let is_asked = run.is_some() || info.flags.pull_request == Some(true);
-    if config.finish.pull_request && is_due && is_asked {
-        let _ = super::reverify::if_rewritten(&checkout, &info, json).inspect_err(say::setback);
+    let mut exit = Exit::from_code(ending.exit_code);
+    if config.finish.pull_request
+        && is_due
+        && is_asked
+        && let Err(error) = super::reverify::if_rewritten(&checkout, &info, json)
+    {
+        say::setback(&error);
+        if error.kind == ErrorKind::Failed && exit == Exit::Done {
+            exit = Exit::Incomplete;
+        }
     }
     match run {
         Some(run) => finish::conclude(&config, &checkout, &run),
@@ -36,7 +44,7 @@ pub fn run_on(
         }
         None => {}
     }
-    Ok(Exit::from_code(ending.exit_code))
+    Ok(exit)
 }
 
 pub fn preview(launch: Launch, json: bool) -> Result<Exit> {

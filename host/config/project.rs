@@ -28,13 +28,14 @@ pub fn known_default_branch(root: &Path, remote: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&printed).trim().strip_prefix(&prefix)?.into())
 }
 
-/// origin's default branch, else its main, else its master, else main. Asks no server.
+/// origin's default branch. Or else main or master, on origin or here. Asks no server.
 pub fn base_branch(root: &Path) -> String {
-    let on_origin = |branch: &&str| {
-        let reference = format!("refs/remotes/origin/{branch}");
+    let exists = |(folder, branch): &(&str, &str)| {
+        let reference = format!("refs/{folder}/{branch}");
         let git = Spec::new("git", root).args(["show-ref", "--verify", "--quiet", &reference]);
         process::output(&outside(git)).is_ok_and(|captured| captured.ending.success())
     };
-    known_default_branch(root, "origin")
-        .unwrap_or_else(|| ["main", "master"].into_iter().find(on_origin).unwrap_or("main").into())
+    let usual = ["remotes/origin", "heads"].map(|folder| [(folder, "main"), (folder, "master")]);
+    let usual = || usual.concat().into_iter().find(exists).map_or("main", |(_, branch)| branch);
+    known_default_branch(root, "origin").unwrap_or_else(|| usual().into())
 }

@@ -51,10 +51,22 @@ impl Checkout {
         Ok(text(&log)?.lines().filter_map(commit).collect())
     }
 
-    /// The messages that `git revert` wrote in the history of `tip`, which name what they undo.
-    pub fn revert_messages(&self, tip: &CommitId) -> Result<String> {
-        let log = ["log", "--no-show-signature", "--format=%b", "--grep=This reverts commit"];
-        text(&self.command(log).args([tip.as_str(), "--"]))
+    /// The messages that `git revert` wrote between `since` and `tip`, which name what they undo.
+    pub fn revert_messages(&self, tip: &CommitId, since: Option<&CommitId>) -> Result<String> {
+        let log = self.command(["log", "--no-show-signature", "--ignore-missing", "--format=%b"]);
+        let log = log.args(["--grep=This reverts commit", tip.as_str()]);
+        text(&log.args(since.map(|since| format!("^{since}"))).args(["--"]))
+    }
+
+    /// Those of `commits` and of their ancestors that git still has, and `tip` does not lead to.
+    pub fn not_in_history<'a>(
+        &self,
+        tip: &CommitId,
+        commits: impl Iterator<Item = &'a CommitId>,
+    ) -> Result<Vec<CommitId>> {
+        let commits: String = commits.map(|commit| format!("{commit}\n")).collect();
+        let list = self.command(["rev-list", "--ignore-missing", "--stdin", &format!("^{tip}")]);
+        Ok(text(&list.stdin(commits))?.lines().map(CommitId::new).collect())
     }
 
     /// The first of a person's commits to the file at `key` since ralph last committed it, in the

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{RunFolder, Store};
 use crate::error::{Error, Result};
 use crate::git::Checkout;
-use crate::record::{RunInfo, WorkSpec};
+use crate::record::{RunInfo, State, WorkSpec};
 
 #[derive(Default)]
 pub struct Wanted {
@@ -74,6 +74,13 @@ pub fn newest_on_own_branch(git: &Checkout, plan: &Path) -> Option<Found> {
     let (_, newest) =
         newest_of_each(git).into_iter().filter_map(of_plan).max_by_key(|(number, _)| *number)?;
     newest.git.given_branch.is_some().then_some(newest)
+}
+
+/// Where the newest run of `plan` stands, among those that see the checkout as `git` does.
+pub fn newest_state_of(git: &Checkout, plan: &Path) -> State {
+    let is_it = |run: &RunFolder| run.first_info().is_some_and(|info| is_of_plan(git, &info, plan));
+    let mut runs = Store::of(git).runs().into_iter().rev().filter(is_it);
+    runs.find_map(|run| run.state().ok()).unwrap_or_default()
 }
 
 /// Each store of the checkout with its newest run. The store of the runs in place comes first.

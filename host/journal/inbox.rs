@@ -58,17 +58,17 @@ impl Store {
         Ok(marked)
     }
 
-    /// The ids and titles of the stories that a person skipped and has not reopened. With the
-    /// title, a skip does not pass to another plan's story of the same id.
-    pub fn skipped(&self) -> Result<HashSet<(String, String)>> {
-        let mut skipped = HashSet::new();
+    /// The ids and titles of the stories on which a person's last decision was `wanted`. With the
+    /// title, a decision does not pass to another plan's story of the same id.
+    pub fn last_decided(&self, wanted: Decision) -> Result<HashSet<(String, String)>> {
+        let mut stories = HashSet::new();
         self.inbox(0).read(|entry: InboxEntry, _| match entry.request {
-            Request::Decide { item, title, decision: Decision::Skip, .. } => {
-                _ = skipped.insert((item, title))
+            Request::Decide { item, title, decision, .. } if decision == wanted => {
+                _ = stories.insert((item, title))
             }
-            Request::Decide { item, title, .. } => _ = skipped.remove(&(item, title)),
+            Request::Decide { item, title, .. } => _ = stories.remove(&(item, title)),
             _ => {}
         })?;
-        Ok(skipped)
+        Ok(stories)
     }
 }

@@ -163,6 +163,11 @@ pub enum Event {
     CommitAbandoned {
         item: String,
     },
+    /// The user has used git since a turn in their checkout was cut off. A mark that one of these
+    /// stories has or gets may be that agent's, and is not believed until a run ends in order.
+    MarksDoubted {
+        items: Vec<Item>,
+    },
     /// Not `verified` means that no check ran, or that a person said so.
     Done {
         item: String,

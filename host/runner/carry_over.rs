@@ -1,11 +1,9 @@
 //! What people said about single stories outlives the run that heard it, until the story is settled.
 
-use std::collections::HashSet;
-
 use crate::error::Result;
-use crate::journal::{InboxEntry, Store};
-use crate::record::{Decision, Handover, Listed, Request, State, Status, WorkSpec};
-use crate::work::Work;
+use crate::git::Checkout;
+use crate::journal::{self, InboxEntry, Store};
+use crate::record::{Decision, Handover, Listed, Request, Status, WorkSpec};
 
 /// Whether a request is a hint, saved work or feedback for one story.
 pub fn is_for_a_story(request: &Request) -> bool {
@@ -16,50 +14,10 @@ pub fn is_for_a_story(request: &Request) -> bool {
     }
 }
 
-/// The state of the plan's newest run, or `None` if `spec` is no plan.
-fn earlier_state(store: &Store, spec: &WorkSpec) -> Option<State> {
-    let WorkSpec::Stories { plan, .. } = spec else { return None };
-    let is_same_plan = |state: &State| {
-        let job = state.info.as_ref().map(|info| &info.job);
-        matches!(job, Some(WorkSpec::Stories { plan: earlier, .. }) if earlier == plan)
-    };
-    let runs = store.runs();
-    let mut states = runs.iter().rev().filter_map(|run| run.state().ok());
-    Some(states.find(is_same_plan).unwrap_or_default())
-}
-
-/// `story redo` unmarks a story without a commit, so `git stash` marks it again. Opens those whose
-/// feedback no run has read, and returns a warning for each.
-pub fn reopen_sent_back(
-    store: &Store,
-    spec: &WorkSpec,
-    work: &mut dyn Work,
-) -> Result<Vec<String>> {
-    let Some(earlier) = earlier_state(store, spec) else { return Ok(Vec::new()) };
-    let mut sent_back = HashSet::new();
-    store.inbox(earlier.inbox_position).read(|entry: InboxEntry, _| {
-        if let Request::Decide { item, title, handover, .. } = entry.request {
-            match handover.redo {
-                Some(_) => sent_back.insert((item, title)),
-                None => sent_back.remove(&(item, title)),
-            };
-        }
-    })?;
-    let mut warnings = Vec::new();
-    for Listed { id, title, state } in work.backlog().items {
-        if state == Status::Done
-            && sent_back.contains(&(id.clone(), title))
-            && work.mark(&id, Status::Open, "").is_ok()
-        {
-            warnings.push(format!("{id} still has your feedback to follow, so it is open again"));
-        }
-    }
-    Ok(warnings)
-}
-
 /// The requests about single stories that still hold for a new run of `spec`, whose work is `items`.
-pub fn requests(store: &Store, spec: &WorkSpec, items: &[Listed]) -> Result<Vec<Request>> {
-    let Some(earlier) = earlier_state(store, spec) else { return Ok(Vec::new()) };
+pub fn requests(git: &Checkout, spec: &WorkSpec, items: &[Listed]) -> Result<Vec<Request>> {
+    let WorkSpec::Stories { plan, .. } = spec else { return Ok(Vec::new()) };
+    let earlier = journal::newest_state_of(git, &git.root.join(plan));
     let mut requests = Vec::new();
     for listed in &earlier.listed {
         let Some(known) = earlier.items.get(&listed.id) else { continue };
@@ -76,7 +34,7 @@ pub fn requests(store: &Store, spec: &WorkSpec, items: &[Listed]) -> Result<Vec<
             },
         });
     }
-    store
+    Store::of(git)
         .inbox(earlier.inbox_position)
         .read(|entry: InboxEntry, _| requests.push(entry.request))?;
 

@@ -354,9 +354,6 @@ impl CatchUp {
 
 /// What `commit` has in the files of `ours`, if that is a plan.
 fn plan_in(git: &Checkout, ours: &Stories, commit: Option<&CommitId>) -> Result<Option<Plan>> {
-    let tree = git.tree_of(commit)?;
-    // For a file that the commit lacks, the one on the disk must not be read.
-    let read = |key: &Path| Ok(git.file(&tree, key)?.or(Some(Vec::new())));
-    let path = git.top.join(&ours.plan_key);
-    Ok(Stories::open(&git.paths(), &path, None, &read).ok().map(|stories| stories.plan))
+    let stories = Stories::in_tree(git, &git.top.join(&ours.plan_key), &git.tree_of(commit)?);
+    Ok(stories.map(|stories| stories.plan))
 }

@@ -6,12 +6,12 @@
 use std::fs::{self, Permissions};
 use std::path::{Path, PathBuf};
 
-use super::undone;
 use crate::attempt::{Workspace, managed_files, stored_plan};
 use crate::error::{Context, Error, Result};
 use crate::paths::{Contents, Files, ProjectPaths};
 use crate::plan::archive;
-use crate::record::{CommitId, Event, Head, Status, WorkSpec};
+use crate::record::{CommitId, Event, Head, Listed, Status, WorkSpec};
+use crate::story_actions::false_marks;
 use crate::work::{InUse, Merged, Work};
 use crate::{config, files};
 
@@ -224,17 +224,14 @@ impl ManagedFiles {
         old: &Option<CommitId>,
         new: &Option<CommitId>,
     ) -> Result<()> {
-        if old == new || !self.work.policy().commit_per_item {
+        let WorkSpec::Stories { plan, .. } = spec else { return Ok(()) };
+        if old == new {
             return Ok(());
         }
         let git = &self.checkout.git;
-        let done_at = |commit: &Option<CommitId>| -> Result<Vec<String>> {
-            let done = undone::done_in(git, spec, &git.tree_of(commit.as_ref())?);
-            Ok(done.into_iter().map(|item| item.id).collect())
-        };
-        let still_done = done_at(new)?;
-        for id in done_at(old)?.iter().filter(|id| !still_done.contains(id)) {
-            if self.work.mark(id, Status::Open, "").is_ok() {
+        let (old, new) = (git.tree_of(old.as_ref())?, git.tree_of(new.as_ref())?);
+        for Listed { id, .. } in false_marks::newly_marked(git, plan, [&new, &old]) {
+            if self.work.mark(&id, Status::Open, "").is_ok() {
                 self.checkout
                     .warn(None, format!("the branch no longer has {id}, so it is open again"));
                 self.shown.extend(self.work.files());

@@ -23,7 +23,6 @@ mod resume;
 mod screen;
 mod signals;
 mod start;
-mod undone;
 mod warnings;
 
 use std::path::{Path, PathBuf};

@@ -21,8 +21,8 @@ use crate::git::Checkout;
 use crate::journal::{Journal, RunFolder, Store};
 use crate::paths::{Contents, Files};
 use crate::record::{
-    BeforeTurn, CommitId, Event, Head, Item, PendingCommit, Phase, Record, Role, RunInfo, State,
-    WorkInProgress, WorkSpec,
+    BeforeTurn, CommitId, Event, Head, Item, Listed, PendingCommit, Phase, Record, Role, RunInfo,
+    State, Status, WorkInProgress, WorkSpec,
 };
 use crate::verify::trial::{self, EDITED, Edit};
 use crate::{config, files, work};
@@ -185,6 +185,7 @@ impl Recovery<'_> {
         }
 
         let mut events = Vec::new();
+        let mut had_checkout = false;
         for (item, phase) in steps {
             match phase {
                 Phase::Turn(before) => {
@@ -201,6 +202,7 @@ impl Recovery<'_> {
                     } else if before.worktree.is_some() {
                         events.push(self.close_turn_in_worktree(item, before)?);
                     } else {
+                        had_checkout = true;
                         self.managed.merge_edits(Some(&item.id), &backups, &left)?;
                         events.push(self.close_turn_in_place(item, before)?);
                     }
@@ -222,6 +224,9 @@ impl Recovery<'_> {
 
         // The user's versions stand, and the next start reads them as any edit between runs.
         let is_on_branch = self.managed.is_on_branch()?;
+        if had_checkout && !is_on_branch {
+            self.doubt_marks();
+        }
         for (key, settled) in self.managed.back_up()? {
             let contents = match users.remove(&key) {
                 Some(users) => self.managed.work.without_stray_marks(&key, &left[&key], users),
@@ -235,6 +240,16 @@ impl Recovery<'_> {
         }
         events.into_iter().for_each(|event| self.managed.checkout.record(event));
         Ok(())
+    }
+
+    /// The agent's marks may be in a stash, a commit or another branch's files, and come back later.
+    fn doubt_marks(&self) {
+        if self.managed.work.policy().commit_per_item {
+            let listed = self.managed.work.backlog().items;
+            let open = listed.iter().filter(|listed| listed.state != Status::Done);
+            let items = open.map(Listed::item).collect();
+            self.managed.checkout.record(Event::MarksDoubted { items });
+        }
     }
 
     /// Takes back what the Oracle changed in the user's checkout. A file that was written after the
@@ -339,6 +354,7 @@ impl Recovery<'_> {
         let policy = self.managed.work.policy();
         let repair = Repair { workspace: checkout, policy, item: &item.id, before };
         if decision == CutTurn::LeaveAlone || repair.interruption()?.is_some() {
+            self.doubt_marks();
             // An agent's commit may mark its story as done, so it comes off. Dropped commits cannot
             // come back in that way under the user's files.
             let stays =

@@ -15,7 +15,7 @@ pub fn restore_marks(work: &mut dyn Work, state: &State, store: &Store) -> Resul
         state.items.get(&item.id).filter(|_| state.listed.iter().any(is_same))
     };
     let is_plan = work.policy().commit_per_item;
-    let skipped = store.skipped()?;
+    let skipped = store.last_decided(Decision::Skip)?;
     for item in work.backlog().items.into_iter().filter(|item| item.state == Status::Open) {
         let is_lost =
             |status: &Status| if is_plan { *status != Status::Done } else { item.id == TASK };

@@ -8,7 +8,7 @@ use super::managed::{self, ManagedFiles};
 use super::opening::Opening;
 use super::project::{Project, jobs, uses_workers, uses_worktrees};
 use super::screen::{Frontend, Screen};
-use super::{IsOwnChange, Launch, carry_over, prompt, recovery, refuse_worker, resume, undone};
+use super::{IsOwnChange, Launch, carry_over, prompt, recovery, refuse_worker, resume};
 use crate::attempt::{self, ProcessRole, Setup, Workspace};
 use crate::config::Config;
 use crate::core::{Core, Policy, Stage};
@@ -17,6 +17,7 @@ use crate::files;
 use crate::git::Checkout;
 use crate::journal::{Follower, InboxEntry, Journal, Lock, RunFolder, Store};
 use crate::record::{Budget, Head, OnStuck, Request, RunEnding, RunInfo, State, WorkSpec};
+use crate::story_actions::false_marks;
 use crate::toolset::agent_info;
 use crate::work::Stories;
 
@@ -103,17 +104,19 @@ impl Start<'_> {
 
         let (resumed, state) = unfinished.unzip();
         let state = state.unwrap_or_default();
-        let (spec, work) = (&self.launch.spec, &mut *project.work);
-        let mut reopened = undone::reopen(&project.git, spec, work)?;
-        reopened.extend(undone::reopen_unearned(&project.git, spec, work)?);
-        reopened.extend(carry_over::reopen_sent_back(&self.store, spec, work)?);
-        reopened.into_iter().for_each(|warning| self.screen.warn(warning));
+        if let WorkSpec::Stories { plan, .. } = &self.launch.spec {
+            let Project { git, work, .. } = &mut project;
+            let marks = false_marks::find(git, &git.root.join(plan), &work.backlog().items)?;
+            for warning in false_marks::reopen(&mut **work, marks) {
+                self.screen.warn(warning);
+            }
+        }
         resume::restore_marks(&mut *project.work, &state, &self.store)?;
         // With nothing to do, the last run stays the newest, for `ralph report`.
         let has_work = self.launch.request.is_some() || !project.work.backlog().is_complete;
         let is_stored = is_described && (resumed.is_some() || has_work);
         let carried = if resumed.is_none() && is_stored {
-            carry_over::requests(&self.store, &self.launch.spec, &project.work.backlog().items)?
+            carry_over::requests(&project.git, &self.launch.spec, &project.work.backlog().items)?
         } else {
             Vec::new()
         };

@@ -1,6 +1,7 @@
 //! What a person can do with one story after a run or during it. This finds the story's commits
 //! and saved work, and makes the requests. The loop does the verifying and the committing.
 
+pub mod false_marks;
 mod hand_fix;
 mod past;
 
@@ -191,17 +192,10 @@ impl<'a> StoryActions<'a> {
 
     /// Another story that one of `commits` marks, and that has lost the commit of its own.
     fn squashed_into(&self, commits: &[CommitId]) -> Result<Option<String>> {
-        let done_in = |tree: &TreeId| {
-            let read = |key: &Path| Ok(self.git.file(tree, key)?.or(Some(Vec::new())));
-            let plan = self.git.top.join(&self.stories.plan_key);
-            let stories = Stories::open(&self.git.paths(), &plan, None, &read);
-            let items = stories.map(|stories| stories.backlog().items).unwrap_or_default();
-            items.into_iter().filter(|item| item.state == Status::Done).collect::<Vec<_>>()
-        };
+        let plan = self.git.top.join(&self.stories.plan_key);
         for commit in commits {
             let (before, after) = self.git.trees_around(commit)?;
-            let earlier = done_in(&before);
-            for story in done_in(&after).iter().filter(|story| !earlier.contains(story)) {
+            for story in &false_marks::newly_marked(&self.git, &plan, [&before, &after]) {
                 let other = StoryActions { git: self.git.clone(), story, ..*self };
                 if !past(self.store, story).subjects.is_empty() && other.commits()?.is_empty() {
                     return Ok(Some(story.id.clone()));

@@ -1,5 +1,5 @@
 //! The kinds of work. Each says what is left, what to tell an agent, and what stands of an agent's
-//! edits to its files. None of them touches git or writes those files: the runner does.
+//! edits to its files. None of them changes git or writes those files: the runner does.
 
 pub mod decomposition;
 pub mod merging;

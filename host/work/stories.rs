@@ -10,10 +10,11 @@ use serde_json::json;
 use super::{Briefing, Goal, InUse, Merged, Source, Work};
 use crate::core::{Backlog, OpenItem, WorkPolicy};
 use crate::error::{Error, Result};
+use crate::git::Checkout;
 use crate::paths::{Contents, Files, ProjectPaths};
 use crate::plan::{Kind, Mark, Plan, Story, progress};
 use crate::prompts;
-use crate::record::{Item, Listed, Role, State, Status};
+use crate::record::{Item, Listed, Role, State, Status, TreeId};
 use crate::text::{one_line, some_of, without_middle};
 
 /// How much of the progress log a prompt holds.
@@ -58,6 +59,13 @@ impl Stories {
             only,
             set_aside: HashMap::new(),
         })
+    }
+
+    /// What `tree` has at `plan`, if that is a plan.
+    pub fn in_tree(git: &Checkout, plan: &Path, tree: &TreeId) -> Option<Self> {
+        // For a file that the tree lacks, the one on the disk must not be read.
+        let read = |key: &Path| Ok(git.file(tree, key)?.or(Some(Vec::new())));
+        Self::open(&git.paths(), plan, None, &read).ok()
     }
 
     /// A run that began before a format's plugin existed read its file as a plain checklist. It

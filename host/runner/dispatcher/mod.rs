@@ -14,7 +14,7 @@ use jiff::Timestamp;
 
 use super::managed::ManagedFiles;
 use super::screen::Screen;
-use super::{cleanup, signals, undone};
+use super::{cleanup, signals};
 use crate::attempt::{Executor, ProcessRole, Request, Response, Setup};
 use crate::core::{Action, Candidate, Core, Input, Report, TaskResult, Ticket};
 use crate::error::Result;
@@ -22,6 +22,7 @@ use crate::journal::{Follower, InboxEntry, Journal};
 use crate::paths::Files;
 use crate::process::CancelToken;
 use crate::record::{Event, Outcome, Phase, Record, RunEnding, Status};
+use crate::story_actions::false_marks;
 use crate::work::InUse;
 
 /// How often the inbox and the clock are looked at.
@@ -308,11 +309,11 @@ impl<'a> Dispatcher<'a> {
             // An edit may have waited for this item, and may remove the next.
             self.take_users_edits(None)?;
         }
-        let Parts { managed, core, .. } = &mut self.run;
-        if let Some(info) =
-            core.state().info.as_ref().filter(|_| managed.work.backlog().is_complete)
-        {
-            for warning in undone::reopen(&managed.checkout.git, &info.job, &mut *managed.work)? {
+        let Parts { managed, setup, .. } = &mut self.run;
+        let backlog = managed.work.backlog();
+        if setup.policy.commit_per_item && backlog.is_complete {
+            let dropped = false_marks::find_dropped(&managed.checkout.git, &backlog.items)?;
+            for warning in false_marks::reopen(&mut *managed.work, dropped) {
                 managed.checkout.warn(None, warning);
             }
         }

@@ -9,7 +9,9 @@ use crate::git::Checkout;
 use crate::journal::{RunFolder, Store};
 use crate::plan::Mark;
 use crate::record::{Decision, Listed, RunInfo, Status};
+use crate::story_actions::false_marks;
 use crate::ui::feed::plan_path;
+use crate::work::Work;
 
 /// Brings the `items` of the newest `run` up to date, and returns the ids of those that changed.
 pub fn update(
@@ -22,7 +24,14 @@ pub fn update(
     let marked = Store::of(checkout).marked_since(&state)?;
     let is_on_branch = checkout.tip()?.branch == info.head.branch;
     let path = plan_path(&checkout.top, info).filter(|_| is_on_branch);
-    let plan = path.and_then(|path| Some(StoredPlan::open(checkout, &path).ok()?.stories.plan));
+    let stories =
+        path.as_ref().and_then(|path| Some(StoredPlan::open(checkout, path).ok()?.stories));
+    let mut plan = None;
+    if let Some((path, mut stories)) = path.zip(stories) {
+        let marks = false_marks::find(checkout, &path, &stories.backlog().items)?;
+        false_marks::reopen(&mut stories, marks);
+        plan = Some(stories.plan);
+    }
     let mut changed = HashSet::new();
     for item in items {
         let mark = plan.as_ref().and_then(|plan| story_of(plan, item)).map(|story| story.mark);

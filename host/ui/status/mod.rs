@@ -13,6 +13,7 @@ use crate::git::Checkout;
 use crate::journal::{self, Found, InboxEntry, RunFolder, Store, Wanted};
 use crate::plan::{self, Mark, Plan, Story};
 use crate::record::{Caveats, Decision, Evidence, Listed, Request, State, Status};
+use crate::story_actions::false_marks;
 
 #[derive(Default)]
 pub struct Overview {
@@ -21,7 +22,7 @@ pub struct Overview {
     stories: Vec<Listed>,
     /// Of the done stories that a run here has a record of, by id.
     evidence: HashMap<String, (Evidence, Caveats)>,
-    /// The stories that each one still waits for, by id.
+    /// The stories that each one depends on, by id.
     needs: HashMap<String, Vec<String>>,
     run: Option<RunStatus>,
     pid: Option<u32>,
@@ -82,8 +83,9 @@ impl Overview {
             }
         }
         if let Some(runs) = &runs {
+            overview.open_false_marks(runs)?;
             overview.evidence = runs.evidence_for(&overview.stories)?;
-            let skipped = runs.store.skipped()?;
+            let skipped = runs.store.last_decided(Decision::Skip)?;
             for story in overview.stories.iter_mut().filter(|story| story.state != Status::Done) {
                 if skipped.contains(&(story.id.clone(), story.title.clone())) {
                     story.state = Status::Skipped;
@@ -91,6 +93,17 @@ impl Overview {
             }
         }
         Ok(overview)
+    }
+
+    /// As the next run will. One that is going on does that itself.
+    fn open_false_marks(&mut self, runs: &Runs) -> Result<()> {
+        let Some(plan) = self.plan.as_ref().filter(|_| self.pid.is_none()) else { return Ok(()) };
+        for mark in false_marks::find(&runs.git, plan, &self.stories)? {
+            let story = self.stories.iter_mut().find(|story| story.id == mark.id);
+            story.into_iter().for_each(|story| story.state = Status::Open);
+            self.warnings.push(mark.warning());
+        }
+        Ok(())
     }
 
     fn read_plan(&mut self, root: &Path, path: PathBuf, runs: Option<&Runs>) -> Result<()> {
@@ -140,7 +153,7 @@ impl Runs {
         let mut wanted: HashSet<_> =
             done.map(|story| (story.id.clone(), story.title.clone())).collect();
         let mut found = HashMap::new();
-        // No run may have settled a story that a person has called done.
+        // A person can call a story done that no run has worked on.
         for (id, _) in self.store.marked_since(&State::default())?.intersection(&wanted) {
             found.insert(id.clone(), (Evidence::None, Caveats::default()));
         }
@@ -170,33 +183,26 @@ impl Runs {
 
     /// The ids and titles that the newest run of this plan blocked, and nobody has reopened since.
     fn blocked_in(&self, plan: &Path) -> Result<HashSet<(String, String)>> {
-        for run in self.store.runs().iter().rev() {
-            let state = run.state()?;
-            if self.plan_of(&state).as_deref() != Some(plan) {
-                continue;
+        let state = journal::newest_state_of(&self.git, plan);
+        let blocked = state.listing().into_iter().filter(|story| story.state == Status::Blocked);
+        let mut blocked: HashSet<_> = blocked.map(|story| (story.id, story.title)).collect();
+        self.store.inbox(state.inbox_position).read(|entry: InboxEntry, _| {
+            if let Request::Decide { item, title, decision: Decision::Reopen, handover } =
+                entry.request
+                && handover.aim.is_none()
+            {
+                blocked.remove(&(item, title));
             }
-            let blocked =
-                state.listing().into_iter().filter(|story| story.state == Status::Blocked);
-            let mut blocked: HashSet<_> = blocked.map(|story| (story.id, story.title)).collect();
-            self.store.inbox(state.inbox_position).read(|entry: InboxEntry, _| {
-                if let Request::Decide { item, title, decision: Decision::Reopen, handover } =
-                    entry.request
-                    && handover.aim.is_none()
-                {
-                    blocked.remove(&(item, title));
-                }
-            })?;
-            return Ok(blocked);
-        }
-        Ok(HashSet::new())
+        })?;
+        Ok(blocked)
     }
 }
 
-/// A dependency that the plan has done or cancelled holds nothing up.
+/// A dependency that the plan has cancelled holds nothing up.
 fn needs(plan: &Plan) -> HashMap<String, Vec<String>> {
-    let is_open = |id: &&String| plan.story(id).is_some_and(|story| story.mark == Mark::Open);
-    let open_needs = |story: &Story| story.depends_on.iter().filter(is_open).cloned().collect();
-    plan.stories.iter().map(|story| (story.id.clone(), open_needs(story))).collect()
+    let counts = |id: &&String| plan.story(id).is_some_and(|story| story.mark != Mark::Cancelled);
+    let needs = |story: &Story| story.depends_on.iter().filter(counts).cloned().collect();
+    plan.stories.iter().map(|story| (story.id.clone(), needs(story))).collect()
 }
 
 fn resolved(path: &Path) -> PathBuf {

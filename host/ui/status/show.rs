@@ -31,7 +31,10 @@ impl Overview {
 
     fn story_json(&self, story: &Listed) -> Value {
         let mut shown = json!(story);
-        let is_free = self.needs.get(&story.id).is_none_or(Vec::is_empty);
+        let is_done = |id: &String| {
+            self.stories.iter().any(|other| other.id == *id && other.state == Status::Done)
+        };
+        let is_free = self.needs.get(&story.id).into_iter().flatten().all(is_done);
         shown["ready"] = json!(story.state == Status::Open && is_free);
         if story.state == Status::Done {
             let (evidence, caveats) = self

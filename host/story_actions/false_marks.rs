@@ -1,0 +1,227 @@
+//! Finds the stories that the plan calls done, though they are not.
+//!
+//! A run opens them again, and `status` and `report` show them as open until then. A dropped or
+//! reverted commit usually takes its mark along, but not if git ignores the plan, if a `--worktree`
+//! run keeps its own copy, or if the user resolves a conflict so that the mark stays.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use crate::error::Result;
+use crate::git::Checkout;
+use crate::journal::{self, InboxEntry, Store};
+use crate::record::{CommitId, Decision, Event, Listed, Outcome, Request, Status, TreeId};
+use crate::text::shell_word;
+use crate::work::{Stories, Work};
+
+/// A story's id and title, since another plan may have the same ids.
+type Key = (String, String);
+
+pub struct FalseMark {
+    pub id: String,
+    cause: Cause,
+}
+
+enum Cause {
+    /// The user has taken its work off the branch.
+    Dropped,
+    /// An agent may have left the mark, or ralph did for a commit that it then gave up.
+    Unearned,
+    /// `story redo` unmarks a story without a commit, so `git stash` marks it again.
+    SentBack,
+}
+
+impl FalseMark {
+    pub fn warning(&self) -> String {
+        let id = &self.id;
+        match self.cause {
+            Cause::Dropped => format!("the branch no longer has {id}, so it is open again"),
+            Cause::SentBack => {
+                format!("{id} still has your feedback to follow, so it is open again")
+            }
+            Cause::Unearned => format!(
+                "ralph made no commit for the mark on {id}, so it is open again; if the mark is \
+                yours, `ralph story done {}` closes it",
+                shell_word(id)
+            ),
+        }
+    }
+}
+
+/// Among the `items` of the plan at `plan`, while no run is at work on it.
+pub fn find(git: &Checkout, plan: &Path, items: &[Listed]) -> Result<Vec<FalseMark>> {
+    let past = Past::of(git)?;
+    let (dropped, unearned) = (past.dropped(git, items)?, past.unearned(git, plan)?);
+    let sent_back = sent_back(git, plan)?;
+    let false_mark = |key: Key| {
+        let cause = if dropped.contains(&key) {
+            Cause::Dropped
+        } else if unearned.contains(&key) {
+            Cause::Unearned
+        } else {
+            sent_back.contains(&key).then_some(Cause::SentBack)?
+        };
+        Some(FalseMark { id: key.0, cause })
+    };
+    Ok(done(items).filter_map(false_mark).collect())
+}
+
+/// Only those whose work the user has taken off the branch, which they can do during a run too.
+pub fn find_dropped(git: &Checkout, items: &[Listed]) -> Result<Vec<FalseMark>> {
+    let dropped = Past::of(git)?.dropped(git, items)?.into_iter();
+    Ok(dropped.map(|(id, _)| FalseMark { id, cause: Cause::Dropped }).collect())
+}
+
+/// Returns a warning for each story that it opened.
+pub fn reopen(work: &mut dyn Work, mut marks: Vec<FalseMark>) -> Vec<String> {
+    marks.retain(|mark| work.mark(&mark.id, Status::Open, "").is_ok());
+    marks.iter().map(FalseMark::warning).collect()
+}
+
+/// The stories that are marked in `after` and not in `before`. A tree may lack the plan.
+pub fn newly_marked(git: &Checkout, plan: &Path, [before, after]: [&TreeId; 2]) -> Vec<Listed> {
+    let done_in = |tree| {
+        let stories = Stories::in_tree(git, plan, tree).into_iter();
+        stories
+            .flat_map(|stories| stories.backlog().items)
+            .filter(|item| item.state == Status::Done)
+    };
+    let earlier: HashSet<String> = done_in(before).map(|item| item.id).collect();
+    done_in(after).filter(|item| !earlier.contains(&item.id)).collect()
+}
+
+fn done(items: &[Listed]) -> impl Iterator<Item = Key> {
+    let done = items.iter().filter(|item| item.state == Status::Done);
+    done.map(|item| (item.id.clone(), item.title.clone()))
+}
+
+/// The stories with feedback that no run has read.
+fn sent_back(git: &Checkout, plan: &Path) -> Result<HashSet<Key>> {
+    let position = journal::newest_state_of(git, plan).inbox_position;
+    let mut sent_back = HashSet::new();
+    Store::of(git).inbox(position).read(|entry: InboxEntry, _| {
+        if let Request::Decide { item, title, handover, .. } = entry.request {
+            match handover.redo {
+                Some(_) => sent_back.insert((item, title)),
+                None => sent_back.remove(&(item, title)),
+            };
+        }
+    })?;
+    Ok(sent_back)
+}
+
+/// What the journals say of the branch.
+#[derive(Default)]
+struct Past {
+    tip: Option<CommitId>,
+    /// Of the stories that have stayed done since.
+    commits: HashMap<Key, CommitId>,
+    /// No commit of ralph's has followed a mark that these may have got. The user's git may keep it.
+    doubted: HashSet<Key>,
+    /// A person has had the last word on these, and it was "done".
+    vouched: HashSet<Key>,
+    /// Where the first run began.
+    began_at: Option<CommitId>,
+    /// The last commit that ralph made or verified.
+    newest: Option<CommitId>,
+    titles: HashMap<String, String>,
+}
+
+impl Past {
+    fn of(git: &Checkout) -> Result<Self> {
+        let (head, store) = (git.tip()?, Store::of(git));
+        let vouched = store.last_decided(Decision::Done)?;
+        let mut past = Self { tip: head.commit, vouched, ..Self::default() };
+        for run in store.runs() {
+            let Some(info) = run.first_info().filter(|info| info.head.branch == head.branch) else {
+                continue;
+            };
+            past.began_at = past.began_at.or(info.head.commit);
+            // A damaged old journal only costs what it would have told.
+            let _ = run.each_record(|record| past.apply(record.event));
+        }
+        Ok(past)
+    }
+
+    fn apply(&mut self, event: Event) {
+        match event {
+            Event::ItemStarted { item, title, .. } => _ = self.titles.insert(item, title),
+            Event::CommitAbandoned { item } => _ = self.doubted.insert(self.key(item)),
+            Event::MarksDoubted { items } => {
+                self.doubted.extend(items.into_iter().map(|item| (item.id, item.title)));
+            }
+            Event::Committing { item, .. } => _ = self.doubted.remove(&self.key(item)),
+            // A run that ends in order leaves the true marks.
+            Event::RunEnded(ending) if ending.outcome != Outcome::Error => self.doubted.clear(),
+            Event::Done { item, title, commit, .. } => {
+                let key = (item, title);
+                self.doubted.remove(&key);
+                match commit {
+                    Some(commit) => self.commits.insert(key, self.newest.insert(commit).clone()),
+                    None => self.commits.remove(&key),
+                };
+            }
+            Event::Reverted { commit: Some(commit), .. } | Event::BranchVerified { commit } => {
+                self.newest = Some(commit);
+            }
+            Event::Items { items } => {
+                for item in items.into_iter().filter(|item| item.state != Status::Done) {
+                    self.commits.remove(&(item.id, item.title));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn key(&self, id: String) -> Key {
+        let title = self.titles.get(&id).cloned().unwrap_or_default();
+        (id, title)
+    }
+
+    fn dropped(&self, git: &Checkout, items: &[Listed]) -> Result<Vec<Key>> {
+        let Some((tip, newest)) = self.tip.as_ref().zip(self.newest.as_ref()) else {
+            return Ok(Vec::new());
+        };
+        let lost = git.stories_lost_between(newest, tip)?;
+        let absent = git.not_in_history(tip, self.commits.values())?;
+        let reverts = git.revert_messages(tip, self.began_at.as_ref())?;
+        let mut dropped = Vec::new();
+        for key in done(items).filter(|key| !self.vouched.contains(key)) {
+            let Some(commit) = self.commits.get(&key) else { continue };
+            let is_doubtful = absent.contains(commit) || reverts.contains(commit.as_str());
+            if lost.contains(&key.0) || (is_doubtful && lacks_change(git, tip, commit)?) {
+                dropped.push(key);
+            }
+        }
+        Ok(dropped)
+    }
+
+    fn unearned(&self, git: &Checkout, plan: &Path) -> Result<HashSet<Key>> {
+        let mut unearned = self.doubted.clone();
+        let known: Vec<CommitId> = self.began_at.iter().chain(&self.newest).cloned().collect();
+        if let Some(tip) = self.tip.as_ref().filter(|_| !known.is_empty()) {
+            // An agent's own commit stays on the branch if the user has committed on top of it.
+            for commit in git.agent_commits(tip, &known)? {
+                let (before, after) = git.trees_around(&commit)?;
+                unearned.extend(done(&newly_marked(git, plan, [&before, &after])));
+            }
+        }
+        Ok(&unearned - &self.vouched)
+    }
+}
+
+/// It goes by the files, since a rebase or a squash replaces a commit and keeps its change.
+fn lacks_change(git: &Checkout, tip: &CommitId, commit: &CommitId) -> Result<bool> {
+    if git.resolve(commit.as_str())?.is_none() {
+        return Ok(false);
+    }
+    let (before, after) = git.trees_around(commit)?;
+    let changed = git.changed_paths(&before, &after)?;
+    let now = git.tree_of(Some(tip))?;
+    let fork = git.merge_base(commit, tip)?;
+    let is_dropped = fork.as_ref() != Some(commit)
+        && git.changed_paths(&git.tree_of(fork.as_ref())?, &now)?.is_disjoint(&changed);
+    let is_reverted =
+        git.merge_cleanly(&after, &now, &git.without_change(commit)?)?.as_ref() == Some(&now);
+    Ok(!changed.is_empty() && (is_dropped || is_reverted))
+}
