@@ -357,3 +357,11 @@ fn a_done_story_that_the_base_has_reworded_is_named() {
     project.commit("moved").git(&["switch", "--quiet", "ralph/work"]);
     project.ralph(&["catch-up"]).exits(0).says("has reworded US-1");
 }
+
+#[test]
+fn without_a_remote_the_base_may_be_master() {
+    let project = Project::looping(1, SCRIPT);
+    project.git(&["branch", "--move", "master"]);
+    project.ralph(&["run"]).exits(0);
+    project.ralph(&["catch-up"]).exits(0).says("up to date with master");
+}

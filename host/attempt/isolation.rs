@@ -50,8 +50,7 @@ fn redirect_editable_installs(git: &mut Checkout, relocation: &Relocation) -> Re
     let module = environments::startup_module(&folders);
     files::write_atomically(&own.join(environments::STARTUP_MODULE), module.as_bytes())?;
 
-    let set = git.env.iter().rfind(|(name, _)| name == environments::IMPORT_PATH);
-    let set = set.map(|(_, value)| value.clone()).or(env::var_os(environments::IMPORT_PATH));
+    let set = git.variable(environments::IMPORT_PATH);
     let others = set.iter().filter(|value| !value.is_empty()).flat_map(env::split_paths);
     let joined = env::join_paths([own].into_iter().chain(others))
         .map_err(|error| Error::new(error.to_string()).hint(IN_PLACE))?;

@@ -23,7 +23,7 @@ pub fn keep_worktrees(attempt: &Attempt) -> Result<()> {
             || beside.is_some_and(|name| name.to_string_lossy().parse::<usize>().is_err())
     };
     for other in git.other_worktrees(is_agents)? {
-        if let Some((tree, commit)) = other.uncommitted_work()? {
+        if let Some((tree, commit)) = other.commit_of_files()? {
             let folder = other.top.file_name().unwrap_or_default().display();
             let what = format!("uncommitted work in the worktree {folder}");
             keep(attempt, tree.as_str(), &commit, &what, "cherry-pick --no-commit")?;

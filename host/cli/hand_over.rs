@@ -120,7 +120,7 @@ fn start_a_run(target: &Target, outcome: &mut Outcome) -> Result<Exit> {
 /// A `--worktree` run reads the plan from its branch's commits, and not from a checkout of that.
 fn refuse_plan_edits(target: &Target) -> Result<()> {
     let files = target.actions()?.stories.files();
-    let mut edited = target.git.uncommitted()?;
+    let mut edited = target.git.changed_files()?;
     edited.retain(|key| files.contains_key(key));
     let names: Vec<_> =
         edited.iter().map(|key| shell_word(&target.git.paths().name(key))).collect();

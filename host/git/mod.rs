@@ -119,6 +119,12 @@ impl Checkout {
         ProjectPaths { top: self.top.clone(), prefix: self.prefix.clone() }
     }
 
+    /// A variable as this checkout's commands get it.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let own = self.env.iter().rfind(|(own, _)| own == name);
+        own.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(name))
+    }
+
     /// `spec` with this checkout's variables, over which its own win.
     fn with_env(&self, mut spec: Spec) -> Spec {
         let own = self.env.iter().map(|(name, value)| (name.into(), Some(value.clone())));

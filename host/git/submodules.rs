@@ -94,7 +94,7 @@ impl Submodule {
         let named = |(tree, commit): (TreeId, _)| {
             (format!("refs/ralph/uncommitted-{}", &tree.as_str()[..8]), commit)
         };
-        Ok(self.git.uncommitted_work()?.map(named))
+        Ok(self.git.commit_of_files()?.map(named))
     }
 
     /// The commit at `revision` and a name for it, unless a remote has it.

@@ -33,7 +33,7 @@ impl Checkout {
 
     /// The files of another checkout than ralph's own, if they differ from its HEAD, and a commit of
     /// them that is on no branch.
-    pub fn uncommitted_work(&self) -> Result<Option<(TreeId, CommitId)>> {
+    pub fn commit_of_files(&self) -> Result<Option<(TreeId, CommitId)>> {
         if self.run(["--no-optional-locks", "status", "--porcelain", "-unormal"])?.is_empty() {
             return Ok(None);
         }
@@ -46,12 +46,12 @@ impl Checkout {
     }
 
     /// The changed files, and the new ones that git does not ignore.
-    pub fn not_committed(&self) -> Result<Vec<PathBuf>> {
-        Ok([self.uncommitted()?, self.committable(self.untracked(None)?)?].concat())
+    pub fn changed_and_new_files(&self) -> Result<Vec<PathBuf>> {
+        Ok([self.changed_files()?, self.committable(self.untracked(None)?)?].concat())
     }
 
     /// The tracked files with changes that are not committed. The index is not written.
-    pub fn uncommitted(&self) -> Result<Vec<PathBuf>> {
+    pub fn changed_files(&self) -> Result<Vec<PathBuf>> {
         let status =
             "--no-optional-locks status --porcelain -z --no-renames -uno --ignore-submodules";
         let listed = bytes(&self.command(status.split(' ')))?;

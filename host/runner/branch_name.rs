@@ -69,7 +69,7 @@ fn branch_for_task(launch: &Launch, task: &str, name: &str) -> Result<String> {
 
 /// A task is often about the files as they are, and would be "done" at once without them.
 fn refuse_uncommitted(git: &Checkout) -> Result<()> {
-    let mut paths = git.not_committed()?;
+    let mut paths = git.changed_and_new_files()?;
     let is_no_code = |path: &PathBuf| {
         let names = [config::FILE_NAME, ".gitignore", "prd.json", "progress.txt", "nohup.out"];
         names.iter().any(|name| path.ends_with(name))

@@ -120,7 +120,7 @@ impl Start<'_> {
     }
 
     fn tell_of_uncommitted(&self, git: &Checkout) -> Result<()> {
-        let mut paths = git.uncommitted()?;
+        let mut paths = git.changed_files()?;
         paths.retain(|path| !git.is_left_out(path));
         if !paths.is_empty() {
             let names =

@@ -27,7 +27,8 @@ impl Advice {
         let is_elsewhere = git.branch().is_ok_and(|branch| branch != git.given_branch);
         let own_branch = git.given_branch.clone().filter(|_| is_elsewhere);
         // `git switch` would refuse those changes, or carry them into the story's commit.
-        let has_changes = |_: &String| git.not_committed().is_ok_and(|paths| !paths.is_empty());
+        let has_changes =
+            |_: &String| git.changed_and_new_files().is_ok_and(|paths| !paths.is_empty());
         let occupied = in_use.map(|info| info.head.branch.unwrap_or("HEAD".into()));
         let occupied = occupied.or(own_branch.clone().filter(has_changes));
         Self { run, branch: own_branch.filter(|_| is_free && occupied.is_none()), occupied }

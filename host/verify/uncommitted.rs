@@ -5,7 +5,6 @@
 //! rejected for, count against later claims too, until they are written again.
 
 use std::collections::HashSet;
-use std::env;
 use std::fs::File;
 use std::io::Write;
 use std::ops::RangeInclusive;
@@ -134,11 +133,8 @@ impl Search<'_> {
 
     /// What was installed into an active Python environment that lies outside the project.
     fn installed_outside(&self) -> Vec<String> {
-        let variable = |name: &str| {
-            let own = self.git.env.iter().rfind(|(own, _)| own == name);
-            own.map(|(_, value)| value.clone()).or_else(|| env::var_os(name))
-        };
-        let active = variable(environments::ACTIVE_VENV).or(variable(environments::ACTIVE_CONDA));
+        let active = self.git.variable(environments::ACTIVE_VENV);
+        let active = active.or(self.git.variable(environments::ACTIVE_CONDA));
         let outside = active.map(PathBuf::from).filter(|path| !path.starts_with(&self.git.root));
         let files = outside.iter().flat_map(|path| environments::installed_files(path));
         let mut names: Vec<String> = files.map(|file| file.to_string_lossy().into()).collect();

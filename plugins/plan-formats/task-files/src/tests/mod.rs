@@ -1,6 +1,7 @@
 mod data;
 mod markdown;
 mod properties;
+mod stages;
 
 use std::fs;
 use std::path::Path;
