@@ -123,7 +123,9 @@ fn a_dropped_story_is_open_though_a_later_commit_has_kept_its_mark() {
     project.ralph(&["run"]).exits(0);
     project.git(&["reset", "--quiet", "--soft", "main"]);
     project.git(&["rm", "--quiet", "--force", "US-1.txt"]);
-    project.commit("only the second").ralph(&["run"]).exits(0).says("no longer has US-1");
+    assert_eq!(project.commit("only the second").states(), "open done");
+    project.ralph(&["report"]).exits(0).says("US-1 is open");
+    project.ralph(&["run"]).exits(0).says("no longer has US-1");
     assert!(project.exists("US-1.txt"));
 }
 
@@ -174,6 +176,53 @@ fn an_agents_mark_is_not_believed_wherever_the_users_git_has_carried_it() {
         project.ralph(&["story", "done", "US-1"]).exits(0);
         assert_eq!(project.states(), "done");
     }
+}
+
+#[test]
+fn an_agents_mark_that_the_user_stashes_during_the_turn_is_not_believed_later() {
+    for is_tracked in [true, false] {
+        let script = "work; edit s/false/true/ prd.json; user stash -qu";
+        let project = project(1, script, "! ls US-*");
+        if !is_tracked {
+            sh(&project, "git rm -q --cached prd.json; git commit -qm untracked");
+        }
+        project.ralph(&["run", "--max-iterations=1"]).exits(1);
+        sh(&project, "git clean -qf; git stash pop");
+        project.ralph(&["status"]).says("no commit for the mark on US-1");
+        project.rescript("claim").ralph(&["resume"]).exits(1);
+    }
+}
+
+#[test]
+fn a_killed_agents_mark_is_not_believed_on_another_branch_or_in_a_worktree() {
+    for (then, workspace) in
+        [("git switch -qc mine; git commit -qam mine", "--no-worktree"), ("true", "--worktree")]
+    {
+        let project = project(1, "edit s/false/true/ prd.json; hang", "! ls US-*");
+        sh(&project, "edit /branchName/d prd.json; git commit -qam unnamed");
+        project.start_hanging(&["run"], 1).signal(Signal::KILL);
+        wait_until("the crash is recorded", || project.exists(".git/ralph/runs/1/remains/HEAD"));
+        sh(&project, then);
+        project.rescript("work; claim").ralph(&["run", workspace, "--max-iterations=1"]).exits(1);
+        assert_eq!(project.states(), "open");
+    }
+}
+
+#[test]
+fn a_mark_by_hand_stands_though_the_agent_had_marked_and_committed_that_story() {
+    let script = "work; edit s/false/true/ prd.json; git add -A; git commit -qm marked";
+    let project = project(1, script, "! ls US-*");
+    project.ralph(&["run", "--max-iterations=1"]).exits(1);
+    sh(&project, "edit s/false/true/ prd.json");
+    assert_eq!(project.states(), "done");
+}
+
+#[test]
+fn what_a_switch_does_to_the_plan_is_not_laid_to_the_agent() {
+    let project = project(2, "work; [ $turn = 2 ] && user switch -q main; claim", "true");
+    project.ralph(&["run"]).exits(3);
+    project.git(&["switch", "--quiet", "ralph/work"]);
+    project.ralph(&["resume"]).exits(0).never_says("is put back");
 }
 
 #[test]

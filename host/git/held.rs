@@ -1,6 +1,8 @@
 //! The commits that only a branch or a stash holds, which one command can make unreachable.
 
-use super::Checkout;
+use jiff::Timestamp;
+
+use super::{Checkout, text};
 use crate::error::Result;
 use crate::record::CommitId;
 
@@ -29,6 +31,25 @@ impl Checkout {
             }
         }
         Ok(held)
+    }
+
+    /// The branches' tips and the stashes that were committed at `time` or later. A stash keeps its
+    /// untracked files in a third parent, which is listed too.
+    pub fn tips_and_stashes_since(&self, time: Timestamp) -> Result<Vec<CommitId>> {
+        let held = self.branches_and_stashes()?;
+        let commits: String = held.iter().map(|held| format!("{}\n", held.commit)).collect();
+        let list = "rev-list --no-walk --ignore-missing --timestamp --parents --stdin HEAD";
+        let mut recent = Vec::new();
+        for line in text(&self.command(list.split(' ')).stdin(commits))?.lines() {
+            if let [made, commit, parents @ ..] = &line.split(' ').collect::<Vec<_>>()[..]
+                && made.parse().is_ok_and(|made: i64| made >= time.as_second())
+            {
+                recent.extend(
+                    [commit].into_iter().chain(parents.get(2)).map(|id| CommitId::new(*id)),
+                );
+            }
+        }
+        Ok(recent)
     }
 
     /// Whether git has the commit, and no ref leads to it.

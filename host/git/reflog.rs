@@ -60,14 +60,6 @@ impl Checkout {
         Ok(is_by_agent)
     }
 
-    /// An agent's commits in the history of `tip`, apart from those that `known` lead to.
-    pub fn agent_commits(&self, tip: &CommitId, known: &[CommitId]) -> Result<Vec<CommitId>> {
-        let by_agent = format!("--committer={AGENT_COMMITTER} <");
-        let list = ["rev-list", "--ignore-missing", "--fixed-strings", &by_agent, tip.as_str()];
-        let listed = text(&self.command(list).args(known.iter().map(|id| format!("^{id}"))))?;
-        Ok(listed.lines().map(CommitId::new).collect())
-    }
-
     /// `tip` without the commits that an agent put on top, going back no further than `floor`.
     pub fn below_agent_commits(
         &self,

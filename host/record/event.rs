@@ -163,8 +163,7 @@ pub enum Event {
     CommitAbandoned {
         item: String,
     },
-    /// The user has used git since a turn in their checkout was cut off. A mark that one of these
-    /// stories has or gets may be that agent's, and is not believed until a run ends in order.
+    /// An agent may have marked these stories, in a version of the plan that ralph cannot put back.
     MarksDoubted {
         items: Vec<Item>,
     },

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::attempt::{Workspace, managed_files, stored_plan};
 use crate::error::{Context, Error, Result};
-use crate::paths::{Contents, Files, ProjectPaths};
+use crate::paths::{Contents, Files};
 use crate::plan::archive;
 use crate::record::{CommitId, Event, Head, Listed, Status, WorkSpec};
 use crate::story_actions::false_marks;
@@ -32,10 +32,6 @@ pub struct ManagedFiles {
     refused: Files,
     /// Launchers and prompts, which git ignores and so could not bring back.
     launcher_backups: Vec<(PathBuf, Vec<u8>, Permissions)>,
-}
-
-pub fn keys(paths: &ProjectPaths, work: &dyn Work) -> Vec<PathBuf> {
-    work.files().into_keys().chain([paths.key(config::FILE_NAME)]).collect()
 }
 
 impl ManagedFiles {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::own_branch;
 use super::start::Start;
-use super::{managed, plan_branch, resume};
+use super::{plan_branch, resume};
 use crate::attempt::stored_plan::{self, BranchWork};
 use crate::attempt::{self, SET_ASIDE, isolation, managed_files};
 use crate::config::{self, Config};
@@ -16,6 +16,7 @@ use crate::journal::{RunFolder, Store};
 use crate::paths::{Contents, Files, OWN_FOLDERS};
 use crate::record::{Head, Role, State, TreeId, WorkSpec};
 use crate::sandbox::{REJECTED_SUFFIX, Sandbox, is_distrusting};
+use crate::story_actions::false_marks;
 use crate::text::{shown_path, some_of};
 use crate::toolset::Toolset;
 use crate::verify;
@@ -54,7 +55,7 @@ impl Start<'_> {
         let newest = self.store.newest_run().filter(|_| self.launch.resume == Some(true));
         let started_from = newest.and_then(|run| run.state().ok()?.info?.started_from);
         let start = stored_plan::starting_point(&git, branch, earlier.is_some())?;
-        let (work, stories, seen) = if let WorkSpec::Stories { plan, story } = spec {
+        let (mut work, stories, seen) = if let WorkSpec::Stories { plan, story } = spec {
             let gathered = BranchWork::gather(&git, spec, &start, started_from.as_ref())?;
             let source = |key: &_| gathered.read(&git, key);
             let stories = Stories::open(&paths, plan, story.clone(), &source)?;
@@ -64,6 +65,8 @@ impl Start<'_> {
         } else {
             (work::open(spec, &paths, &|key| Ok(backup(key)), earlier)?, None, Files::new())
         };
+
+        self.open_false_marks(&git, &mut *work)?;
 
         let key = paths.key(config::FILE_NAME);
         let is_users = started_from
@@ -78,7 +81,7 @@ impl Start<'_> {
             None => (Config::load(&git.root, &self.launch.flags)?, paths.read(&key)?),
         };
         let mut tools = self.tools_for(&git, &*work, config)?;
-        let git = git.leaving_out(managed::keys(&paths, &*work));
+        let git = git.leaving_out(work::managed_keys(&paths, &*work));
         copy_to_worktrees(&mut tools, uncommitted_references(&git, stories.as_ref())?);
         if earlier.is_some() || self.launch.request.is_some() || !work.backlog().is_complete {
             own_branch::ensure_config_has_edits(&git, branch, &start, &config_file)?;
@@ -113,6 +116,13 @@ impl Start<'_> {
         })
     }
 
+    fn open_false_marks(&self, git: &Checkout, work: &mut dyn Work) -> Result<()> {
+        let WorkSpec::Stories { plan, .. } = &self.launch.spec else { return Ok(()) };
+        let marks = false_marks::find(git, &git.root.join(plan), work)?;
+        false_marks::reopen(work, marks).into_iter().for_each(|warning| self.screen.warn(warning));
+        Ok(())
+    }
+
     fn tell_if_stacked(&self, git: &Checkout, branch: &str, tools: &Toolset) -> Result<()> {
         let warning = plan_branch::note_if_stacked(git, branch, &tools.config.base_branch())?;
         warning.into_iter().for_each(|warning| self.screen.warn(warning));
@@ -140,13 +150,14 @@ impl Start<'_> {
         let paths = git.paths();
         let earlier = unfinished.map(|(_, state)| state);
         let open = || work::open(&self.launch.spec, &paths, &|key| paths.read(key), earlier);
-        let work = given.map_or_else(open, Ok)?;
+        let mut work = given.map_or_else(open, Ok)?;
+        self.open_false_marks(&git, &mut *work)?;
         let tools = self.load_tools(&git, &*work)?;
         if let Some(operation) = git.unfinished_operation()? {
             return Err(Error::new(format!("a {operation} is under way in this checkout"))
                 .hint(format!("finish it, or give it up with `git {operation} --abort`")));
         }
-        let git = git.leaving_out(managed::keys(&paths, &*work));
+        let git = git.leaving_out(work::managed_keys(&paths, &*work));
         let git = git.leaving_out(self.launch.left_out.clone());
         let mut tree = self.first_snapshot(&git, unfinished.is_some())?;
         let output = own_output(&git, git.changes(&git.head_tree()?, &tree)?);
@@ -179,18 +190,24 @@ impl Start<'_> {
             .hint("follow it with `ralph watch`, or end it with `ralph cancel`"));
         }
         own_branch::refuse_reopened(&project.git, stories)?;
-        let commit = project.git.resolve("HEAD")?;
+        let head = project.git.head()?;
         if let Some(branch) = &stories.plan.branch {
             self.tell_if_stacked(&project.git, branch, &project.tools)?;
         }
         if let Some(folder) = plan_branch::enter(&project.git, &self.store, stories)? {
             self.screen.note(format!("Archived the former plan in {}", shown_path(&folder)));
         }
-        if stories.files().iter().any(|(key, was)| paths.read(key).is_ok_and(|now| now != *was)) {
+        let is_replaced =
+            stories.files().iter().any(|(key, was)| paths.read(key).is_ok_and(|now| now != *was));
+        if is_replaced {
             project.work = open()?;
-            project.git = project.git.leaving_out(managed::keys(&paths, &*project.work));
+            project.git = project.git.leaving_out(work::managed_keys(&paths, &*project.work));
         }
-        if project.git.resolve("HEAD")? != commit {
+        let now = project.git.head()?;
+        if is_replaced || now != head {
+            self.open_false_marks(&project.git, &mut *project.work)?;
+        }
+        if now.commit != head.commit {
             project.tools = self.load_tools(&project.git, &*project.work)?;
             project.config_file = paths.read(&paths.key(config::FILE_NAME))?;
             project.stray =

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 
-use super::managed::{self, ManagedFiles};
+use super::managed::ManagedFiles;
 use super::screen::Screen;
 use super::{Launch, cleanup, landing};
 use crate::attempt::{Repair, Repaired, Workspace, crash, managed_files, worktree};
@@ -21,9 +21,10 @@ use crate::git::Checkout;
 use crate::journal::{Journal, RunFolder, Store};
 use crate::paths::{Contents, Files};
 use crate::record::{
-    BeforeTurn, CommitId, Event, Head, Item, Listed, PendingCommit, Phase, Record, Role, RunInfo,
-    State, Status, WorkInProgress, WorkSpec,
+    BeforeTurn, CommitId, Event, Head, Item, PendingCommit, Phase, Record, Role, RunInfo, State,
+    WorkInProgress, WorkSpec,
 };
+use crate::story_actions::agents_marks;
 use crate::verify::trial::{self, EDITED, Edit};
 use crate::{config, files, work};
 
@@ -62,6 +63,21 @@ pub fn recover_newest(
     screen.now(|_| ());
     let state = run.state()?;
     Ok(Some((run, state)))
+}
+
+/// For a run with a branch of its own. It reads the plan and `ralph.toml` in the checkout, where a
+/// run in place may have died with its agent's edits in them.
+pub fn recover_checkout(root: &Path, screen: &Screen) -> Result<()> {
+    let git = Checkout::open(root)?;
+    let store = Store::of(&git);
+    let state = store.newest_run().map(|run| run.state()).transpose()?.unwrap_or_default();
+    let is_in_place = state.info.as_ref().is_some_and(|info| !info.isolated);
+    if is_in_place && state.has_unfinished_step() && store.holder().is_none() {
+        let _lock = store.lock("run")?;
+        screen.note("A run in this checkout was cut off, so that is put in order first.".into());
+        recover_newest(&git, &store, screen)?;
+    }
+    Ok(())
 }
 
 /// A run that cannot be recovered must not keep every later one from starting.
@@ -106,7 +122,7 @@ fn recover(top: &Path, run: &RunFolder, state: &State, screen: &Screen) -> Resul
     let work = work::open(&info.job, &paths, &backup, Some(state))?;
     let config = backup(&paths.key(config::FILE_NAME))?;
     git.reuse_snapshot_index()?;
-    let git = git.leaving_out(managed::keys(&paths, &*work));
+    let git = git.leaving_out(work::managed_keys(&paths, &*work));
 
     let (sender, reports) = mpsc::channel();
     let checkout =
@@ -185,7 +201,6 @@ impl Recovery<'_> {
         }
 
         let mut events = Vec::new();
-        let mut had_checkout = false;
         for (item, phase) in steps {
             match phase {
                 Phase::Turn(before) => {
@@ -202,8 +217,7 @@ impl Recovery<'_> {
                     } else if before.worktree.is_some() {
                         events.push(self.close_turn_in_worktree(item, before)?);
                     } else {
-                        had_checkout = true;
-                        self.managed.merge_edits(Some(&item.id), &backups, &left)?;
+                        self.take_edits(item, before, &left)?;
                         events.push(self.close_turn_in_place(item, before)?);
                     }
                 }
@@ -224,9 +238,6 @@ impl Recovery<'_> {
 
         // The user's versions stand, and the next start reads them as any edit between runs.
         let is_on_branch = self.managed.is_on_branch()?;
-        if had_checkout && !is_on_branch {
-            self.doubt_marks();
-        }
         for (key, settled) in self.managed.back_up()? {
             let contents = match users.remove(&key) {
                 Some(users) => self.managed.work.without_stray_marks(&key, &left[&key], users),
@@ -242,14 +253,30 @@ impl Recovery<'_> {
         Ok(())
     }
 
-    /// The agent's marks may be in a stash, a commit or another branch's files, and come back later.
-    fn doubt_marks(&self) {
-        if self.managed.work.policy().commit_per_item {
-            let listed = self.managed.work.backlog().items;
-            let open = listed.iter().filter(|listed| listed.state != Status::Done);
-            let items = open.map(Listed::item).collect();
-            self.managed.checkout.record(Event::MarksDoubted { items });
+    /// Keeps what stands of the edits that a turn in the user's checkout has `left`.
+    fn take_edits(&mut self, item: &Item, before: &BeforeTurn, left: &Files) -> Result<()> {
+        let Workspace { git, run, .. } = &self.managed.checkout;
+        if let (WorkSpec::Stories { plan, .. }, Some(began)) =
+            (&self.info.job, self.state.item(&item.id).began)
+        {
+            // What the files have gained since the crash may come from a stash of the turn's.
+            let has_used_git = git.reflog_position() != before.reflog_position;
+            let copies = if has_used_git { vec![left, &self.managed.shown] } else { vec![left] };
+            let doubts = agents_marks::find(git, plan, &*self.managed.work, began, &copies)?;
+            doubts.into_iter().for_each(|event| self.managed.checkout.record(event));
         }
+        let mut edited = left.clone();
+        // What a switch of branch did to a file is no edit.
+        if let Some(head) = crash::read(run).map(|record| record.git.head)
+            && head.branch != before.head.branch
+            && let Ok(tree) = git.tree_of(head.commit.as_ref())
+        {
+            edited.retain(|key, contents| {
+                let committed = git.file(&tree, key).unwrap_or_default();
+                committed.unwrap_or_default() != contents.clone().unwrap_or_default()
+            });
+        }
+        self.managed.merge_edits(Some(&item.id), &self.managed.files(), &edited).map(drop)
     }
 
     /// Takes back what the Oracle changed in the user's checkout. A file that was written after the
@@ -354,7 +381,6 @@ impl Recovery<'_> {
         let policy = self.managed.work.policy();
         let repair = Repair { workspace: checkout, policy, item: &item.id, before };
         if decision == CutTurn::LeaveAlone || repair.interruption()?.is_some() {
-            self.doubt_marks();
             // An agent's commit may mark its story as done, so it comes off. Dropped commits cannot
             // come back in that way under the user's files.
             let stays =

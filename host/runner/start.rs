@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, mpsc};
 
 use super::dispatcher::{Dispatcher, Parts};
-use super::managed::{self, ManagedFiles};
+use super::managed::ManagedFiles;
 use super::opening::Opening;
 use super::project::{Project, jobs, uses_workers, uses_worktrees};
 use super::screen::{Frontend, Screen};
@@ -17,9 +17,8 @@ use crate::files;
 use crate::git::Checkout;
 use crate::journal::{Follower, InboxEntry, Journal, Lock, RunFolder, Store};
 use crate::record::{Budget, Head, OnStuck, Request, RunEnding, RunInfo, State, WorkSpec};
-use crate::story_actions::false_marks;
 use crate::toolset::agent_info;
-use crate::work::Stories;
+use crate::work::{self, Stories};
 
 /// A run that has ended. No other can start in the checkout while this lives.
 pub struct Finished {
@@ -53,6 +52,11 @@ pub fn run(
     let store = Store::of(&git);
     let screen = Screen::open(frontend);
     let started = lock(&store).and_then(|lock| {
+        if given_branch.is_some()
+            && let Err(error) = recovery::recover_checkout(root, &screen)
+        {
+            screen.warn(format!("look over the plan's marks: {}", error.message));
+        }
         let newest = recovery::recover_newest(&git, &store, &screen);
         let launch = choose()?;
         let newest = recovery::unless_reset(newest, &launch, &screen)?;
@@ -104,13 +108,6 @@ impl Start<'_> {
 
         let (resumed, state) = unfinished.unzip();
         let state = state.unwrap_or_default();
-        if let WorkSpec::Stories { plan, .. } = &self.launch.spec {
-            let Project { git, work, .. } = &mut project;
-            let marks = false_marks::find(git, &git.root.join(plan), &work.backlog().items)?;
-            for warning in false_marks::reopen(&mut **work, marks) {
-                self.screen.warn(warning);
-            }
-        }
         resume::restore_marks(&mut *project.work, &state, &self.store)?;
         // With nothing to do, the last run stays the newest, for `ralph report`.
         let has_work = self.launch.request.is_some() || !project.work.backlog().is_complete;
@@ -190,7 +187,7 @@ impl Start<'_> {
             self.screen.warn(warning);
         }
         let paths = git.paths();
-        let keys = if policy.commits { managed::keys(&paths, &*work) } else { Vec::new() };
+        let keys = if policy.commits { work::managed_keys(&paths, &*work) } else { Vec::new() };
         let (sender, checkout_reports) = mpsc::channel();
         let checkout = Workspace::in_place(
             git.clone(),

@@ -7,15 +7,16 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use super::agents_marks;
 use crate::error::Result;
 use crate::git::Checkout;
 use crate::journal::{self, InboxEntry, Store};
 use crate::record::{CommitId, Decision, Event, Listed, Outcome, Request, Status, TreeId};
 use crate::text::shell_word;
-use crate::work::{Stories, Work};
+use crate::work::{Stories, Work, managed_keys};
 
 /// A story's id and title, since another plan may have the same ids.
-type Key = (String, String);
+pub(super) type Key = (String, String);
 
 pub struct FalseMark {
     pub id: String,
@@ -48,10 +49,11 @@ impl FalseMark {
     }
 }
 
-/// Among the `items` of the plan at `plan`, while no run is at work on it.
-pub fn find(git: &Checkout, plan: &Path, items: &[Listed]) -> Result<Vec<FalseMark>> {
+/// In `work`, which is the plan at `plan`, while no run is at work on it.
+pub fn find(git: &Checkout, plan: &Path, work: &dyn Work) -> Result<Vec<FalseMark>> {
     let past = Past::of(git)?;
-    let (dropped, unearned) = (past.dropped(git, items)?, past.unearned(git, plan)?);
+    let dropped = past.dropped(git, work)?;
+    let unearned = &(&past.abandoned - &past.vouched) | &agents_marks::doubted(git)?;
     let sent_back = sent_back(git, plan)?;
     let false_mark = |key: Key| {
         let cause = if dropped.contains(&key) {
@@ -63,12 +65,12 @@ pub fn find(git: &Checkout, plan: &Path, items: &[Listed]) -> Result<Vec<FalseMa
         };
         Some(FalseMark { id: key.0, cause })
     };
-    Ok(done(items).filter_map(false_mark).collect())
+    Ok(done(work).filter_map(false_mark).collect())
 }
 
 /// Only those whose work the user has taken off the branch, which they can do during a run too.
-pub fn find_dropped(git: &Checkout, items: &[Listed]) -> Result<Vec<FalseMark>> {
-    let dropped = Past::of(git)?.dropped(git, items)?.into_iter();
+pub fn find_dropped(git: &Checkout, work: &dyn Work) -> Result<Vec<FalseMark>> {
+    let dropped = Past::of(git)?.dropped(git, work)?.into_iter();
     Ok(dropped.map(|(id, _)| FalseMark { id, cause: Cause::Dropped }).collect())
 }
 
@@ -90,9 +92,9 @@ pub fn newly_marked(git: &Checkout, plan: &Path, [before, after]: [&TreeId; 2]) 
     done_in(after).filter(|item| !earlier.contains(&item.id)).collect()
 }
 
-fn done(items: &[Listed]) -> impl Iterator<Item = Key> {
-    let done = items.iter().filter(|item| item.state == Status::Done);
-    done.map(|item| (item.id.clone(), item.title.clone()))
+fn done(work: &dyn Work) -> impl Iterator<Item = Key> {
+    let done = work.backlog().items.into_iter().filter(|item| item.state == Status::Done);
+    done.map(|item| (item.id, item.title))
 }
 
 /// The stories with feedback that no run has read.
@@ -116,8 +118,8 @@ struct Past {
     tip: Option<CommitId>,
     /// Of the stories that have stayed done since.
     commits: HashMap<Key, CommitId>,
-    /// No commit of ralph's has followed a mark that these may have got. The user's git may keep it.
-    doubted: HashSet<Key>,
+    /// ralph marked these for a commit that it then gave up. The user's git may have kept the mark.
+    abandoned: HashSet<Key>,
     /// A person has had the last word on these, and it was "done".
     vouched: HashSet<Key>,
     /// Where the first run began.
@@ -146,16 +148,13 @@ impl Past {
     fn apply(&mut self, event: Event) {
         match event {
             Event::ItemStarted { item, title, .. } => _ = self.titles.insert(item, title),
-            Event::CommitAbandoned { item } => _ = self.doubted.insert(self.key(item)),
-            Event::MarksDoubted { items } => {
-                self.doubted.extend(items.into_iter().map(|item| (item.id, item.title)));
-            }
-            Event::Committing { item, .. } => _ = self.doubted.remove(&self.key(item)),
+            Event::CommitAbandoned { item } => _ = self.abandoned.insert(self.key(item)),
+            Event::Committing { item, .. } => _ = self.abandoned.remove(&self.key(item)),
             // A run that ends in order leaves the true marks.
-            Event::RunEnded(ending) if ending.outcome != Outcome::Error => self.doubted.clear(),
+            Event::RunEnded(ending) if ending.outcome != Outcome::Error => self.abandoned.clear(),
             Event::Done { item, title, commit, .. } => {
                 let key = (item, title);
-                self.doubted.remove(&key);
+                self.abandoned.remove(&key);
                 match commit {
                     Some(commit) => self.commits.insert(key, self.newest.insert(commit).clone()),
                     None => self.commits.remove(&key),
@@ -178,15 +177,16 @@ impl Past {
         (id, title)
     }
 
-    fn dropped(&self, git: &Checkout, items: &[Listed]) -> Result<Vec<Key>> {
+    fn dropped(&self, git: &Checkout, work: &dyn Work) -> Result<Vec<Key>> {
         let Some((tip, newest)) = self.tip.as_ref().zip(self.newest.as_ref()) else {
             return Ok(Vec::new());
         };
+        let git = &git.clone().leaving_out(managed_keys(&git.paths(), work));
         let lost = git.stories_lost_between(newest, tip)?;
         let absent = git.not_in_history(tip, self.commits.values())?;
         let reverts = git.revert_messages(tip, self.began_at.as_ref())?;
         let mut dropped = Vec::new();
-        for key in done(items).filter(|key| !self.vouched.contains(key)) {
+        for key in done(work).filter(|key| !self.vouched.contains(key)) {
             let Some(commit) = self.commits.get(&key) else { continue };
             let is_doubtful = absent.contains(commit) || reverts.contains(commit.as_str());
             if lost.contains(&key.0) || (is_doubtful && lacks_change(git, tip, commit)?) {
@@ -194,19 +194,6 @@ impl Past {
             }
         }
         Ok(dropped)
-    }
-
-    fn unearned(&self, git: &Checkout, plan: &Path) -> Result<HashSet<Key>> {
-        let mut unearned = self.doubted.clone();
-        let known: Vec<CommitId> = self.began_at.iter().chain(&self.newest).cloned().collect();
-        if let Some(tip) = self.tip.as_ref().filter(|_| !known.is_empty()) {
-            // An agent's own commit stays on the branch if the user has committed on top of it.
-            for commit in git.agent_commits(tip, &known)? {
-                let (before, after) = git.trees_around(&commit)?;
-                unearned.extend(done(&newly_marked(git, plan, [&before, &after])));
-            }
-        }
-        Ok(&unearned - &self.vouched)
     }
 }
 

@@ -1,15 +1,15 @@
 //! What a person can do with one story after a run or during it. This finds the story's commits
 //! and saved work, and makes the requests. The loop does the verifying and the committing.
 
+pub mod agents_marks;
 pub mod false_marks;
 mod hand_fix;
 mod past;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use self::past::past;
 pub use self::past::saved_reference;
-use crate::config;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::{Change, Checkout, LoggedCommit};
 use crate::journal::Store;
@@ -18,7 +18,7 @@ use crate::record::{
     WorkInProgress,
 };
 use crate::text::{one_line, some_of, without_middle};
-use crate::work::{Stories, Work};
+use crate::work::{Stories, Work, managed_keys};
 
 const BUILT_BYTES: usize = 4000;
 const MAX_FEEDBACK_BYTES: usize = 16 * 1024;
@@ -42,7 +42,7 @@ impl<'a> StoryActions<'a> {
         state: &'a State,
         story: &'a Listed,
     ) -> Self {
-        let git = git.clone().leaving_out(managed_keys(git, stories));
+        let git = git.clone().leaving_out(managed_keys(&git.paths(), stories));
         Self { git, store, stories, state, story, is_live: store.holder().is_some() }
     }
 
@@ -214,7 +214,7 @@ impl<'a> StoryActions<'a> {
     fn uncommitted(&self, own: &Checkout) -> Result<(TreeId, Vec<Change>)> {
         let scratch = tempfile::tempdir().context(|| "cannot make a temporary folder")?;
         let own = own.clone().with_index(scratch.path().join("index"));
-        let own = own.leaving_out(managed_keys(&self.git, self.stories));
+        let own = own.leaving_out(managed_keys(&self.git.paths(), self.stories));
         own.reuse_snapshot_index()?;
         let committed = own.head_tree()?;
         // An ignored file counts if it was added with `git add --force`.
@@ -290,8 +290,4 @@ impl<'a> StoryActions<'a> {
         let Item { id, title } = self.story.item();
         Request::Decide { item: id, title, decision: Decision::Reopen, handover }
     }
-}
-
-fn managed_keys(git: &Checkout, stories: &Stories) -> Vec<PathBuf> {
-    stories.files().into_keys().chain([git.paths().key(config::FILE_NAME)]).collect()
 }

@@ -153,6 +153,7 @@ impl Narrator {
                 vec![remark(&format!("checking on top of {}", crate::text::some_of(behind)))]
             }
             Event::Rebased { onto, .. } => {
+                let onto = if onto.is_empty() { "the branch as it is now" } else { onto };
                 vec![remark(&format!("put on top of {}", one_line(onto, 200)))]
             }
             Event::Stuck { choice, .. } => vec![step((Tone::Caution, "!"), &stuck(choice)).prose()],

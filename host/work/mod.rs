@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::stories::Stories;
 use self::task::Task;
+use crate::config;
 use crate::core::{Backlog, PlanEdits, WorkPolicy};
 use crate::error::{Error, Result};
 use crate::journal::Store;
@@ -234,6 +235,11 @@ pub fn open(
         WorkSpec::Decomposition { name } => Box::new(decomposition::open(paths, name, source)?),
         WorkSpec::Planning => return Err(Error::new("planning cannot be resumed")),
     })
+}
+
+/// The files that ralph manages, which snapshots leave out.
+pub fn managed_keys(paths: &ProjectPaths, work: &dyn Work) -> Vec<PathBuf> {
+    work.files().into_keys().chain([paths.key(config::FILE_NAME)]).collect()
 }
 
 /// The files of the work, from the project's folder and with no link followed.

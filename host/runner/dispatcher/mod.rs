@@ -310,9 +310,8 @@ impl<'a> Dispatcher<'a> {
             self.take_users_edits(None)?;
         }
         let Parts { managed, setup, .. } = &mut self.run;
-        let backlog = managed.work.backlog();
-        if setup.policy.commit_per_item && backlog.is_complete {
-            let dropped = false_marks::find_dropped(&managed.checkout.git, &backlog.items)?;
+        if setup.policy.commit_per_item && managed.work.backlog().is_complete {
+            let dropped = false_marks::find_dropped(&managed.checkout.git, &*managed.work)?;
             for warning in false_marks::reopen(&mut *managed.work, dropped) {
                 managed.checkout.warn(None, warning);
             }

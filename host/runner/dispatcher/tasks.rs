@@ -4,9 +4,10 @@ use super::{Dispatcher, Message, Parts, Sent};
 use crate::attempt::{Request, Response, Step};
 use crate::core::{Committed, Input, Landing, Task, TaskResult};
 use crate::error::{Error, Result};
-use crate::record::{Item, Phase};
+use crate::record::{Item, Phase, WorkSpec};
 use crate::runner::landing;
 use crate::runner::requests::Requests;
+use crate::story_actions::agents_marks;
 use crate::work::Answer;
 
 impl Dispatcher<'_> {
@@ -124,12 +125,26 @@ impl Dispatcher<'_> {
             };
             managed.restore_launchers()?;
             facts.edits = managed.work.plan_edits(&merged);
+            if !is_isolated {
+                self.note_agents_marks(&sent.item)?;
+            }
             self.push_backlog();
         } else if !is_isolated && !matches!(result, TaskResult::Error(_) | TaskResult::Prepared(_))
         {
             self.reconcile(None)?;
         }
         Ok(result)
+    }
+
+    fn note_agents_marks(&mut self, item: &str) -> Result<()> {
+        let (state, managed) = (self.run.core.state(), &self.run.managed);
+        let job = state.info.as_ref().map(|info| &info.job);
+        let (Some(WorkSpec::Stories { plan, .. }), Some(began)) = (job, state.item(item).began)
+        else {
+            return Ok(());
+        };
+        let doubts = agents_marks::find(&managed.checkout.git, plan, &*managed.work, began, &[])?;
+        doubts.map_or(Ok(()), |event| self.record(event))
     }
 
     fn take_answer(&mut self, slot: usize, item: &Item, message: &str) -> Option<TaskResult> {

@@ -11,7 +11,6 @@ use crate::plan::Mark;
 use crate::record::{Decision, Listed, RunInfo, Status};
 use crate::story_actions::false_marks;
 use crate::ui::feed::plan_path;
-use crate::work::Work;
 
 /// Brings the `items` of the newest `run` up to date, and returns the ids of those that changed.
 pub fn update(
@@ -28,7 +27,7 @@ pub fn update(
         path.as_ref().and_then(|path| Some(StoredPlan::open(checkout, path).ok()?.stories));
     let mut plan = None;
     if let Some((path, mut stories)) = path.zip(stories) {
-        let marks = false_marks::find(checkout, &path, &stories.backlog().items)?;
+        let marks = false_marks::find(checkout, &path, &stories)?;
         false_marks::reopen(&mut stories, marks);
         plan = Some(stories.plan);
     }

@@ -98,10 +98,13 @@ impl Overview {
     /// As the next run will. One that is going on does that itself.
     fn open_false_marks(&mut self, runs: &Runs) -> Result<()> {
         let Some(plan) = self.plan.as_ref().filter(|_| self.pid.is_none()) else { return Ok(()) };
-        for mark in false_marks::find(&runs.git, plan, &self.stories)? {
-            let story = self.stories.iter_mut().find(|story| story.id == mark.id);
-            story.into_iter().for_each(|story| story.state = Status::Open);
-            self.warnings.push(mark.warning());
+        let Ok(stored) = StoredPlan::open(&runs.git, plan) else { return Ok(()) };
+        for mark in false_marks::find(&runs.git, plan, &stored.stories)? {
+            let is_it = |story: &&mut Listed| story.id == mark.id && story.state == Status::Done;
+            if let Some(story) = self.stories.iter_mut().find(is_it) {
+                story.state = Status::Open;
+                self.warnings.push(mark.warning());
+            }
         }
         Ok(())
     }

@@ -1,0 +1,70 @@
+//! An agent's marks that have got out of ralph's reach.
+//!
+//! ralph undoes an agent's mark when the turn ends. But the user may have stashed or committed it
+//! by then, or carried it to another branch, and when it comes back it looks like their own. So the
+//! journal notes such a story, and its mark counts only after a commit or `ralph story done`.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::false_marks::Key;
+use crate::error::Result;
+use crate::git::Checkout;
+use crate::journal::Store;
+use crate::paths::Files;
+use crate::record::{Decision, Event, Listed, Status};
+use crate::work::{Stories, Work};
+
+/// After a turn in the user's checkout, on a story that `began` then. Looks for marks that `work`
+/// lacks, in what git has stored since and in `copies` of the plan's files.
+pub fn find(
+    git: &Checkout,
+    plan: &Path,
+    work: &dyn Work,
+    began: Timestamp,
+    copies: &[&Files],
+) -> Result<Option<Event>> {
+    let mut versions = Vec::new();
+    for commit in git.tips_and_stashes_since(began)? {
+        versions.extend(Stories::in_tree(git, plan, &git.tree_of(Some(&commit))?));
+    }
+    for files in copies {
+        let read = |key: &Path| Ok(files.get(key).cloned().flatten().or(Some(Vec::new())));
+        versions.extend(Stories::open(&git.paths(), plan, None, &read));
+    }
+    let listed = versions.iter().flat_map(|stories| stories.backlog().items);
+    let marked: HashSet<Key> = listed
+        .filter(|item| item.state == Status::Done)
+        .map(|item| (item.id, item.title))
+        .collect();
+    let mut items = work.backlog().items;
+    items.retain(|item| {
+        item.state != Status::Done && marked.contains(&(item.id.clone(), item.title.clone()))
+    });
+    let items: Vec<_> = items.iter().map(Listed::item).collect();
+    Ok((!items.is_empty()).then_some(Event::MarksDoubted { items }))
+}
+
+/// The stories that were noted and are not settled since. A mark can travel to any branch.
+pub(super) fn doubted(git: &Checkout) -> Result<HashSet<Key>> {
+    let stores: Vec<Store> = git.with_each_given_branch().iter().map(Store::of).collect();
+    let mut runs: Vec<_> = stores.iter().flat_map(Store::runs).collect();
+    runs.sort_by_key(|run| run.number);
+    let mut doubted = HashSet::new();
+    for run in runs {
+        // A damaged old journal only costs what it would have told.
+        let _ = run.each_record(|record| match record.event {
+            Event::MarksDoubted { items } => {
+                doubted.extend(items.into_iter().map(|item| (item.id, item.title)));
+            }
+            Event::Done { item, title, .. } => _ = doubted.remove(&(item, title)),
+            _ => {}
+        });
+    }
+    for store in stores {
+        doubted = &doubted - &store.last_decided(Decision::Done)?;
+    }
+    Ok(doubted)
+}
