@@ -49,6 +49,8 @@ fn the_files_of_a_nested_repository_are_committed() {
             project.ralph(command).exits(0).says("US-1 was a repository of its own");
             assert_eq!(project.git(&["show", "HEAD:US-1/main.js"]), "code");
             assert!(project.exists("mine/.git"));
+            let kept = ["US-1/.git-set-aside/HEAD", ".git/ralph/runs/1/displaced/US-1/.git/HEAD"];
+            assert!(kept.iter().any(|path| project.exists(path)));
         }
     }
 }
@@ -313,4 +315,28 @@ fn a_file_that_appears_during_the_opening_checks_outlasts_git_clean() {
     project.script("git clean -fdq; work; claim", check).commit("check");
     project.ralph(&["run"]).exits(0).says("keeps a copy");
     assert_eq!(project.saved("notes.txt"), ["mine"]);
+}
+
+#[test]
+fn a_file_that_was_added_by_force_outlasts_a_change_to_gitignore() {
+    let script = r#"if [ $turn = 1 ]; then
+          echo '*.db' >> .gitignore; touch a.csv b.db c.tmp; git add -f a.csv b.db
+        else echo '*.tmp' >> .gitignore; claim; fi"#;
+    for workspace in ["--no-worktree", "--worktree"] {
+        let project = Project::looping(1, script);
+        project.write(".gitignore", "*.csv\n").commit("ignore");
+        project.ralph(&["run", workspace]).exits(0).never_says("a.csv");
+        let added =
+            project.git(&["show", "--name-only", "--format=", "ralph/work", "*.[cdt][sbm]*"]);
+        assert_eq!(added, "a.csv\nb.db");
+    }
+}
+
+#[test]
+fn a_file_of_the_agents_that_the_user_has_ignored_between_runs_is_not_committed() {
+    let project = Project::looping(1, "[ $turn = 1 ] && touch junk || { work; claim; }");
+    project.ralph(&["run", "--max-iterations=1"]).exits(1);
+    project.write(".gitignore", "junk\n").ralph(&["resume"]).exits(0);
+    assert_eq!(project.git(&["ls-files", "junk", "US-1.txt"]), "US-1.txt");
+    assert!(project.exists("junk"));
 }

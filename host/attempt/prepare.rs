@@ -1,5 +1,6 @@
 //! Moving an item's work: into the workspace, on top of other work, and out again.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::{Attempt, PrepareStep, ProcessRole, Workspace};
@@ -190,6 +191,8 @@ fn with_users_edits(
     if found == work.tree {
         return Ok(work.clone());
     }
+    let committed = git.tree_of(step.tip.commit.as_ref())?;
+    let found = git.without_newly_ignored([&committed, &work.tree, &found], &HashSet::new())?;
     let edited = |base: &Base| -> Result<Base> {
         let merged = git.merge_cleanly(&work.tree, &found, &base.tree)?;
         Ok(Base { commit: base.commit.clone(), tree: merged.unwrap_or(base.tree.clone()) })

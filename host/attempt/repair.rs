@@ -142,9 +142,10 @@ impl Repair<'_> {
         if self.unnest_repositories(snapshot.empty_repositories, &changes)? {
             tree = git.snapshot(&known)?;
         }
-        let uncommitted = git.changes(committed, &tree)?;
-        if changes.iter().chain(&uncommitted).any(|change| change.path.ends_with(".gitignore")) {
-            tree = self.follow_gitignore(committed, tree)?;
+        if changes.iter().any(|change| change.path.ends_with(".gitignore")) {
+            let forced = git.changed_paths(&self.before.tree, &known)?;
+            tree = git.without_newly_ignored([committed, &self.before.tree, &tree], &forced)?;
+            self.warn_of_exposed(&tree)?;
         }
         Ok(tree)
     }
@@ -170,27 +171,26 @@ impl Repair<'_> {
                 self.warn(format!("{} is a worktree, so commits leave it out", folder.display()));
                 continue;
             }
-            files::remove(&inner.with_file_name(SET_ASIDE))?;
-            std::fs::rename(&inner, inner.with_file_name(SET_ASIDE))
-                .context(|| format!("cannot move {}", inner.display()))?;
-            self.warn(format!(
-                "{} was a repository of its own, whose files no commit would hold; its .git is now {SET_ASIDE}",
+            let why = format!(
+                "{} was a repository of its own, whose files no commit would hold",
                 folder.display()
-            ));
+            );
+            let aside = inner.with_file_name(SET_ASIDE);
+            // What is set aside in a worktree would go with it.
+            if self.workspace.worktree.is_some() || aside.exists() {
+                self.workspace.displace(&[folder.join(".git")], &format!("{why}; its history"))?;
+            } else {
+                std::fs::rename(&inner, aside)
+                    .context(|| format!("cannot move {}", inner.display()))?;
+                self.warn(format!("{why}; its .git is now {SET_ASIDE}"));
+            }
         }
         Ok(!nested.is_empty())
     }
 
-    /// Drops what is not committed yet and is ignored now, and warns of what is ignored no longer.
-    fn follow_gitignore(&self, committed: &TreeId, tree: TreeId) -> Result<TreeId> {
+    fn warn_of_exposed(&self, tree: &TreeId) -> Result<()> {
         let git = &self.workspace.git;
-        let ignored: HashSet<PathBuf> = git.ignored_in_snapshot()?.into_iter().collect();
-        let mut dropped = git.changes(&tree, committed)?;
-        dropped.retain(|change| change.new.is_none() && ignored.contains(&change.path));
-        let tree = git.apply(&tree, &dropped)?;
-        git.set_snapshot(&tree)?;
-
-        let entries = git.entries(&tree)?;
+        let entries = git.entries(tree)?;
         let exposed =
             git.no_longer_ignored()?.into_iter().filter(|path| !entries.contains_key(path));
         let exposed: Vec<String> = exposed.map(|path| path.display().to_string()).collect();
@@ -201,7 +201,7 @@ impl Repair<'_> {
                 some_of(&exposed)
             ));
         }
-        Ok(tree)
+        Ok(())
     }
 
     fn undo(&self, head: &Head, tree: &TreeId, why: &str) -> Result<Repaired> {

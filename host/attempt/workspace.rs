@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::managed_files;
+use super::relocate::Relocation;
 use crate::core::Report;
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::git::{Change, Checkout, EntryKind};
 use crate::journal::RunFolder;
 use crate::paths::Files;
@@ -196,11 +197,13 @@ impl Workspace {
     pub fn move_aside(&self, path: &Path) -> Result<PathBuf> {
         let from = self.git.top.join(path);
         let to = self.free_place_for(path);
+        let moved =
+            fs::create_dir_all(to.parent().unwrap_or(&to)).and_then(|()| fs::rename(&from, &to));
         // A worktree may be on another file system.
-        let copy = |_| fs::copy(&from, &to).and_then(|_| fs::remove_file(&from));
-        let moved = fs::create_dir_all(to.parent().unwrap_or(&to))
-            .and_then(|()| fs::rename(&from, &to).or_else(copy));
-        moved.context(|| format!("cannot move {} out of the way", from.display()))?;
+        if moved.is_err() {
+            Relocation(Vec::new()).copy(&from, &to)?;
+            files::remove(&from)?;
+        }
         Ok(to)
     }
 

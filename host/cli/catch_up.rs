@@ -174,7 +174,15 @@ pub fn advice(git: &Checkout) -> Option<String> {
     let base = newest_base(git, &name).ok()?;
     let tip = commit?;
     let has_drifted = !git.is_ancestor(&base, &tip).ok()? && !git.is_ancestor(&tip, &base).ok()?;
-    has_drifted.then(|| format!("{name} has moved on: `ralph catch-up` brings {branch} up to date"))
+    let is_here = git.branch().ok()?.as_ref() == Some(&branch);
+    let switch = if is_here {
+        String::new()
+    } else {
+        format!("`git switch {}`, and then ", shell_word(&branch))
+    };
+    has_drifted.then(|| {
+        format!("{name} has moved on: {switch}`ralph catch-up` brings {branch} up to date")
+    })
 }
 
 fn base_name(config: &Config, git: &Checkout, branch: &str) -> Result<String> {

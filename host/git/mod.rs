@@ -7,6 +7,7 @@ mod exclude;
 mod given_branch;
 mod held;
 mod history;
+mod ignored;
 mod index;
 mod lost_stories;
 mod reflog;

@@ -58,7 +58,10 @@ impl Checkout {
         self.command(["-c", "core.splitIndex=false"]).args(args).env("GIT_INDEX_FILE", index)
     }
 
-    fn snapshot_command<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Spec {
+    pub(super) fn snapshot_command<S: AsRef<OsStr>>(
+        &self,
+        args: impl IntoIterator<Item = S>,
+    ) -> Spec {
         self.command_on(&self.snapshot_index, args)
     }
 
@@ -175,13 +178,6 @@ impl Checkout {
         let mut setting = OsString::from("core.excludesFile=");
         setting.push(&self.excludes);
         if self.excludes.exists() { vec!["-c".into(), setting] } else { Vec::new() }
-    }
-
-    /// The files of the last snapshot that would be ignored if they were new.
-    pub fn ignored_in_snapshot(&self) -> Result<Vec<PathBuf>> {
-        let list = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
-        let listed = bytes(&self.snapshot_command(self.excludes_option()).args(list))?;
-        Ok(fields(&listed, 0).collect())
     }
 
     /// Takes the files from the last snapshot, `from`, to `to`. Those left out stay as they are, and

@@ -24,13 +24,6 @@ impl Checkout {
         Ok(fields(&bytes(&command(&self.root).args(list).args(patterns))?, 0).collect())
     }
 
-    /// What git or ralph ignores, with a whole folder as one path.
-    pub fn ignored(&self) -> Result<Vec<PathBuf>> {
-        let list = "ls-files -z --others --ignored --exclude-standard --directory".split(' ');
-        let listed = bytes(&self.command(self.excludes_option()).args(list))?;
-        Ok(fields(&listed, 0).map(|path| path.components().collect()).collect())
-    }
-
     /// The files of another checkout than ralph's own, if they differ from its HEAD, and a commit of
     /// them that is on no branch.
     pub fn commit_of_files(&self) -> Result<Option<(TreeId, CommitId)>> {
