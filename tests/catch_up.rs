@@ -80,7 +80,7 @@ fn an_agent_resolves_conflicts_and_a_pushed_branch_is_merged() {
 fn a_clean_merge_that_fails_its_checks_goes_to_an_agent() {
     let project = drifted("broken", "rm broken");
     project.ralph(&["catch-up"]).exits(0);
-    assert_eq!(project.commits().last().unwrap(), "fix: catch up with main");
+    assert_eq!(project.commits().last().unwrap(), "fix: catch up with origin/main");
     assert!(!project.exists("broken"));
 }
 
@@ -134,6 +134,8 @@ fn a_second_plan_says_that_it_is_stacked_and_follows_the_first() {
         second.says("stacked on ralph/work").says("--base ralph/work");
         project.git(&["switch", "--quiet", "--discard-changes", "ralph/two"]);
         project.ralph(&["catch-up"]).exits(0).says("up to date with ralph/work");
+        project.git(&["-C", "../origin.git", "branch", "--force", "main", "ralph/work"]);
+        project.ralph(&["catch-up"]).exits(0).says("up to date with origin/main");
     }
 }
 

@@ -42,7 +42,7 @@ pub fn take(
     }
     if !work.conflicts.is_empty() && handover.aim.is_none() {
         let message = format!(
-            "the saved work ({commit}) conflicts with what was committed since, in {}: keep what \
+            "the saved work ({commit}) conflicts with what has changed since, in {}: keep what \
             each side meant, and remove the conflict markers",
             some_of(&work.conflicts)
         );

@@ -54,9 +54,9 @@ pub fn run(args: Args) -> Result<Exit> {
     // A merge adds no behaviour that a new test could prove.
     let flags = args.flags.over(Overrides { proof: Some(ProofMode::Off), ..inherited });
     let config = Config::load(&git.root, &flags)?;
+    fetch(&git);
     let name = args.base.map_or_else(|| base_name(&config, &git, &branch), Ok)?;
-    fetch(&git, &name);
-    let base = newest_base(&git, &name)?;
+    let (name, base) = newest_base(&git, name)?;
     if git.is_ancestor(&base, &tip)? {
         say::note(&format!("{branch} is up to date with {name}."));
         return Ok(Exit::Done);
@@ -171,7 +171,7 @@ pub fn advice(git: &Checkout) -> Option<String> {
     let config = Config::load(&git.root, &Overrides::default()).ok()?;
     let branch = branch?;
     let name = base_name(&config, git, &branch).ok().filter(|name| *name != branch)?;
-    let base = newest_base(git, &name).ok()?;
+    let (name, base) = newest_base(git, name).ok()?;
     let tip = commit?;
     let has_drifted = !git.is_ancestor(&base, &tip).ok()? && !git.is_ancestor(&tip, &base).ok()?;
     let is_here = git.branch().ok()?.as_ref() == Some(&branch);
@@ -190,23 +190,27 @@ fn base_name(config: &Config, git: &Checkout, branch: &str) -> Result<String> {
     Ok(git.stacked_on(branch, &usual)?.unwrap_or(usual))
 }
 
-fn fetch(git: &Checkout, name: &str) {
+fn fetch(git: &Checkout) {
     if git.run(["remote", "get-url", "origin"]).is_ok() {
         let fetch = git.command(["fetch", "--quiet", "--no-recurse-submodules", "origin"]);
         let fetched =
             process::capture(&fetch.timeout(FETCH_TIMEOUT), &CancelToken::default(), 4096);
         if let Some(failed) = fetched.ok().filter(|fetched| !fetched.ending.success()) {
             let said = crate::secrets::mask(&String::from_utf8_lossy(&failed.stderr)).into_owned();
-            say::warning(&format!("cannot fetch, so {name} may be old: {}", one_line(&said, 300)));
+            say::warning(&format!(
+                "cannot fetch, so the base may be old: {}",
+                one_line(&said, 300)
+            ));
         }
     }
 }
 
 /// origin's branch, unless the local one has all of that already.
-fn newest_base(git: &Checkout, name: &str) -> Result<CommitId> {
-    match (git.resolve(name)?, git.resolve(&format!("refs/remotes/origin/{name}"))?) {
-        (Some(local), Some(remote)) if git.is_ancestor(&remote, &local)? => Ok(local),
-        (local, remote) => remote.or(local).ok_or_else(|| {
+fn newest_base(git: &Checkout, name: String) -> Result<(String, CommitId)> {
+    match (git.resolve(&name)?, git.resolve(&format!("refs/remotes/origin/{name}"))?) {
+        (Some(local), Some(remote)) if git.is_ancestor(&remote, &local)? => Ok((name, local)),
+        (_, Some(remote)) => Ok((format!("origin/{name}"), remote)),
+        (local, None) => local.map(|local| (name.clone(), local)).ok_or_else(|| {
             Error::new(format!("there is no branch {name}")).hint(format!(
                 "name the base with --base, or as `base` under [finish] in {}",
                 config::FILE_NAME

@@ -219,7 +219,13 @@ pub fn run(args: Args) -> Result<Exit> {
         Action::Skip(_) => mark(&target, Decision::Skip),
         Action::Reopen { with_work: false, .. } => mark(&target, Decision::Reopen),
         Action::Reopen { .. } => {
-            reopen(&target, target.actions()?.reopen_with_work()?, "goes on from its saved work")
+            let actions = target.actions()?;
+            let request = actions.reopen_with_work()?;
+            if !target.is_live && actions.has_saved_work_in(&own)? {
+                say::warning("the agent gets the work as it was saved, without your edits to it");
+                say::hint("`git stash -u` puts those aside, which a run in this checkout needs");
+            }
+            reopen(&target, request, "goes on from its saved work")
         }
         Action::Redo { feedback, .. } => {
             reopen(&target, target.actions()?.redo(&feedback.join(" "))?, "has your feedback")

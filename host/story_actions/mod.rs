@@ -158,8 +158,10 @@ impl<'a> StoryActions<'a> {
             .hint(format!("`ralph story done {id}` closes it first")));
         }
         if commits.is_empty() {
-            return Err(Error::new(format!("{id} is not done by any commit on this branch"))
-                .hint(format!("`ralph story reopen {id}` only opens it again")));
+            return Err(Error::new(format!(
+                "{id} is not done by any commit of its own on this branch"
+            ))
+            .hint(format!("`ralph story reopen {id}` only opens it again")));
         }
         if let Some(other) = self.squashed_into(&commits)? {
             return Err(Error::new(format!("the commit of {id} also holds the work of {other}"))
