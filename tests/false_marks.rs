@@ -248,3 +248,31 @@ fn every_view_shows_a_dropped_story_as_open_until_a_person_calls_it_done() {
     project.ralph(&["run"]).exits(0).never_says("no longer has US-1");
     assert_eq!(project.turns(), ["worker US-1", "worker US-2", "worker US-2"]);
 }
+
+#[test]
+fn the_views_of_a_killed_run_show_a_dropped_story_as_open() {
+    for (workspace, drop) in [
+        ("--no-worktree", "git revert --no-edit HEAD"),
+        ("--worktree", "git branch -f ralph/work main"),
+        ("--worktree", "git branch -D ralph/work"),
+    ] {
+        let project = Project::looping(2, "[ $turn = 2 ] && hang; work; claim");
+        let running = project.start_hanging(&["run", workspace], 1);
+        running.signal(Signal::KILL);
+        running.wait();
+        assert_eq!(project.states(), "done open");
+        sh(&project, drop);
+        assert_eq!(project.states(), "open open", "{drop}");
+        project.ralph(&["report"]).exits(0).says("US-1 is open");
+    }
+}
+
+#[test]
+fn a_worktree_run_finds_that_a_story_of_a_run_in_place_was_reverted() {
+    let project = Project::looping(1, "work; claim");
+    sh(&project, "git rm -q --cached prd.json; echo prd.json > .gitignore");
+    project.commit("ignore").ralph(&["run"]).exits(0);
+    sh(&project, "git revert --no-edit HEAD; git switch main");
+    project.ralph(&["run", "--worktree"]).exits(0).says("no longer has US-1");
+    assert_eq!(project.git(&["show", "ralph/work:US-1.txt"]), "US-1");
+}

@@ -50,6 +50,7 @@ mod survival;
 mod task;
 mod views;
 mod worker_faults;
+mod worker_installs;
 mod workers;
 mod workflows;
 mod worktree;

@@ -281,3 +281,28 @@ fn a_lock_that_a_killed_git_left_on_the_refs_does_not_stop_the_next_run() {
         assert_eq!(project.states(), "done");
     }
 }
+
+#[test]
+fn what_the_user_writes_into_unfinished_work_is_saved_before_an_agent_overwrites_it() {
+    for jobs in ["1", "2"] {
+        let project = Project::looping(2, "work");
+        project.ralph(&["run", "--max-iterations=1"]).exits(1);
+        project.write("US-1.txt", "my edit").write("notes", "my notes");
+        project.rescript("work; echo other > notes; claim");
+        project.ralph(&["run", "--jobs", jobs]).exits(0).says("saved your edit to US-1.txt");
+        assert!(project.saved("US-1.txt").contains(&"my edit".into()));
+        assert!(project.saved("notes").contains(&"my notes".into()));
+    }
+}
+
+#[test]
+fn work_that_moves_to_a_worktree_leaves_the_users_edits_and_commits_in_their_files() {
+    let project = Project::looping(2, "work");
+    project.ralph(&["run", "--max-iterations=1"]).exits(1);
+    project.write("mine.txt", "mine").commit("mine").write("README.md", "edited");
+    project.rescript("hang").start_hanging(&["run", "--jobs", "2"], 1);
+    assert_eq!(
+        project.git(&["status", "--porcelain", "*.md", "mine.txt", "US-1.txt"]),
+        " M README.md"
+    );
+}

@@ -22,6 +22,7 @@ pub mod stored_plan;
 mod submodule_clones;
 mod submodules;
 mod turn;
+mod users_edits;
 mod users_moves;
 mod verification;
 mod workspace;
@@ -169,7 +170,8 @@ impl Attempt<'_> {
         let report = |event| workspace.record(event);
         let config = &setup.tools.config;
         let origin = setup.process_role.origin();
-        Provision { main: &setup.checkout, origin, config, cancel, report: &report }
+        let is_on_worker = workspace.is_on_worker;
+        Provision { main: &setup.checkout, origin, is_on_worker, config, cancel, report: &report }
             .refresh(&workspace.git)
     }
 

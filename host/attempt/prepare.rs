@@ -1,8 +1,8 @@
 //! Moving an item's work: into the workspace, on top of other work, and out again.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
+use super::users_edits::{committed_since, with_edits};
 use super::{Attempt, PrepareStep, ProcessRole, Workspace};
 use crate::core::{Candidate, Prepared, Stacked, TaskResult};
 use crate::error::Result;
@@ -176,46 +176,22 @@ fn current_work(attempt: &Attempt, step: &PrepareStep) -> Result<WorkInProgress>
     Ok(work)
 }
 
-/// What changed while no agent was at work is the user's. It joins the base, so that it is neither
-/// held against the agent nor set aside with its work.
 fn with_users_edits(
     attempt: &Attempt,
     work: &WorkInProgress,
     step: &PrepareStep,
 ) -> Result<WorkInProgress> {
-    let git = &attempt.workspace.git;
-    if attempt.setup.policy.commit_per_item && step.tip.commit != work.base.commit {
-        return on_users_commit(git, work, &step.tip);
+    let workspace = attempt.workspace;
+    // The commits of a task's agent are part of its work.
+    let tip =
+        if attempt.setup.policy.commit_per_item { &step.tip.commit } else { &work.base.commit };
+    let edited = workspace.with_users_edits(work, tip.as_ref())?;
+    if let Some((origin, verdicts)) = step.origin.as_ref().filter(|_| edited != *work) {
+        let (tree, _) = with_edits(&workspace.git, &origin.tree, &work.tree, &edited.tree)?;
+        let base = Base { commit: origin.commit.clone(), tree };
+        workspace.record(Event::Baseline { base, verdicts: verdicts.clone() });
     }
-    let found = git.snapshot(&work.tree)?;
-    if found == work.tree {
-        return Ok(work.clone());
-    }
-    let committed = git.tree_of(step.tip.commit.as_ref())?;
-    let found = git.without_newly_ignored([&committed, &work.tree, &found], &HashSet::new())?;
-    let edited = |base: &Base| -> Result<Base> {
-        let merged = git.merge_cleanly(&work.tree, &found, &base.tree)?;
-        Ok(Base { commit: base.commit.clone(), tree: merged.unwrap_or(base.tree.clone()) })
-    };
-    if let Some((origin, verdicts)) = &step.origin {
-        attempt
-            .workspace
-            .record(Event::Baseline { base: edited(origin)?, verdicts: verdicts.clone() });
-    }
-    Ok(WorkInProgress { base: edited(&work.base)?, tree: found.clone(), ..work.clone() })
-}
-
-/// The branch has moved under the work, in the user's checkout.
-fn on_users_commit(git: &Checkout, work: &WorkInProgress, tip: &Head) -> Result<WorkInProgress> {
-    let committed = committed_since(git, &work.base, tip.commit.as_ref())?;
-    let found = git.snapshot(&git.apply(&work.tree, &committed)?)?;
-    let edited = git.merge_cleanly(&work.tree, &found, &work.base.tree)?;
-    let edited = edited.unwrap_or(work.base.tree.clone());
-    let base = git.apply(&edited, &committed)?;
-    // If the user committed all of the item's work with their own, it is still what gets judged.
-    let tree = if git.changes(&base, &found)?.is_empty() { edited } else { base };
-    let base = Base { commit: tip.commit.clone(), tree };
-    Ok(WorkInProgress { base, tree: found, ..work.clone() })
+    Ok(edited)
 }
 
 /// What someone else committed during a story's turn is no work of the agent's.
@@ -230,10 +206,6 @@ pub(super) fn follow_branch(attempt: &Attempt, tip: Option<&CommitId>) -> Result
         workspace.record(Event::item_started(item, &WorkInProgress { base, tree, ..work.clone() }));
     }
     Ok(())
-}
-
-fn committed_since(git: &Checkout, base: &Base, tip: Option<&CommitId>) -> Result<Vec<Change>> {
-    git.changes(&git.tree_of(base.commit.as_ref())?, &git.tree_of(tip)?)
 }
 
 /// Takes `merged` for the item's work. Also returns what to tell the agent of its conflicts.

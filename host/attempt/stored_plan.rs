@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::git::Checkout;
 use crate::journal::{RunFolder, Store};
 use crate::paths::{Contents, Files};
-use crate::record::{CommitId, Event, Head, RunInfo, WorkSpec};
+use crate::record::{CommitId, Event, Head, RunInfo, State, WorkSpec};
 use crate::work::{self, Stories, Work};
 
 /// The commit that a run begins on. A new run catches up with HEAD, if the branch is only behind.
@@ -232,6 +232,17 @@ impl StoredPlan {
         // `ralph follow` makes runs of other plans on the same branch.
         let run = earlier_run(git, &spec, &tip)?.map_or(run, |(run, _)| run);
         Ok(Self { stories, own: Some((run, work.seen)) })
+    }
+
+    /// For a view of `run`, which is not live. If that died in a step in the user's checkout, the
+    /// plan there may hold anything, and the run's backup counts.
+    pub fn after(git: &Checkout, run: &RunFolder, state: &State, plan: &Path) -> Result<Stories> {
+        if git.given_branch.is_some() || !state.has_unfinished_step() {
+            return Ok(Self::open(git, plan)?.stories);
+        }
+        let backup =
+            |key: &Path| Ok(managed_files::read(&managed_files::find_copy(&run.backups(), key)));
+        Stories::open(&git.paths(), plan, None, &backup)
     }
 
     /// Sets a story's mark. No run may be live.

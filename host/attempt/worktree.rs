@@ -51,9 +51,9 @@ pub fn open(
     }
     let report = |event| reporter(Report::Event(event));
     let origin = setup.process_role.origin();
-    let provision =
-        Provision { main, origin, config: &setup.tools.config, cancel, report: &report };
     let is_on_worker = matches!(setup.process_role, ProcessRole::Worker { .. });
+    let config = &setup.tools.config;
+    let provision = Provision { main, origin, is_on_worker, config, cancel, report: &report };
     Ok(Workspace { git: provision.set_up(workspace.git.clone())?, is_on_worker, ..workspace })
 }
 

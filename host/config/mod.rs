@@ -19,7 +19,7 @@ use std::time::Duration;
 use etcetera::BaseStrategy;
 
 pub use self::agents::{chosen_model, plugin_settings};
-pub use self::detect::{Install, detect_checks, detect_installs, environments};
+pub use self::detect::{Install, detect_checks, detect_installs, environments, names_dependencies};
 pub use self::document::without_fence;
 use self::document::{Document, Places};
 pub use self::format::{Workspace, schema};

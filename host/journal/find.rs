@@ -83,6 +83,14 @@ pub fn newest_state_of(git: &Checkout, plan: &Path) -> State {
     runs.find_map(|run| run.state().ok()).unwrap_or_default()
 }
 
+/// The runs in place and those with a branch of their own, oldest first.
+pub fn all_runs(git: &Checkout) -> Vec<RunFolder> {
+    let views = git.with_each_given_branch();
+    let mut runs: Vec<_> = views.iter().flat_map(|git| Store::of(git).runs()).collect();
+    runs.sort_by_key(|run| run.number);
+    runs
+}
+
 /// Each store of the checkout with its newest run. The store of the runs in place comes first.
 pub fn newest_of_each(git: &Checkout) -> Vec<Found> {
     let found = |git: Checkout| {

@@ -7,7 +7,9 @@ mod lock;
 mod store;
 mod writer;
 
-pub use find::{Found, Wanted, find, newest_of_each, newest_on_own_branch, newest_state_of};
+pub use find::{
+    Found, Wanted, all_runs, find, newest_of_each, newest_on_own_branch, newest_state_of,
+};
 pub use inbox::InboxEntry;
 pub use lines::Follower;
 pub use lock::Lock;

@@ -190,8 +190,15 @@ impl ByHand<'_> {
 
     fn set_up(&self, main: &Checkout, git: Checkout) -> Result<Checkout> {
         let report = |event| self.screen.show(Record::new(Timestamp::now(), event));
-        Provision { main, origin: None, config: self.config, cancel: self.cancel, report: &report }
-            .set_up_anew(git)
+        Provision {
+            main,
+            origin: None,
+            is_on_worker: false,
+            config: self.config,
+            cancel: self.cancel,
+            report: &report,
+        }
+        .set_up_anew(git)
     }
 
     fn verify(

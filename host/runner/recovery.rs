@@ -238,11 +238,10 @@ impl Recovery<'_> {
 
         // The user's versions stand, and the next start reads them as any edit between runs.
         let is_on_branch = self.managed.is_on_branch()?;
-        for (key, settled) in self.managed.back_up()? {
+        for (key, settled) in self.managed.back_up()?.into_iter().filter(|_| is_on_branch) {
             let contents = match users.remove(&key) {
                 Some(users) => self.managed.work.without_stray_marks(&key, &left[&key], users),
-                None if is_on_branch => settled,
-                None => continue,
+                None => settled,
             };
             managed_files::write(&self.managed.checkout.git.top.join(&key), &contents)?;
         }

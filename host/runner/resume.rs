@@ -92,20 +92,23 @@ pub fn move_work(
         } else if was_isolated {
             keep_edits_in(&worktrees, &item, &begun)?;
         } else if isolated {
-            let tree = git.snapshot(&begun.tree)?;
-            checkout.save_quietly(
-                &tree,
-                begun.base.commit.as_ref(),
-                "the work that moved to a worktree",
-            )?;
-            checkout.record(Event::item_started(
-                &item,
-                &WorkInProgress { tree: tree.clone(), ..begun.clone() },
-            ));
-            checkout.restore(&tree, &begun.base.tree)?;
+            move_to_worktree(checkout, &item, &begun)?;
         }
     }
     Ok(())
+}
+
+/// What the user has edited or committed meanwhile stays in their files.
+fn move_to_worktree(checkout: &Workspace, item: &Item, work: &WorkInProgress) -> Result<()> {
+    let git = &checkout.git;
+    let tip = git.tip()?.commit;
+    let work = checkout.with_users_edits(work, tip.as_ref())?;
+    checkout.save_quietly(&work.tree, tip.as_ref(), "the work that moved to a worktree")?;
+    checkout.record(Event::item_started(item, &work));
+    let uncommitted = git.changed_paths(&git.head_tree()?, &work.tree)?;
+    let mut taken = git.changes(&work.tree, &work.base.tree)?;
+    taken.retain(|change| uncommitted.contains(&change.path));
+    checkout.restore(&work.tree, &git.apply(&work.tree, &taken)?)
 }
 
 /// ralph 1.0 did not pin its trees, so `git gc` may have removed them.

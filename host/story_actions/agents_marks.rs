@@ -12,9 +12,9 @@ use jiff::Timestamp;
 use super::false_marks::Key;
 use crate::error::Result;
 use crate::git::Checkout;
-use crate::journal::Store;
+use crate::journal;
 use crate::paths::Files;
-use crate::record::{Decision, Event, Listed, Status};
+use crate::record::{Event, Listed, Status};
 use crate::work::{Stories, Work};
 
 /// After a turn in the user's checkout, on a story that `began` then. Looks for marks that `work`
@@ -47,13 +47,10 @@ pub fn find(
     Ok((!items.is_empty()).then_some(Event::MarksDoubted { items }))
 }
 
-/// The stories that were noted and are not settled since. A mark can travel to any branch.
-pub(super) fn doubted(git: &Checkout) -> Result<HashSet<Key>> {
-    let stores: Vec<Store> = git.with_each_given_branch().iter().map(Store::of).collect();
-    let mut runs: Vec<_> = stores.iter().flat_map(Store::runs).collect();
-    runs.sort_by_key(|run| run.number);
+/// The stories that were noted and have not been done since. A mark can travel to any branch.
+pub(super) fn doubted(git: &Checkout) -> HashSet<Key> {
     let mut doubted = HashSet::new();
-    for run in runs {
+    for run in journal::all_runs(git) {
         // A damaged old journal only costs what it would have told.
         let _ = run.each_record(|record| match record.event {
             Event::MarksDoubted { items } => {
@@ -63,8 +60,5 @@ pub(super) fn doubted(git: &Checkout) -> Result<HashSet<Key>> {
             _ => {}
         });
     }
-    for store in stores {
-        doubted = &doubted - &store.last_decided(Decision::Done)?;
-    }
-    Ok(doubted)
+    doubted
 }

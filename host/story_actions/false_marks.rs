@@ -53,7 +53,7 @@ impl FalseMark {
 pub fn find(git: &Checkout, plan: &Path, work: &dyn Work) -> Result<Vec<FalseMark>> {
     let past = Past::of(git)?;
     let dropped = past.dropped(git, work)?;
-    let unearned = &(&past.abandoned - &past.vouched) | &agents_marks::doubted(git)?;
+    let unearned = &(&past.abandoned | &agents_marks::doubted(git)) - &past.vouched;
     let sent_back = sent_back(git, plan)?;
     let false_mark = |key: Key| {
         let cause = if dropped.contains(&key) {
@@ -131,10 +131,12 @@ struct Past {
 
 impl Past {
     fn of(git: &Checkout) -> Result<Self> {
-        let (head, store) = (git.tip()?, Store::of(git));
-        let vouched = store.last_decided(Decision::Done)?;
-        let mut past = Self { tip: head.commit, vouched, ..Self::default() };
-        for run in store.runs() {
+        let head = git.tip()?;
+        let mut past = Self { tip: head.commit, ..Self::default() };
+        for git in git.with_each_given_branch() {
+            past.vouched.extend(Store::of(&git).last_decided(Decision::Done)?);
+        }
+        for run in journal::all_runs(git) {
             let Some(info) = run.first_info().filter(|info| info.head.branch == head.branch) else {
                 continue;
             };

@@ -94,7 +94,7 @@ pub struct Start {
     pub policy: WorkPolicy,
     /// Every agent that may work on a story.
     pub agents: Vec<String>,
-    /// What `copy` under `[workspace]` names.
+    /// What `copy` under `[workspace]` names, and an empty file in each folder of dependencies.
     pub copied: Vec<SentFile>,
     /// Those among them that are there because the plan refers to them.
     #[serde(default)]

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
-use super::protocol::{Start, read_files, write_files};
+use super::protocol::{SentFile, Start, read_files, write_files};
 use crate::attempt::{self, ProcessRole, Setup};
-use crate::config::{Config, Workspace};
+use crate::config::{Config, Workspace, detect_installs};
 use crate::core::WorkPolicy;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::git::Checkout;
 use crate::journal::RunFolder;
+use crate::paths::Bytes;
 use crate::record::CommitId;
 use crate::toolset::Toolset;
 
@@ -41,6 +42,15 @@ impl Start {
         for pattern in &tools.config.workspace.copy {
             copied.extend(git.untracked(Some(pattern))?);
         }
+        let mut copied = read_files(&git.top, copied)?;
+        // A worktree gets the installs that the user has, so the worker's copy must show those.
+        for install in detect_installs(&git.top, &git.top, &git.prefix) {
+            let output = install.folder.join(install.output);
+            if git.top.join(&output).exists() {
+                let (path, contents) = (output.join(".installed"), Bytes(Vec::new()));
+                copied.push(SentFile { path, contents, is_executable: false });
+            }
+        }
         let adapters = tools.everyone(policy.role).map(|(agent, _)| &agent.plugin);
         let used = adapters.chain(tools.verifiers.iter().map(|verifier| &verifier.plugin));
         let used: BTreeSet<&str> = used.map(|plugin| plugin.manifest().name.as_str()).collect();
@@ -56,7 +66,7 @@ impl Start {
             config: tools.config.share(&tools.plugins, &tools.agents[0].name, used)?,
             policy,
             agents: tools.agents.iter().map(|agent| agent.name.clone()).collect(),
-            copied: read_files(&git.top, copied)?,
+            copied,
             references: tools.config.workspace.references().map(Path::to_owned).collect(),
         })
     }

@@ -33,12 +33,34 @@ const NODE_INPUTS: &[&str] = &[
     "bun.lockb",
 ];
 const PYTHON_INPUTS: &[&str] = &["pyproject.toml", "uv.lock", "poetry.lock"];
+/// Those that only a `setup` command reads.
+const OTHER_INPUTS: &[&str] = &[
+    "Gemfile",
+    "Gemfile.lock",
+    "Pipfile",
+    "Pipfile.lock",
+    "composer.json",
+    "composer.lock",
+    "environment.yml",
+    "mix.exs",
+    "mix.lock",
+    "setup.cfg",
+    "setup.py",
+];
 pub const NODE_MODULES: &str = "node_modules";
 /// How far below the project's folder a part such as `apps/web` is looked for.
 const MAX_DEPTH: usize = 2;
 
-/// For the `worktree`'s project at `prefix`. What `users` checkout has installed shows which of the
-/// folders below it matter.
+/// Whether a change to this file may need another install. Cargo and Go install as they build.
+pub fn names_dependencies(file: &Path) -> bool {
+    let is_requirements = file.to_string_lossy().contains("requirements")
+        && file.extension().is_some_and(|end| end == "txt");
+    let mut names = [NODE_INPUTS, PYTHON_INPUTS, OTHER_INPUTS].into_iter().flatten();
+    is_requirements || names.any(|name| file.ends_with(name))
+}
+
+/// For the `worktree`'s project at `prefix`. A folder below it matters if the `users` checkout has
+/// an install there, or if a story has made it.
 pub fn detect_installs(worktree: &Path, users: &Path, prefix: &Path) -> Vec<Install> {
     let mut installs = Vec::new();
     for folder in project_folders(worktree, prefix) {
@@ -54,7 +76,8 @@ pub fn detect_installs(worktree: &Path, users: &Path, prefix: &Path) -> Vec<Inst
             python_command(&here).map(|command| (command, PYTHON_INPUTS, ".venv")),
         ];
         for (command, inputs, output) in found.into_iter().flatten() {
-            if is_above || is_installed(output) {
+            let is_new = !inputs.iter().any(|name| users.join(&folder).join(name).exists());
+            if is_above || is_installed(output) || is_new {
                 installs.push(Install { folder: folder.clone(), command, inputs, output });
             }
         }

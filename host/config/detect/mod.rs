@@ -8,7 +8,7 @@ mod stacks;
 
 use std::path::Path;
 
-pub use self::installs::{Install, detect_installs};
+pub use self::installs::{Install, detect_installs, names_dependencies};
 use crate::input;
 
 pub fn detect_checks(root: &Path) -> Vec<String> {

@@ -81,7 +81,7 @@ impl Report {
         let plan = plan_of(checkout, run, info, &items);
         let earlier = earlier_evidence(&store, info, &history, &items);
         let is_newest = is_newest(&store, run);
-        let changed_since = if is_newest && status.life == Life::Ended {
+        let changed_since = if is_newest && status.life != Life::Running {
             since::update(checkout, run, info, &mut items)?
         } else {
             HashSet::new()

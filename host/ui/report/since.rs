@@ -24,7 +24,7 @@ pub fn update(
     let is_on_branch = checkout.tip()?.branch == info.head.branch;
     let path = plan_path(&checkout.top, info).filter(|_| is_on_branch);
     let stories =
-        path.as_ref().and_then(|path| Some(StoredPlan::open(checkout, path).ok()?.stories));
+        path.as_ref().and_then(|path| StoredPlan::after(checkout, run, &state, path).ok());
     let mut plan = None;
     if let Some((path, mut stories)) = path.zip(stories) {
         let marks = false_marks::find(checkout, &path, &stories)?;

@@ -98,8 +98,11 @@ impl Overview {
     /// As the next run will. One that is going on does that itself.
     fn open_false_marks(&mut self, runs: &Runs) -> Result<()> {
         let Some(plan) = self.plan.as_ref().filter(|_| self.pid.is_none()) else { return Ok(()) };
-        let Ok(stored) = StoredPlan::open(&runs.git, plan) else { return Ok(()) };
-        for mark in false_marks::find(&runs.git, plan, &stored.stories)? {
+        let Some((run, status)) = runs.run.as_ref().zip(self.run.as_ref()) else { return Ok(()) };
+        let Ok(stories) = StoredPlan::after(&runs.git, run, &status.state, plan) else {
+            return Ok(());
+        };
+        for mark in false_marks::find(&runs.git, plan, &stories)? {
             let is_it = |story: &&mut Listed| story.id == mark.id && story.state == Status::Done;
             if let Some(story) = self.stories.iter_mut().find(is_it) {
                 story.state = Status::Open;
@@ -214,5 +217,7 @@ fn resolved(path: &Path) -> PathBuf {
 
 /// Whether an agent may have touched the files since the host last put them in order.
 fn is_in_a_turn(run: &RunStatus) -> bool {
-    !run.state.listed.is_empty() && (run.life == Life::Running || run.state.has_unfinished_step())
+    let has_own_branch = run.state.info.as_ref().is_some_and(|info| info.started_from.is_some());
+    let is_cut_off = run.state.has_unfinished_step() && !has_own_branch;
+    !run.state.listed.is_empty() && (run.life == Life::Running || is_cut_off)
 }

@@ -1,5 +1,7 @@
 //! Gives a worktree what git does not: submodules, dependencies and the files in `copy`.
 
+mod on_worker;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -32,6 +34,12 @@ struct SetupRecord {
     /// The outputs of the installs that fail without any story's work, and so reject none.
     #[serde(default)]
     failing: BTreeSet<PathBuf>,
+    /// What the setup has made. Only a worker counts the ignored files too.
+    #[serde(default)]
+    made: BTreeSet<PathBuf>,
+    /// On a worker: a hash of the files for which it was made.
+    #[serde(default)]
+    manifests: String,
 }
 
 /// A command that did not succeed.
@@ -71,6 +79,7 @@ pub struct Provision<'a> {
     pub main: &'a Checkout,
     /// Where that is, if `main` is only a worker's copy of it.
     pub origin: Option<&'a Path>,
+    pub is_on_worker: bool,
     pub config: &'a Config,
     pub cancel: &'a CancelToken,
     pub report: &'a dyn Fn(Event),
@@ -110,13 +119,17 @@ impl Provision<'_> {
         record.added.dedup();
         git = git.leaving_out(record.added.clone());
 
+        let ignored = self.is_on_worker.then(|| git.ignored()).transpose()?;
         if let Some(command) = setup.filter(|command| record.command != **command) {
-            record.added.extend(self.run_configured(&git, command)?);
+            let added = self.run_configured(&git, command)?;
+            record.made.extend(added.clone());
+            record.added.extend(added);
             record.command.clone_from(command);
         }
         record.store(&git)?;
         git = without_setup_files(git);
         self.update(&git, true)?;
+        ignored.map_or(Ok(()), |ignored| self.note_setup(&git, &ignored))?;
         isolation::ensure(git, &relocation)
     }
 
@@ -130,7 +143,7 @@ impl Provision<'_> {
     /// uncommitted work is what cannot be installed, returns what to tell the agent.
     pub fn refresh(&self, git: &Checkout) -> Result<Option<String>> {
         self.fill_submodules(git)?;
-        self.update(git, false)
+        if self.is_on_worker { self.reinstall(git) } else { self.update(git, false) }
     }
 
     /// Goes by the files and not by HEAD, since a story may have removed or moved a submodule.
@@ -154,7 +167,8 @@ impl Provision<'_> {
             let output = install.folder.join(install.output);
             let is_needed = self.main.top.join(&output).exists()
                 && !environments::is_venv(&git.top.join(&output));
-            let Err(Failure { error, lacks_program }) = self.install(git, &install)? else {
+            let ran = self.install(git, install.command, &git.top.join(&install.folder))?;
+            let Err(Failure { error, lacks_program }) = ran else {
                 record.failing.remove(&output);
                 record.installed.insert(hash);
                 continue;
@@ -169,12 +183,7 @@ impl Provision<'_> {
             }
             if is_by_work && !record.failing.contains(&output) {
                 // It is not recorded, so that the next claim tries again.
-                broken = Some(format!(
-                    "after the change to {}, the dependencies cannot be installed. If the lock file \
-                    is out of date, update it with the package manager.\n{}",
-                    Change::names(&changed),
-                    error.message
-                ));
+                broken = Some(broken_install(&changed, &error));
                 continue;
             }
             (self.report)(Event::warning(None, error.message));
@@ -196,9 +205,9 @@ impl Provision<'_> {
     }
 
     /// The inner error is the command's. What it does to files that git sees is undone.
-    fn install(&self, git: &Checkout, install: &Install) -> Result<Result<(), Failure>> {
+    fn install(&self, git: &Checkout, command: &str, folder: &Path) -> Result<Result<(), Failure>> {
         let before = git.snapshot(&git.last_snapshot()?)?;
-        let ran = self.run(git, install.command, &git.top.join(&install.folder));
+        let ran = self.run(git, command, folder);
         let after = git.snapshot(&before)?;
         let mut undone = git.changes(&after, &before)?;
         undone.retain(|change| !environments::is_dependency(&change.path));
@@ -327,6 +336,15 @@ impl Provision<'_> {
         }
         git.committable(copied)
     }
+}
+
+fn broken_install(changed: &[Change], error: &Error) -> String {
+    format!(
+        "after the change to {}, the dependencies cannot be installed. If the lock file is out of \
+        date, update it with the package manager.\n{}",
+        Change::names(changed),
+        error.message
+    )
 }
 
 fn fingerprint(git: &Checkout, install: &Install) -> Result<String> {
