@@ -242,6 +242,9 @@ fn every_view_shows_a_dropped_story_as_open_until_a_person_calls_it_done() {
     project.ralph(&["report"]).exits(0).says("US-1 is open");
     assert_eq!(project.states(), "open open");
     assert_eq!(project.status()["stories"][1]["ready"], false);
+    project.git(&["switch", "--quiet", "main"]);
+    project.ralph(&["report"]).exits(0).says("US-1 is open");
+    assert_eq!(project.states(), "open open");
 
     project.ralph(&["story", "done", "US-1"]).exits(0);
     assert_eq!(project.status()["stories"][0]["evidence"], "none");

@@ -356,7 +356,9 @@ fn an_edit_to_an_uncommitted_specification_is_saved_from_a_worktree() {
         project.git(&["rm", "--quiet", file]);
         project.commit("without it").write(file, &text);
         let ran = project.ralph(&["run", "--worktree", "--story", id]);
-        ran.exits(0).says(&format!("{file} is not in the story's commit"));
+        let ran = ran.exits(0).says(&format!("{file} is not in the story's commit"));
+        // A cherry-pick would overwrite the user's copy.
+        ran.says("git show refs/ralph/").never_says("cherry-pick");
         assert_holds(&project.saved(file).concat(), &["Queues."]);
         assert_eq!(project.read(file), text);
     }

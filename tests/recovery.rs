@@ -306,3 +306,18 @@ fn work_that_moves_to_a_worktree_leaves_the_users_edits_and_commits_in_their_fil
         " M README.md"
     );
 }
+
+#[test]
+fn work_that_moves_to_a_worktree_is_committed_without_the_users_edits() {
+    for is_committed in [false, true] {
+        let project = Project::looping(2, "work");
+        project.ralph(&["run", "--max-iterations=1"]).exits(1);
+        if is_committed {
+            project.commit("mine");
+        }
+        project.write("README.md", "edited").rescript("echo more >> $RALPH_STORY.txt; claim");
+        project.ralph(&["run", "--jobs", "2", "--max-time", "2m"]).exits(0);
+        assert_eq!(project.git(&["show", "HEAD:US-1.txt"]), "US-1\nmore");
+        assert_eq!(project.git(&["status", "--porcelain"]), " M README.md");
+    }
+}

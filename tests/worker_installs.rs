@@ -2,7 +2,7 @@
 
 use crate::support::Project;
 use crate::support::loops::assert_holds;
-use crate::support::workers::ONE_WORKER;
+use crate::support::workers::{ONE_WORKER, TWO_WORKERS};
 
 /// Installs the packages that `package.json` lists, one a line, and removes none.
 const NPM: &str = r#"mkdir -p node_modules
@@ -54,4 +54,19 @@ fn a_folder_is_installed_if_the_user_has_installed_there_or_a_story_has_made_it(
     project.write("example/package.json", "unknown").write("example/package-lock.json", "");
     project.commit("web").ralph(&["run"]).exits(0).never_says("setup command");
     assert_eq!(project.turns().len(), 1);
+}
+
+#[test]
+fn a_setup_that_is_stopped_because_the_claim_ahead_failed_does_not_end_the_run() {
+    let setup = r#"[ -e "$OUTSIDE/checking" ] && mkdir "$OUTSIDE/installing" && sleep 600; true"#;
+    let check = r#"echo $WORKER > "$OUTSIDE/opener"; [ -e wrong ] || exit 0; touch "$OUTSIDE/checking"
+        until [ -e "$OUTSIDE/installing" ]; do sleep 0.02; done; false"#;
+    // The worker that ran the opening check needs no setup for the first claim. The other does.
+    let script = r#"touch "$OUTSIDE/$RALPH_STORY"; await US-1; await US-2; work; rm -f wrong
+        if [ $turn -le 2 ] && grep -qx $WORKER "$OUTSIDE/opener"; then touch wrong
+        else await checking; fi; claim"#;
+    let settings =
+        "[[verify]]\nrun = 'check'\n[proof]\nmode = 'off'\n[parallel]\nsetup = 'install'";
+    let project = Project::with_workers(2, script, &format!("{settings}{TWO_WORKERS}"));
+    project.program("install", setup).program("check", check).ralph(&["run"]).exits(0);
 }

@@ -71,9 +71,12 @@ impl LeftOut {
         if let Some(message) = keep_copies(workspace, &self.copied, &now.copied)? {
             workspace.warn(item, message);
         }
-        // Most of these are only what the agent's test runs have left.
-        if let Some(message) = keep_copies(workspace, &self.ignored, &now.ignored)? {
-            workspace.record(Event::notice(message));
+        match keep_copies(workspace, &self.ignored, &now.ignored)? {
+            // The checks there will lack them, and the agent must know why.
+            Some(message) if workspace.is_on_worker => workspace.warn(item, message),
+            // Most of these are only what the agent's test runs have left.
+            Some(message) => workspace.record(Event::notice(message)),
+            None => {}
         }
         Ok(())
     }

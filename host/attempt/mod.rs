@@ -133,9 +133,13 @@ impl Executor<'_> {
     ) -> Result<TaskResult> {
         let workspace = match workspace {
             Some(workspace) => workspace,
-            None => {
-                workspace.insert(worktree::open(self.setup, self.number, &self.reporter, cancel)?)
-            }
+            None => match worktree::open(self.setup, self.number, &self.reporter, cancel) {
+                // A setup that is stopped fails.
+                Err(_) if cancel.is_requested() && !matches!(request.step, Step::Turn(_)) => {
+                    return Ok(TaskResult::Cancelled);
+                }
+                opened => workspace.insert(opened?),
+            },
         };
         let attempt = Attempt {
             setup: self.setup,

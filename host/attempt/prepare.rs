@@ -20,7 +20,7 @@ pub fn prepare(attempt: &Attempt, step: &PrepareStep) -> Result<TaskResult> {
         work = super::handover::take(attempt, &step.tip, work, &step.handover, commit)?;
     }
     let mut conflict = None;
-    if workspace.worktree.is_some() && step.rebase && work.base.commit != step.tip.commit {
+    if workspace.worktree.is_some() && step.rebase && !is_on(&workspace.git, &work, &step.tip)? {
         let onto = base_of(&workspace.git, &step.tip)?;
         let merged = workspace.git.merge(&work.base.tree, &onto.tree, &work.tree)?;
         (work, conflict) = rebase(attempt, &work, onto, merged)?;
@@ -59,7 +59,7 @@ pub fn stack(attempt: &Attempt, tip: &Head, onto: Option<&TreeId>) -> Result<Tas
     if !unresolved.is_empty() {
         return Ok(TaskResult::Stacked(Stacked::Unresolved(unresolved)));
     }
-    if onto.is_none() && work.base.commit == tip.commit {
+    if onto.is_none() && is_on(git, work, tip)? {
         let candidate = candidate(attempt, work.base.clone(), &work.tree)?;
         return Ok(TaskResult::Stacked(Stacked::Clean(candidate)));
     }
@@ -149,6 +149,12 @@ pub fn displace_refused(workspace: &Workspace) -> Result<Vec<PathBuf>> {
     missing.retain(|change| refused.contains(&change.path));
     workspace.restore(&found, &git.apply(&found, &missing)?)?;
     Ok(refused)
+}
+
+/// Work that began in the user's checkout may have their uncommitted edits in its base.
+fn is_on(git: &Checkout, work: &WorkInProgress, tip: &Head) -> Result<bool> {
+    Ok(work.base.commit == tip.commit
+        && git.changes(&work.base.tree, &git.tree_of(tip.commit.as_ref())?)?.is_empty())
 }
 
 fn base_of(git: &Checkout, head: &Head) -> Result<Base> {

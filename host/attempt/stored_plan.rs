@@ -238,8 +238,14 @@ impl StoredPlan {
     /// plan there may hold anything, and the run's backup counts.
     pub fn after(git: &Checkout, run: &RunFolder, state: &State, plan: &Path) -> Result<Stories> {
         if git.given_branch.is_some() || !state.has_unfinished_step() {
-            return Ok(Self::open(git, plan)?.stories);
+            Ok(Self::open(git, plan)?.stories)
+        } else {
+            Self::backed_up(git, run, plan)
         }
+    }
+
+    /// As `run` last had it.
+    pub fn backed_up(git: &Checkout, run: &RunFolder, plan: &Path) -> Result<Stories> {
         let backup =
             |key: &Path| Ok(managed_files::read(&managed_files::find_copy(&run.backups(), key)));
         Stories::open(&git.paths(), plan, None, &backup)

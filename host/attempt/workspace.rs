@@ -64,11 +64,14 @@ impl Workspace {
         parent: Option<&CommitId>,
         what: &str,
     ) -> Result<String> {
-        let name = format!("{}/{}", self.run.number, config::slug(item.unwrap_or("run")));
-        let reference = self.git.save(&name, tree, parent, what)?;
-        let item = item.map(str::to_owned);
-        self.record(Event::Saved { item, reference: reference.clone(), what: what.to_owned() });
+        let reference = self.git.save(&self.ref_name(item), tree, parent, what)?;
+        let (item, what) = (item.map(str::to_owned), what.to_owned());
+        self.record(Event::Saved { item, reference: reference.clone(), what, file: None });
         Ok(reference)
+    }
+
+    fn ref_name(&self, item: Option<&str>) -> String {
+        format!("{}/{}", self.run.number, config::slug(item.unwrap_or("run")))
     }
 
     pub fn save_on_head(&self, item: Option<&str>, tree: &TreeId, what: &str) -> Result<()> {
@@ -80,8 +83,13 @@ impl Workspace {
         let git = &self.git;
         let path =
             if key.is_relative() { key } else { key.file_name().unwrap_or_default().as_ref() };
-        let tree = git.with_file(&git.head_tree()?, path, contents)?;
-        self.save_on_head(item, &tree, &format!("the edited {}", git.paths().name(key)))
+        let (committed, what) = (git.head_tree()?, format!("the edited {}", git.paths().name(key)));
+        let tree = git.with_file(&committed, path, contents)?;
+        let reference =
+            git.save(&self.ref_name(item), &tree, git.resolve("HEAD")?.as_ref(), &what)?;
+        let file = git.file(&committed, path)?.is_none().then(|| path.to_string_lossy().into());
+        self.record(Event::Saved { item: item.map(str::to_owned), reference, what, file });
+        Ok(())
     }
 
     /// For what is only a precaution, since ralph removes nothing.

@@ -54,7 +54,12 @@ pub fn open(
     let is_on_worker = matches!(setup.process_role, ProcessRole::Worker { .. });
     let config = &setup.tools.config;
     let provision = Provision { main, origin, is_on_worker, config, cancel, report: &report };
-    Ok(Workspace { git: provision.set_up(workspace.git.clone())?, is_on_worker, ..workspace })
+    let git = provision.set_up(workspace.git.clone());
+    // A worker's holds no work yet, and the next try must not find half an install.
+    if git.is_err() && is_on_worker {
+        remove(main, &top)?;
+    }
+    Ok(Workspace { git: git?, is_on_worker, ..workspace })
 }
 
 /// The lowest number that no other job has, in this run or in another of the same checkout. It

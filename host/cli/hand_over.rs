@@ -173,7 +173,7 @@ impl Outcome<'_> {
         journal.read(|record: Record, _| match &record.event {
             Event::Steered { request, .. } => self.is_heard |= request == self.request,
             Event::HandoverTaken { item, .. } => self.is_taken |= self.is_heard && item == self.id,
-            Event::Saved { item: None, reference, what } if self.is_taken => {
+            Event::Saved { item: None, reference, what, .. } if self.is_taken => {
                 self.saved.push(format!("{reference} keeps {what}"));
             }
             Event::Done { item, .. }

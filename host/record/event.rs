@@ -235,6 +235,9 @@ pub enum Event {
         item: Option<String>,
         reference: String,
         what: String,
+        /// The one file that it keeps, if git does not track that.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        file: Option<String>,
     },
     Summary {
         iteration: u32,

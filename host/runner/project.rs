@@ -118,7 +118,7 @@ impl Start<'_> {
 
     fn open_false_marks(&self, git: &Checkout, work: &mut dyn Work) -> Result<()> {
         let WorkSpec::Stories { plan, .. } = &self.launch.spec else { return Ok(()) };
-        let marks = false_marks::find(git, &git.root.join(plan), work)?;
+        let marks = false_marks::find(git, None, &git.root.join(plan), work)?;
         false_marks::reopen(work, marks).into_iter().for_each(|warning| self.screen.warn(warning));
         Ok(())
     }

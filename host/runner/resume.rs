@@ -102,13 +102,14 @@ pub fn move_work(
 fn move_to_worktree(checkout: &Workspace, item: &Item, work: &WorkInProgress) -> Result<()> {
     let git = &checkout.git;
     let tip = git.tip()?.commit;
-    let work = checkout.with_users_edits(work, tip.as_ref())?;
-    checkout.save_quietly(&work.tree, tip.as_ref(), "the work that moved to a worktree")?;
-    checkout.record(Event::item_started(item, &work));
+    let mut work = checkout.with_users_edits(work, tip.as_ref())?;
     let uncommitted = git.changed_paths(&git.head_tree()?, &work.tree)?;
     let mut taken = git.changes(&work.tree, &work.base.tree)?;
     taken.retain(|change| uncommitted.contains(&change.path));
-    checkout.restore(&work.tree, &git.apply(&work.tree, &taken)?)
+    work.base.tree = git.apply(&work.tree, &taken)?;
+    checkout.save_quietly(&work.tree, tip.as_ref(), "the work that moved to a worktree")?;
+    checkout.record(Event::item_started(item, &work));
+    checkout.restore(&work.tree, &work.base.tree)
 }
 
 /// ralph 1.0 did not pin its trees, so `git gc` may have removed them.

@@ -11,7 +11,7 @@ use super::agents_marks;
 use crate::error::Result;
 use crate::git::Checkout;
 use crate::journal::{self, InboxEntry, Store};
-use crate::record::{CommitId, Decision, Event, Listed, Outcome, Request, Status, TreeId};
+use crate::record::{CommitId, Decision, Event, Head, Listed, Outcome, Request, Status, TreeId};
 use crate::text::shell_word;
 use crate::work::{Stories, Work, managed_keys};
 
@@ -49,9 +49,19 @@ impl FalseMark {
     }
 }
 
-/// In `work`, which is the plan at `plan`, while no run is at work on it.
-pub fn find(git: &Checkout, plan: &Path, work: &dyn Work) -> Result<Vec<FalseMark>> {
-    let past = Past::of(git)?;
+/// In `work`, which is the plan at `plan`, while no run is at work on it. `branch` is where its
+/// commits go, if that may be another than `git` is on.
+pub fn find(
+    git: &Checkout,
+    branch: Option<&str>,
+    plan: &Path,
+    work: &dyn Work,
+) -> Result<Vec<FalseMark>> {
+    let head = match branch {
+        Some(name) => Head { branch: Some(name.into()), commit: git.branch_tip(name)? },
+        None => git.tip()?,
+    };
+    let past = Past::of(git, head)?;
     let dropped = past.dropped(git, work)?;
     let unearned = &(&past.abandoned | &agents_marks::doubted(git)) - &past.vouched;
     let sent_back = sent_back(git, plan)?;
@@ -70,7 +80,7 @@ pub fn find(git: &Checkout, plan: &Path, work: &dyn Work) -> Result<Vec<FalseMar
 
 /// Only those whose work the user has taken off the branch, which they can do during a run too.
 pub fn find_dropped(git: &Checkout, work: &dyn Work) -> Result<Vec<FalseMark>> {
-    let dropped = Past::of(git)?.dropped(git, work)?.into_iter();
+    let dropped = Past::of(git, git.tip()?)?.dropped(git, work)?.into_iter();
     Ok(dropped.map(|(id, _)| FalseMark { id, cause: Cause::Dropped }).collect())
 }
 
@@ -130,8 +140,7 @@ struct Past {
 }
 
 impl Past {
-    fn of(git: &Checkout) -> Result<Self> {
-        let head = git.tip()?;
+    fn of(git: &Checkout, head: Head) -> Result<Self> {
         let mut past = Self { tip: head.commit, ..Self::default() };
         for git in git.with_each_given_branch() {
             past.vouched.extend(Store::of(&git).last_decided(Decision::Done)?);

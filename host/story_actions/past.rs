@@ -36,7 +36,7 @@ pub fn past(store: &Store, story: &Listed) -> Past {
                 past.subjects.push(subject);
             }
             Event::Done { item, commit: Some(_), .. } if item == *id => past.saved_work = None,
-            Event::Saved { item: Some(item), reference, what }
+            Event::Saved { item: Some(item), reference, what, .. }
                 if item == *id && what.ends_with(&format!("work on {id}")) =>
             {
                 past.saved_work = Some(reference);

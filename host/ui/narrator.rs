@@ -104,7 +104,7 @@ impl Narrator {
                 let text = format!("waiting {length} for {agent}, until {until}");
                 vec![step((Tone::Caution, "…"), &text).aside(&one_line(reason, 160)).prose()]
             }
-            Event::Saved { reference, what, .. } => saved(reference, what),
+            Event::Saved { reference, what, file, .. } => saved(reference, what, file.as_deref()),
             Event::Summary { iteration, .. } => {
                 vec![remark(&format!("summarised the work up to iteration {iteration}"))]
             }
@@ -375,11 +375,11 @@ fn judged(verdict: &Verdict) -> Vec<Line> {
     lines
 }
 
-fn saved(reference: &str, what: &str) -> Vec<Line> {
+fn saved(reference: &str, what: &str, file: Option<&str>) -> Vec<Line> {
     let command = Line::after(Tone::Plain, "      ").and(Tone::Faint, "to get it back: ");
     vec![
         step((Tone::Accent, "↳"), &format!("saved {}", one_line(what, 300))).prose(),
-        command.and(Tone::Plain, &wording::recovery(reference)),
+        command.and(Tone::Plain, &wording::retrieval(reference, file)),
     ]
 }
 

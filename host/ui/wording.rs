@@ -157,6 +157,14 @@ pub fn recovery(reference: &str) -> String {
     format!("git cherry-pick --no-commit {}", shell_word(reference))
 }
 
+/// The same for any ref. An untracked `file` is only shown, since git would overwrite the user's.
+pub fn retrieval(reference: &str, file: Option<&str>) -> String {
+    match file {
+        Some(file) => format!("git show {}", shell_word(&format!("{reference}:{file}"))),
+        None => recovery(reference),
+    }
+}
+
 pub fn outcome(outcome: Outcome) -> (Tone, &'static str) {
     match outcome {
         Outcome::Complete => (Tone::Good, "Complete"),

@@ -35,16 +35,16 @@ impl Provision<'_> {
 
         let ignored = git.ignored()?;
         let broken = match &self.config.parallel.setup {
-            Some(command) => self.repeat_setup(git, command)?,
-            None => self.update(git, false)?,
+            Some(command) => self.repeat_setup(git, command),
+            None => self.update(git, false),
         };
         self.note_setup(git, &ignored)?;
-        if broken.is_some() {
+        if !matches!(broken, Ok(None)) {
             // The next claim must try again.
             let record = SetupRecord::of(git).unwrap_or_default();
             SetupRecord { manifests: String::new(), ..record }.store(git)?;
         }
-        Ok(broken)
+        broken
     }
 
     fn repeat_setup(&self, git: &Checkout, command: &str) -> Result<Option<String>> {

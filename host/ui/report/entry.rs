@@ -261,7 +261,7 @@ impl Check {
 
 impl Kept {
     pub fn new(saved: &Saved) -> Self {
-        let command = one_line(&wording::recovery(&saved.reference), 400);
+        let command = one_line(&wording::retrieval(&saved.reference, saved.file.as_deref()), 400);
         Self { what: one_line(&saved.what, 300), command }
     }
 }

@@ -62,6 +62,7 @@ pub struct Done {
 pub struct Saved {
     pub reference: String,
     pub what: String,
+    pub file: Option<String>,
 }
 
 /// One iteration, with the checks that followed it.
@@ -267,8 +268,12 @@ fn note(event: &Event, warnings: &mut Vec<String>, saved: &mut Vec<Saved>) {
         Event::Warning { message, .. } if !warnings.contains(message) => {
             warnings.push(message.clone())
         }
-        Event::Saved { reference, what, .. } => {
-            saved.push(Saved { reference: reference.clone(), what: what.clone() });
+        Event::Saved { reference, what, file, .. } => {
+            saved.push(Saved {
+                reference: reference.clone(),
+                what: what.clone(),
+                file: file.clone(),
+            });
         }
         _ => {}
     }

@@ -22,18 +22,21 @@ pub fn update(
     let state = Store::of(checkout).state_with_inbox(run)?;
     let marked = Store::of(checkout).marked_since(&state)?;
     let is_on_branch = checkout.tip()?.branch == info.head.branch;
-    let path = plan_path(&checkout.top, info).filter(|_| is_on_branch);
-    let stories =
-        path.as_ref().and_then(|path| StoredPlan::after(checkout, run, &state, path).ok());
-    let mut plan = None;
-    if let Some((path, mut stories)) = path.zip(stories) {
-        let marks = false_marks::find(checkout, &path, &stories)?;
-        false_marks::reopen(&mut stories, marks);
-        plan = Some(stories.plan);
+    let (mut plan, mut false_marks) = (None, Vec::new());
+    if let Some(path) = plan_path(&checkout.top, info)
+        && let Ok(stories) = match is_on_branch {
+            true => StoredPlan::after(checkout, run, &state, &path),
+            false => StoredPlan::backed_up(checkout, run, &path),
+        }
+    {
+        false_marks = false_marks::find(checkout, info.head.branch.as_deref(), &path, &stories)?;
+        plan = Some(stories.plan).filter(|_| is_on_branch);
     }
     let mut changed = HashSet::new();
     for item in items {
         let mark = plan.as_ref().and_then(|plan| story_of(plan, item)).map(|story| story.mark);
+        let is_false = false_marks.iter().any(|mark| mark.id == item.id);
+        let mark = if is_false { Some(Mark::Open) } else { mark };
         let now = match (mark, state.item(&item.id).decision) {
             (Some(Mark::Done), _) | (None, Some(Decision::Done)) => Status::Done,
             (_, Some(Decision::Skip)) => Status::Skipped,

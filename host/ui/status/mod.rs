@@ -102,7 +102,8 @@ impl Overview {
         let Ok(stories) = StoredPlan::after(&runs.git, run, &status.state, plan) else {
             return Ok(());
         };
-        for mark in false_marks::find(&runs.git, plan, &stories)? {
+        let branch = runs.git.given_branch.as_ref().or(stories.plan.branch.as_ref());
+        for mark in false_marks::find(&runs.git, branch.map(String::as_str), plan, &stories)? {
             let is_it = |story: &&mut Listed| story.id == mark.id && story.state == Status::Done;
             if let Some(story) = self.stories.iter_mut().find(is_it) {
                 story.state = Status::Open;
