@@ -135,7 +135,7 @@ fn a_reverted_story_is_open_though_the_revert_has_kept_its_mark() {
     project.ralph(&["run"]).exits(0);
     project.git(&["revert", "--no-commit", "HEAD"]);
     project.git(&["checkout", "HEAD", "--", "prd.json", "progress.txt"]);
-    project.git(&["commit", "--quiet", "--no-edit"]);
+    project.git(&["commit", "--quiet", "--message", "Not now"]);
     project.ralph(&["run"]).exits(0).says("no longer has US-1");
     assert!(project.exists("US-1.txt"));
 }
@@ -278,4 +278,21 @@ fn a_worktree_run_finds_that_a_story_of_a_run_in_place_was_reverted() {
     sh(&project, "git revert --no-edit HEAD; git switch main");
     project.ralph(&["run", "--worktree"]).exits(0).says("no longer has US-1");
     assert_eq!(project.git(&["show", "ralph/work:US-1.txt"]), "US-1");
+}
+
+#[test]
+fn a_story_stays_done_if_the_user_only_reworks_its_files() {
+    let project = Project::looping(1, "work; claim");
+    project.ralph(&["run"]).exits(0);
+    assert_eq!(project.write("US-1.txt", "better\n").commit("polish").states(), "done");
+}
+
+#[test]
+fn a_killed_agents_mark_is_not_believed_under_another_id() {
+    let project = project(1, "edit s/false/true/ prd.json; hang", "true");
+    project.start_hanging(&["run"], 1).signal(Signal::KILL);
+    wait_until("the crash is recorded", || project.exists(".git/ralph/runs/1/remains/HEAD"));
+    sh(&project, "edit s/US-1/US-7/ prd.json; git commit -qam renumbered");
+    project.rescript("work; claim").ralph(&["resume"]).exits(0).says("the mark on US-7");
+    project.ralph(&["run"]).exits(0).never_says("open again");
 }

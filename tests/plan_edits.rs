@@ -340,3 +340,15 @@ fn a_new_story_does_not_take_the_place_of_one_that_an_agent_added() {
     mine["title"] = json!("My idea");
     project.plan([story(1), mine]).ralph(RUN).exits(2).says("needs another id than US-2");
 }
+
+#[test]
+fn a_run_in_place_refuses_an_ignored_plan_that_lacks_a_worktree_runs_marks() {
+    let project = Project::looping(2, "work; claim");
+    project.git(&["rm", "--quiet", "--cached", "prd.json"]);
+    project.write(".gitignore", "prd.json\n").commit("ignore");
+    project.ralph(&["run", "--worktree", "--story", "US-1"]).exits(0);
+    project.ralph(&["run"]).exits(2).says("a run in a worktree has done US-1");
+    project.write("prd.json", project.read("prd.json").replacen("false", "true", 1));
+    project.ralph(&["run"]).exits(0);
+    assert_eq!(project.turns(), ["worker US-1", "worker US-2"]);
+}

@@ -1,8 +1,8 @@
 //! Reading the commits that ralph made, and putting a branch's commits on a new base.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Checkout, Merged, answer, text};
+use super::{Checkout, Merged, answer, bytes, fields, text};
 use crate::error::Result;
 use crate::record::{CommitId, TreeId};
 
@@ -51,11 +51,29 @@ impl Checkout {
         Ok(text(&log)?.lines().filter_map(commit).collect())
     }
 
-    /// The messages that `git revert` wrote between `since` and `tip`, which name what they undo.
-    pub fn revert_messages(&self, tip: &CommitId, since: Option<&CommitId>) -> Result<String> {
-        let log = self.command(["log", "--no-show-signature", "--ignore-missing", "--format=%b"]);
-        let log = log.args(["--grep=This reverts commit", tip.as_str()]);
-        text(&log.args(since.map(|since| format!("^{since}"))).args(["--"]))
+    /// The commits between `since` and `tip`, newest first, each with the files that it changes.
+    pub fn commits_with_paths(
+        &self,
+        since: Option<&CommitId>,
+        tip: &CommitId,
+    ) -> Result<Vec<(CommitId, Vec<PathBuf>)>> {
+        let list = self.command(["rev-list", "--ignore-missing", "--topo-order", tip.as_str()]);
+        let commits = bytes(&list.args(since.map(|since| format!("^{since}"))))?;
+        let diff = "diff-tree --stdin -r -z --root --no-renames --raw --no-abbrev".split(' ');
+        let listed = bytes(&self.command(diff).stdin(commits))?;
+        let mut found: Vec<(CommitId, Vec<PathBuf>)> = Vec::new();
+        let mut fields = fields(&listed, 0);
+        // A commit's id, and then for each file a field that begins with a colon, and its path.
+        while let Some(field) = fields.next() {
+            let field = field.to_string_lossy();
+            match found.last_mut().filter(|_| field.starts_with(':')) {
+                Some((_, paths)) => {
+                    paths.extend(fields.next().filter(|path| !self.is_left_out(path)))
+                }
+                None => found.push((CommitId::new(field), Vec::new())),
+            }
+        }
+        Ok(found)
     }
 
     /// Those of `commits` and of their ancestors that git still has, and `tip` does not lead to.

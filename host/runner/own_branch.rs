@@ -63,8 +63,8 @@ pub fn ensure_config_has_edits(
 }
 
 /// A `--worktree` run keeps its marks to itself, so the plan's file may call a story done that has
-/// been reopened since. A run in place would believe the file.
-pub fn refuse_reopened(git: &Checkout, stories: &Stories) -> Result<()> {
+/// been reopened since, or lack a mark if git ignores it. A run in place would believe the file.
+pub fn refuse_outdated_plan(git: &Checkout, stories: &Stories) -> Result<()> {
     let path = git.top.join(&stories.plan_key);
     let Some(own) = journal::newest_on_own_branch(git, &path) else { return Ok(()) };
     let Ok(stored) = StoredPlan::open(&own.git, &path) else { return Ok(()) };
@@ -77,6 +77,22 @@ pub fn refuse_reopened(git: &Checkout, stories: &Stories) -> Result<()> {
         let is_marked = stories.plan.counterpart(story).is_some_and(|own| own.mark == Mark::Done);
         story.mark == Mark::Open && once_done.contains(&story.id) && (is_marked || switches)
     };
+    let is_unmarked = |story: &&Arc<Story>| {
+        let is_open = stories.plan.counterpart(story).is_some_and(|own| own.mark == Mark::Open);
+        story.mark == Mark::Done && is_open
+    };
+    if let Some(story) = stored.stories.plan.stories.iter().find(is_unmarked)
+        && stories.plan.branch.clone().or(git.branch()?) == own.git.given_branch
+        && git.committable(vec![stories.plan_key.clone()])?.is_empty()
+    {
+        let name = git.paths().name(&stories.plan_key);
+        return Err(Error::new(format!(
+            "a run in a worktree has done {}, and {name}, which git ignores, has no mark for that",
+            story.id
+        ))
+        .hint("`ralph run --worktree` goes on, once the plan's branch is not checked out")
+        .hint(format!("or mark in {name} what `ralph status` shows as done")));
+    }
     let Some(story) = stored.stories.plan.stories.iter().find(is_reopened) else { return Ok(()) };
     Err(Error::new(format!(
         "{} was reopened after a run in a worktree, and a run in place would take it for done",

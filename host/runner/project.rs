@@ -189,7 +189,7 @@ impl Start<'_> {
             ))
             .hint("follow it with `ralph watch`, or end it with `ralph cancel`"));
         }
-        own_branch::refuse_reopened(&project.git, stories)?;
+        own_branch::refuse_outdated_plan(&project.git, stories)?;
         let head = project.git.head()?;
         if let Some(branch) = &stories.plan.branch {
             self.tell_if_stacked(&project.git, branch, &project.tools)?;

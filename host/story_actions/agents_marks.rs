@@ -47,8 +47,8 @@ pub fn find(
     Ok((!items.is_empty()).then_some(Event::MarksDoubted { items }))
 }
 
-/// The stories that were noted and have not been done since. A mark can travel to any branch.
-pub(super) fn doubted(git: &Checkout) -> HashSet<Key> {
+/// The stories of `work` that were noted and have not been done since. A mark can travel to any branch.
+pub(super) fn doubted(git: &Checkout, work: &dyn Work) -> HashSet<Key> {
     let mut doubted = HashSet::new();
     for run in journal::all_runs(git) {
         // A damaged old journal only costs what it would have told.
@@ -56,9 +56,13 @@ pub(super) fn doubted(git: &Checkout) -> HashSet<Key> {
             Event::MarksDoubted { items } => {
                 doubted.extend(items.into_iter().map(|item| (item.id, item.title)));
             }
-            Event::Done { item, title, .. } => _ = doubted.remove(&(item, title)),
+            Event::Done { title, .. } => doubted.retain(|(_, other)| *other != title),
             _ => {}
         });
     }
-    doubted
+    let items = work.backlog().items.into_iter();
+    let keys: HashSet<Key> = items.map(|item| (item.id, item.title)).collect();
+    // The user may have renumbered the plan.
+    let moved: HashSet<&String> = doubted.difference(&keys).map(|(_, title)| title).collect();
+    keys.iter().filter(|key| doubted.contains(*key) || moved.contains(&key.1)).cloned().collect()
 }

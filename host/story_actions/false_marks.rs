@@ -63,7 +63,7 @@ pub fn find(
     };
     let past = Past::of(git, head)?;
     let dropped = past.dropped(git, work)?;
-    let unearned = &(&past.abandoned | &agents_marks::doubted(git)) - &past.vouched;
+    let unearned = &(&past.abandoned | &agents_marks::doubted(git, work)) - &past.vouched;
     let sent_back = sent_back(git, plan)?;
     let false_mark = |key: Key| {
         let cause = if dropped.contains(&key) {
@@ -195,16 +195,34 @@ impl Past {
         let git = &git.clone().leaving_out(managed_keys(&git.paths(), work));
         let lost = git.stories_lost_between(newest, tip)?;
         let absent = git.not_in_history(tip, self.commits.values())?;
-        let reverts = git.revert_messages(tip, self.began_at.as_ref())?;
+        let reworked = self.reworked(git, tip)?;
         let mut dropped = Vec::new();
         for key in done(work).filter(|key| !self.vouched.contains(key)) {
             let Some(commit) = self.commits.get(&key) else { continue };
-            let is_doubtful = absent.contains(commit) || reverts.contains(commit.as_str());
+            let is_doubtful = absent.contains(commit) || reworked.contains(commit);
             if lost.contains(&key.0) || (is_doubtful && lacks_change(git, tip, commit)?) {
                 dropped.push(key);
             }
         }
         Ok(dropped)
+    }
+
+    /// The commits whose files have all been changed again, and not only by other stories.
+    fn reworked(&self, git: &Checkout, tip: &CommitId) -> Result<Vec<CommitId>> {
+        let of_stories: HashSet<&CommitId> = self.commits.values().collect();
+        let (mut by_anyone, mut by_hand) = (HashSet::new(), HashSet::new());
+        let mut reworked = Vec::new();
+        for (commit, paths) in git.commits_with_paths(self.began_at.as_ref(), tip)? {
+            if !of_stories.contains(&commit) {
+                by_hand.extend(paths.clone());
+            } else if paths.iter().all(|path| by_anyone.contains(path))
+                && paths.iter().any(|path| by_hand.contains(path))
+            {
+                reworked.push(commit);
+            }
+            by_anyone.extend(paths);
+        }
+        Ok(reworked)
     }
 }
 
