@@ -296,3 +296,13 @@ fn a_killed_agents_mark_is_not_believed_under_another_id() {
     project.rescript("work; claim").ralph(&["resume"]).exits(0).says("the mark on US-7");
     project.ralph(&["run"]).exits(0).never_says("open again");
 }
+
+#[test]
+fn a_dropped_story_that_is_not_built_again_stays_open_once_its_mark_is_merged() {
+    let project = Project::looping(1, "work; claim");
+    project.ralph(&["run"]).exits(0);
+    sh(&project, "git rm -q US-1.txt; git commit -qm 'Not now'");
+    project.rescript("echo '<promise>BLOCKED</promise>'").ralph(&["run"]).exits(3);
+    sh(&project, "git stash; git switch main; git merge ralph/work; git branch -d ralph/work");
+    project.ralph(&["run"]).exits(3).says("the mark on US-1");
+}

@@ -83,3 +83,20 @@ fn the_todos_of_a_turn_that_was_killed_still_stand() {
     project.outlive("hanging");
     project.ralph(&["resume", "--max-iterations", "1"]).exits(1).says("todos are unfinished");
 }
+
+#[test]
+fn a_task_on_a_branch_of_its_own_does_not_hide_the_plans_stories() {
+    for (run, task) in [
+        ("--worktree", "--worktree"),
+        ("--no-worktree", "--worktree"),
+        ("--worktree", "--no-worktree"),
+    ] {
+        let project = Project::looping(1, "work; claim");
+        project.ralph(&["run", run]).exits(0);
+        project.ralph(&["loop", "Write task.txt", "--commit", task]).exits(0);
+        assert_eq!(project.status()["stories"][0]["evidence"], "checked");
+        assert_eq!(project.status()["run"]["task"], "Write task.txt");
+        project.ralph(&["story", "revert", "US-1"]).exits(0);
+        assert_eq!(project.git(&["ls-tree", "ralph/work", "US-1.txt"]), "");
+    }
+}

@@ -8,7 +8,7 @@ use crate::config::project_root;
 use crate::error::{Error, Exit, Result};
 use crate::finish::Follower;
 use crate::git::{Change, Checkout};
-use crate::journal::{Found, RunFolder, Store, Wanted};
+use crate::journal::{self, Found, RunFolder, Store, Wanted};
 use crate::record::{
     Aim, Decision, Handover, Listed, Request, State, Status, TODO_PREFIX, WorkSpec,
 };
@@ -88,6 +88,9 @@ pub struct Target {
 impl Target {
     pub fn find(id: &str, wanted: &Wanted) -> Result<Self> {
         let found = open(wanted)?;
+        if let Some(plan) = plan_beside_task(&found, id).filter(|_| wanted.plan.is_none()) {
+            return Self::find(id, &Wanted { run: None, plan: Some(plan) });
+        }
         let prd =
             if wanted.run.is_some() { plan_of_older_run(&found)? } else { wanted.plan.clone() };
         let Found { mut git, store, .. } = found;
@@ -315,6 +318,18 @@ pub fn act_after_dashboard(Chosen { run: number, id, action }: Chosen) -> Result
         StoryAction::Revert => Action::Revert(story),
     };
     run(Args { action, prd: None, run: Some(number) })
+}
+
+/// The project's plan, if `found` is a task without such a todo, and on another branch than the plan.
+fn plan_beside_task(found: &Found, id: &str) -> Option<PathBuf> {
+    let state = found.run.as_ref()?.state().ok()?;
+    let is_plan = matches!(state.info.as_ref()?.job, WorkSpec::Stories { .. });
+    if is_plan || find_in(&state.listing(), id).is_ok() {
+        return None;
+    }
+    let plan = found.git.root.join(super::run::find_plan(&found.git.root, None).ok()?);
+    let own = journal::find(&found.git, &Wanted { run: None, plan: Some(plan.clone()) }).ok()?;
+    (own.git.given_branch != found.git.given_branch).then_some(plan)
 }
 
 /// The plan of a run that is not the newest. Its stories must not be taken for another plan's.

@@ -163,7 +163,7 @@ pub enum Event {
     CommitAbandoned {
         item: String,
     },
-    /// An agent may have marked these stories, in a version of the plan that ralph cannot put back.
+    /// These stories are not done, but are marked in a version of the plan that ralph cannot put back.
     MarksDoubted {
         items: Vec<Item>,
     },

@@ -15,6 +15,7 @@ pub struct Opening<'a> {
     pub requests: Vec<Request>,
     pub stray: Option<TreeId>,
     pub stories: Option<Stories>,
+    pub doubts: Option<Event>,
 }
 
 impl Opening<'_> {
@@ -28,6 +29,7 @@ impl Opening<'_> {
         } else {
             Event::RunStarted(info)
         })?;
+        self.doubts.clone().map_or(Ok(()), |doubts| dispatcher.record(doubts))?;
         dispatcher.push_backlog();
         // From here on the run has begun, and an error is its ending.
         if let Err(error) = self.take_over(dispatcher) {

@@ -14,7 +14,7 @@ use crate::files::PARTIAL_PREFIX;
 use crate::git::{Change, Checkout};
 use crate::journal::{RunFolder, Store};
 use crate::paths::{Contents, Files, OWN_FOLDERS};
-use crate::record::{Head, Role, State, TreeId, WorkSpec};
+use crate::record::{Event, Head, Role, State, TreeId, WorkSpec};
 use crate::sandbox::{REJECTED_SUFFIX, Sandbox, is_distrusting};
 use crate::story_actions::false_marks;
 use crate::text::{shown_path, some_of};
@@ -36,6 +36,8 @@ pub struct Project {
     pub config_file: Contents,
     /// For a run with a branch of its own: where the checkout was, and its copies of the work's files.
     pub users: Option<(Head, Files)>,
+    /// What the journal must know of the false marks that were found.
+    pub doubts: Option<Event>,
 }
 
 impl Start<'_> {
@@ -66,7 +68,7 @@ impl Start<'_> {
             (work::open(spec, &paths, &|key| Ok(backup(key)), earlier)?, None, Files::new())
         };
 
-        self.open_false_marks(&git, &mut *work)?;
+        let doubts = self.open_false_marks(&git, &mut *work)?;
 
         let key = paths.key(config::FILE_NAME);
         let is_users = started_from
@@ -113,14 +115,16 @@ impl Start<'_> {
             own_changes: Vec::new(),
             config_file,
             users,
+            doubts,
         })
     }
 
-    fn open_false_marks(&self, git: &Checkout, work: &mut dyn Work) -> Result<()> {
-        let WorkSpec::Stories { plan, .. } = &self.launch.spec else { return Ok(()) };
+    fn open_false_marks(&self, git: &Checkout, work: &mut dyn Work) -> Result<Option<Event>> {
+        let WorkSpec::Stories { plan, .. } = &self.launch.spec else { return Ok(None) };
         let marks = false_marks::find(git, None, &git.root.join(plan), work)?;
+        let doubts = false_marks::doubts(&marks);
         false_marks::reopen(work, marks).into_iter().for_each(|warning| self.screen.warn(warning));
-        Ok(())
+        Ok(doubts)
     }
 
     fn tell_if_stacked(&self, git: &Checkout, branch: &str, tools: &Toolset) -> Result<()> {
@@ -151,7 +155,7 @@ impl Start<'_> {
         let earlier = unfinished.map(|(_, state)| state);
         let open = || work::open(&self.launch.spec, &paths, &|key| paths.read(key), earlier);
         let mut work = given.map_or_else(open, Ok)?;
-        self.open_false_marks(&git, &mut *work)?;
+        let doubts = self.open_false_marks(&git, &mut *work)?;
         let tools = self.load_tools(&git, &*work)?;
         if let Some(operation) = git.unfinished_operation()? {
             return Err(Error::new(format!("a {operation} is under way in this checkout"))
@@ -175,6 +179,7 @@ impl Start<'_> {
             own_changes: Vec::new(),
             config_file,
             users: None,
+            doubts,
         };
         let has_stray = self.has_stray_work(&project, &tree, unfinished)?;
         project.stray = has_stray.then_some(tree);
@@ -205,7 +210,8 @@ impl Start<'_> {
         }
         let now = project.git.head()?;
         if is_replaced || now != head {
-            self.open_false_marks(&project.git, &mut *project.work)?;
+            let doubts = self.open_false_marks(&project.git, &mut *project.work)?;
+            project.doubts = doubts.or(project.doubts);
         }
         if now.commit != head.commit {
             project.tools = self.load_tools(&project.git, &*project.work)?;

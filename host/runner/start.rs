@@ -181,7 +181,8 @@ impl Start<'_> {
         requests.extend(unread_requests(&mut inbox, &run, &state)?);
         requests.extend(self.launch.request.clone());
         let info = self.info(&project, head, &state, run.number, inbox.position)?;
-        let Project { git, work, tools, stories, stray, own_changes, config_file, users } = project;
+        let Project { git, work, tools, stories, stray, own_changes, config_file, users, doubts } =
+            project;
         let policy = work.policy();
         if let Some(warning) = prompt::missing_instructions(&tools.config, policy.role) {
             self.screen.warn(warning);
@@ -224,7 +225,7 @@ impl Start<'_> {
             committed_files: setup.checkout.committable(keys)?,
         };
         self.screen.begin(state.clone());
-        let opening = Opening { info: &info, earlier: &state, requests, stray, stories };
+        let opening = Opening { info: &info, earlier: &state, requests, stray, stories, doubts };
         let ending = Dispatcher::run(parts, info.jobs, |dispatcher| opening.record(dispatcher));
         let hint = "fix that, and then run `ralph resume`";
         Ok((

@@ -11,7 +11,9 @@ use super::agents_marks;
 use crate::error::Result;
 use crate::git::Checkout;
 use crate::journal::{self, InboxEntry, Store};
-use crate::record::{CommitId, Decision, Event, Head, Listed, Outcome, Request, Status, TreeId};
+use crate::record::{
+    CommitId, Decision, Event, Head, Item, Listed, Outcome, Request, Status, TreeId,
+};
 use crate::text::shell_word;
 use crate::work::{Stories, Work, managed_keys};
 
@@ -20,6 +22,7 @@ pub(super) type Key = (String, String);
 
 pub struct FalseMark {
     pub id: String,
+    title: String,
     cause: Cause,
 }
 
@@ -73,7 +76,7 @@ pub fn find(
         } else {
             sent_back.contains(&key).then_some(Cause::SentBack)?
         };
-        Some(FalseMark { id: key.0, cause })
+        Some(FalseMark { id: key.0, title: key.1, cause })
     };
     Ok(done(work).filter_map(false_mark).collect())
 }
@@ -81,7 +84,15 @@ pub fn find(
 /// Only those whose work the user has taken off the branch, which they can do during a run too.
 pub fn find_dropped(git: &Checkout, work: &dyn Work) -> Result<Vec<FalseMark>> {
     let dropped = Past::of(git, git.tip()?)?.dropped(git, work)?.into_iter();
-    Ok(dropped.map(|(id, _)| FalseMark { id, cause: Cause::Dropped }).collect())
+    Ok(dropped.map(|(id, title)| FalseMark { id, title, cause: Cause::Dropped }).collect())
+}
+
+/// For the journal, since the branch may keep a dropped story's mark and pass it on in a merge.
+pub fn doubts(marks: &[FalseMark]) -> Option<Event> {
+    let dropped = marks.iter().filter(|mark| matches!(mark.cause, Cause::Dropped));
+    let item = |mark: &FalseMark| Item { id: mark.id.clone(), title: mark.title.clone() };
+    let items: Vec<Item> = dropped.map(item).collect();
+    (!items.is_empty()).then_some(Event::MarksDoubted { items })
 }
 
 /// Returns a warning for each story that it opened.

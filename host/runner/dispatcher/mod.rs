@@ -312,6 +312,9 @@ impl<'a> Dispatcher<'a> {
         let Parts { managed, setup, .. } = &mut self.run;
         if setup.policy.commit_per_item && managed.work.backlog().is_complete {
             let dropped = false_marks::find_dropped(&managed.checkout.git, &*managed.work)?;
+            false_marks::doubts(&dropped)
+                .into_iter()
+                .for_each(|event| managed.checkout.record(event));
             for warning in false_marks::reopen(&mut *managed.work, dropped) {
                 managed.checkout.warn(None, warning);
             }

@@ -75,8 +75,15 @@ impl Overview {
                     Err(_) if overview.pid.is_some() && !is_chosen => None,
                     Err(error) => return Err(error),
                 };
+            let is_task = newest_plan.is_none() && !is_chosen;
             let named = configured.or(newest_plan.filter(|path| path.exists()));
             match plan::find(root, named.as_deref()) {
+                Ok(path)
+                    if is_task && runs.as_ref().is_some_and(|runs| runs.is_apart_from(&path)) =>
+                {
+                    let Self { run, pid, .. } = overview;
+                    return Ok(Self { run, pid, ..Self::gather(root, Some(resolved(&path)))? });
+                }
                 Ok(path) => overview.read_plan(root, resolved(&path), runs.as_ref())?,
                 Err(_) if overview.run.is_some() && named.is_none() => {}
                 Err(error) => return Err(error),
@@ -148,6 +155,12 @@ impl Runs {
         let mut feed = Feed::new(&self.store, run).without_activity();
         feed.poll(|_, _| {})?;
         Ok(feed.status)
+    }
+
+    /// Whether that plan's runs see another branch than these, as after `ralph loop --worktree`.
+    fn is_apart_from(&self, plan: &Path) -> bool {
+        let own = journal::find(&self.git, &Wanted { run: None, plan: Some(resolved(plan)) });
+        own.is_ok_and(|own| own.git.given_branch != self.git.given_branch)
     }
 
     fn plan_of(&self, state: &State) -> Option<PathBuf> {
