@@ -288,13 +288,28 @@ fn a_story_stays_done_if_the_user_only_reworks_its_files() {
 }
 
 #[test]
-fn a_killed_agents_mark_is_not_believed_under_another_id() {
-    let project = project(1, "edit s/false/true/ prd.json; hang", "true");
-    project.start_hanging(&["run"], 1).signal(Signal::KILL);
-    wait_until("the crash is recorded", || project.exists(".git/ralph/runs/1/remains/HEAD"));
-    sh(&project, "edit s/US-1/US-7/ prd.json; git commit -qam renumbered");
-    project.rescript("work; claim").ralph(&["resume"]).exits(0).says("the mark on US-7");
-    project.ralph(&["run"]).exits(0).never_says("open again");
+fn a_killed_agents_mark_is_not_believed_under_another_id_or_title() {
+    for edit in [
+        "edit s/US-1/US-7/ prd.json; git commit -qam new",
+        "edit 's/US-1/US-7/; s/Story 1/New/' prd.json",
+    ] {
+        let project = project(1, "edit s/false/true/ prd.json; hang", "true");
+        project.start_hanging(&["run"], 1).signal(Signal::KILL);
+        wait_until("the crash is recorded", || project.exists(".git/ralph/runs/1/remains/HEAD"));
+        sh(&project, edit);
+        project.rescript("work; claim").ralph(&["resume"]).exits(0).says("the mark on US-7");
+        project.ralph(&["run"]).exits(0).never_says("open again");
+    }
+}
+
+#[test]
+fn a_story_is_open_once_the_users_commit_that_took_in_its_work_is_reverted() {
+    let sweep = r#"[ -e US-1.txt ] && mkdir "$OUTSIDE/once" && user commit -qam wip; true"#;
+    let project = project(1, "work; claim", sweep);
+    project.ralph(&["run"]).exits(0).says("your commit has taken in the work on US-1");
+    assert_eq!(project.states(), "done");
+    project.git(&["revert", "--no-edit", "HEAD~"]);
+    assert_eq!(project.states(), "open");
 }
 
 #[test]

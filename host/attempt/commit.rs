@@ -70,6 +70,18 @@ pub fn commit(attempt: &Attempt, step: &CommitStep) -> Result<TaskResult> {
         if let Some(doubts) = screening.doubts() {
             workspace.warn(Some(&attempt.item.id), format!("the commit holds {doubts}"));
         }
+        if attempt.setup.policy.commit_per_item
+            && *tree != base.tree
+            && git.changes(&git.tree_of(parent.commit.as_ref())?, tree)?.is_empty()
+        {
+            let id = &attempt.item.id;
+            workspace.warn(
+                None,
+                format!(
+                    "your commit has taken in the work on {id}, so its own holds only the mark"
+                ),
+            );
+        }
         return Ok(TaskResult::Committed(Committed::Made(made)));
     }
 

@@ -258,11 +258,12 @@ impl Recovery<'_> {
         if let (WorkSpec::Stories { plan, .. }, Some(began)) =
             (&self.info.job, self.state.item(&item.id).began)
         {
-            // What the files have gained since the crash may come from a stash of the turn's.
-            let has_used_git = git.reflog_position() != before.reflog_position;
-            let copies = if has_used_git { vec![left, &self.managed.shown] } else { vec![left] };
-            let doubts = agents_marks::find(git, plan, &*self.managed.work, began, &copies)?;
-            doubts.into_iter().for_each(|event| self.managed.checkout.record(event));
+            let copies = [left, &self.managed.shown];
+            let find = |copies| agents_marks::find(git, plan, &*self.managed.work, began, copies);
+            // A mark that is newer than the crash may still be the agent's: renumbered, or from a stash.
+            if git.reflog_position() != before.reflog_position || find(&copies[..1])?.is_some() {
+                find(&copies)?.into_iter().for_each(|event| self.managed.checkout.record(event));
+            }
         }
         let mut edited = left.clone();
         // What a switch of branch did to a file is no edit.

@@ -4,7 +4,7 @@
 //! by then, or carried it to another branch, and when it comes back it looks like their own. So the
 //! journal notes such a story, and its mark counts only after a commit or `ralph story done`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::git::Checkout;
 use crate::journal;
 use crate::paths::Files;
-use crate::record::{Event, Listed, Status};
+use crate::record::{Event, Item, Status};
 use crate::work::{Stories, Work};
 
 /// After a turn in the user's checkout, on a story that `began` then. Looks for marks that `work`
@@ -35,16 +35,20 @@ pub fn find(
         versions.extend(Stories::open(&git.paths(), plan, None, &read));
     }
     let listed = versions.iter().flat_map(|stories| stories.backlog().items);
-    let marked: HashSet<Key> = listed
+    let marked: BTreeSet<Key> = listed
         .filter(|item| item.state == Status::Done)
         .map(|item| (item.id, item.title))
         .collect();
-    let mut items = work.backlog().items;
-    items.retain(|item| {
-        item.state != Status::Done && marked.contains(&(item.id.clone(), item.title.clone()))
-    });
-    let items: Vec<_> = items.iter().map(Listed::item).collect();
-    Ok((!items.is_empty()).then_some(Event::MarksDoubted { items }))
+    let (done, open): (Vec<_>, Vec<_>) =
+        work.backlog().items.into_iter().partition(|item| item.state == Status::Done);
+    let open: HashSet<Key> = open.into_iter().map(|item| (item.id, item.title)).collect();
+    if !marked.iter().any(|key| open.contains(key)) {
+        return Ok(None);
+    }
+    // The user may have given a marked story another id and title since.
+    let is_new = |(id, title): &Key| done.iter().all(|done| done.id != *id && done.title != *title);
+    let doubted = marked.into_iter().filter(|key| open.contains(key) || is_new(key));
+    Ok(Some(Event::MarksDoubted { items: doubted.map(|(id, title)| Item { id, title }).collect() }))
 }
 
 /// The stories of `work` that were noted and have not been done since. A mark can travel to any branch.

@@ -139,6 +139,8 @@ struct Past {
     tip: Option<CommitId>,
     /// Of the stories that have stayed done since.
     commits: HashMap<Key, CommitId>,
+    /// A commit of the user's that came just before a story's own, and may have taken in its work.
+    carriers: HashMap<Key, CommitId>,
     /// ralph marked these for a commit that it then gave up. The user's git may have kept the mark.
     abandoned: HashSet<Key>,
     /// A person has had the last word on these, and it was "done".
@@ -148,6 +150,7 @@ struct Past {
     /// The last commit that ralph made or verified.
     newest: Option<CommitId>,
     titles: HashMap<String, String>,
+    is_in_place: bool,
 }
 
 impl Past {
@@ -169,9 +172,22 @@ impl Past {
 
     fn apply(&mut self, event: Event) {
         match event {
+            Event::RunStarted(info) | Event::RunResumed(info) => self.is_in_place = !info.isolated,
             Event::ItemStarted { item, title, .. } => _ = self.titles.insert(item, title),
             Event::CommitAbandoned { item } => _ = self.abandoned.insert(self.key(item)),
-            Event::Committing { item, .. } => _ = self.abandoned.remove(&self.key(item)),
+            Event::Committing { item, head, .. } => {
+                let key = self.key(item);
+                self.abandoned.remove(&key);
+                let known = [&self.newest, &self.began_at];
+                match head
+                    .commit
+                    .clone()
+                    .filter(|_| self.is_in_place && !known.contains(&&head.commit))
+                {
+                    Some(commit) => self.carriers.insert(key, commit),
+                    None => self.carriers.remove(&key),
+                };
+            }
             // A run that ends in order leaves the true marks.
             Event::RunEnded(ending) if ending.outcome != Outcome::Error => self.abandoned.clear(),
             Event::Done { item, title, commit, .. } => {
@@ -205,11 +221,12 @@ impl Past {
         };
         let git = &git.clone().leaving_out(managed_keys(&git.paths(), work));
         let lost = git.stories_lost_between(newest, tip)?;
-        let absent = git.not_in_history(tip, self.commits.values())?;
-        let reworked = self.reworked(git, tip)?;
+        let commits = self.commits_with_work(git)?;
+        let absent = git.not_in_history(tip, commits.values())?;
+        let reworked = self.reworked(git, tip, commits.values().collect())?;
         let mut dropped = Vec::new();
         for key in done(work).filter(|key| !self.vouched.contains(key)) {
-            let Some(commit) = self.commits.get(&key) else { continue };
+            let Some(commit) = commits.get(&key) else { continue };
             let is_doubtful = absent.contains(commit) || reworked.contains(commit);
             if lost.contains(&key.0) || (is_doubtful && lacks_change(git, tip, commit)?) {
                 dropped.push(key);
@@ -218,9 +235,27 @@ impl Past {
         Ok(dropped)
     }
 
+    /// Each story's commit, or the user's if that has left it nothing but the mark.
+    fn commits_with_work(&self, git: &Checkout) -> Result<HashMap<Key, CommitId>> {
+        let mut commits = self.commits.clone();
+        for (key, carrier) in &self.carriers {
+            if let Some(commit) = commits.get_mut(key)
+                && let Ok((before, after)) = git.trees_around(commit)
+                && git.changes(&before, &after)?.is_empty()
+            {
+                commit.clone_from(carrier);
+            }
+        }
+        Ok(commits)
+    }
+
     /// The commits whose files have all been changed again, and not only by other stories.
-    fn reworked(&self, git: &Checkout, tip: &CommitId) -> Result<Vec<CommitId>> {
-        let of_stories: HashSet<&CommitId> = self.commits.values().collect();
+    fn reworked(
+        &self,
+        git: &Checkout,
+        tip: &CommitId,
+        of_stories: HashSet<&CommitId>,
+    ) -> Result<Vec<CommitId>> {
         let (mut by_anyone, mut by_hand) = (HashSet::new(), HashSet::new());
         let mut reworked = Vec::new();
         for (commit, paths) in git.commits_with_paths(self.began_at.as_ref(), tip)? {
