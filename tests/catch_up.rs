@@ -367,3 +367,24 @@ fn without_a_remote_the_base_may_be_master() {
     project.ralph(&["run"]).exits(0);
     project.ralph(&["catch-up"]).exits(0).says("up to date with master");
 }
+
+#[test]
+fn a_change_of_dependencies_is_named_and_is_verified_with_a_new_install_before_a_push() {
+    let project = Project::looping(1, SCRIPT);
+    let settings = "[[verify]]\nrun = 'test -e installed/old'\n[parallel]\n\
+        setup = 'mkdir installed; touch installed/$(cat package.json)'";
+    project.script(SCRIPT, settings).write("package.json", "old").write("installed/old", "");
+    add_origin(project.write(".gitignore", "installed\n").commit("old"));
+    project.ralph(&["run"]).exits(0);
+    project.git(&["switch", "--quiet", "main"]);
+    project.write("package.json", "new").commit("new").git(&["switch", "--quiet", "ralph/work"]);
+    project.ralph(&["catch-up"]).exits(0).says("package.json has changed");
+    project.ralph(&["run", "--pr"]).exits(1).says("does not pass its checks");
+}
+
+#[test]
+fn a_revert_in_place_that_changes_the_dependencies_says_so() {
+    let project = Project::looping(1, "echo new > package.json; claim");
+    project.ralph(&["run"]).exits(0);
+    project.ralph(&["story", "revert", "US-1"]).exits(0).says("ralph verify --clean");
+}

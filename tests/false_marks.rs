@@ -321,3 +321,12 @@ fn a_dropped_story_that_is_not_built_again_stays_open_once_its_mark_is_merged() 
     sh(&project, "git stash; git switch main; git merge ralph/work; git branch -d ralph/work");
     project.ralph(&["run"]).exits(3).says("the mark on US-1");
 }
+
+#[test]
+fn a_similar_file_of_another_story_hides_no_revert_and_a_move_is_none() {
+    let project = Project::looping(2, "seq 20 > $RALPH_STORY.txt; claim");
+    sh(&project, "git rm -q --cached prd.json; printf '%s\\n' prd.json progress.txt > .gitignore");
+    project.commit("ignore").ralph(&["run"]).exits(0);
+    sh(&project, "git revert --no-edit HEAD~; git mv US-2.txt moved; git commit -qm moved");
+    assert_eq!(project.states(), "open done");
+}

@@ -71,8 +71,13 @@ pub fn run(args: Args) -> Result<Exit> {
     };
     let stories =
         plan.and_then(|plan| Stories::open(&paths, &plan, None, &|key| paths.read(key)).ok());
-    let catch_up =
-        CatchUp::plan(&git, (branch, tip), (name.clone(), base), stories, setup::is_own_change)?;
+    let catch_up = CatchUp::plan(
+        &git,
+        (branch, tip.clone()),
+        (name.clone(), base),
+        stories,
+        setup::is_own_change,
+    )?;
     let exit = merge(
         &git,
         &catch_up,
@@ -81,6 +86,7 @@ pub fn run(args: Args) -> Result<Exit> {
         args.flags.json,
     )?;
     if exit == Exit::Done {
+        super::reverify::warn_of_old_install(&git, &tip);
         say_what_comes_next(&state, is_own_branch);
     }
     Ok(exit)

@@ -1,15 +1,18 @@
 //! A branch that was rebased or merged after its run is verified again before it is pushed.
 
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 
 use crate::attempt::stored_plan::StoredPlan;
+use crate::config::names_dependencies;
 use crate::error::{Error, ErrorKind, Result};
 use crate::finish;
 use crate::git::Checkout;
 use crate::journal::{Journal, Store};
 use crate::record::{
-    Decision, Event, Evidence, ItemState, Overrides, ProofMode, Record, RunInfo, Status, Verdict,
-    WorkSpec,
+    CommitId, Decision, Event, Evidence, ItemState, Overrides, ProofMode, Record, RunInfo, Status,
+    Verdict, WorkSpec,
 };
 use crate::runner::{self, Scope, StoryCommit};
 use crate::text::all_of;
@@ -42,7 +45,9 @@ pub fn if_rewritten(git: &Checkout, info: &RunInfo, json: bool) -> Result<()> {
 
     let how = if is_rewritten { "was rebased or merged" } else { "has gained commits" };
     say::note(&format!("The branch {how} since it was verified, so it is verified again."));
-    let is_checked_out = git.given_branch.is_none() && {
+    // A worktree installs the dependencies as they are now. The checkout may have older ones.
+    let has_same_dependencies = changed_manifest(git, &trusted).is_ok_and(|path| path.is_none());
+    let is_checked_out = git.given_branch.is_none() && has_same_dependencies && {
         let files = git.snapshot(&git.head_tree()?)?;
         runner::stray_changes(git, &files, crate::setup::is_own_change)?.is_empty()
     };
@@ -69,6 +74,24 @@ pub fn if_rewritten(git: &Checkout, info: &RunInfo, json: bool) -> Result<()> {
             .hint("fix that, or have an agent do it with `ralph loop --commit --pr \"...\"`"));
     }
     note(Event::BranchVerified { commit: tip })
+}
+
+/// For a merge or a revert that was verified in the checkout, where ralph installs nothing.
+pub fn warn_of_old_install(git: &Checkout, before: &CommitId) {
+    if let Ok(Some(path)) = changed_manifest(git, before) {
+        let name = git.paths().name(&path);
+        say::warning(&format!(
+            "{name} has changed, and the checks may have run with the old packages"
+        ));
+        say::hint("`ralph verify --clean` runs them with a new install");
+    }
+}
+
+/// A file that says what to install, and differs between `before` and the branch.
+fn changed_manifest(git: &Checkout, before: &CommitId) -> Result<Option<PathBuf>> {
+    let (old, new) = (git.tree_of(Some(before))?, git.tree_of(git.tip()?.commit.as_ref())?);
+    let mut paths = git.changes(&old, &new)?.into_iter().map(|change| change.path);
+    Ok(paths.find(|path| names_dependencies(path)))
 }
 
 /// The own checks of the run's verified stories.

@@ -282,8 +282,12 @@ fn revert(target: &Target) -> Result<Exit> {
     let request = actions.revert()?;
     let id = shell_word(&target.story.id);
     actions.dependents_warning().iter().for_each(|warning| say::warning(warning));
+    let before = target.git.tip()?.commit;
     let exit = super::hand_over::run(target, request)?;
     if exit == Exit::Done {
+        if let Some(before) = before.filter(|_| target.git.given_branch.is_none()) {
+            super::reverify::warn_of_old_install(&target.git, &before);
+        }
         say::hint(&format!(
             "`ralph hint --story {id} \"...\"` advises the next try, and `ralph story skip {id}` leaves it out"
         ));

@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::agents_marks;
+use super::history::History;
 use crate::error::Result;
 use crate::git::Checkout;
 use crate::journal::{self, InboxEntry, Store};
@@ -223,12 +224,13 @@ impl Past {
         let lost = git.stories_lost_between(newest, tip)?;
         let commits = self.commits_with_work(git)?;
         let absent = git.not_in_history(tip, commits.values())?;
-        let reworked = self.reworked(git, tip, commits.values().collect())?;
+        let history = History::of(git, self.began_at.as_ref(), tip)?;
+        let reworked = history.reworked(commits.values().collect());
         let mut dropped = Vec::new();
         for key in done(work).filter(|key| !self.vouched.contains(key)) {
             let Some(commit) = commits.get(&key) else { continue };
             let is_doubtful = absent.contains(commit) || reworked.contains(commit);
-            if lost.contains(&key.0) || (is_doubtful && lacks_change(git, tip, commit)?) {
+            if lost.contains(&key.0) || (is_doubtful && history.lacks_change(commit)?) {
                 dropped.push(key);
             }
         }
@@ -248,42 +250,4 @@ impl Past {
         }
         Ok(commits)
     }
-
-    /// The commits whose files have all been changed again, and not only by other stories.
-    fn reworked(
-        &self,
-        git: &Checkout,
-        tip: &CommitId,
-        of_stories: HashSet<&CommitId>,
-    ) -> Result<Vec<CommitId>> {
-        let (mut by_anyone, mut by_hand) = (HashSet::new(), HashSet::new());
-        let mut reworked = Vec::new();
-        for (commit, paths) in git.commits_with_paths(self.began_at.as_ref(), tip)? {
-            if !of_stories.contains(&commit) {
-                by_hand.extend(paths.clone());
-            } else if paths.iter().all(|path| by_anyone.contains(path))
-                && paths.iter().any(|path| by_hand.contains(path))
-            {
-                reworked.push(commit);
-            }
-            by_anyone.extend(paths);
-        }
-        Ok(reworked)
-    }
-}
-
-/// It goes by the files, since a rebase or a squash replaces a commit and keeps its change.
-fn lacks_change(git: &Checkout, tip: &CommitId, commit: &CommitId) -> Result<bool> {
-    if git.resolve(commit.as_str())?.is_none() {
-        return Ok(false);
-    }
-    let (before, after) = git.trees_around(commit)?;
-    let changed = git.changed_paths(&before, &after)?;
-    let now = git.tree_of(Some(tip))?;
-    let fork = git.merge_base(commit, tip)?;
-    let is_dropped = fork.as_ref() != Some(commit)
-        && git.changed_paths(&git.tree_of(fork.as_ref())?, &now)?.is_disjoint(&changed);
-    let is_reverted =
-        git.merge_cleanly(&after, &now, &git.without_change(commit)?)?.as_ref() == Some(&now);
-    Ok(!changed.is_empty() && (is_dropped || is_reverted))
 }

@@ -4,6 +4,7 @@
 pub mod agents_marks;
 pub mod false_marks;
 mod hand_fix;
+mod history;
 mod past;
 
 use std::path::Path;
