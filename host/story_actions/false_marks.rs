@@ -225,7 +225,12 @@ impl Past {
         let commits = self.commits_with_work(git)?;
         let absent = git.not_in_history(tip, commits.values())?;
         let history = History::of(git, self.began_at.as_ref(), tip)?;
-        let reworked = history.reworked(commits.values().collect());
+        let mut of_stories: HashSet<&CommitId> = commits.values().collect();
+        // During a run, the journal may not have the newest story yet.
+        if !git.describe(tip, "%(trailers:key=Ralph-Story)")?.trim().is_empty() {
+            of_stories.insert(tip);
+        }
+        let reworked = history.reworked(of_stories);
         let mut dropped = Vec::new();
         for key in done(work).filter(|key| !self.vouched.contains(key)) {
             let Some(commit) = commits.get(&key) else { continue };
