@@ -42,6 +42,8 @@ pub fn open(
         (None, Some(commit)) => main.add_worktree(&top, &commit)?,
         (None, None) => return Err(Error::new("there is no commit to make a worktree from")),
     };
+    // A git that has outlived a killed run would keep `load` from removing this.
+    git.clear_own_index_lock()?;
     git.reuse_snapshot_index()?;
     git.env.push(job);
     let workspace = workspace(git, number, &setup.run, reporter)?;
